@@ -1,0 +1,1 @@
+"""Reads and compiles CUDA source, checks arguments and launches on either backend."""

@@ -1,0 +1,39 @@
+"""A launch that has passed every check, ready for either backend."""
+
+from dataclasses import dataclass
+
+from halolab.errors import HalolabError
+from halolab.runtime.arguments import Argument, ArrayArgument
+from halolab.runtime.compiler import Compiled
+from halolab.runtime.signature import Entry
+from halolab.simulator.events import Dim3
+from halolab.simulator.values import Array
+
+
+@dataclass(frozen=True)
+class Call:
+    compiled: Compiled
+    entry: Entry
+    grid: Dim3
+    block: Dim3
+    arguments: list[Argument]
+    shared_mem: int
+    variables: dict[str, Array]  # the module's __constant__ and __device__ bytes, by PTX name
+
+    @property
+    def arrays(self) -> list[ArrayArgument]:
+        return list(dict.fromkeys(a for a in self.arguments if isinstance(a, ArrayArgument)))
+
+    def require_device(self, array: ArrayArgument, current: int) -> None:
+        if (home := array.value.device.id) != current:
+            raise HalolabError(
+                f"{array.name} is in the memory of device {home}, but {self.entry.name} is being "
+                f"launched on device {current}. Copy it there, or launch inside `with Device({home}):`."
+            )
+
+    def require_writable(self, array: ArrayArgument) -> None:
+        if not getattr(array.value.flags, "writeable", True):
+            raise HalolabError(
+                f"{self.entry.name} writes to {array.name}, but that array is read-only. "
+                "Pass a .copy() of it."
+            )

@@ -1,0 +1,74 @@
+"""Compile a source to PTX, setting aside the host code of a whole program."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from halolab.runtime import diagnostics, nvrtc, structure
+from halolab.runtime.source import Source
+from halolab.simulator import ptx
+
+
+@dataclass(frozen=True)
+class Compiled:
+    source: Source
+    text: str  # the source without its host code: what either backend compiles
+    program: ptx.Program
+
+
+@lru_cache(maxsize=256)
+def compile_text(text: str, expressions: tuple[str, ...] = (), debug: bool = False) -> nvrtc.Output:
+    return nvrtc.compile_text(text, expressions, debug)
+
+
+@lru_cache(maxsize=256)
+def resources(text: str, kernel: str) -> nvrtc.Resources | None:
+    return nvrtc.resources(text, kernel)
+
+
+@lru_cache(maxsize=256)
+def compile_source(source: Source) -> Compiled:
+    text = source.text
+    if (code := compile_text(text).ptx) is None:
+        text, code = _without_host_code(source)
+    return Compiled(source, text, ptx.parse(code, source.aliases))
+
+
+def _without_host_code(source: Source) -> tuple[str, str]:
+    """Drop host functions and variables, then whatever else unmarked the compiler rejects."""
+    unmarked = structure.unmarked_declarations(source.text)
+    dropped = [part for part in unmarked if part.is_host]
+    reasons: dict[structure.Declaration, diagnostics.Problem] = {}
+    while True:
+        text = structure.set_aside(source.text, dropped)
+        output = compile_text(text)
+        if output.ptx is not None:
+            return text, output.ptx
+        problems = diagnostics.problems(output.log)
+        rejected = {
+            part: problem
+            for problem in reversed(problems)
+            for line in [diagnostics.position(text, problem)]
+            for part in unmarked
+            if part not in dropped and line and part.start < line.stop and line.start < part.end
+        }
+        if not rejected:
+            break
+        dropped += rejected
+        reasons |= rejected
+    # A kernel may have needed something that was dropped: say what was wrong with that.
+    missing = {name for p in problems for name in re.findall(r"[\"'](\w+)[\"']", p.message)}
+    note = ""
+    for part in dropped:
+        head = re.split(r"[({=]", source.text[part.start : part.end])[0]
+        for name in missing.intersection(re.findall(r"\w+", head)[-1:]):
+            if part in reasons:
+                problems.insert(0, reasons[part])
+            else:
+                note = (
+                    f"`{name}` is host code, which kernels cannot use. Mark a function __device__; "
+                    "make a variable const or pass it as an argument."
+                )
+    if not note and missing and source.skipped_headers:
+        note = f"Kernels cannot use these headers here: {', '.join(source.skipped_headers)}."
+    raise diagnostics.explain(source, problems, note)

@@ -1,0 +1,89 @@
+"""The launch limits that every CUDA device since compute capability 3.0 has."""
+
+import math
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+from halolab.errors import HalolabError
+from halolab.simulator import ptx
+from halolab.simulator.events import Dim3
+
+MAX_GRID = (2**31 - 1, 65535, 65535)
+MAX_BLOCK = (1024, 1024, 64)
+MAX_BLOCK_THREADS = 1024
+MAX_SHARED_BYTES = 48 << 10
+MAX_CONSTANT_BYTES = 64 << 10
+REGISTERS_PER_BLOCK = 1 << 16
+
+
+def _dim3(what: str, given: Any, limits: Dim3) -> Dim3:
+    try:
+        sizes = [operator.index(n) for n in (given if isinstance(given, Iterable) else [given])]
+    except TypeError:
+        sizes = []
+    if not 1 <= len(sizes) <= 3:
+        raise HalolabError(
+            f"{what} must be one to three whole numbers, such as (16, 16), not {given!r}. "
+            "To divide and round up, write (n + size - 1) // size."
+        )
+    x, y, z = (*sizes, 1, 1)[:3]
+    for axis, size, limit in zip("xyz", (x, y, z), limits, strict=True):
+        if size < 1:
+            raise HalolabError(
+                f"{what}.{axis} is {size}, so no thread would run. It must be at least 1: "
+                "round up with (n + size - 1) // size, and skip the launch for an empty input."
+            )
+        if size > limit:
+            fix = "Move that dimension to grid.x" if what == "grid" else "Use more, smaller blocks"
+            fix = fix if (what, axis) != ("grid", "x") else "Give each thread several outputs"
+            raise HalolabError(f"{what}.{axis} is {size:,} and the limit is {limit:,}. {fix}.")
+    return x, y, z
+
+
+def geometry(grid: Any, block: Any, kernel: ptx.Function) -> tuple[Dim3, Dim3]:
+    grid, block = _dim3("grid", grid, MAX_GRID), _dim3("block", block, MAX_BLOCK)
+    threads, limit = math.prod(block), kernel.max_threads or MAX_BLOCK_THREADS
+    if threads > limit:
+        why = "the kernel's __launch_bounds__ allow" if kernel.max_threads else "a block can have"
+        raise HalolabError(
+            f"block {block} has {threads:,} threads, and {why} {limit:,}. "
+            "Use a smaller block and a larger grid."
+        )
+    return grid, block
+
+
+def check_registers(registers: int, block: Dim3) -> None:
+    # Registers go to whole warps, eight a thread at a time, from four separate register files.
+    warps = REGISTERS_PER_BLOCK // 4 // (32 * math.ceil(registers / 8) * 8) * 4
+    if math.prod(block) > 32 * warps:
+        raise HalolabError(
+            f"block {block} needs too many registers: at {registers} a thread, a block can have "
+            f"{32 * warps} threads. Use a smaller block, or add __launch_bounds__ to the kernel."
+        )
+
+
+def shared_memory(shared_mem: Any, static_bytes: int) -> int:
+    try:
+        dynamic = operator.index(shared_mem or 0)
+    except TypeError:
+        dynamic = -1
+    if dynamic < 0:
+        raise HalolabError(f"shared_mem must be a whole number of bytes, not {shared_mem!r}.")
+    if static_bytes + dynamic > MAX_SHARED_BYTES:
+        raise HalolabError(
+            f"A block would need {static_bytes + dynamic:,} bytes of shared memory "
+            f"({static_bytes:,} declared, shared_mem={dynamic:,}), and the limit is "
+            f"{MAX_SHARED_BYTES:,} (48 KB). Use a smaller tile."
+        )
+    return dynamic
+
+
+def check_constant_memory(program: ptx.Program, file_name: str) -> None:
+    constants = [v for v in program.variables.values() if v.space == "const"]
+    if (total := sum(variable.size for variable in constants)) > MAX_CONSTANT_BYTES:
+        largest = ptx.source_name(max(constants, key=lambda variable: variable.size).name)
+        raise HalolabError(
+            f"{file_name} declares {total:,} bytes of __constant__ data, and the limit is "
+            f"{MAX_CONSTANT_BYTES:,} (64 KB). Make {largest} smaller, or keep it in global memory."
+        )

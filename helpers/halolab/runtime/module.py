@@ -1,0 +1,160 @@
+"""`load`, and the modules and kernels that it gives."""
+
+import math
+import os
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from halolab.errors import HalolabError
+from halolab.runtime import arguments, compiler, limits, on_gpu, on_simulator, profile, signature
+from halolab.runtime import backend as backends
+from halolab.runtime import source as sources
+from halolab.runtime import trace as traces
+from halolab.runtime.call import Call
+from halolab.runtime.nvrtc import Resources
+from halolab.simulator import ptx
+from halolab.simulator.counters import Counters
+from halolab.simulator.memory import Memory
+from halolab.simulator.values import Array, is_literal
+
+Size = int | Sequence[int]
+
+# While this is set, it receives every launch in place of the backends.
+interceptor: ContextVar[Callable[[Call], None] | None] = ContextVar("interceptor", default=None)
+
+
+def load(
+    path: str | os.PathLike[str], defines: sources.Defines | None = None, backend: str | None = None
+) -> "Module":
+    """Compile a .cu file: any path, or one under the course's kernels/ folder.
+
+    `defines` become macros and take the place of the file's own. `backend` is "gpu" or "sim"; the
+    default is the HALOLAB_BACKEND variable, else the GPU if one is usable.
+    """
+    return Module(sources.from_file(path, defines), backend)
+
+
+class Module:
+    """A compiled file, with the contents of its __constant__ and __device__ variables."""
+
+    def __init__(self, source: sources.Source, backend: str | None = None) -> None:
+        self.backend = backends.choose(backend)
+        self._compiled = compiler.compile_source(source)
+        limits.check_constant_memory(self._compiled.program, source.name)
+        self._variables: dict[str, Array] = {
+            name: Memory().initial_bytes(variable)
+            for name, variable in self._compiled.program.variables.items()
+            if variable.space in ("const", "global")
+            and not name.startswith(("$", "__", "_ZZ"))  # the compiler's own
+            and all(is_literal(value) and "(" not in value for value in variable.initial)
+        }
+
+    def __repr__(self) -> str:
+        return f"<module {self._compiled.source.name}: {', '.join(self.kernel_names)}>"
+
+    @property
+    def kernel_names(self) -> list[str]:
+        return signature.kernel_names(self._compiled)
+
+    def get_function(self, name: str) -> "Kernel":
+        """A __global__ function, with or without extern "C". Templates: "name<float>"."""
+        return Kernel(self, signature.find_entry(self._compiled, name))
+
+    def set_constant(self, name: str, values: Any) -> None:
+        """Fill a __constant__ variable from its start, like cudaMemcpyToSymbol.
+
+        Numbers are converted to the variable's type, and what they do not fill becomes zero.
+        """
+        symbols = {ptx.source_name(symbol): symbol for symbol in self._variables}
+        if name not in symbols:
+            have = f"It has: {', '.join(symbols)}." if symbols else "It declares none."
+            raise HalolabError(
+                f"{self._compiled.source.name} has no __constant__ variable {name!r}. {have}"
+            )
+        data = _as_type(name, values, signature.variable_type(self._compiled, name))
+        room = self._variables[symbols[name]].size
+        if data.nbytes > room:
+            raise HalolabError(
+                f"{name} holds {room // data.itemsize:,} values ({room:,} bytes) and was given "
+                f"{data.size:,}. Pass fewer, or declare it larger, up to 64 KB in all."
+            )
+        self._variables[symbols[name]] = np.frombuffer(data.tobytes().ljust(room, b"\0"), np.uint8)
+
+
+def _as_type(name: str, values: Any, dtype: np.dtype[Any] | None) -> Array:
+    try:
+        data = arguments.to_numpy(values)
+    except ValueError:  # rows of unequal length
+        data = np.array(None)
+    if data.dtype.kind not in "biufV" or (dtype is not None and data.dtype.kind == "V"):
+        raise HalolabError(f"The values for {name} must be numbers, in an array or a list.")
+    with np.errstate(all="ignore"):
+        converted = data if dtype is None else data.astype(dtype)
+    if dtype is not None and dtype.kind != "f" and not np.array_equal(converted, data):
+        raise HalolabError(f"{name} holds {dtype}, which would change these values. Round them first.")
+    return converted
+
+
+class Kernel:
+    """A __global__ function. Call it to launch it."""
+
+    def __init__(self, module: Module, entry: signature.Entry) -> None:
+        self.name = entry.name
+        self._module = module
+        self._entry = entry
+        variables = entry.program.reachable(entry.function)[1]
+        self._static_shared = sum(v.size for v in variables if v.space == "shared")
+
+    def __repr__(self) -> str:
+        return f"<kernel {self.name}({', '.join(p.name or '_' for p in self._entry.parameters)})>"
+
+    def __call__(self, grid: Size, block: Size, args: Sequence[Any], shared_mem: int = 0) -> None:
+        """Launch. NumPy arrays are copied in and back; CuPy arrays are used in place."""
+        call = self._prepare(grid, block, args, shared_mem)
+        if intercept := interceptor.get():
+            intercept(call)
+        elif self._module.backend == "gpu":
+            on_gpu.launch(call)
+        else:
+            # A thread has at most 255 registers, so only blocks over 256 threads can run out.
+            if math.prod(call.block) > 256 and (resources := self._resources):
+                limits.check_registers(resources.registers, call.block)
+            on_simulator.launch(call)
+
+    def profile(
+        self, grid: Size, block: Size, args: Sequence[Any], shared_mem: int = 0
+    ) -> profile.Profile:
+        """Count what a launch does, on the simulator. The arrays are left as they were."""
+        call, counters = self._prepare(grid, block, args, shared_mem), Counters()
+        on_simulator.observe(call, counters)
+        shared_bytes, source = self._static_shared + call.shared_mem, call.compiled.source
+        return profile.summarize(counters, self.name, shared_bytes, source, lambda: self._resources)
+
+    def trace(
+        self,
+        grid: Size,
+        block: Size,
+        args: Sequence[Any],
+        shared_mem: int = 0,
+        block_index: int | tuple[int, ...] = 0,
+    ) -> traces.Trace:
+        """Record every access of one block, on the simulator, for `halolab.draw`."""
+        return traces.record(self._prepare(grid, block, args, shared_mem), block_index)
+
+    @cached_property
+    def _resources(self) -> Resources | None:
+        return compiler.resources(self._module._compiled.text, self.name)
+
+    def _prepare(self, grid: Size, block: Size, args: Sequence[Any], shared_mem: int) -> Call:
+        return Call(
+            self._module._compiled,
+            self._entry,
+            *limits.geometry(grid, block, self._entry.function),
+            arguments.check(self._entry, args),
+            limits.shared_memory(shared_mem, self._static_shared),
+            self._module._variables,
+        )

@@ -1,0 +1,87 @@
+"""NVIDIA's run-time compiler. It needs no driver and no GPU."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from halolab.errors import HalolabError
+
+LANGUAGE = "--std=c++17"
+ARCHITECTURE = "90"  # what the simulator imitates: the card of the shipped recording
+
+
+@dataclass(frozen=True)
+class Output:
+    ptx: str | None  # None if compilation failed
+    log: str
+    symbols: tuple[str, ...] = ()  # the mangled name of each expression asked for
+
+
+@dataclass(frozen=True)
+class Resources:
+    registers: int
+    spill_bytes: int
+
+
+@cache
+def _library() -> Any:
+    try:
+        from cuda.bindings import nvrtc
+
+        nvrtc.nvrtcVersion()
+    except (ImportError, RuntimeError) as error:
+        raise HalolabError(
+            f"NVRTC, the CUDA compiler, could not be loaded ({error}). Install it with: "
+            'pip install "cuda-bindings==12.9.*" "cuda-toolkit[nvrtc]==12.9.*"'
+        ) from None
+    return nvrtc
+
+
+def describe() -> str:
+    _, major, minor = _library().nvrtcVersion()
+    return f"NVRTC {major}.{minor}"
+
+
+def compile_text(text: str, expressions: tuple[str, ...], debug: bool) -> Output:
+    target = f"--gpu-architecture=compute_{ARCHITECTURE}"
+    return _compile(text, expressions, target, "--device-debug" if debug else "-lineinfo")
+
+
+def resources(text: str, expression: str) -> Resources | None:
+    """What the assembler makes of a kernel. The PTX alone does not say."""
+    # With a driver present, NVRTC may answer from its cache and print no report.
+    uncached = ("--no-cache",) if _library().nvrtcVersion()[1:] >= (12, 9) else ()
+    target = f"--gpu-architecture=sm_{ARCHITECTURE}"
+    output = _compile(text, (expression,), target, "--ptxas-options=-v", *uncached)
+    report = output.symbols and re.search(
+        rf"properties for {re.escape(output.symbols[0])}\s.*?(\d+) bytes spill stores"
+        r".*?Used (\d+) registers",
+        output.log,
+        re.S,
+    )
+    return Resources(int(report[2]), int(report[1])) if report else None
+
+
+def _compile(text: str, expressions: tuple[str, ...], *options: str) -> Output:
+    nvrtc = _library()
+    _, program = nvrtc.nvrtcCreateProgram(text.encode(), b"halolab.cu", 0, [], [])
+
+    def fetch(size: Any, get: Any) -> str:
+        buffer = bytearray(size(program)[1])
+        get(program, buffer)
+        return buffer.rstrip(b"\0").decode(errors="replace")
+
+    try:
+        for expression in expressions:
+            nvrtc.nvrtcAddNameExpression(program, expression.encode())
+        # CuPy always flushes subnormals to zero, so the simulator's code must too.
+        flags = [flag.encode() for flag in (LANGUAGE, "--ftz=true", *options)]
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), flags)
+        log = fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
+        if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
+            return Output(None, log)
+        symbols = (nvrtc.nvrtcGetLoweredName(program, e.encode())[1].decode() for e in expressions)
+        return Output(fetch(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX), log, tuple(symbols))
+    finally:
+        nvrtc.nvrtcDestroyProgram(program)

@@ -1,0 +1,128 @@
+"""The GPU backend: CuPy's RawModule."""
+
+import ctypes
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from halolab.errors import HalolabError
+from halolab.runtime import limits
+from halolab.runtime.arguments import ArrayArgument, is_cupy, to_numpy
+from halolab.runtime.call import Call
+from halolab.runtime.nvrtc import LANGUAGE
+
+_STICKY = ("ILLEGAL", "MISALIGNED", "LAUNCHFAIL", "ASSERT", "HARDWARESTACK", "ADDRESSSPACE", "TIMEOUT")
+
+
+def device_name() -> str:
+    import cupy
+
+    name: bytes = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"]
+    return name.decode()
+
+
+@contextmanager
+def explained_errors() -> Iterator[None]:
+    """Turn CuPy's errors into ones that say what to do."""
+    import cupy
+
+    try:
+        yield
+    except cupy.cuda.memory.OutOfMemoryError as error:
+        raise HalolabError(f"The GPU is out of memory ({error}). Use a smaller input.") from None
+    except cupy.cuda.compiler.CompileException as error:
+        raise HalolabError(f"The kernel does not compile for this GPU:\n{error}") from None
+    except (cupy.cuda.runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError) as error:
+        if not any(word in str(error).upper().replace("_", "") for word in _STICKY):
+            raise HalolabError(f"The GPU refused the launch: {error}") from None
+        raise HalolabError(
+            f"A kernel crashed on the GPU ({error}). That ruins this process's CUDA context: every "
+            "GPU call fails until you restart Python (in Jupyter: Kernel > Restart Kernel). To "
+            "find the cause, call kernel.sanitize(grid, block, args) on small NumPy arrays: it "
+            "runs on the simulator, works even now, and names the line."
+        ) from None
+
+
+@lru_cache(maxsize=256)
+def _load(text: str, name: str, device: int) -> tuple[Any, Any]:
+    import cupy
+
+    module = cupy.RawModule(code=text, options=(LANGUAGE,), name_expressions=[name])
+    return module, module.get_function(name)
+
+
+def bind(call: Call) -> tuple[Callable[[], None], dict[ArrayArgument, Any], dict[str, Any]]:
+    """Put everything on the device. Returns a function that only enqueues the kernel, then the
+    device's arrays and variables."""
+    import cupy
+
+    device = cupy.cuda.Device().id
+    module, function = _load(call.compiled.text, call.entry.name, device)
+    limits.check_registers(function.num_regs, call.block)
+    arrays = {}
+    for array in call.arrays:
+        if is_cupy(array.value):
+            call.require_device(array, device)
+        arrays[array] = array.value if is_cupy(array.value) else cupy.asarray(to_numpy(array.value))
+    # CuPy shares a module among all who load the same text, so its variables are set every time.
+    variables = {}
+    for variable in call.entry.program.reachable(call.entry.function)[1]:
+        if variable.name in call.variables:
+            data = call.variables[variable.name]
+            on_device = cupy.ndarray(data.shape, data.dtype, module.get_global(variable.name))
+            on_device.set(data)
+            if variable.space == "global":
+                variables[variable.name] = on_device
+    # CuPy passes a NumPy array of one element by value, whatever its size.
+    values = tuple(
+        arrays[a] if isinstance(a, ArrayArgument) else np.frombuffer(a, f"V{len(a)}")
+        for a in call.arguments
+    )
+    return lambda: function(call.grid, call.block, values, shared_mem=call.shared_mem), arrays, variables
+
+
+def launch(call: Call) -> None:
+    import cupy
+
+    from_host = [array for array in call.arrays if not is_cupy(array.value)]
+    prints = "vprintf" in call.entry.ptx_text
+    with explained_errors():
+        enqueue, arrays, variables = bind(call)
+        with _output_to_python() if prints else nullcontext():
+            enqueue()
+            if from_host or prints:
+                cupy.cuda.get_current_stream().synchronize()
+        for array in from_host:
+            result = arrays[array].get()
+            if not isinstance(array.value, np.ndarray):
+                array.value.set(result)
+            elif array.value.flags.writeable:
+                np.asarray(array.value)[...] = result
+            elif result.tobytes() != array.value.tobytes():
+                call.require_writable(array)
+        call.variables.update({name: data.get() for name, data in variables.items()})
+
+
+@contextmanager
+def _output_to_python() -> Iterator[None]:
+    """The driver prints to the C library's stdout, which a notebook cell does not show."""
+    flush = ctypes.CDLL("ucrtbase" if os.name == "nt" else None).fflush
+    sys.stdout.flush()
+    flush(None)
+    with tempfile.TemporaryFile() as capture:
+        saved = os.dup(1)
+        os.dup2(capture.fileno(), 1)
+        try:
+            yield
+        finally:
+            flush(None)
+            os.dup2(saved, 1)
+            os.close(saved)
+            capture.seek(0)
+            sys.stdout.write(capture.read().decode(errors="replace"))

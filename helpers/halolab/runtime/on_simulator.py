@@ -1,0 +1,67 @@
+"""The simulator backend: hands a call to the simulator and copies the results back."""
+
+import sys
+from collections.abc import Sequence
+
+import numpy as np
+
+from halolab.runtime.arguments import ArrayArgument, is_cupy
+from halolab.runtime.call import Call
+from halolab.runtime.simulated_devices import Device, SimulatedArray
+from halolab.simulator import launch as simulator
+from halolab.simulator.events import Observer
+from halolab.simulator.memory import Buffer
+from halolab.simulator.values import Array
+
+
+def _host(array: ArrayArgument) -> Array:
+    value = array.value
+    return np.asarray(
+        value.get() if is_cupy(value) else value.storage if isinstance(value, SimulatedArray) else value
+    )
+
+
+def make_job(call: Call) -> simulator.Job:
+    simulator.check_size(call.grid, call.block, sum(a.value.nbytes for a in call.arrays))
+    buffers = {
+        a: Buffer(a.name, _host(a).reshape(-1).view(np.uint8), a.value.dtype.itemsize, a.is_const)
+        for a in call.arrays
+    }
+    return simulator.Job(
+        call.entry.program,
+        call.entry.function,
+        call.grid,
+        call.block,
+        [buffers[a] if isinstance(a, ArrayArgument) else a for a in call.arguments],
+        call.shared_mem,
+        call.variables,
+    )
+
+
+def observe(call: Call, *observers: Observer) -> None:
+    """Run for the observers' sake only: nothing is copied back or printed."""
+    simulator.run(make_job(call), observers)
+
+
+def launch(call: Call, observers: Sequence[Observer] = ()) -> None:
+    for array in call.arrays:
+        if isinstance(array.value, SimulatedArray):
+            call.require_device(array, Device().id)
+    job = make_job(call)
+    outcome = simulator.run(job, observers)
+    written = {
+        array: outcome.buffers[buffer]
+        for array, buffer in zip(call.arguments, job.arguments, strict=True)
+        if isinstance(array, ArrayArgument) and isinstance(buffer, Buffer)
+        if buffer in outcome.buffers
+    }
+    for array in written:
+        call.require_writable(array)
+    for array, data in written.items():
+        result = data.view(array.value.dtype).reshape(array.value.shape)
+        if isinstance(array.value, np.ndarray):
+            np.asarray(array.value)[...] = result
+        else:
+            array.value.set(result)
+    call.variables.update({n: d for n, d in outcome.variables.items() if n in call.variables})
+    sys.stdout.write(outcome.printed)

@@ -1,0 +1,60 @@
+"""The simulator's GPUs. Each has memory of its own, which no other may touch."""
+
+from contextvars import ContextVar
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+
+from halolab.errors import HalolabError
+
+DEVICE_COUNT = 4
+_entered: ContextVar[tuple[int, ...]] = ContextVar("simulated devices", default=(0,))
+
+
+class Device:
+    """Like cupy.cuda.Device: `with Device(1):` makes that device the current one."""
+
+    def __init__(self, device: int | None = None) -> None:
+        self.id = _entered.get()[-1] if device is None else device
+        if self.id not in range(DEVICE_COUNT):
+            raise HalolabError(f"The simulator has devices 0 to {DEVICE_COUNT - 1}, not {device!r}.")
+
+    def __enter__(self) -> Self:
+        _entered.set((*_entered.get(), self.id))
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, at: TracebackType | None
+    ) -> None:
+        _entered.set(_entered.get()[:-1])
+
+    def synchronize(self) -> None:
+        """Simulated work is finished by the time its call returns."""
+
+
+class SimulatedArray:
+    """Like cupy.ndarray, as far as holding data and copying it in and out goes."""
+
+    def __init__(self, storage: np.ndarray[Any, Any]) -> None:
+        self.storage = storage
+        self.device = Device()
+        self.shape, self.dtype, self.flags = storage.shape, storage.dtype, storage.flags
+        self.size, self.nbytes, self.ndim = storage.size, storage.nbytes, storage.ndim
+
+    def get(self, stream: object = None, out: Any = None, blocking: bool = True) -> Any:
+        if out is None:
+            return self.storage.copy()
+        out[...] = self.storage
+        return out
+
+    def set(self, array: np.ndarray[Any, Any], stream: object = None) -> None:
+        if (array.shape, array.dtype) != (self.shape, self.dtype):
+            raise HalolabError(
+                f"Cannot copy {array.dtype} {array.shape} into {self.dtype} {self.shape}: "
+                "the shape and type must be the same."
+            )
+        self.storage[...] = array
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Any:
+        raise HalolabError("This array is in device memory. Copy it to the host with .get().")

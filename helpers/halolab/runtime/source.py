@@ -1,0 +1,179 @@
+"""Gather a .cu file, its local headers and the caller's defines into one text for the compiler.
+
+One text means that every cache, ours and CuPy's, sees a change to any header. `#line` directives
+keep the compiler's line numbers true.
+"""
+
+import difflib
+import hashlib
+import os
+import re
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from halolab import material
+from halolab.errors import HalolabError
+from halolab.runtime.text import MAX_FILE_BYTES, read_text, tidy, without_comments
+
+Defines = Mapping[str, object]
+ALIAS = "halolab_file_"  # the compiler sees these numbered names in place of real paths
+
+_INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
+_OTHER_INCLUDE = re.compile(r"\s*#\s*(include|import|embed)")
+_TOOLKIT_HEADER = re.compile(
+    r"(cuda\w*|device_\w+|helper_\w+|vector_\w+|std\w+|math|time|float|limits|assert|string|"
+    r"unistd|pch)\.h|\w+"
+)
+# What kernels commonly take from the standard headers, which NVRTC does not have.
+_STANDARD_NAMES = (Path(__file__).parent / "standard_names.cuh").read_text(encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    name: str  # as messages show it
+    text: str
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+    files: tuple[SourceFile, ...]  # the .cu file first
+    skipped_headers: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return self.files[0].name
+
+    @property
+    def aliases(self) -> tuple[tuple[str, str], ...]:
+        return tuple((f"{ALIAS}{i}", file.name) for i, file in enumerate(self.files))
+
+    def line(self, file_name: str, number: int) -> str:
+        lines = next((f.text for f in self.files if f.name == file_name), "").split("\n")
+        return lines[number - 1] if 0 < number <= len(lines) else ""
+
+    def fingerprint(self) -> str:
+        """A hash of the code and defines that comments, blank lines and indentation leave alone."""
+        lines = without_comments(self.text, lambda comment: " ").split("\n")
+        code = (" ".join(line.split()) for line in lines if not line.startswith("#line "))
+        return hashlib.sha256("\n".join(filter(None, code)).encode()).hexdigest()
+
+
+def find(path: str | os.PathLike[str]) -> Path:
+    """A path as given, or under the course's kernels/ folder."""
+    if not isinstance(path, str | os.PathLike):
+        raise HalolabError(f"Give the path of a .cu file, not a {type(path).__name__}.")
+    if "\n" in str(path) or "__global__" in str(path):
+        raise HalolabError("That is source code, not a path. Save it as a .cu file or use %%cuda.")
+    given = Path(path).expanduser()
+    roots = [Path("kernels"), material.course_folder() / "kernels", material.shipped() / "kernels"]
+    for candidate in (given, *(root / given for root in roots), material.course_folder() / given):
+        if os.path.isfile(candidate):
+            return candidate
+    if os.path.isdir(given):
+        raise HalolabError(f"{path} is a folder. Give the path of a .cu file in it.")
+    known = [file.relative_to(roots[1]).as_posix() for file in roots[1].rglob("*.cu")]
+    close = difflib.get_close_matches(given.as_posix(), known, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    raise HalolabError(f"There is no file {path} in {Path.cwd()} or in {roots[1]}.{hint}")
+
+
+def from_file(
+    path: str | os.PathLike[str], defines: Defines | None = None, confine_to: Path | None = None
+) -> Source:
+    """`confine_to` is a folder that neither the file nor its includes may lead out of."""
+    found = find(path)
+    gatherer = _Gatherer(defines, confine_to)
+    if not gatherer.allows(found):
+        raise HalolabError(f"{found.name} is a link to a file outside the submission.")
+    return gatherer.gather(read_text(found), found, Path(path).as_posix())
+
+
+def from_text(text: str, name: str, defines: Defines | None = None) -> Source:
+    """Source typed in a notebook. Its includes are looked for in the current folder."""
+    return _Gatherer(defines, None).gather(text, Path(name), name)
+
+
+def _define_value(name: object, value: object) -> str:
+    if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_]\w*", name, re.A):
+        raise HalolabError(f"{name!r} cannot be the name of a define: use letters, digits and _.")
+    if isinstance(value, bool | np.bool_):
+        return str(int(value))
+    if value is None:
+        return ""
+    if not isinstance(value, str | int | float | np.number) or re.search(r"[\r\n]|\\$", str(value)):
+        raise HalolabError(f"The define {name} must be a number or one line of text, not {value!r}.")
+    return str(value)
+
+
+class _Gatherer:
+    def __init__(self, defines: Defines | None, confine_to: Path | None) -> None:
+        if not isinstance(defines, Mapping | None):
+            raise HalolabError('defines must be a dict, such as {"RADIUS": 2}.')
+        self.defines = {name: _define_value(name, value) for name, value in (defines or {}).items()}
+        self.confine_to = confine_to and confine_to.resolve()
+        self.files: list[SourceFile] = []
+        self.numbers: dict[Path, int] = {}
+        self.skipped: list[str] = []
+        self.size = 0
+
+    def allows(self, path: Path) -> bool:
+        return self.confine_to is None or path.resolve().is_relative_to(self.confine_to)
+
+    def gather(self, text: str, path: Path, name: str) -> Source:
+        body = self._expand(text, path, name, ())
+        everything = " ".join([*(file.text for file in self.files), *self.defines.values()])
+        for unused in self.defines.keys() - {"NDEBUG", *re.findall(r"\w+", everything)}:
+            warnings.warn(f"{name} never uses the define {unused}.", stacklevel=5)
+        head = _STANDARD_NAMES if self.skipped else ""
+        head += "".join(f"#define {key} {value}\n" for key, value in sorted(self.defines.items()))
+        return Source(head + body, tuple(self.files), tuple(dict.fromkeys(self.skipped)))
+
+    def _expand(self, text: str, path: Path, name: str, parents: tuple[Path, ...]) -> str:
+        text, identity = tidy(text, name), path.resolve()
+        self.size += len(text) + 1000
+        if self.size > 4 * MAX_FILE_BYTES or len(parents) > 50:
+            raise HalolabError(f"With {name}, the includes pass the limit of 4 MB or 50 levels.")
+        if identity not in self.numbers:
+            self.numbers[identity] = len(self.files)
+            self.files.append(SourceFile(name, text))
+        alias = f"{ALIAS}{self.numbers[identity]}"
+        output = [f'#line 1 "{alias}"']
+        once = overridden = False
+        code = without_comments(text).split("\n")
+        for number, line in enumerate(code, 1):
+            defined = re.match(r"\s*#\s*define\s+(\w+)(?![\w(])", line)
+            if overridden or (defined and defined[1] in self.defines):  # the caller's value wins
+                overridden, line = line.endswith("\\"), ""
+            elif re.match(r"\s*#\s*pragma\s+once", line):
+                once, line = True, ""
+            elif include := _INCLUDE.match(line):
+                line = self._include(include, path, (*parents, identity))
+                line += f'\n#line {number + 1} "{alias}"'
+            elif _OTHER_INCLUDE.match(line):
+                line = '#error write an include as #include "name"'
+            elif re.match(r"\s*#\s*(else|elif|endif)", line):  # skipped includes shift the count
+                line += "" if line.endswith("\\") else f'\n#line {number + 1} "{alias}"'
+            output.append(line.rstrip())
+        if once:
+            output = [f"#ifndef {alias}_seen", f"#define {alias}_seen", *output, "#endif"]
+        return "\n".join(output) + "\n"
+
+    def _include(self, include: re.Match[str], parent: Path, parents: tuple[Path, ...]) -> str:
+        name = include[2].replace("\\", "/")
+        for folder in (parent.parent, parents[0].parent):
+            header = folder / name
+            if not self.allows(header):
+                return f"#error the include {name} leads outside the submission"
+            if os.path.isfile(header):
+                if header.resolve() in parents:
+                    return ""
+                return self._expand(read_text(header), header, name, parents)
+        if include[1] == "<" or _TOOLKIT_HEADER.fullmatch(name):
+            self.skipped.append(name)
+            return ""
+        return f"#error cannot find the header {name}; put it beside the file that includes it"

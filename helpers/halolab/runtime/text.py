@@ -1,0 +1,87 @@
+"""Read a source file however it was saved, and mend what pasting from a PDF does to code."""
+
+import codecs
+import re
+import unicodedata
+from collections.abc import Callable
+from pathlib import Path
+
+from halolab.errors import HalolabError
+
+MAX_FILE_BYTES = 1 << 20
+
+_COMMENT = r"//(?:\\\n|[^\n])*|/\*.*?\*/"
+_LITERAL = r"\"(?:\\.|[^\"\\\n])*\"|(?<![0-9A-Fa-f])'(?:\\.|[^'\\\n])*'"
+_NOT_CODE = re.compile(f"({_COMMENT})|{_LITERAL}", re.S)
+_PASTED = re.compile(f"{_COMMENT}|{_LITERAL}|([“„][^“”\"\\n]*[”“\"]|[^\\x00-\\x7f])", re.S)
+_LOOKALIKES = {
+    **dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-"),
+    **dict.fromkeys("\u2018\u2019", "'"),
+    **dict.fromkeys("\u201c\u201d", '"'),
+    **dict.fromkeys("\u200b\u200c\u200d\u2060\ufeff\u00ad", ""),
+    "\u2217": "*",
+    "\u00d7": "*",
+    "\u2264": "<=",
+    "\u2265": ">=",
+    "\u2260": "!=",
+}
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise HalolabError(f"{path} is larger than 1 MB, the limit for a source file.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise HalolabError(f"Cannot read {path}: {error.strerror}.") from None
+    text = _decode(data)
+    if "\0" in text:
+        raise HalolabError(f"{path} is not a text file. Give the .cu source, not a compiled file.")
+    return text
+
+
+def _decode(data: bytes) -> str:
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return data.decode("utf-32", "replace")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace")
+    for zeros, encoding in ((data[1::2], "utf-16-le"), (data[::2], "utf-16-be")):
+        if zeros.count(0) > len(zeros) * 0.6:
+            return data.decode(encoding, "replace")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
+
+
+def tidy(text: str, name: str) -> str:
+    """Unify line endings, and turn typographic characters in code into the ones that were meant."""
+    text = re.sub(r"\r+\n|\r", "\n", text).rstrip("\x1a")
+
+    def mend(match: re.Match[str]) -> str:
+        found = match[1]
+        if not found:
+            return match[0]
+        if len(found) > 1:
+            return f'"{found[1:-1]}"'
+        plain = _LOOKALIKES.get(found, unicodedata.normalize("NFKC", found))
+        # A superscript 2 would become a plain one, and mean something else.
+        if (plain.isascii() and unicodedata.category(found) != "No") or found.isalpha():
+            return plain
+        line = text.count("\n", 0, match.start()) + 1
+        raise HalolabError(
+            f"{name}, line {line}: the character {found!r} (U+{ord(found):04X}, "
+            f"{unicodedata.name(found, 'unnamed')}) cannot stand in CUDA code. It was probably "
+            "pasted from a PDF or a slide: type it again."
+        )
+
+    return _PASTED.sub(mend, text)
+
+
+def blank(text: str) -> str:
+    """Spaces in place of everything but line breaks, so that positions stay as they are."""
+    return re.sub(r"[^\n]", " ", text)
+
+
+def without_comments(text: str, replace: Callable[[str], str] = blank) -> str:
+    return _NOT_CODE.sub(lambda match: replace(match[0]) if match[1] else match[0], text)

@@ -1,0 +1,157 @@
+"""Count requests, sectors and wavefronts per source line, as Nsight Compute defines them."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from halolab.simulator import arithmetic
+from halolab.simulator.events import Access, Observer
+from halolab.simulator.flow import Block
+from halolab.simulator.ptx import Instruction, Location
+from halolab.simulator.values import EVERYONE, WARP, Array, UnsupportedError, by_warp
+
+SECTOR_BYTES = 32
+BANKS = 32
+_ABSENT = -1  # the address of a lane that takes no part
+
+
+@dataclass(frozen=True)
+class Counts:
+    """What a launch, or one of its source lines, did. A request is one instruction of one warp."""
+
+    global_load_requests: int = 0
+    global_load_sectors: int = 0
+    global_load_bytes: int = 0  # what the threads asked for, as opposed to what was moved
+    global_store_requests: int = 0
+    global_store_sectors: int = 0
+    global_store_bytes: int = 0
+    shared_load_requests: int = 0
+    shared_load_wavefronts: int = 0
+    shared_load_bytes: int = 0
+    shared_store_requests: int = 0
+    shared_store_wavefronts: int = 0
+    shared_store_bytes: int = 0
+    constant_load_requests: int = 0
+    constant_load_replays: int = 0  # distinct addresses in a request, beyond the first
+    local_load_requests: int = 0
+    local_store_requests: int = 0
+    atomic_requests: int = 0
+    flops: int = 0  # per thread; a fused multiply-add is two
+    instructions: int = 0  # PTX instructions, per warp
+    thread_instructions: int = 0
+
+
+def _distinct(keys: Array) -> tuple[Array, Array]:
+    """Sort each row, and mark the first of each value that is present."""
+    keys = np.sort(keys, axis=-1)
+    first = keys != _ABSENT
+    first[..., 1:] &= keys[..., 1:] != keys[..., :-1]
+    return keys, first
+
+
+def _passes(addresses: Array, width: int) -> Array:
+    """For each row of lanes, the most distinct words that fall in one bank."""
+    unit = max(width, 4)  # aligned wide accesses conflict in all of their banks or in none
+    groups = BANKS * 4 // unit
+    words, first = _distinct(addresses >> unit.bit_length() - 1)
+    slots = np.arange(len(words))[:, None] * groups + (words & groups - 1)
+    busiest: Array = np.bincount(slots[first], minlength=len(words) * groups)
+    return busiest.reshape(-1, groups).max(axis=1)
+
+
+def wavefronts(addresses: Array, width: int, is_load: bool) -> Array:
+    """Passes through the banks for each row of 32 lane addresses; absent lanes hold -1.
+
+    One pass serves 128 bytes of lanes: a warp of 4-byte accesses, half a warp of 8-byte ones or a
+    quarter of 16-byte ones. A wide load covers twice as many lanes when they come in pairs that
+    want the same address, either lanes i and i ^ 1 throughout or lanes i and i ^ 2.
+    """
+    if width <= 4:
+        return _passes(addresses, width)
+
+    def in_groups_of(lanes: int) -> Array:
+        each = _passes(addresses.reshape(-1, lanes), width).reshape(len(addresses), -1)
+        total: Array = each.sum(axis=1)
+        return total
+
+    lanes = BANKS * 4 // width
+    if not is_load:
+        return in_groups_of(lanes)
+    paired = np.zeros(len(addresses), bool)
+    for distance in (1, 2):
+        partner = addresses[:, np.arange(WARP) ^ distance]
+        paired |= ((addresses == partner) | (addresses == _ABSENT) | (partner == _ABSENT)).all(1)
+    return np.where(paired, in_groups_of(2 * lanes), in_groups_of(lanes))
+
+
+@lru_cache(maxsize=1 << 16)
+def _flops(instruction: Instruction) -> int:
+    try:
+        return arithmetic.operation(instruction).flops
+    except UnsupportedError:  # not arithmetic
+        return 0
+
+
+class Counters(Observer):
+    def __init__(self) -> None:
+        self._lines: dict[Location, Counter[str]] = defaultdict(Counter)
+        self._visits: dict[tuple[Block, Location | None], list[int]] = defaultdict(lambda: [0, 0])
+
+    def _warps(self, mask: Array) -> int:
+        batch = self.batch
+        if mask is EVERYONE:
+            return batch.blocks * -(-batch.threads // WARP)
+        active = by_warp(mask, batch.threads, 0).any(axis=-1)
+        return int(np.count_nonzero(active)) * (batch.blocks // len(mask))
+
+    def on_block(self, block: Block, mask: Array, caller: Location | None) -> None:
+        visits = self._visits[block, caller]
+        visits[0] += self._warps(mask)
+        visits[1] += self.batch.count(mask)
+
+    def on_access(self, access: Access) -> None:
+        masks: dict[str, Array] = {}
+        for region, _, mask in access.parts:
+            masks[region.space] = masks[region.space] | mask if region.space in masks else mask
+        for space, mask in masks.items():
+            if space != "param":
+                self._count(access, space, mask)
+
+    def _count(self, access: Access, space: str, mask: Array) -> None:
+        line, batch = self._lines[access.location], self.batch
+        if access.kind == "atomic":
+            line["atomic_requests"] += self._warps(mask)
+            return
+        prefix = f"{'constant' if space == 'const' else space}_{access.kind}"
+        line[f"{prefix}_requests"] += self._warps(mask)
+        if space == "local":
+            return
+        addresses = access.addresses
+        if mask is not EVERYONE:
+            addresses = np.where(mask, addresses, _ABSENT)
+        copies = batch.blocks // len(addresses)  # blocks that all use these same addresses
+        lanes = by_warp(addresses, batch.threads, _ABSENT).reshape(-1, WARP)
+        if space == "const":
+            distinct = int(np.count_nonzero(_distinct(lanes)[1])) * copies
+            line[f"{prefix}_replays"] += distinct - self._warps(mask)
+            return
+        line[f"{prefix}_bytes"] += batch.count(mask) * access.width
+        if space == "global":
+            sectors = _distinct(lanes >> SECTOR_BYTES.bit_length() - 1)[1]
+            line[f"{prefix}_sectors"] += int(np.count_nonzero(sectors)) * copies
+        else:
+            passes = wavefronts(lanes, access.width, access.kind == "load")
+            line[f"{prefix}_wavefronts"] += int(passes.sum()) * copies
+
+    def by_line(self) -> dict[Location, Counter[str]]:
+        lines = defaultdict(Counter, {where: +counts for where, counts in self._lines.items()})
+        for (block, caller), (warps, threads) in self._visits.items():
+            for instruction in block.instructions:
+                known = instruction.location.line or caller is None
+                line = lines[instruction.location if known else caller or instruction.location]
+                line["instructions"] += warps
+                line["thread_instructions"] += threads
+                line["flops"] += threads * _flops(instruction)
+        return dict(sorted(lines.items()))

@@ -1,0 +1,122 @@
+"""What the machine tells its observers: counters, the sanitizer and traces all read this stream."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from halolab.simulator.flow import Block
+from halolab.simulator.memory import Region
+from halolab.simulator.ptx import Instruction, Location
+from halolab.simulator.values import Array
+
+Dim3 = tuple[int, int, int]
+
+
+def coordinates(index: int, extent: Dim3) -> Dim3:
+    """The (x, y, z) of a block in a grid or a thread in a block; x varies fastest."""
+    return index % extent[0], index // extent[0] % extent[1], index // (extent[0] * extent[1])
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive blocks of a grid that run together."""
+
+    grid: Dim3
+    block: Dim3
+    first: int
+    blocks: int
+
+    @cached_property
+    def threads(self) -> int:
+        return self.block[0] * self.block[1] * self.block[2]
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        return self.blocks, self.threads
+
+    @cached_property
+    def thread_ids(self) -> Array:
+        """Each thread's number in the whole grid."""
+        start = self.first * self.threads
+        return np.arange(start, start + self.blocks * self.threads).reshape(self.shape)
+
+    def count(self, mask: Array) -> int:
+        """How many threads a mask selects."""
+        return int(np.count_nonzero(mask)) * (self.blocks * self.threads // mask.size)
+
+    def first_of(self, mask: Array) -> tuple[int, int]:
+        """The (row, column) of the first thread that a mask selects."""
+        return divmod(int(mask.argmax()), mask.shape[1])
+
+    def who(self, thread_id: int) -> tuple[Dim3, Dim3]:
+        """The blockIdx and threadIdx of a thread."""
+        block, thread = divmod(int(thread_id), self.threads)
+        return coordinates(block, self.grid), coordinates(thread, self.block)
+
+
+class Part(NamedTuple):
+    """The threads of an access that fall in one array."""
+
+    region: Region
+    offsets: Array  # bytes from the array's start; in bounds even where the mask is off
+    mask: Array
+
+
+class Access(NamedTuple):
+    """One load, store or atomic, executed by every thread of `mask`."""
+
+    instruction: Instruction
+    location: Location
+    kind: str  # "load", "store" or "atomic"
+    width: int  # bytes per thread
+    addresses: Array
+    parts: list[Part]
+    values: list[Array]  # what a store is about to write, one array per vector element
+
+
+class Fault(NamedTuple):
+    """Something a kernel must not do, with the first thread that did it."""
+
+    kind: str
+    location: Location
+    block: Dim3
+    thread: Dim3
+    what: str
+    cause: str
+    array: str | None = None
+    element: int | None = None
+    instances: int = 1
+    other: Location | None = None
+
+    def __str__(self) -> str:
+        return f"{self.location}: thread {self.thread} of block {self.block} {self.what}. {self.cause}"
+
+
+class Observer:
+    """Override what you need. Masks and addresses broadcast to `batch.shape`."""
+
+    batch: Batch
+    tolerates_faults = False  # if set, a bad access is skipped and the kernel runs on
+
+    def on_batch(self, batch: Batch) -> None:
+        self.batch = batch
+
+    def on_block(self, block: Block, mask: Array, caller: Location | None) -> None:
+        """Threads are about to run a basic block; `caller` is set inside device functions."""
+
+    def on_access(self, access: Access) -> None:
+        """Called before the access takes effect."""
+
+    def on_barrier(self, arrivals: list[tuple[Block, Location, Array]]) -> None:
+        """Threads leave their barriers. Each entry: the kernel's block, the line, the threads."""
+
+    def on_warp_barrier(self, mask: Array) -> None:
+        """Threads pass __syncwarp."""
+
+    def on_fault(self, fault: Fault) -> None:
+        """Called only if `tolerates_faults`."""
+
+    def on_batch_end(self) -> None:
+        """All threads of the batch have ended."""

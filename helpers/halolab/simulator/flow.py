@@ -1,0 +1,165 @@
+"""Cut a function into basic blocks, in an order that makes diverged warps reconverge.
+
+The machine always runs the waiting block of lowest rank. Here a loop is ranked whole, before
+anything that follows it, and ends in a latch where its threads gather before going round again.
+"""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import networkx as nx
+
+from halolab.simulator.ptx import SYMBOL, Function, Instruction
+
+BARRIERS = ("bar", "barrier")
+_ENDS_BLOCK = ("bra", "brx", "ret", "exit", "call")
+_NO_RESULT = ("st", "red", "bra", "brx", "call", "nanosleep", "prefetch")
+_READS_OTHERS = ("ld", "ldu", "atom", "shfl", "vote", "match", "redux", *BARRIERS)
+
+
+@dataclass(frozen=True)
+class Loop:
+    control: tuple[str, ...] | None  # registers that alone decide the exit; None if memory has a say
+    polls: bool  # the exit waits on something that another thread may change
+    instruction: Instruction  # where to report it
+
+
+@dataclass(eq=False)
+class Block:
+    instructions: list[Instruction]
+    successors: list["Block"] = field(default_factory=list)  # jump targets, then the fall-through
+    rank: int = 0
+    loop: Loop | None = None  # set on latches
+    live_in: frozenset[str] = frozenset()
+    live_out: frozenset[str] = frozenset()
+
+
+def is_barrier(instruction: Instruction) -> bool:
+    """Whether this is __syncthreads or one of its voting forms."""
+    return instruction.opcode in BARRIERS and "warp" not in instruction.modifiers
+
+
+def registers_of(function: Function, instruction: Instruction) -> tuple[set[str], set[str]]:
+    """The registers that an instruction writes and those that it reads."""
+
+    def named(*operands: str) -> set[str]:
+        return {name for name in SYMBOL.findall(" ".join(operands)) if name in function.registers}
+
+    operands = instruction.operands
+    no_result = instruction.opcode in _NO_RESULT or (
+        instruction.opcode in BARRIERS and "red" not in instruction.modifiers
+    )
+    if no_result or not operands:
+        return set(), named(*operands, instruction.guard or "")
+    written = named(operands[0])
+    if instruction.guard:  # threads that skip the instruction keep the old value
+        return written, named(*operands, instruction.guard)
+    return written, named(*operands[1:])
+
+
+@lru_cache(maxsize=512)
+def blocks_of(function: Function) -> list[Block]:
+    """A function's reachable blocks in rank order."""
+    blocks = _cut(function)
+    graph = nx.DiGraph()
+    graph.add_node(blocks[0])
+    graph.add_edges_from((block, after) for block in blocks for after in block.successors)
+    ordered = _order(function, graph, {blocks[0]} | nx.descendants(graph, blocks[0]))
+    for rank, block in enumerate(ordered):
+        block.rank = rank
+    _find_live_registers(function, ordered)
+    return ordered
+
+
+def _cut(function: Function) -> list[Block]:
+    code = function.instructions
+
+    def targets(instruction: Instruction) -> list[int]:
+        if instruction.opcode == "brx":
+            return [function.labels[t] for t in function.jump_tables[instruction.operands[1]]]
+        return [function.labels[instruction.operands[0]]] if instruction.opcode == "bra" else []
+
+    starts = {0, len(code)}
+    for index, instruction in enumerate(code):
+        if instruction.opcode in _ENDS_BLOCK or is_barrier(instruction):
+            starts.update((index + 1, *targets(instruction)))
+    edges = sorted(starts)
+    spans = list(zip(edges, [*edges[1:], len(code)], strict=True))
+    blocks = {start: Block(code[start:end], rank=start) for start, end in spans}
+    for start, end in spans[:-1]:
+        last = code[end - 1]
+        blocks[start].successors = [blocks[target] for target in targets(last)]
+        if last.guard or last.opcode not in ("bra", "brx", "ret", "exit"):
+            blocks[start].successors.append(blocks[end])
+    return list(blocks.values())
+
+
+def _order(function: Function, graph: "nx.DiGraph[Block]", members: set[Block]) -> list[Block]:
+    """Sort `members` topologically, each loop as a unit. Removes back edges from `graph`."""
+    inside: nx.DiGraph[Block] = nx.DiGraph()
+    inside.add_nodes_from(members)
+    inside.add_edges_from((a, b) for a, b in graph.edges(members) if b in members)
+    parts = nx.condensation(inside)
+    groups: dict[int, set[Block]] = dict(parts.nodes(data="members"))
+    ordered: list[Block] = []
+    for part in nx.lexicographical_topological_sort(
+        parts, key=lambda part: min(block.rank for block in groups[part])
+    ):
+        group = groups[part]
+        entries = [b for b in group if any(p not in group for p in graph.predecessors(b))]
+        header = min(entries or group, key=lambda block: block.rank)
+        returning = [block for block in graph.predecessors(header) if block in group]
+        if not returning:
+            ordered.append(header)
+            continue
+        latch = Block([], [header])
+        for block in returning:
+            graph.remove_edge(block, header)
+            block.successors = [latch if b is header else b for b in block.successors]
+        body = _order(function, graph, group)
+        latch.loop = _describe_loop(function, body, latch)
+        ordered += [*body, latch]
+    return ordered
+
+
+def _describe_loop(function: Function, body: list[Block], latch: Block) -> Loop:
+    members = {*body, latch}
+    leaving = [b for b in body if not members.issuperset(b.successors) or len(b.successors) == 0]
+    code = [(i, *registers_of(function, i)) for block in body for i in block.instructions]
+    branches = [entry for entry in code if entry[0].opcode in ("bra", "brx", "ret", "exit")]
+    control = {name for _, _, read in branches for name in read} if leaving else set()
+    deciding: list[Instruction] = []
+    known = -1
+    while known != len(control):
+        known = len(control)
+        for instruction, written, read in reversed(code):
+            if written & control:
+                control |= read
+                deciding.append(instruction)
+    outside = [i for i in deciding if i.opcode in _READS_OTHERS]
+    polls = any(
+        i.opcode == "atom" or {"volatile", "relaxed", "acquire"} & set(i.modifiers) for i in outside
+    ) or any(i.opcode == "call" for i, _, _ in code) and any("param" in i.modifiers for i in outside)
+    where = next((b for b in (*leaving, *reversed(body)) if b.instructions)).instructions[-1]
+    return Loop(None if outside else tuple(sorted(control)), bool(polls), where)
+
+
+def _find_live_registers(function: Function, blocks: list[Block]) -> None:
+    effects = {}
+    for block in blocks:
+        killed: set[str] = set()
+        needed: set[str] = set()
+        for instruction in block.instructions:
+            written, read = registers_of(function, instruction)
+            needed |= read - killed
+            killed |= written
+        effects[block] = killed, needed
+    changed = True
+    while changed:
+        changed = False
+        for block in reversed(blocks):
+            killed, needed = effects[block]
+            block.live_out = frozenset().union(*(after.live_in for after in block.successors))
+            live_in = block.live_out - killed | needed
+            changed |= live_in != block.live_in
+            block.live_in = live_in

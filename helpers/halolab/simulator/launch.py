@@ -1,0 +1,184 @@
+"""Run a whole grid, a batch of blocks at a time, within limits on work and memory."""
+
+import math
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from tqdm import tqdm
+
+from halolab.errors import HalolabError
+from halolab.simulator.decoder import decode
+from halolab.simulator.events import Batch, Dim3, Observer
+from halolab.simulator.frame import Context
+from halolab.simulator.library import MAX_PRINTED
+from halolab.simulator.machine import Machine
+from halolab.simulator.memory import Buffer, Memory, Region
+from halolab.simulator.ptx import Function, Program
+from halolab.simulator.values import Array
+
+MAX_THREADS = 1 << 25
+MAX_THREAD_INSTRUCTIONS = 2 * 10**10
+MAX_ARRAY_BYTES = 256 << 20
+PROGRESS_AFTER_SECONDS = 3.0
+_BATCH_THREADS = 1 << 15
+_BATCH_BYTES = 256 << 20
+_REHEARSE_AFTER_SECONDS = 1.0
+
+
+@dataclass
+class Job:
+    """Everything that defines a launch. Running it changes nothing in here."""
+
+    program: Program
+    kernel: Function
+    grid: Dim3
+    block: Dim3
+    arguments: Sequence[Buffer | bytes]
+    dynamic_shared: int = 0
+    variables: dict[str, Array] = field(default_factory=dict)  # bytes, by PTX name
+
+
+@dataclass
+class Outcome:
+    buffers: dict[Buffer, Array]  # the new bytes of each buffer that was written
+    variables: dict[str, Array]  # likewise for __device__ variables
+    printed: str
+    thread_instructions: int
+
+
+def too_large(amount: str, limit: str) -> HalolabError:
+    return HalolabError(
+        f"This launch is too large to simulate: it has {amount}, and the limit is {limit}. "
+        "Use a smaller input; counts per output do not depend on the size."
+    )
+
+
+def check_size(grid: Dim3, block: Dim3, array_bytes: int) -> None:
+    threads = math.prod(grid) * math.prod(block)
+    if threads > MAX_THREADS:
+        raise too_large(f"{threads:,} threads", f"{MAX_THREADS:,}")
+    if array_bytes > MAX_ARRAY_BYTES:
+        raise too_large(f"{math.ceil(array_bytes / 2**20):,} MB of arrays", f"{MAX_ARRAY_BYTES >> 20} MB")
+
+
+def run(job: Job, observers: Sequence[Observer] = ()) -> Outcome:
+    with np.errstate(all="ignore"):
+        return _Launch(job, list(observers)).run()
+
+
+class _IgnoreFaults(Observer):
+    tolerates_faults = True
+
+
+class _Launch:
+    def __init__(self, job: Job, observers: list[Observer]) -> None:
+        self.job = job
+        self.observers = observers
+        self.blocks = math.prod(job.grid)
+        self.threads = math.prod(job.block)
+        buffers = {a for a in job.arguments if isinstance(a, Buffer)}
+        check_size(job.grid, job.block, sum(buffer.data.size for buffer in buffers))
+        self.functions, self.variables = job.program.reachable(job.kernel)
+        for function in self.functions:  # an unsupported instruction is refused before any runs
+            decode(job.program, function)
+        self.rehearse_at = math.inf
+
+    def run(self) -> Outcome:
+        job = self.job
+        memory, buffers = self._lay_out_memory()
+        per_batch = self._blocks_per_batch(memory)
+        printed: list[tuple[int, str]] = []
+        done = 0
+        with tqdm(
+            total=self.blocks,
+            desc="Simulating",
+            unit=" blocks",
+            delay=PROGRESS_AFTER_SECONDS,
+            leave=False,
+            miniters=0,
+            file=sys.stderr,
+        ) as self.progress:
+            for first in range(0, self.blocks, per_batch):
+                batch = Batch(job.grid, job.block, first, min(per_batch, self.blocks - first))
+                if self.blocks > 1 or self.observers:
+                    self.rehearse_at = time.monotonic() + _REHEARSE_AFTER_SECONDS
+                done += self._run_batch(Context(memory, batch, self.observers, printed))
+                if (finished := first + batch.blocks) < self.blocks:
+                    self._check_work(done * self.blocks // finished)
+                self.progress.update(batch.blocks)
+        text = "".join(line for _, line in sorted(printed[:MAX_PRINTED], key=lambda p: p[0]))
+        if len(printed) > MAX_PRINTED:
+            text += f"[output stops here: more than {MAX_PRINTED:,} calls to printf]\n"
+        return Outcome(
+            {buffer: region.data for buffer, region in buffers.items() if region.written},
+            {n: r.data for n, r in memory.symbols.items() if r.written and r.space == "global"},
+            text,
+            done,
+        )
+
+    def _run_batch(self, context: Context) -> int:
+        context.memory.start_batch(*context.batch.shape)
+        for observer in context.observers:
+            observer.on_batch(context.batch)
+        machine = Machine(self.job.program, context, self._on_progress)
+        machine.run(self.job.kernel)
+        for observer in context.observers:
+            observer.on_batch_end()
+        return machine.thread_instructions
+
+    def _on_progress(self, machine: Machine, mask: Array) -> None:
+        self.progress.update(0)
+        if time.monotonic() < self.rehearse_at:
+            return
+        # This batch is slow. Run one of its unfinished blocks alone and unobserved, on fresh
+        # memory: that finds an endless loop or a hopeless size many times sooner.
+        self.rehearse_at = math.inf
+        batch = machine.context.batch
+        alone = Batch(batch.grid, batch.block, batch.first + batch.first_of(mask)[0], 1)
+        tolerant = any(observer.tolerates_faults for observer in self.observers)
+        context = Context(self._lay_out_memory()[0], alone, [_IgnoreFaults()] if tolerant else [])
+        self._check_work(self._run_batch(context) * self.blocks)
+
+    @staticmethod
+    def _check_work(estimate: int) -> None:
+        if estimate > MAX_THREAD_INSTRUCTIONS:
+            raise too_large(
+                f"about {estimate / 1e9:,.0f} billion thread-instructions",
+                f"{MAX_THREAD_INSTRUCTIONS / 1e9:g} billion",
+            )
+
+    def _lay_out_memory(self) -> tuple[Memory, dict[Buffer, Region]]:
+        job, memory = self.job, Memory()
+        buffers: dict[Buffer, Region] = {}
+        for parameter, argument in zip(job.kernel.parameters, job.arguments, strict=True):
+            if isinstance(argument, Buffer):
+                if argument not in buffers:
+                    region = Region(argument.name, "global", argument.data.size, data=argument.data)
+                    region.item_size, region.is_const = argument.item_size, argument.is_const
+                    buffers[argument] = memory.add(region)
+                argument = buffers[argument].base.to_bytes(8, "little")
+            memory.declare(parameter, 0).data = np.frombuffer(argument, np.uint8)
+        # Any __device__ variable can be reached through a pointer held in another.
+        lasting = [v for v in job.program.variables.values() if v.space == "global"]
+        variables = [*lasting, *(v for v in self.variables if v not in lasting)]
+        for variable in sorted(variables, key=lambda v: v.size == 0):  # dynamic shared comes last
+            memory.declare(variable, job.dynamic_shared)
+        for variable in variables:
+            if variable.space in ("global", "const"):
+                data = job.variables.get(variable.name)
+                region = memory.symbols[variable.name]
+                region.data = memory.initial_bytes(variable) if data is None else data
+        return memory, buffers
+
+    def _blocks_per_batch(self, memory: Memory) -> int:
+        instructions = (i for function in self.functions for i in function.instructions)
+        if any("cas" in instruction.modifiers for instruction in instructions):
+            return 1  # retry loops take time quadratic in the number of contenders
+        registers = sum(len(function.registers) for function in self.functions)
+        per_thread = 4 * registers + sum(r.pitch for r in memory.regions if r.space == "local")
+        shared = sum(region.pitch for region in memory.regions if region.space == "shared")
+        per_block = per_thread * self.threads + 8 * shared + 1  # observers shadow shared memory
+        return max(1, min(_BATCH_THREADS // self.threads, _BATCH_BYTES // per_block))

@@ -1,0 +1,1 @@
+"""Shapes, the float64 reference, and how each course kernel is launched."""

@@ -1,0 +1,133 @@
+"""An NCHW convolution layer, with PyTorch's meaning for every size."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from halolab.convolution.problems import MAX_ELEMENTS, Pair, Problem, Shape, pair, whole_number
+from halolab.errors import HalolabError
+
+
+@dataclass(frozen=True, init=False)
+class Layer(Problem):
+    """N images of C x H x W and K filters of (C / groups) x R x S give N x K x P x Q outputs."""
+
+    N: int
+    C: int
+    K: int
+    H: int
+    W: int
+    R: int
+    S: int
+    stride: Pair
+    padding: Pair
+    dilation: Pair
+    groups: int
+    dtype: str
+
+    def __init__(
+        self,
+        N: int,
+        C: int,
+        K: int,
+        H: int,
+        W: int,
+        R: int,
+        S: int,
+        stride: int | Pair = 1,
+        padding: int | Pair = 0,
+        dilation: int | Pair = 1,
+        groups: int = 1,
+        dtype: str = "float32",
+    ) -> None:
+        counts = {"N": N, "C": C, "K": K, "H": H, "W": W, "R": R, "S": S, "groups": groups}
+        vars(self).update(
+            {name: whole_number(name, value, 1) for name, value in counts.items()},
+            stride=pair("stride", stride, 1),
+            padding=pair("padding", padding, 0),
+            dilation=pair("dilation", dilation, 1),
+            dtype=np.dtype(dtype).name,
+        )
+        if self.dtype not in ("float32", "float64"):
+            raise HalolabError(f"A layer is float32 or float64, not {self.dtype}.")
+        if C % groups or K % groups:
+            raise HalolabError(f"groups={groups} must divide both the {C} channels and {K} filters.")
+        padded = H + 2 * self.padding[0], W + 2 * self.padding[1]
+        if self.P < 1 or self.Q < 1:
+            raise HalolabError(
+                f"The filter spans {self.span[0]} x {self.span[1]} cells, more than the padded "
+                f"{padded[0]} x {padded[1]} image. Add padding or use a smaller filter."
+            )
+        if max(*padded, *self.stride, *self.dilation) > MAX_ELEMENTS:
+            raise HalolabError(f"A stride, dilation or padded side is over {MAX_ELEMENTS:,}.")
+        self._check_size()
+
+    def __repr__(self) -> str:
+        text = ", ".join(f"{name}={getattr(self, name)}" for name in "NCKHWRS")
+        usual = {"stride": 1, "padding": 0, "dilation": 1, "groups": 1, "dtype": "float32"}
+        for name, default in usual.items():
+            value = getattr(self, name)
+            value = value[0] if isinstance(value, tuple) and value[0] == value[1] else value
+            text += f", {name}={value!r}" if value != default else ""
+        return f"Layer({text})"
+
+    @property
+    def span(self) -> Pair:
+        """The rows and columns that one window covers."""
+        return (self.R - 1) * self.dilation[0] + 1, (self.S - 1) * self.dilation[1] + 1
+
+    @property
+    def P(self) -> int:
+        return (self.H + 2 * self.padding[0] - self.span[0]) // self.stride[0] + 1
+
+    @property
+    def Q(self) -> int:
+        return (self.W + 2 * self.padding[1] - self.span[1]) // self.stride[1] + 1
+
+    @property
+    def input_shapes(self) -> tuple[Shape, ...]:
+        return (self.N, self.C, self.H, self.W), (self.K, self.C // self.groups, self.R, self.S)
+
+    @property
+    def output_shape(self) -> Shape:
+        return self.N, self.K, self.P, self.Q
+
+    @property
+    def terms(self) -> int:
+        return math.prod(self.input_shapes[1][1:])
+
+    @property
+    def struct(self) -> np.ndarray[Any, Any]:
+        """The members of `struct Layer` in kernels/nchw/layer.cuh, to pass as an argument."""
+        counts = [getattr(self, name) for name in "NCHWKRSPQ"]
+        return np.array([*counts, *self.stride, *self.padding, *self.dilation, self.groups], np.int32)
+
+    @property
+    def sizes(self) -> tuple[Any, ...]:
+        return (self.struct,)
+
+    def reference(self, *inputs: Any) -> Any:
+        x, weights = inputs
+        (top, left), (down, across), groups = self.padding, self.stride, self.groups
+        x = np.pad(x, ((0, 0), (0, 0), (top, top), (left, left)))
+        x = x.reshape(self.N, groups, -1, *x.shape[2:])
+        weights = weights.astype(float).reshape(groups, self.K // groups, -1, self.R, self.S)
+        total = np.zeros_like(x, float, shape=(self.N, groups, self.K // groups, self.P, self.Q))
+        for c, r, s in np.ndindex(weights.shape[2:]):
+            window = x[:, :, c, None, r * self.dilation[0] :: down, s * self.dilation[1] :: across]
+            total += window[..., : self.P, : self.Q] * weights[:, :, c, r, s, None, None]
+        return total.reshape(self.output_shape)
+
+
+LAYERS = {
+    "stem-1": Layer(1, 3, 64, 112, 112, 3, 3, stride=2),
+    "stem-128": Layer(128, 3, 64, 112, 112, 3, 3, stride=2),
+    "pointwise-1": Layer(1, 832, 128, 7, 7, 1, 1),
+    "pointwise-128": Layer(128, 832, 128, 7, 7, 1, 1),
+    "checksum": Layer(1, 3, 64, 1024, 1024, 3, 3, padding=1, dtype="float64"),
+    "resnet-56": Layer(32, 64, 64, 56, 56, 3, 3, padding=1),
+    "resnet-14": Layer(32, 256, 256, 14, 14, 3, 3, padding=1),
+    "dilated": Layer(32, 64, 64, 56, 56, 3, 3, padding=2, dilation=2),
+}

@@ -1,0 +1,125 @@
+"""A plan: the launches that solve one problem. It can be run, checked, counted and timed."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from halolab.convolution.problems import Problem
+from halolab.errors import HalolabError
+from halolab.runtime import source as sources
+from halolab.runtime.module import Kernel, Module
+from halolab.runtime.profile import Profile
+from halolab.runtime.trace import Trace
+from halolab.simulator import launch as simulator
+from halolab.simulator.values import Array
+
+CONSTANT_FILTER = "c_filter"
+
+
+@dataclass(frozen=True)
+class Launch:
+    file: str
+    function: str
+    grid: tuple[int, ...]
+    block: tuple[int, ...]
+    defines: dict[str, Any] = field(default_factory=dict)
+    shared_mem: int = 0
+    arrays: tuple[str, ...] = ("in", "filter", "out")  # "work" is the plan's scratch array
+    sizes: int = 1  # how many of the problem's sizes follow the arrays
+
+    def source(self) -> sources.Source:
+        return sources.from_file(self.file, self.defines)
+
+    def __str__(self) -> str:
+        shared = f", shared_mem={self.shared_mem}" if self.shared_mem else ""
+        return f"{self.function}: grid {self.grid}, block {self.block}{shared}"
+
+
+@dataclass(frozen=True, repr=False)
+class Plan:
+    problem: Problem
+    launches: tuple[Launch, ...]
+    work: int = 0  # elements of scratch memory
+    main: int = 0  # the launch that does the arithmetic: the one that is counted and traced
+
+    def __repr__(self) -> str:
+        return "\n".join(map(str, self.launches))
+
+    @property
+    def file(self) -> str:
+        return self.launches[self.main].file
+
+    def key(self) -> str:
+        """Changes when anything that can affect the time does: code, defines, launch or shape."""
+        parts = [
+            (step.source().fingerprint(), step.function, step.grid, step.block, step.shared_mem)
+            for step in self.launches
+        ]
+        return hashlib.sha256(json.dumps([repr(self.problem), parts]).encode()).hexdigest()[:24]
+
+    def run(self, *inputs: Any, backend: str | None = None) -> Array:
+        """Launch on the given input and filter. Outputs that are never written come back as NaN."""
+        arrays = self._arrays(inputs)
+        for launch, kernel, args in self.steps(arrays, backend):
+            kernel(launch.grid, launch.block, args, launch.shared_mem)
+        return arrays["out"]
+
+    def verify(self, backend: str | None = None) -> None:
+        """Run on random data and raise unless the result matches the float64 reference."""
+        inputs = self.problem.random_inputs()
+        require_match(self.file, self.problem, inputs, self.run(*inputs, backend=backend))
+
+    def profile(self) -> Profile:
+        kernel, launch = self._main()
+        return kernel.profile(*launch)
+
+    def trace(self, block_index: int | tuple[int, ...] = 0) -> Trace:
+        kernel, launch = self._main()
+        return kernel.trace(*launch, block_index=block_index)
+
+    def steps(
+        self, arrays: dict[str, Any], backend: str | None
+    ) -> Iterator[tuple[Launch, Kernel, tuple[Any, ...]]]:
+        """Each launch with its kernel, loaded and given its constant filter, and its arguments."""
+        for launch in self.launches:
+            source = launch.source()
+            module = Module(source, backend)
+            if CONSTANT_FILTER in source.text:
+                module.set_constant(CONSTANT_FILTER, arrays["filter"])
+            args = (*(arrays[name] for name in launch.arrays), *self.problem.sizes[: launch.sizes])
+            yield launch, module.get_function(launch.function), args
+
+    def _main(self) -> tuple[Kernel, tuple[Any, Any, Any, int]]:
+        simulator.check_size((1, 1, 1), (1, 1, 1), self.problem.bytes)
+        steps = self.steps(self._arrays(self.problem.random_inputs()), "sim")
+        launch, kernel, args = list(steps)[self.main]
+        return kernel, (launch.grid, launch.block, args, launch.shared_mem)
+
+    def _arrays(self, inputs: Any) -> dict[str, Array]:
+        problem = self.problem
+        arrays = [np.ascontiguousarray(array, problem.dtype) for array in inputs]
+        if (shapes := tuple(array.shape for array in arrays)) != problem.input_shapes:
+            raise HalolabError(f"{problem} needs arrays of shapes {problem.input_shapes}, not {shapes}.")
+        return {
+            **dict(zip(("in", "filter"), arrays, strict=False)),
+            "out": np.full(problem.output_shape, np.nan, problem.dtype),
+            "work": np.full(self.work, np.nan, problem.dtype),
+        }
+
+
+def require_match(
+    name: str, problem: Problem, inputs: Any, output: Any, expected: Any = None, slack: float = 1
+) -> None:
+    """Raise unless every output is within rounding of the reference. NaN never is."""
+    error = output - (problem.reference(*inputs) if expected is None else expected)
+    wrong = ~(np.abs(error, out=error) <= slack * problem.tolerance(*inputs))
+    if count := int(wrong.sum()):
+        first = tuple(map(int, np.unravel_index(int(wrong.argmax()), wrong.shape)))
+        raise HalolabError(
+            f"{name} is wrong on {problem}: {count:,} of {wrong.size:,} outputs differ from the "
+            f"float64 reference, the first at {first}."
+        )

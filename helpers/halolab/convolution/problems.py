@@ -1,0 +1,226 @@
+"""What a kernel is asked to compute: the shapes, and the right answer in float64."""
+
+import math
+import operator
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from halolab.errors import HalolabError
+from halolab.simulator.values import Array
+
+Shape = tuple[int, ...]
+Pair = tuple[int, int]
+MAX_ELEMENTS = 2**31 - 2**20  # kernels index with int, and a grid may overshoot a little
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise HalolabError(f"{name} must be a whole number, not {value!r}.") from None
+    if number < least:
+        raise HalolabError(f"{name} must be at least {least}, not {number}.")
+    return number
+
+
+def pair(name: str, value: Any, least: int) -> Pair:
+    values = list(value) if isinstance(value, tuple | list) else [value]
+    if len(values) not in (1, 2):
+        raise HalolabError(f"{name} must be a number or a (rows, columns) pair, not {value!r}.")
+    return whole_number(name, values[0], least), whole_number(name, values[-1], least)
+
+
+class Problem(ABC):
+    dtype = "float32"
+
+    @property
+    @abstractmethod
+    def input_shapes(self) -> tuple[Shape, ...]:
+        """Of the input and, if there is one, the filter."""
+
+    @property
+    @abstractmethod
+    def output_shape(self) -> Shape: ...
+
+    @property
+    @abstractmethod
+    def sizes(self) -> tuple[Any, ...]:
+        """The arguments that follow the arrays in a kernel's parameter list."""
+
+    @abstractmethod
+    def reference(self, *inputs: Any) -> Any:
+        """The right answer in float64, from NumPy or CuPy arrays."""
+
+    @property
+    def terms(self) -> int:
+        """Products in one output's sum."""
+        return math.prod(self.input_shapes[1]) if len(self.input_shapes) > 1 else 0
+
+    @property
+    def outputs(self) -> int:
+        return math.prod(self.output_shape)
+
+    @property
+    def flops(self) -> int:
+        return 2 * self.terms * self.outputs
+
+    @property
+    def bytes(self) -> int:
+        """The least traffic there can be: every array read or written once."""
+        elements = self.outputs + sum(map(math.prod, self.input_shapes))
+        return elements * np.dtype(self.dtype).itemsize
+
+    def random_inputs(self, seed: int = 0) -> list[Array]:
+        rng = np.random.default_rng(seed)
+        return [rng.standard_normal(shape, np.dtype(self.dtype)) for shape in self.input_shapes]
+
+    def tolerance(self, *inputs: Any) -> float:
+        """The largest error that rounding explains; far below the size of a typical term."""
+        largest_term = math.prod(float(abs(array).max()) for array in inputs)
+        return 4 * float(np.finfo(self.dtype).eps) * self.terms * largest_term
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            whole_number(name, value, 0 if name == "radius" else 1)
+        self._check_size()
+
+    def _check_size(self) -> None:
+        largest = max(map(math.prod, (*self.input_shapes, self.output_shape)))
+        if largest > MAX_ELEMENTS:
+            raise HalolabError(
+                f"An array would have {largest:,} elements. The kernels index with 32-bit integers, "
+                f"so the limit is {MAX_ELEMENTS:,}: split the work into several calls."
+            )
+
+
+def correlate_reference(x: Any, weights: Any) -> Any:
+    """Same size, zero ghost cells, filter not flipped."""
+    if isinstance(x, np.ndarray):
+        return ndimage.correlate(x.astype(float), np.asarray(weights, float), mode="constant")
+    total = np.zeros_like(x, float)
+    padded = np.pad(x, [(taps // 2, taps // 2) for taps in weights.shape])
+    for tap in np.ndindex(weights.shape):
+        window = tuple(slice(start, start + n) for start, n in zip(tap, x.shape, strict=True))
+        total += padded[window] * weights[tap].astype(float).reshape(1)
+    return total
+
+
+@dataclass(frozen=True)
+class Copy(Problem):
+    n: int
+
+    @property
+    def input_shapes(self) -> tuple[Shape, ...]:
+        return ((self.n,),)
+
+    @property
+    def output_shape(self) -> Shape:
+        return (self.n,)
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return (self.n,)
+
+
+    def reference(self, *inputs: Any) -> Any:
+        return inputs[0].astype(float)
+
+
+@dataclass(frozen=True)
+class Signal(Problem):
+    """`n` samples and a filter of 2 * radius + 1 taps."""
+
+    n: int
+    radius: int
+
+    @property
+    def input_shapes(self) -> tuple[Shape, ...]:
+        return ((self.n,), (2 * self.radius + 1,))
+
+    @property
+    def output_shape(self) -> Shape:
+        return (self.n,)
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return (self.n, self.radius)
+
+
+    def reference(self, *inputs: Any) -> Any:
+        return correlate_reference(*inputs)
+
+
+@dataclass(frozen=True)
+class Image(Problem):
+    """One channel and a square filter of side 2 * radius + 1."""
+
+    height: int
+    width: int
+    radius: int
+
+    @property
+    def input_shapes(self) -> tuple[Shape, ...]:
+        return (self.output_shape, (2 * self.radius + 1,) * 2)
+
+    @property
+    def output_shape(self) -> Shape:
+        return (self.height, self.width)
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return (self.height, self.width, self.radius)
+
+
+    def reference(self, *inputs: Any) -> Any:
+        return correlate_reference(*inputs)
+
+
+@dataclass(frozen=True)
+class RowFilter(Problem):
+    """A 1D filter along each row, with the result transposed."""
+
+    height: int
+    width: int
+    radius: int
+
+    @property
+    def input_shapes(self) -> tuple[Shape, ...]:
+        return ((self.height, self.width), (2 * self.radius + 1,))
+
+    @property
+    def output_shape(self) -> Shape:
+        return (self.width, self.height)
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return (self.height, self.width)
+
+
+    def reference(self, *inputs: Any) -> Any:
+        return correlate_reference(inputs[0], inputs[1][None, :]).T
+
+
+@dataclass(frozen=True)
+class Transpose(Problem):
+    height: int
+    width: int
+
+    @property
+    def input_shapes(self) -> tuple[Shape, ...]:
+        return ((self.height, self.width),)
+
+    @property
+    def output_shape(self) -> Shape:
+        return (self.width, self.height)
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return (self.height, self.width)
+
+
+    def reference(self, *inputs: Any) -> Any:
+        return inputs[0].T.astype(float)

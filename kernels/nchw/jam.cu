@@ -1,0 +1,33 @@
+// Unroll and jam: a thread computes one pixel for FILTERS filters, loading each input once for all.
+#include "fixed_layer.cuh"
+#ifndef FILTERS
+#define FILTERS 8
+#endif
+constexpr int GROUP_FILTERS = FIXED.K / FIXED.groups;
+constexpr int JAMS = (GROUP_FILTERS + FILTERS - 1) / FILTERS;  // per group; the last may be short
+
+extern "C" __global__ void layer_jam(const real* in, const real* filter, real* out, Layer) {
+  constexpr Layer L = FIXED;
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= L.groups * JAMS * L.N * L.P * L.Q) return;
+  const int q = i % L.Q, p = i / L.Q % L.P, n = i / (L.Q * L.P) % L.N, jam = i / (L.Q * L.P * L.N);
+  const int k = jam / JAMS * GROUP_FILTERS + jam % JAMS * FILTERS;
+  const int left = GROUP_FILTERS % FILTERS ? GROUP_FILTERS - jam % JAMS * FILTERS : FILTERS;
+  const real* image = &in[L.in_at(n, L.first_channel(k), 0, 0)];
+  const real* weights = &filter[L.filter_at(k, 0, 0, 0)];
+
+  real sum[FILTERS] = {};  // in registers, because after unrolling every index is a constant
+#pragma unroll 4
+  for (int c = 0; c < L.channels(); ++c)
+    for (int r = 0; r < L.R; ++r)
+      for (int s = 0; s < L.S; ++s) {
+        const int row = L.in_row(p, r), col = L.in_col(q, s);
+        const real value = is_real(row, col) ? image[L.in_at(0, c, row, col)] : 0;
+#pragma unroll
+        for (int f = 0; f < FILTERS; ++f)
+          if (f < left) sum[f] += value * weights[L.filter_at(f, c, r, s)];
+      }
+#pragma unroll
+  for (int f = 0; f < FILTERS; ++f)
+    if (f < left) out[L.out_at(n, k + f, p, q)] = sum[f];
+}

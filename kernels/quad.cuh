@@ -1,31 +1,30 @@
-// Move four neighbouring floats of a row at once. With WIDE that is a single 16-byte access, for
-// which the row must start at a multiple of 16 bytes and the four must be all inside or all outside.
+// Move four neighbouring floats at once. With WIDE that is a single 16-byte access, for which the
+// address must be a multiple of 16 and the four must be all inside the row or all outside it.
 #pragma once
 
 __device__ inline bool is_aligned(const float* address) { return (size_t)address % 16 == 0; }
 
-// Cells outside [0, length) read as zero.
+// `from` points at column `first` of a row. Columns outside [0, length) read as zero.
 template <bool WIDE>
-__device__ inline void load_quad(float* quad, const float* row, int first, int length) {
+__device__ inline void load_quad(float* quad, const float* from, int first, int length) {
   if (WIDE) {
     float4 four = {0.0f, 0.0f, 0.0f, 0.0f};
-    if (first >= 0 && first < length) four = *(const float4*)&row[first];
+    if ((unsigned)first < length) four = *(const float4*)from;  // a negative first becomes huge
     quad[0] = four.x, quad[1] = four.y, quad[2] = four.z, quad[3] = four.w;
   } else {
 #pragma unroll
-    for (int i = 0; i < 4; ++i)
-      quad[i] = (first + i >= 0 && first + i < length) ? row[first + i] : 0.0f;
+    for (int i = 0; i < 4; ++i) quad[i] = (unsigned)(first + i) < length ? from[i] : 0.0f;
   }
 }
 
-// Cells from `length` on are not written.
+// `to` points at column `first` of a row. Columns from `length` on are not written.
 template <bool WIDE>
-__device__ inline void store_quad(const float* quad, float* row, int first, int length) {
+__device__ inline void store_quad(const float* quad, float* to, int first, int length) {
   if (WIDE) {
-    if (first < length) ((float4*)row)[first / 4] = {quad[0], quad[1], quad[2], quad[3]};
+    if (first < length) *(float4*)to = {quad[0], quad[1], quad[2], quad[3]};
   } else {
 #pragma unroll
     for (int i = 0; i < 4; ++i)
-      if (first + i < length) row[first + i] = quad[i];
+      if (first + i < length) to[i] = quad[i];
   }
 }

@@ -13,10 +13,11 @@ __constant__ float c_filter[TAPS];
 
 template <bool WIDE>
 __device__ void convolve_run(const float* in, float* out, int first_out, int n) {
+  const float* from = in + (first_out - MARGIN);
   float window[MARGIN + COLS + MARGIN];
 #pragma unroll
   for (int i = 0; i < MARGIN + COLS + MARGIN; i += 4)
-    load_quad<WIDE>(&window[i], in, first_out - MARGIN + i, n);
+    load_quad<WIDE>(&window[i], from + i, first_out - MARGIN + i, n);
 
   float sum[COLS] = {};
 #pragma unroll
@@ -25,7 +26,8 @@ __device__ void convolve_run(const float* in, float* out, int first_out, int n) 
     for (int x = 0; x < COLS; ++x) sum[x] += window[MARGIN - RADIUS + x + tap] * c_filter[tap];
 
 #pragma unroll
-  for (int x = 0; x < COLS; x += 4) store_quad<WIDE>(&sum[x], out, first_out + x, n);
+  for (int x = 0; x < COLS; x += 4)
+    store_quad<WIDE>(&sum[x], out + first_out + x, first_out + x, n);
 }
 
 extern "C" __global__ void conv1d_registers(const float* in, const float* unused, float* out,

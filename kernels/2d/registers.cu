@@ -5,7 +5,7 @@
 #define RADIUS 2
 #endif
 #ifndef ROWS
-#define ROWS 8
+#define ROWS 4
 #endif
 #ifndef COLS
 #define COLS 4  // a multiple of 4
@@ -15,10 +15,8 @@
 #endif
 #define TAPS (2 * RADIUS + 1)
 #define MARGIN ((RADIUS + 3) / 4 * 4)  // the halo, rounded up to whole quads
-#ifndef UNROLL
-#define UNROLL (TAPS <= 9 ? ROWS + 2 * RADIUS : 1)  // long code overflows the instruction cache
-#endif
-constexpr int ROW_UNROLL = UNROLL;
+// Wide filters are not unrolled in full: that much code overflows the instruction cache.
+constexpr int ROW_UNROLL = TAPS <= 9 ? ROWS + 2 * RADIUS : 2;
 
 __constant__ float c_filter[TAPS * TAPS];
 
@@ -26,15 +24,16 @@ template <bool WIDE>
 __device__ void convolve_patch(const float* in, float* out, int first_row, int first_col,
                                int height, int width) {
   float sum[ROWS][COLS] = {};
+  const float* from = in + ((first_row - RADIUS) * width + first_col - MARGIN);
 #pragma unroll ROW_UNROLL
-  for (int patch_row = 0; patch_row < ROWS + 2 * RADIUS; ++patch_row) {
+  for (int patch_row = 0; patch_row < ROWS + 2 * RADIUS; ++patch_row, from += width) {
     // Load one input row. A ghost row is a row of length zero.
     const int in_row = first_row - RADIUS + patch_row;
     const int length = (in_row >= 0 && in_row < height) ? width : 0;
     float window[MARGIN + COLS + MARGIN];
 #pragma unroll
     for (int i = 0; i < MARGIN + COLS + MARGIN; i += 4)
-      load_quad<WIDE>(&window[i], in + in_row * width, first_col - MARGIN + i, length);
+      load_quad<WIDE>(&window[i], from + i, first_col - MARGIN + i, length);
 
     // Output row y sees this input row through filter row r.
 #pragma unroll
@@ -53,7 +52,8 @@ __device__ void convolve_patch(const float* in, float* out, int first_row, int f
 #pragma unroll
     for (int x = 0; x < COLS; x += 4)
       if (first_row + y < height)
-        store_quad<WIDE>(&sum[y][x], out + (first_row + y) * width, first_col + x, width);
+        store_quad<WIDE>(&sum[y][x], &out[(first_row + y) * width + first_col] + x, first_col + x,
+                         width);
 }
 
 extern "C" __global__ void conv2d_registers(const float* in, const float* unused, float* out,

@@ -1,7 +1,7 @@
 // flat.cu compiled for one layer: every size is a constant.
 #include "fixed_layer.cuh"
 #ifndef UNROLL
-#define UNROLL 8  // copies of the channel loop's body
+#define UNROLL 1  // copies of the channel loop's body
 #endif
 constexpr int CHANNEL_UNROLL = UNROLL;
 

@@ -1,7 +1,7 @@
 // fixed_sizes.cu as one would write it in Python: the running sum is kept in the output array.
 #include "fixed_layer.cuh"
 #ifndef UNROLL
-#define UNROLL 8  // copies of the channel loop's body
+#define UNROLL 1  // copies of the channel loop's body
 #endif
 constexpr int CHANNEL_UNROLL = UNROLL;
 

@@ -104,8 +104,15 @@ def _staggered(file: str, p: Signal, SPREAD: int = 32) -> Plan:
 
 
 @describes(Signal, "1d/registers.cu")
-def _registers_1d(file: str, p: Signal, COLS: int = 8, threads: int = 128) -> Plan:
-    return single(file, p, (cover(p.n, threads * COLS),), (threads,), RADIUS=p.radius, COLS=COLS)
+def _registers_1d(file: str, p: Signal, COLS: int = 0) -> Plan:
+    cols = _whole_quads(COLS or (4 if p.radius <= 12 else 8))
+    return single(file, p, (cover(p.n, 128 * cols),), (128,), RADIUS=p.radius, COLS=cols)
+
+
+def _whole_quads(cols: int) -> int:
+    if cols % 4:
+        raise HalolabError(f"COLS must be a multiple of 4, not {cols}.")
+    return cols
 
 
 def _over_image(p: Image | RowFilter | Transpose, across: int, down: int) -> tuple[int, int]:
@@ -113,36 +120,34 @@ def _over_image(p: Image | RowFilter | Transpose, across: int, down: int) -> tup
 
 
 @describes(Image, "2d/basic.cu")
-def _basic_2d(file: str, p: Image, side: int = 16) -> Plan:
-    return single(file, p, _over_image(p, side, side), (side, side))
+def _basic_2d(file: str, p: Image, across: int = 32, down: int = 8) -> Plan:
+    return single(file, p, _over_image(p, across, down), (across, down))
 
 
 @describes(Image, "2d/fixed.cu", "2d/constant.cu")
-def _fixed_2d(file: str, p: Image, side: int = 16) -> Plan:
-    return single(file, p, _over_image(p, side, side), (side, side), RADIUS=p.radius)
+def _fixed_2d(file: str, p: Image, across: int = 32, down: int = 8) -> Plan:
+    return single(file, p, _over_image(p, across, down), (across, down), RADIUS=p.radius)
 
 
 @describes(Image, "2d/output_tile.cu", "2d/cached_halo.cu", "2d/tiled.cu")
-def _output_tile(file: str, p: Image, TILE: int = 16) -> Plan:
+def _output_tile(file: str, p: Image, TILE: int = 32) -> Plan:
     return single(file, p, _over_image(p, TILE, TILE), (TILE, TILE), RADIUS=p.radius, TILE=TILE)
 
 
 @describes(Image, "2d/input_tile.cu")
-def _input_tile(file: str, p: Image, TILE: int = 16) -> Plan:
+def _input_tile(file: str, p: Image, TILE: int = 32) -> Plan:
     if (step := TILE - 2 * p.radius) < 1:
         raise HalolabError(f"At radius {p.radius} a tile of {TILE} is all halo. Use a larger TILE.")
     return single(file, p, _over_image(p, step, step), (TILE, TILE), RADIUS=p.radius, TILE=TILE)
 
 
 @describes(Image, "2d/registers.cu")
-def _registers_2d(
-    file: str, p: Image, ROWS: int = 8, COLS: int = 4, WIDE_LOADS: int = 1, across: int = 32, down: int = 4, UNROLL: int = 0
-) -> Plan:
-    grid = _over_image(p, across * COLS, down * ROWS)
-    extra = {"UNROLL": UNROLL} if UNROLL else {}
-    return single(
-        file, p, grid, (across, down), RADIUS=p.radius, ROWS=ROWS, COLS=COLS, WIDE_LOADS=WIDE_LOADS, **extra
-    )
+def _registers_2d(file: str, p: Image, ROWS: int = 0, COLS: int = 0, WIDE_LOADS: int = 1) -> Plan:
+    # A wider filter needs a larger patch to pay for its halo.
+    rows, cols = {1: (4, 4), 2: (4, 4), 3: (4, 8), 4: (3, 8), 5: (4, 8)}.get(max(1, p.radius), (6, 8))
+    rows, cols = ROWS or rows, _whole_quads(COLS or cols)
+    grid = _over_image(p, 32 * cols, 4 * rows)
+    return single(file, p, grid, (32, 4), RADIUS=p.radius, ROWS=rows, COLS=cols, WIDE_LOADS=WIDE_LOADS)
 
 
 @describes(RowFilter, "2d/row_filter_direct.cu")
@@ -215,8 +220,13 @@ def _loop_order(file: str, p: Layer, order: str = "crs", UNROLL: int = 1) -> Pla
     return _flat(file, p, p.outputs, _any_size(p) | loops | {"UNROLL": UNROLL})
 
 
+@describes(Layer, "nchw/hoisted_test.cu")
+def _hoisted_test(file: str, p: Layer, UNROLL: int = 1) -> Plan:
+    return _flat(file, p, p.outputs, _any_size(p) | {"UNROLL": UNROLL})
+
+
 @describes(Layer, "nchw/fixed_sizes.cu", "nchw/sum_in_memory.cu")
-def _fixed_sizes(file: str, p: Layer, UNROLL: int = 8) -> Plan:
+def _fixed_sizes(file: str, p: Layer, UNROLL: int = 1) -> Plan:
     return _flat(file, p, p.outputs, layer_defines(p) | {"UNROLL": UNROLL})
 
 

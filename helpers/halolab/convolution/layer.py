@@ -73,6 +73,9 @@ class Layer(Problem):
             text += f", {name}={value!r}" if value != default else ""
         return f"Layer({text})"
 
+    def with_batch(self, N: int) -> "Layer":
+        return Layer(**vars(self) | {"N": N})
+
     @property
     def span(self) -> Pair:
         """The rows and columns that one window covers."""
@@ -130,4 +133,24 @@ LAYERS = {
     "resnet-56": Layer(32, 64, 64, 56, 56, 3, 3, padding=1),
     "resnet-14": Layer(32, 256, 256, 14, 14, 3, 3, padding=1),
     "dilated": Layer(32, 64, 64, 56, 56, 3, 3, padding=2, dilation=2),
+}
+
+# Layers of well-known networks that no kernel was designed around.
+OTHER_LAYERS = {
+    "resnet-conv1": Layer(32, 3, 64, 224, 224, 7, 7, stride=2, padding=3),
+    "resnet-28": Layer(32, 128, 128, 28, 28, 3, 3, padding=1),
+    "resnet-7": Layer(32, 512, 512, 7, 7, 3, 3, padding=1),
+    "resnet-down": Layer(32, 128, 256, 28, 28, 3, 3, stride=2, padding=1),
+    "resnet-expand": Layer(32, 64, 256, 56, 56, 1, 1),
+    "resnet-reduce": Layer(32, 1024, 256, 14, 14, 1, 1),
+    "resnet-28-single": Layer(1, 128, 128, 28, 28, 3, 3, padding=1),
+    "vgg-first": Layer(16, 3, 64, 224, 224, 3, 3, padding=1),
+    "vgg-112": Layer(16, 128, 128, 112, 112, 3, 3, padding=1),
+    "vgg-56": Layer(16, 256, 256, 56, 56, 3, 3, padding=1),
+    "vgg-28": Layer(16, 512, 512, 28, 28, 3, 3, padding=1),
+    "lenet-1": Layer(256, 1, 6, 32, 32, 5, 5),
+    "lenet-2": Layer(256, 6, 16, 14, 14, 5, 5),
+    "mobilenet-112": Layer(32, 32, 32, 112, 112, 3, 3, padding=1, groups=32),
+    "mobilenet-down": Layer(32, 128, 128, 56, 56, 3, 3, stride=2, padding=1, groups=128),
+    "mobilenet-14": Layer(32, 512, 512, 14, 14, 3, 3, padding=1, groups=512),
 }

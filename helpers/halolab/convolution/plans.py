@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,6 +16,7 @@ from halolab.runtime.module import Kernel, Module
 from halolab.runtime.profile import Profile
 from halolab.runtime.trace import Trace
 from halolab.simulator import launch as simulator
+from halolab.simulator.sanitizer import Finding
 from halolab.simulator.values import Array
 
 CONSTANT_FILTER = "c_filter"
@@ -28,7 +30,7 @@ class Launch:
     block: tuple[int, ...]
     defines: dict[str, Any] = field(default_factory=dict)
     shared_mem: int = 0
-    arrays: tuple[str, ...] = ("in", "filter", "out")  # "work" is the plan's scratch array
+    arrays: tuple[str, ...] = ("in", "filter", "out")
     sizes: int = 1  # how many of the problem's sizes follow the arrays
 
     def source(self) -> sources.Source:
@@ -43,7 +45,7 @@ class Launch:
 class Plan:
     problem: Problem
     launches: tuple[Launch, ...]
-    work: int = 0  # elements of scratch memory
+    scratch: dict[str, int] = field(default_factory=dict)  # further arrays and their lengths
     main: int = 0  # the launch that does the arithmetic: the one that is counted and traced
 
     def __repr__(self) -> str:
@@ -63,7 +65,7 @@ class Plan:
 
     def run(self, *inputs: Any, backend: str | None = None) -> Array:
         """Launch on the given input and filter. Outputs that are never written come back as NaN."""
-        arrays = self._arrays(inputs)
+        arrays = self.arrays(inputs)
         for launch, kernel, args in self.steps(arrays, backend):
             kernel(launch.grid, launch.block, args, launch.shared_mem)
         return arrays["out"]
@@ -74,11 +76,18 @@ class Plan:
         require_match(self.file, self.problem, inputs, self.run(*inputs, backend=backend))
 
     def profile(self) -> Profile:
-        kernel, launch = self._main()
+        kernel, launch = self.main_kernel()
         return kernel.profile(*launch)
 
+    def sanitize(self) -> list[Finding]:
+        """The findings of all launches, on random data."""
+        findings, arrays = [], self.arrays(self.problem.random_inputs())
+        for launch, kernel, args in self.steps(arrays, "sim"):
+            findings += kernel.sanitize(launch.grid, launch.block, args, launch.shared_mem)
+        return findings
+
     def trace(self, block_index: int | tuple[int, ...] = 0) -> Trace:
-        kernel, launch = self._main()
+        kernel, launch = self.main_kernel()
         return kernel.trace(*launch, block_index=block_index)
 
     def steps(
@@ -88,18 +97,19 @@ class Plan:
         for launch in self.launches:
             source = launch.source()
             module = Module(source, backend)
-            if CONSTANT_FILTER in source.text:
+            if re.search(rf"__constant__[^;(]*\b{CONSTANT_FILTER}\b", source.text):
                 module.set_constant(CONSTANT_FILTER, arrays["filter"])
             args = (*(arrays[name] for name in launch.arrays), *self.problem.sizes[: launch.sizes])
             yield launch, module.get_function(launch.function), args
 
-    def _main(self) -> tuple[Kernel, tuple[Any, Any, Any, int]]:
+    def main_kernel(self) -> tuple[Kernel, tuple[Any, Any, Any, int]]:
+        """The main kernel on the simulator, and (grid, block, args, shared_mem) with random data."""
         simulator.check_size((1, 1, 1), (1, 1, 1), self.problem.bytes)
-        steps = self.steps(self._arrays(self.problem.random_inputs()), "sim")
+        steps = self.steps(self.arrays(self.problem.random_inputs()), "sim")
         launch, kernel, args = list(steps)[self.main]
         return kernel, (launch.grid, launch.block, args, launch.shared_mem)
 
-    def _arrays(self, inputs: Any) -> dict[str, Array]:
+    def arrays(self, inputs: Any) -> dict[str, Array]:
         problem = self.problem
         arrays = [np.ascontiguousarray(array, problem.dtype) for array in inputs]
         if (shapes := tuple(array.shape for array in arrays)) != problem.input_shapes:
@@ -107,7 +117,7 @@ class Plan:
         return {
             **dict(zip(("in", "filter"), arrays, strict=False)),
             "out": np.full(problem.output_shape, np.nan, problem.dtype),
-            "work": np.full(self.work, np.nan, problem.dtype),
+            **{name: np.full(n, np.nan, problem.dtype) for name, n in self.scratch.items()},
         }
 
 

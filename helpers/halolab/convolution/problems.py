@@ -36,6 +36,7 @@ def pair(name: str, value: Any, least: int) -> Pair:
 
 class Problem(ABC):
     dtype = "float32"
+    is_plain = True  # rows and columns come last, and ghost cells are zero
 
     @property
     @abstractmethod
@@ -73,6 +74,10 @@ class Problem(ABC):
         """The least traffic there can be: every array read or written once."""
         elements = self.outputs + sum(map(math.prod, self.input_shapes))
         return elements * np.dtype(self.dtype).itemsize
+
+    def as_planes(self, output: Array) -> Array:
+        """An output with its rows and columns as the last two axes."""
+        return output
 
     def random_inputs(self, seed: int = 0) -> list[Array]:
         rng = np.random.default_rng(seed)

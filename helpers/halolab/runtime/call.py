@@ -12,6 +12,7 @@ from halolab.simulator.values import Array
 
 @dataclass(frozen=True)
 class Call:
+    backend: str
     compiled: Compiled
     entry: Entry
     grid: Dim3

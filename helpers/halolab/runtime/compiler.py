@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from halolab.runtime import diagnostics, nvrtc, structure
+from halolab.runtime import diagnostics, nvrtc, probe, structure
 from halolab.runtime.source import Source
 from halolab.simulator import ptx
 
@@ -28,8 +28,10 @@ def resources(text: str, kernel: str) -> nvrtc.Resources | None:
 
 @lru_cache(maxsize=256)
 def compile_source(source: Source) -> Compiled:
-    text = source.text
-    if (code := compile_text(text).ptx) is None:
+    text, code = source.text, None
+    if len(names := structure.kernel_names(text)) == 1:  # get_function will want exactly this
+        code = compile_text(text + probe.TEXT, probe.of_kernel(names[0]), False).ptx
+    if (code := code or compile_text(text).ptx) is None:
         text, code = _without_host_code(source)
     return Compiled(source, text, ptx.parse(code, source.aliases))
 

@@ -4,21 +4,19 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from halolab.errors import HalolabError
-from halolab.runtime import arguments, compiler, limits, on_gpu, on_simulator, profile, signature
+from halolab.runtime import arguments, compiler, limits, on_gpu, on_simulator, profile, sanitizing, signature
 from halolab.runtime import backend as backends
 from halolab.runtime import source as sources
 from halolab.runtime import trace as traces
 from halolab.runtime.call import Call
-from halolab.runtime.nvrtc import Resources
 from halolab.simulator import ptx
-from halolab.simulator.counters import Counters
 from halolab.simulator.memory import Memory
+from halolab.simulator.sanitizer import Finding
 from halolab.simulator.values import Array, is_literal
 
 Size = int | Sequence[int]
@@ -106,8 +104,6 @@ class Kernel:
         self.name = entry.name
         self._module = module
         self._entry = entry
-        variables = entry.program.reachable(entry.function)[1]
-        self._static_shared = sum(v.size for v in variables if v.space == "shared")
 
     def __repr__(self) -> str:
         return f"<kernel {self.name}({', '.join(p.name or '_' for p in self._entry.parameters)})>"
@@ -121,7 +117,7 @@ class Kernel:
             on_gpu.launch(call)
         else:
             # A thread has at most 255 registers, so only blocks over 256 threads can run out.
-            if math.prod(call.block) > 256 and (resources := self._resources):
+            if math.prod(call.block) > 256 and (resources := compiler.resources(call.compiled.text, self.name)):
                 limits.check_registers(resources.registers, call.block)
             on_simulator.launch(call)
 
@@ -129,10 +125,13 @@ class Kernel:
         self, grid: Size, block: Size, args: Sequence[Any], shared_mem: int = 0
     ) -> profile.Profile:
         """Count what a launch does, on the simulator. The arrays are left as they were."""
-        call, counters = self._prepare(grid, block, args, shared_mem), Counters()
-        on_simulator.observe(call, counters)
-        shared_bytes, source = self._static_shared + call.shared_mem, call.compiled.source
-        return profile.summarize(counters, self.name, shared_bytes, source, lambda: self._resources)
+        return profile.measure(self._prepare(grid, block, args, shared_mem))
+
+    def sanitize(
+        self, grid: Size, block: Size, args: Sequence[Any], shared_mem: int = 0
+    ) -> list[Finding]:
+        """Look for faults, on the simulator. The arrays are left as they were."""
+        return sanitizing.run(self._prepare(grid, block, args, shared_mem)).sanitizer.findings()
 
     def trace(
         self,
@@ -145,16 +144,13 @@ class Kernel:
         """Record every access of one block, on the simulator, for `halolab.draw`."""
         return traces.record(self._prepare(grid, block, args, shared_mem), block_index)
 
-    @cached_property
-    def _resources(self) -> Resources | None:
-        return compiler.resources(self._module._compiled.text, self.name)
-
     def _prepare(self, grid: Size, block: Size, args: Sequence[Any], shared_mem: int) -> Call:
         return Call(
+            self._module.backend,
             self._module._compiled,
             self._entry,
             *limits.geometry(grid, block, self._entry.function),
             arguments.check(self._entry, args),
-            limits.shared_memory(shared_mem, self._static_shared),
+            limits.shared_memory(shared_mem, self._entry.static_shared),
             self._module._variables,
         )

@@ -49,7 +49,32 @@ def explained_errors() -> Iterator[None]:
         ) from None
 
 
-@lru_cache(maxsize=256)
+def load(text: str, name: str) -> tuple[Any, Any]:
+    """The RawModule of a text on the current device, and one of its kernels."""
+    import cupy
+
+    return _load(text, name, cupy.cuda.Device().id)
+
+
+def by_value(data: bytes) -> Any:
+    """CuPy passes a NumPy array of one element by value, whatever its size."""
+    return np.frombuffer(data, f"V{len(data)}")
+
+
+_last_users: dict[int, Any] = {}
+
+
+def wait_for_last_user(address: int) -> None:
+    """Before constant memory is overwritten, let the stream that last used it finish with it."""
+    import cupy
+
+    stream = cupy.cuda.get_current_stream()
+    last, _last_users[address] = _last_users.get(address, stream), stream
+    if last.ptr != stream.ptr and not any(s.ptr and s.is_capturing() for s in (last, stream)):
+        stream.wait_event(last.record())
+
+
+@lru_cache(maxsize=512)
 def _load(text: str, name: str, device: int) -> tuple[Any, Any]:
     import cupy
 
@@ -63,7 +88,7 @@ def bind(call: Call) -> tuple[Callable[[], None], dict[ArrayArgument, Any], dict
     import cupy
 
     device = cupy.cuda.Device().id
-    module, function = _load(call.compiled.text, call.entry.name, device)
+    module, function = load(call.compiled.text, call.entry.name)
     limits.check_registers(function.num_regs, call.block)
     arrays = {}
     for array in call.arrays:
@@ -76,12 +101,12 @@ def bind(call: Call) -> tuple[Callable[[], None], dict[ArrayArgument, Any], dict
         if variable.name in call.variables:
             data = call.variables[variable.name]
             on_device = cupy.ndarray(data.shape, data.dtype, module.get_global(variable.name))
+            wait_for_last_user(on_device.data.ptr)
             on_device.set(data)
             if variable.space == "global":
                 variables[variable.name] = on_device
-    # CuPy passes a NumPy array of one element by value, whatever its size.
     values = tuple(
-        arrays[a] if isinstance(a, ArrayArgument) else np.frombuffer(a, f"V{len(a)}")
+        arrays[a] if isinstance(a, ArrayArgument) else by_value(a)
         for a in call.arguments
     )
     return lambda: function(call.grid, call.block, values, shared_mem=call.shared_mem), arrays, variables

@@ -1,7 +1,6 @@
 """The simulator backend: hands a call to the simulator and copies the results back."""
 
 import sys
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -43,12 +42,17 @@ def observe(call: Call, *observers: Observer) -> None:
     simulator.run(make_job(call), observers)
 
 
-def launch(call: Call, observers: Sequence[Observer] = ()) -> None:
+def launch(call: Call) -> None:
     for array in call.arrays:
         if isinstance(array.value, SimulatedArray):
             call.require_device(array, Device().id)
     job = make_job(call)
-    outcome = simulator.run(job, observers)
+    outcome = simulator.run(job)
+    copy_back(call, job, outcome)
+    sys.stdout.write(outcome.printed)
+
+
+def copy_back(call: Call, job: simulator.Job, outcome: simulator.Outcome) -> None:
     written = {
         array: outcome.buffers[buffer]
         for array, buffer in zip(call.arguments, job.arguments, strict=True)
@@ -64,4 +68,3 @@ def launch(call: Call, observers: Sequence[Observer] = ()) -> None:
         else:
             array.value.set(result)
     call.variables.update({n: d for n, d in outcome.variables.items() if n in call.variables})
-    sys.stdout.write(outcome.printed)

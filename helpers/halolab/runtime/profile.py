@@ -1,11 +1,13 @@
 """The counters of one simulated launch."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 
-from halolab.runtime.nvrtc import Resources
+from halolab.runtime import on_simulator
+from halolab.runtime.call import Call
+from halolab.runtime.compiler import Compiled, resources
+from halolab.runtime.signature import Entry
 from halolab.runtime.source import Source
 from halolab.simulator.counters import Counters, Counts
 from halolab.simulator.ptx import Location
@@ -17,9 +19,14 @@ class Profile(Counts):
 
     kernel: str
     shared_bytes: int  # per block, static and dynamic
+    loads: dict[str, int]  # elements that threads loaded from each array argument, in order
     by_location: dict[Location, Counts] = field(repr=False)  # headers' lines too
-    source: Source = field(repr=False)
-    _assemble: Callable[[], Resources | None] = field(repr=False, compare=False)
+    _compiled: Compiled = field(repr=False, compare=False)
+    _entry: Entry = field(repr=False, compare=False)
+
+    @property
+    def source(self) -> Source:
+        return self._compiled.source
 
     @cached_property
     def lines(self) -> dict[int, Counts]:
@@ -29,14 +36,14 @@ class Profile(Counts):
     @property
     def registers(self) -> int | None:
         """Registers per thread on compute capability 9.0; None if the compiler cannot say."""
-        resources = self._assemble()
-        return resources.registers if resources else None
+        found = resources(self._compiled.text, self.kernel)
+        return found.registers if found else None
 
     @property
     def spills(self) -> int | None:
         """Bytes per thread that did not fit in registers; None if the compiler cannot say."""
-        resources = self._assemble()
-        return resources.spill_bytes if resources else None
+        found = resources(self._compiled.text, self.kernel)
+        return found.spill_bytes if found else None
 
     def __repr__(self) -> str:
         counts = {entry.name: getattr(self, entry.name) for entry in fields(Counts)}
@@ -44,19 +51,16 @@ class Profile(Counts):
         return "\n".join([f"Profile of {self.kernel}, counted on the simulator", *rows])
 
 
-def summarize(
-    counters: Counters,
-    kernel: str,
-    shared_bytes: int,
-    source: Source,
-    assemble: Callable[[], Resources | None],
-) -> Profile:
+def measure(call: Call) -> Profile:
+    counters = Counters()
+    on_simulator.observe(call, counters)
     lines = counters.by_line()
     return Profile(
         **sum(lines.values(), Counter[str]()),
-        kernel=kernel,
-        shared_bytes=shared_bytes,
+        kernel=call.entry.name,
+        shared_bytes=call.entry.static_shared + call.shared_mem,
+        loads={a.name: counters.loaded[a.name] // a.value.dtype.itemsize for a in call.arrays},
         by_location={where: Counts(**counts) for where, counts in lines.items()},
-        source=source,
-        _assemble=assemble,
+        _compiled=call.compiled,
+        _entry=call.entry,
     )

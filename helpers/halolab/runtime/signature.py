@@ -1,66 +1,17 @@
-"""Find a kernel by name and learn its parameter types by asking the compiler.
-
-A template appended to the source turns each parameter type into a number. Those numbers become
-template arguments of an empty kernel, whose mangled name spells them out.
-"""
+"""Find a kernel by name and learn its parameters from the compiler."""
 
 import difflib
 import re
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from halolab.errors import HalolabError
-from halolab.runtime import diagnostics, structure
+from halolab.runtime import diagnostics, probe, structure
 from halolab.runtime.compiler import Compiled, compile_text
-from halolab.simulator import ptx
-
-_KINDS = "?iufb"  # position in this string is the code of a NumPy kind; ? is anything else
-_SCALARS = {
-    "i": ("char", "signed char", "short", "int", "long", "long long"),
-    "u": ("unsigned char", "unsigned short", "unsigned", "unsigned long", "unsigned long long"),
-    "f": ("float", "double"),
-    "b": ("bool",),
-}
-_VECTORS = {"i": ("char", "short", "int"), "u": ("uchar", "ushort", "uint"), "f": ("float", "double")}
-_POINTER, _CONST = 1 << 10, 1 << 11
-
-
-def _probe() -> str:
-    def rule(parameters: str, pattern: str, value: str) -> str:
-        return f"template <{parameters}> struct hl_code<{pattern}> {{ enum {{ hl_is = {value} }}; }};"
-
-    def number(kind: str, size: str) -> str:
-        return f"{_KINDS.index(kind) * 32} + sizeof({size})"
-
-    any_type, inner = "class hl_t", "hl_code<hl_t>::hl_is"
-    rules = [
-        f"template <{any_type}> struct hl_code {{ enum {{ hl_is = 0 }}; }};",
-        *(rule("", t, number(kind, t)) for kind, types in _SCALARS.items() for t in types),
-        *(
-            rule("", f"{t}{n}", number(kind, f"{t}{n}::x"))
-            for kind, types in _VECTORS.items()
-            for t in types
-            for n in (2, 3, 4)
-            if (t, n) != ("double", 4)
-        ),
-        rule(any_type, "hl_t*", f"{inner} & {_POINTER} ? {_POINTER} : {inner} | {_POINTER}"),
-        rule(any_type, "const hl_t", f"{inner} | {_CONST}"),
-        rule(any_type, "volatile hl_t", inner),
-        rule(any_type, "const volatile hl_t", f"{inner} | {_CONST}"),
-        rule(f"{any_type}, int hl_n", "hl_t (*)[hl_n]", "hl_code<hl_t*>::hl_is"),
-        "template <int...> struct hl_codes {};",
-        "template <class> struct hl_list;",
-        "template <class... hl_t> struct hl_list<void (*)(hl_t...)> "
-        f"{{ typedef hl_codes<{inner}...> hl_is; }};",
-        "template <class> __global__ void hl_signature() {}",
-    ]
-    return '\n#line 1 "halolab_probe"\n' + "\n".join(rules) + "\n"
-
-
-_PROBE = _probe()
+from halolab.simulator import local_arrays, ptx
 
 
 @dataclass(frozen=True)
@@ -82,31 +33,29 @@ class Entry:
     parameters: tuple[Parameter, ...]
     ptx_text: str
 
-
-def _decode(code: int) -> np.dtype[Any] | None:
-    kind, size = divmod(code % _POINTER, 32)
-    return np.dtype(f"{_KINDS[kind]}{size}") if kind else None
-
-
-def _type_of(expression: str) -> str:
-    return f"hl_signature<hl_list<{expression}>::hl_is>"
+    @cached_property
+    def static_shared(self) -> int:
+        variables = self.program.reachable(self.function)[1]
+        return sum(variable.size for variable in variables if variable.space == "shared")
 
 
 @lru_cache(maxsize=256)
 def find_entry(compiled: Compiled, name: str, debug: bool = False) -> Entry:
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w:]*\s*(<[\w\s:,<>*+-]*>)?", name):
         raise HalolabError(f"{name!r} is not a kernel name. {_choices(compiled, str(name))}")
-    output = compile_text(compiled.text + _PROBE, (name, _type_of(f"decltype(&{name})")), debug)
+    output = compile_text(compiled.text + probe.TEXT, probe.of_kernel(name), debug)
     if output.ptx is None:
         raise _not_found(compiled, name, output.log)
     program = ptx.parse(output.ptx, compiled.source.aliases)
+    if debug:
+        local_arrays.separate(program, output.ptx)
     function = program.functions.get(output.symbols[0])
     if function is None or not function.is_kernel:
         raise _not_found(compiled, name, "")
-    codes = [int(code) for code in re.findall(r"Li(\d+)E", output.symbols[1])]
+    codes = probe.codes(output.symbols[1])
     names = structure.parameter_names(compiled.text, name, len(codes))
     parameters = tuple(
-        Parameter(called, declared.size, bool(code & _POINTER), bool(code & _CONST), _decode(code))
+        Parameter(called, declared.size, bool(code & probe.POINTER), bool(code & probe.CONST), probe.dtype(code))
         for called, declared, code in zip(names, function.parameters, codes, strict=True)
     )
     return Entry(name, program, function, parameters, output.ptx)
@@ -114,19 +63,13 @@ def find_entry(compiled: Compiled, name: str, debug: bool = False) -> Entry:
 
 def variable_type(compiled: Compiled, name: str) -> np.dtype[Any] | None:
     """The element type of a __constant__ or __device__ variable; None for a struct."""
-    peel = (
-        "template <class hl_t> struct hl_item { typedef hl_t hl_is; };"
-        "template <class hl_t, int hl_n> struct hl_item<hl_t[hl_n]> : hl_item<hl_t> {};\n"
-    )
-    expression = _type_of(f"void (*)(hl_item<decltype({name})>::hl_is)")
-    output = compile_text(compiled.text + _PROBE + peel, (expression,))
-    codes = re.findall(r"Li(\d+)E", "".join(output.symbols))
-    return _decode(int(codes[0])) if codes else None
+    output = compile_text(compiled.text + probe.TEXT, probe.of_variable(name), False)
+    return probe.dtype(probe.codes(output.symbols[0])[0]) if output.symbols else None
 
 
 def kernel_names(compiled: Compiled) -> list[str]:
     functions = compiled.program.functions.values()
-    built = [ptx.source_name(function.name) for function in functions if function.is_kernel]
+    built = [ptx.source_name(function.name) for function in functions if function.is_kernel and probe.KERNEL not in function.name]
     written = structure.kernel_names(compiled.text)
     return list(dict.fromkeys(built + [n for n in written if not any(b.endswith(f"::{n}") for b in built)]))
 

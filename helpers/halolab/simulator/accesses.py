@@ -235,9 +235,9 @@ def _describe(
             None,
             None,
         )
-    item = region.item_size or min(width, 8 if width == 8 else 4)
+    item = region.element_size(width)
     index = (address - region.base) // item
-    where = f"{region.name}[{index}]" if region.space != "local" else f"element {index} of a local array"
+    where = f"{region.name}[{index}]"
     space = _SPACES.get(region.space, region.space)
     if fault_kind == "misaligned":
         what = f"{verb} {width} bytes at {where}, an address that is not a multiple of {width}"

@@ -29,7 +29,7 @@ def operation(instruction: Instruction) -> Operation:
     """What an instruction computes. Raises UnsupportedError if that is not known."""
     opcode, modifiers = instruction.opcode, instruction.modifiers
     types = [modifier for modifier in modifiers if modifier in DTYPES]
-    if not types or {"cc", "relu", "satfinite", "xorsign"} & set(modifiers):
+    if not types or {"relu", "satfinite", "xorsign"} & set(modifiers):
         raise UnsupportedError
     kind = types[-1]
     if opcode in ("mov", "cvta"):  # all address spaces share one range, so cvta changes nothing
@@ -175,7 +175,7 @@ def _integer(opcode: str, kind: str, modifiers: tuple[str, ...]) -> Operation:
     if "sat" in modifiers:
         raise UnsupportedError
     if opcode in ("mul", "mad", "mul24", "mad24"):
-        return _multiplication(opcode, kind, modifiers[0])
+        return multiplication(opcode, kind, modifiers[0])
     plain: dict[str, tuple[Compute, int]] = {
         "add": (operator.add, 2),
         "sub": (operator.sub, 2),
@@ -211,7 +211,7 @@ def _integer(opcode: str, kind: str, modifiers: tuple[str, ...]) -> Operation:
     raise UnsupportedError
 
 
-def _multiplication(opcode: str, kind: str, part: str) -> Operation:
+def multiplication(opcode: str, kind: str, part: str) -> Operation:
     dtype, result = DTYPES[kind], kind
     bits = 8 * dtype.itemsize
     wide = DTYPES.get(f"{kind[0]}{2 * bits}")

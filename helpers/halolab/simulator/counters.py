@@ -97,6 +97,7 @@ def _flops(instruction: Instruction) -> int:
 class Counters(Observer):
     def __init__(self) -> None:
         self._lines: dict[Location, Counter[str]] = defaultdict(Counter)
+        self.loaded: Counter[str] = Counter()  # bytes, by global array
         self._visits: dict[tuple[Block, Location | None], list[int]] = defaultdict(lambda: [0, 0])
 
     def _warps(self, mask: Array) -> int:
@@ -115,6 +116,8 @@ class Counters(Observer):
         masks: dict[str, Array] = {}
         for region, _, mask in access.parts:
             masks[region.space] = masks[region.space] | mask if region.space in masks else mask
+            if (region.space, access.kind) == ("global", "load"):
+                self.loaded[region.name] += self.batch.count(mask) * access.width
         for space, mask in masks.items():
             if space != "param":
                 self._count(access, space, mask)

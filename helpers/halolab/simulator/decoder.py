@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from halolab.errors import HalolabError
-from halolab.simulator import accesses, arithmetic, library, warps
+from halolab.simulator import accesses, arithmetic, carries, library, warps
 from halolab.simulator.flow import BARRIERS, Block, blocks_of, is_barrier, registers_of
 from halolab.simulator.frame import Frame, Reader, Step
 from halolab.simulator.operands import Operands, elements
@@ -132,6 +132,8 @@ def _step(instruction: Instruction, operands: Operands) -> Step:
 def _unguarded_step(instruction: Instruction, operands: Operands) -> Step:
     if instruction.opcode in _BUILDERS:
         return _BUILDERS[instruction.opcode](instruction, operands)
+    if instruction.opcode in carries.OPCODES or "cc" in instruction.modifiers:
+        return carries.with_carry(instruction, operands)
     if instruction.opcode in _NO_EFFECT:
         return lambda frame: None
     if instruction.opcode == "trap":

@@ -63,6 +63,7 @@ class Frame:
         self.caller = caller
         self.arguments: dict[str, Pieces] = {}
         self.mask = EVERYONE
+        self.carry = ~EVERYONE
         # Registers that threads waiting elsewhere still need. All others can be replaced whole,
         # which is faster than merging and keeps values that threads share small.
         self.protected: frozenset[int] = frozenset()

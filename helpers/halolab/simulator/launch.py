@@ -99,6 +99,7 @@ class _Launch:
             delay=PROGRESS_AFTER_SECONDS,
             leave=False,
             miniters=0,
+            mininterval=0.5,
             file=sys.stderr,
         ) as self.progress:
             for first in range(0, self.blocks, per_batch):

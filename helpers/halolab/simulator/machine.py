@@ -14,7 +14,7 @@ from halolab.simulator.frame import Context, Frame, KernelFaultError, Pieces
 from halolab.simulator.ptx import Function, Instruction, Location, Program
 from halolab.simulator.values import EVERYONE, Array, spread
 
-MAX_STEPS = 2_000_000  # instructions that one block may execute, loops included
+MAX_STEPS = 1_000_000  # instructions that one block may execute, loops included
 MAX_CALL_DEPTH = 100
 _REPORT_EVERY = 2_000  # steps between calls to `on_progress`
 _WATCH_EVERY = 16  # loop trips between looks at whether the loop is getting anywhere

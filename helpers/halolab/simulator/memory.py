@@ -13,7 +13,7 @@ from halolab.errors import HalolabError
 from halolab.simulator.ptx import Variable, source_name, type_size
 from halolab.simulator.values import UNSIGNED, Array, is_literal, literal, spread
 
-_NEAR_BITS = 24  # shared, local, constant and parameter windows: addresses must fit 32 bits
+_NEAR_BITS = 22  # shared, local, constant and parameter windows: addresses must fit 32 bits
 _FAR_BITS = 40  # global windows: wide enough for any 32-bit index
 _POISON = 0xFF  # fresh shared and local memory reads as NaN, so that using it shows
 
@@ -47,12 +47,16 @@ class Region:
     def pitch(self) -> int:
         return -(-self.size // 16) * 16
 
+    def element_size(self, width: int) -> int:
+        """Bytes in an element; where nothing says, a guess from the width of an access."""
+        return self.item_size or min(width, 8 if width == 8 else 4)
+
     def surrounds(self, addresses: Array) -> Array:
         """Which addresses lie in this array or in the margin around it."""
         bits = _FAR_BITS if self.space == "global" else _NEAR_BITS
         near: Array = addresses >> bits == self.base >> bits
         if self.space != "global":  # an index that wrapped round in 32 bits may be added in 64
-            near = (addresses >> _FAR_BITS == 0) & (addresses >> bits & 0xFF == self.base >> bits)
+            near = (addresses >> _FAR_BITS == 0) & (addresses >> bits & (1 << 32 - bits) - 1 == self.base >> bits)
         return near
 
     def cells(self, offsets: Array, unit: int) -> Array:
@@ -103,7 +107,7 @@ class Memory:
         window = 1 + sum((r.space == "global") == (bits == _FAR_BITS) for r in self.regions)
         if bits == _NEAR_BITS and window >= 1 << 31 - _NEAR_BITS:
             raise HalolabError(
-                "This kernel has more than 127 shared, local and constant arrays, which is the "
+                "This kernel has more than 511 shared, local and constant arrays, which is the "
                 "simulator's limit. Merge some of them."
             )
         region.base = window << bits | 1 << bits - 1
@@ -120,7 +124,8 @@ class Memory:
         is_dynamic = variable.space == "shared" and variable.size == 0
         region = next((r for r in self.regions if is_dynamic and r.is_dynamic), None)
         if region is None:
-            name = "a local array" if variable.space == "local" else source_name(variable.name)
+            name = "local" if variable.space == "local" else source_name(variable.name)
+            name = variable.label or name
             size = dynamic_bytes if is_dynamic else variable.size
             region = Region(name, variable.space, size, is_dynamic=is_dynamic)
             self.add(region, variable.align)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import NamedTuple
 
 from halolab.errors import HalolabError
@@ -40,6 +39,7 @@ class Variable:
     size: int  # bytes; 0 for `extern __shared__`
     align: int
     initial: list[str]
+    label: str | None = None  # the name in the source, if `name` does not hold it
 
 
 @dataclass(eq=False)
@@ -116,7 +116,6 @@ def source_name(symbol: str) -> str:
     return "::".join(named) or symbol
 
 
-@lru_cache(maxsize=128)
 def parse(text: str, file_names: tuple[tuple[str, str], ...] = ()) -> Program:
     """Parse PTX. `file_names` pairs the compiler's names for the user's files with their own."""
     text = _COMMENT.sub(lambda match: match[1] or "", text)

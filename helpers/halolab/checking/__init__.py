@@ -1,0 +1,1 @@
+"""Judge a learner's kernel: the checker, the exercises and the grader."""

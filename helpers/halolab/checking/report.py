@@ -1,0 +1,88 @@
+"""The checker's verdict, in words and as a small map of the errors."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from halolab.checking.diagnosis import Diagnosis
+from halolab.checking.trial import Trial
+from halolab.convolution.problems import Problem
+from halolab.simulator.sanitizer import Finding
+from halolab.simulator.values import Array
+
+_SHOWN_FINDINGS = 3
+_MAP_ROWS, _MAP_COLUMNS = 24, 72
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """Print it, or leave it at the end of a cell for a picture too."""
+
+    cases: int
+    smallest: Trial | None = None  # the smallest case that fails
+    clearest: Trial | None = None  # a failing case with several blocks, where patterns show
+    diagnosis: Diagnosis | None = None
+    note: str = ""
+
+    @property
+    def passed(self) -> bool:
+        return self.smallest is None
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    @property
+    def case(self) -> Problem | None:
+        """The smallest failing case."""
+        return self.smallest.problem if self.smallest else None
+
+    @property
+    def pattern(self) -> str | None:
+        return self.diagnosis.pattern if self.diagnosis else None
+
+    @property
+    def findings(self) -> list[Finding]:
+        every = [f for trial in (self.smallest, self.clearest) if trial for f in trial.findings]
+        return list({(f.kind, f.file, f.line, f.array): f for f in reversed(every)}.values())[::-1]
+
+    def error_plane(self) -> Array | None:
+        """Rows and columns that hold a wrong output, in the clearest failing case."""
+        trial = self.clearest
+        if trial is None or trial.output is None or not trial.wrong.any():
+            return None
+        wrong = np.atleast_2d(trial.problem.as_planes(trial.wrong))
+        plane: Array = wrong.reshape(-1, *wrong.shape[-2:]).any(axis=0)
+        return plane
+
+    def summary(self) -> str:
+        trial = self.smallest
+        if trial is None:
+            return f"Passed all {self.cases} cases. {self.note}".strip()
+        lines = [f"Failed. The smallest failing case is {trial.problem}.", self.note, trial.error]
+        if trial.output is not None and (wrong := trial.wrong).any():
+            first = tuple(int(i[0]) for i in np.nonzero(wrong))
+            lines.append(
+                f"{int(wrong.sum()):,} of {wrong.size:,} outputs are wrong: out{list(first)} is "
+                f"{trial.output[first]:.3g} and should be {trial.expected[first]:.3g}."
+            )
+        elif trial.output is not None:
+            lines.append("Its values came out right, but on a GPU that would be luck:")
+        lines += map(repr, self.findings[:_SHOWN_FINDINGS])
+        if len(self.findings) > _SHOWN_FINDINGS:
+            lines.append(f"{len(self.findings) - _SHOWN_FINDINGS} more findings are in report.findings.")
+        if self.diagnosis and self.clearest:
+            lines.append(f"On {self.clearest.problem}: {self.diagnosis.advice}")
+        return "\n".join(filter(None, lines))
+
+    def __repr__(self) -> str:
+        plane = self.error_plane()
+        if plane is None or self.clearest is None:
+            return self.summary()
+        down, across = (math.ceil(n / most) for n, most in zip(plane.shape, (_MAP_ROWS, _MAP_COLUMNS), strict=True))
+        rows = (
+            "".join(".#"[bool(plane[y : y + down, x : x + across].any())] for x in range(0, plane.shape[1], across))
+            for y in range(0, len(plane), down)
+        )
+        title = f"Where {self.clearest.problem} is wrong (#), {down} x {across} outputs to a character:"
+        return "\n".join([self.summary(), title, *rows])

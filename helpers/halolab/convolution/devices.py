@@ -1,0 +1,91 @@
+"""Split a batch across devices, each with its own stream and its own copy of the filters."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from halolab.convolution.layer import Layer
+from halolab.convolution.problems import whole_number
+from halolab.errors import HalolabError
+from halolab.runtime import standin
+from halolab.simulator.values import Array
+
+# Given a share's layer, the function (x, weights, out) that enqueues it on the current device.
+Runner = Callable[[Layer], Callable[[Any, Any, Any], Any]]
+PHASES = ("copy in", "kernel", "copy out")
+
+
+def shares(images: int, devices: int) -> list[int]:
+    """How many images each device gets. They differ by at most one, and may be zero."""
+    each, left = divmod(images, devices)
+    return [each + (device < left) for device in range(devices)]
+
+
+def check_devices(devices: Any, backend: str) -> list[int]:
+    if not isinstance(devices, Sequence | np.ndarray) or isinstance(devices, str) or not len(devices):
+        raise HalolabError(f"devices must be a list of device numbers, such as [0, 1], not {devices!r}.")
+    numbers = [whole_number("A device number", getattr(d, "id", d), 0) for d in devices]
+    count = standin.array_module(backend).cuda.runtime.getDeviceCount()
+    if max(numbers) >= count:
+        raise HalolabError(
+            f"There is no device {max(numbers)}: the numbers here run from 0 to {count - 1}. "
+            "A device may be listed twice."
+        )
+    return numbers
+
+
+@dataclass
+class _Share:
+    device: Any
+    stream: Any
+    images: slice
+    run: Callable[[Any, Any, Any], Any]
+    arrays: list[Any]  # input, filters and output, on the device
+
+
+class Pipeline:
+    """Everything that a split batch needs, allocated once: allocating would stall the streams."""
+
+    def __init__(self, layer: Layer, devices: list[int], runner: Runner, backend: str) -> None:
+        cp = standin.array_module(backend)
+        shapes = (*layer.input_shapes, layer.output_shape)
+        self.x, self.weights, self.out = (_pinned(shape, layer.dtype, backend) for shape in shapes)
+        self.shares: list[_Share] = []
+        first = 0
+        for number, count in zip(devices, shares(layer.N, len(devices)), strict=True):
+            if count:
+                part = layer.with_batch(count)
+                with cp.cuda.Device(number) as device, cp.cuda.Stream(non_blocking=True) as stream:
+                    arrays = [cp.empty(s, layer.dtype) for s in (*part.input_shapes, part.output_shape)]
+                    self.shares.append(_Share(device, stream, slice(first, first + count), runner(part), arrays))
+            first += count
+
+    def run(self, mark: Callable[[Any], None] = lambda stream: None) -> Array:
+        """Enqueue every share, then wait for all. `mark` is called around each phase."""
+        for share in self.shares:
+            x, weights, out = share.arrays
+            with share.device, share.stream as stream:
+                mark(stream)
+                weights.set(self.weights, stream)
+                x.set(self.x[share.images], stream)
+                mark(stream)
+                share.run(x, weights, out)
+                mark(stream)
+                out.get(stream, out=self.out[share.images], blocking=False)
+                mark(stream)
+        for share in self.shares:
+            with share.device:
+                share.stream.synchronize()
+        return self.out
+
+
+def _pinned(shape: tuple[int, ...], dtype: str, backend: str) -> Array:
+    """Host memory that a GPU can copy from and to while the host and other streams go on."""
+    if backend == "sim":
+        return np.empty(shape, dtype)
+    import cupyx
+
+    array: Array = cupyx.empty_pinned(shape, dtype)
+    return array

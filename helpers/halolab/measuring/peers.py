@@ -1,0 +1,116 @@
+"""What the course's kernels are compared with. Each is checked, then timed, like a kernel."""
+
+import importlib.util
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from halolab.convolution.layer import Layer
+from halolab.convolution.problems import Copy, Image, Problem, Signal
+from halolab.measuring.workbench import Workbench
+from halolab.runtime import stopwatch
+
+NO_PYTORCH = (
+    "cuDNN is reached through PyTorch, and no PyTorch with CUDA is installed. "
+    'To get it, run pip install ".[cudnn]" in the halolab checkout.'
+)
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    problem: Problem
+    measure: Callable[[Workbench], list[float]]
+    on_cpu: bool = False
+    needs_pytorch: bool = False
+
+    def key(self) -> str:
+        return f"{self.name} on {self.problem}"
+
+
+def has_pytorch() -> bool:
+    if importlib.util.find_spec("torch") is None:
+        return False
+    import torch
+
+    return bool(torch.cuda.is_available() and torch.backends.cudnn.is_available())
+
+
+def device_copy(floats: int) -> Peer:
+    """cudaMemcpy from device to device: the ceiling for anything that reads and writes an array."""
+
+    def measure(bench: Workbench) -> list[float]:
+        source, out = bench.inputs[0], bench.poisoned()
+
+        def enqueue() -> Any:
+            out.data.copy_from_device_async(source.data, source.nbytes)
+            return out
+
+        return bench.check_and_time("cudaMemcpy", enqueue)
+
+    return Peer("cudaMemcpy", Copy(floats), measure)
+
+
+def cupyx(problem: Signal | Image) -> Peer:
+    """cupyx.scipy.ndimage.correlate, writing into an existing array."""
+
+    def measure(bench: Workbench) -> list[float]:
+        from cupyx.scipy import ndimage
+
+        call = partial(ndimage.correlate, *bench.inputs, output=bench.poisoned(), mode="constant")
+        return bench.check_and_time("cupyx", call)
+
+    return Peer("cupyx.scipy.ndimage", problem, measure)
+
+
+def one_cpu_core(problem: Signal) -> Peer:
+    """scipy.ndimage.correlate1d, a compiled loop that uses one core."""
+
+    def measure(bench: Workbench) -> list[float]:
+        import cupy
+        from scipy import ndimage
+
+        out = np.full(problem.output_shape, np.nan, problem.dtype)
+        times = []
+        for _ in range(3):
+            began = time.perf_counter()
+            ndimage.correlate1d(*bench.host_inputs, output=out, mode="constant")
+            times.append(1e6 * (time.perf_counter() - began))
+        bench.check("scipy", cupy.asarray(out))
+        return times
+
+    return Peer("scipy.ndimage.correlate1d", problem, measure, on_cpu=True)
+
+
+def cudnn(layer: Layer, tf32: bool = False) -> Peer:
+    """PyTorch's conv2d with cuDNN's autotuner on, in the faster of NCHW and channels-last.
+
+    The tensors are in that layout beforehand: converting them is not counted against cuDNN.
+    """
+
+    def measure(bench: Workbench) -> list[float]:
+        import cupy
+        import torch
+
+        def in_layout(layout: Any) -> list[float]:
+            x, weights = (torch.from_dlpack(a).contiguous(memory_format=layout) for a in bench.inputs)
+            settings = (layer.stride, layer.padding, layer.dilation, layer.groups)
+            convolve = partial(torch.nn.functional.conv2d, x, weights, None, *settings)
+            # TF32 keeps 10 of float32's 23 fraction bits; cuDNN may also choose Winograd or FFT.
+            bench.check("cuDNN", cupy.from_dlpack(convolve()), slack=2**13 if tf32 else 16)
+            graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(graph):
+                for _ in range(stopwatch.LAUNCHES):
+                    convolve()
+            return stopwatch.replay_microseconds(graph.replay, cupy.cuda.Stream.null, stopwatch.LAUNCHES)
+
+        with torch.backends.cudnn.flags(enabled=True, benchmark=True, benchmark_limit=0, allow_tf32=tf32):
+            times = [in_layout(f) for f in (torch.contiguous_format, torch.channels_last)]
+        torch.cuda.empty_cache()
+        return min(times, key=lambda each: float(np.median(each)))
+
+    return Peer("cuDNN, TF32" if tf32 else "cuDNN", layer, measure, needs_pytorch=True)

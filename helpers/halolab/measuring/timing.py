@@ -1,0 +1,98 @@
+"""Times for plots: live on a GPU, otherwise from a recording, and never from the simulator."""
+
+import datetime
+import platform
+import statistics
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from halolab.convolution.plans import Plan
+from halolab.measuring import peers, recording
+from halolab.measuring.peers import Peer
+from halolab.measuring.recording import Entry, Recording
+from halolab.measuring.workbench import Workbench
+from halolab.runtime import backend, nvrtc, on_gpu, stopwatch
+
+Contestant = Plan | Peer
+
+# While `halolab record` runs, every live time is added here, and each is measured only once.
+being_recorded: Recording | None = None
+
+
+@dataclass(frozen=True)
+class Timing:
+    contestant: Contestant
+    entry: Entry | None  # None if it can be neither measured nor found
+    origin: str  # the processor, and "live" or "recorded"
+
+    @property
+    def us(self) -> float:
+        """The median, or NaN if there is none."""
+        return self.entry.median_us if self.entry else float("nan")
+
+
+def describe(contestant: Contestant) -> str:
+    if isinstance(contestant, Peer):
+        return contestant.key()
+    main = contestant.launches[contestant.main]
+    defines = (f"{k}={v}" for k, v in main.defines.items() if k not in ("SIZES", "REAL"))
+    return " ".join([main.file, *defines, "on", repr(contestant.problem)])
+
+
+def cpu_name() -> str:
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return next(names, platform.processor() or platform.machine())
+
+
+def blank_recording() -> Recording:
+    """A recording that describes this machine and holds no times yet."""
+    import cupy
+
+    driver = cupy.cuda.runtime.driverGetVersion()
+    versions = {
+        "CuPy": cupy.__version__,
+        "compiler": nvrtc.describe(),
+        "driver": f"CUDA {driver // 1000}.{driver % 1000 // 10}",
+    }
+    today = datetime.date.today().isoformat()
+    return Recording(on_gpu.device_name(), cpu_name(), today, versions, stopwatch.METHOD)
+
+
+def time_all(contestants: Iterable[Contestant], recorded: bool = False) -> list[Timing]:
+    live = not recorded and backend.choose() == "gpu"
+    contestants = list(contestants)
+    if live:
+        source = being_recorded or blank_recording()
+        _measure([c for c in contestants if c.key() not in source.entries], source)
+    else:
+        source = recording.load()
+    how = "live" if live else f"recorded {source.date}"
+    timings = []
+    for contestant in contestants:
+        on_cpu = isinstance(contestant, Peer) and contestant.on_cpu
+        origin = f"{f'one core of {source.cpu}' if on_cpu else source.gpu}, {how}"
+        timings.append(Timing(contestant, source.entries.get(contestant.key()), origin))
+    return timings
+
+
+def _measure(contestants: list[Contestant], into: Recording) -> None:
+    import cupy
+
+    for problem in dict.fromkeys(contestant.problem for contestant in contestants):
+        bench = Workbench(problem)
+        for contestant in (c for c in contestants if c.problem == problem):
+            if isinstance(contestant, Peer) and contestant.needs_pytorch:
+                if not peers.has_pytorch():
+                    continue
+                torch = sys.modules["torch"]
+                into.versions |= {"PyTorch": torch.__version__, "cuDNN": str(torch.backends.cudnn.version())}
+            with on_gpu.explained_errors():
+                times = contestant.measure(bench) if isinstance(contestant, Peer) else bench.time_plan(contestant)
+            spread = (round(t, 2) for t in (statistics.median(times), min(times), max(times)))
+            into.entries[contestant.key()] = Entry(describe(contestant), *spread)
+        del bench
+        cupy.get_default_memory_pool().free_all_blocks()

@@ -1,0 +1,73 @@
+"""Check and time one contestant after another on the same random data on the GPU."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from halolab.convolution.plans import Plan, require_match
+from halolab.convolution.problems import Problem
+from halolab.runtime import on_gpu, stopwatch
+
+
+class Workbench:
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    @cached_property
+    def host_inputs(self) -> list[Any]:
+        return _random_inputs(self.problem)
+
+    @cached_property
+    def inputs(self) -> list[Any]:
+        import cupy
+
+        return [cupy.asarray(array) for array in self.host_inputs]
+
+    @cached_property
+    def _expected(self) -> Any:
+        return self.problem.reference(*self.inputs)
+
+    def poisoned(self, shape: Any = None) -> Any:
+        """An output array in which anything left unwritten fails the check."""
+        import cupy
+
+        return cupy.full(shape or self.problem.output_shape, np.nan, self.problem.dtype)
+
+    def check(self, name: str, output: Any, slack: float = 1) -> None:
+        require_match(name, self.problem, self.inputs, output, self._expected, slack)
+
+    def check_and_time(self, name: str, enqueue: Callable[[], Any]) -> list[float]:
+        """`enqueue` starts the work on the current stream and returns the output."""
+        self.check(name, enqueue())
+        return stopwatch.microseconds(enqueue)
+
+    def time_plan(self, plan: Plan) -> list[float]:
+        arrays = dict(zip(("in", "filter"), self.inputs, strict=False))
+        arrays |= {"out": self.poisoned()} | {n: self.poisoned(s) for n, s in plan.scratch.items()}
+        launches = [
+            on_gpu.bind(kernel._prepare(launch.grid, launch.block, args, launch.shared_mem))[0]
+            for launch, kernel, args in plan.steps(arrays, "gpu")
+        ]
+
+        def enqueue() -> Any:
+            for launch in launches:
+                launch()
+            return arrays["out"]
+
+        return self.check_and_time(plan.file, enqueue)
+
+
+_noise: dict[str, Any] = {}
+
+
+def _random_inputs(problem: Problem) -> list[Any]:
+    """Slices of one stream of random numbers, since drawing 2^26 takes longer than timing them."""
+    sizes = [int(np.prod(shape)) for shape in problem.input_shapes]
+    noise = _noise.get(problem.dtype)
+    if noise is None or len(noise) < sum(sizes):
+        rng = np.random.default_rng(0)
+        noise = _noise[problem.dtype] = rng.standard_normal(sum(sizes) + 4096, np.dtype(problem.dtype))
+    pieces = np.split(noise, np.cumsum(sizes))
+    return [piece.reshape(shape) for piece, shape in zip(pieces, problem.input_shapes, strict=False)]

@@ -1,0 +1,24 @@
+"""Run a call under the sanitizer."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from halolab.runtime import on_simulator, signature
+from halolab.runtime.call import Call
+from halolab.simulator.launch import Job, Outcome
+from halolab.simulator.sanitizer import Sanitizer
+
+
+class Sanitized(NamedTuple):
+    sanitizer: Sanitizer
+    job: Job
+    outcome: Outcome | None  # None if the kernel had to be stopped
+
+
+def run(call: Call) -> Sanitized:
+    # An optimiser may assume that there are no faults: it deletes endless loops, folds accesses
+    # past the end of local arrays and merges lines. So this runs a build without it.
+    entry = signature.find_entry(call.compiled, call.entry.name, debug=True)
+    job = on_simulator.make_job(replace(call, entry=entry))
+    sanitizer = Sanitizer(job)
+    return Sanitized(sanitizer, job, sanitizer.run())

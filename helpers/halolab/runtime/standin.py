@@ -1,0 +1,83 @@
+"""Just enough of CuPy's interface, on the simulator, for the lessons' plain CuPy code to run.
+
+It has arrays, devices, streams and RawModule. It has no events: time is never simulated.
+"""
+
+import sys
+from types import SimpleNamespace
+from typing import Any, Self
+
+import numpy as np
+
+from halolab.errors import HalolabError
+from halolab.runtime import source
+from halolab.runtime.arguments import to_numpy
+from halolab.runtime.module import Kernel, Module
+from halolab.runtime.simulated_devices import DEVICE_COUNT, Device, SimulatedArray
+
+float32, float64, int32 = np.float32, np.float64, np.int32
+ndarray, asnumpy = SimulatedArray, to_numpy
+
+
+def array_module(backend: str) -> Any:
+    """CuPy for the GPU backend, and this module for the simulator."""
+    if backend == "sim":
+        return sys.modules[__name__]
+    import cupy
+
+    return cupy
+
+
+def asarray(values: Any, dtype: Any = None) -> SimulatedArray:
+    return SimulatedArray(np.array(to_numpy(values), dtype, order="C"))
+
+
+def zeros(shape: Any, dtype: Any = float) -> SimulatedArray:
+    return SimulatedArray(np.zeros(shape, dtype))
+
+
+def empty(shape: Any, dtype: Any = float) -> SimulatedArray:
+    array = zeros(shape, dtype)
+    array.storage.reshape(-1).view(np.uint8)[:] = 0xFF  # NaN, so that what is never written shows
+    return array
+
+
+def empty_like(array: Any) -> SimulatedArray:
+    return empty(array.shape, array.dtype)
+
+
+def zeros_like(array: Any) -> SimulatedArray:
+    return zeros(array.shape, array.dtype)
+
+
+class RawModule:
+    def __init__(self, code: str) -> None:
+        self._module = Module(source.from_text(code, "code"), "sim")
+
+    def get_function(self, name: str) -> Kernel:
+        return self._module.get_function(name)
+
+
+class Stream:
+    """Belongs to the device that was current when it was made. Work in it is done at once."""
+
+    def __init__(self, non_blocking: bool = False) -> None:
+        self.device_id = Device().id
+
+    def __enter__(self) -> Self:
+        if (current := Device().id) != self.device_id:
+            raise HalolabError(f"This stream belongs to device {self.device_id}, and the current device is {current}.")
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        """There is nothing to restore."""
+
+    def synchronize(self) -> None:
+        """There is nothing to wait for."""
+
+
+cuda = SimpleNamespace(Device=Device, Stream=Stream, runtime=SimpleNamespace(getDeviceCount=lambda: DEVICE_COUNT))
+
+
+def __getattr__(name: str) -> Any:
+    raise AttributeError(f"The simulator's stand-in for CuPy has no {name}. That needs a GPU; use NumPy here.")

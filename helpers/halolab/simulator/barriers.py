@@ -1,0 +1,78 @@
+"""Tell threads that skip a barrier from threads that merely leave early.
+
+Leaving is harmless in itself: a barrier does not wait for threads that have ended. A thread has
+skipped a barrier if it waits at another one, or goes on to do the work that comes after it.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import networkx as nx
+import numpy as np
+
+from halolab.simulator.events import Batch, Fault
+from halolab.simulator.flow import Block
+from halolab.simulator.ptx import Location
+from halolab.simulator.values import Array, spread
+
+_NONE = -1
+_CAUSE = (
+    "Every thread of a block must reach the same __syncthreads(). Move it out of the `if`, or give "
+    "the loop around it the same number of trips in all threads."
+)
+
+
+@lru_cache(maxsize=256)
+def _work_after(entry: Block, barrier: Block) -> list[int]:
+    """Ranks of the blocks that a thread runs only by passing the barrier, or by skipping it."""
+    graph, pending = nx.DiGraph(), [entry]
+    while pending:
+        block = pending.pop()
+        pending += [after for after in block.successors if after not in graph]
+        graph.add_edges_from((block, after) for after in block.successors)
+    # Later in the same loop, a thread may have come through the barrier on an earlier trip.
+    without = graph.subgraph(set(graph) - {barrier})
+    bypassing = nx.descendants(without, entry) if entry is not barrier else set()
+    same_loop = nx.ancestors(graph, barrier) - bypassing
+    return [b.rank for b in nx.descendants(graph, barrier) - same_loop if b.rank > barrier.rank]
+
+
+class BarrierChecker:
+    def __init__(self, report: Callable[[Fault], None]) -> None:
+        self.report = report
+        self.entry: Block | None = None
+        self._barriers: dict[tuple[Block, Location], int] = {}
+
+    def start_batch(self, batch: Batch) -> None:
+        self.batch = batch
+        self.missed = np.full(batch.shape, _NONE)  # the first barrier that each thread was not at
+        self._last_work = np.full(batch.shape, _NONE)  # the rank of its latest memory access
+
+    def worked(self, block: Block, mask: Array) -> None:
+        np.copyto(self._last_work, block.rank, where=mask)
+
+    def release(self, arrivals: list[tuple[Block, Location, Array]]) -> Array:
+        """Note who was where, and return which blocks have passed a barrier."""
+        at = np.full(self.batch.shape, _NONE)
+        for block, location, mask in arrivals:
+            np.copyto(at, self._barriers.setdefault((block, location), len(self._barriers)), where=mask)
+        here, chosen = at != _NONE, spread(at.max(axis=1, keepdims=True), self.batch.shape)
+        self.missed = np.where((self.missed == _NONE) & (at != chosen), chosen, self.missed)
+        self._complain(here, "waits at a different barrier from this one, where others of its block wait")
+        self.missed[here] = self._last_work[here] = _NONE
+        passed: Array = here.any(axis=1)
+        return passed
+
+    def end_batch(self) -> None:
+        assert self.entry is not None
+        for (block, _), number in self._barriers.items():
+            if (absent := self.missed == number).any():
+                went_on = np.isin(self._last_work, _work_after(self.entry, block))
+                self._complain(absent & went_on, "skips this barrier and runs on, while others of its block wait")
+
+    def _complain(self, suspects: Array, what: str) -> None:
+        for (_, location), number in self._barriers.items():
+            if (culprits := suspects & (self.missed == number)).any():
+                who = self.batch.who(self.batch.thread_ids[self.batch.first_of(culprits)])
+                count = int(culprits.sum())
+                self.report(Fault("divergent-barrier", location, *who, what, _CAUSE, instances=count))

@@ -1,0 +1,45 @@
+import matplotlib
+import pytest
+from hypothesis import settings
+
+import halolab
+from halolab.runtime.backend import gpu_availability
+
+matplotlib.use("Agg")
+settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not gpu_availability().usable:
+        pytest.skip("needs a GPU")
+
+
+@pytest.fixture(params=["sim", pytest.param("gpu", marks=pytest.mark.gpu)])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Save source text as a file and return its path."""
+
+    def save(text, name="kernel.cu"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    return save
+
+
+@pytest.fixture
+def build(write, backend):
+    """Compile source text for each backend and return its kernel `k`."""
+    return lambda text, name="k": halolab.load(write(text), backend=backend).get_function(name)
+
+
+@pytest.fixture
+def simulate(write):
+    """The same for the simulator alone, for kernels that must never reach a GPU."""
+    return lambda text, name="k": halolab.load(write(text), backend="sim").get_function(name)

@@ -1,0 +1,74 @@
+"""Read counters with Nsight Compute and outputs from a GPU, for the simulator to be held to.
+
+    python tests/hardware/take_readings.py
+
+needs `ncu` on the PATH and permission to profile. It rewrites readings.json beside this file.
+"""
+
+import csv
+import hashlib
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import cases
+
+from halolab.measuring.timing import blank_recording
+
+METRICS = {
+    "global_load_requests": "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum",
+    "global_load_sectors": "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum",
+    "global_store_requests": "l1tex__t_requests_pipe_lsu_mem_global_op_st.sum",
+    "global_store_sectors": "l1tex__t_sectors_pipe_lsu_mem_global_op_st.sum",
+    "shared_load_requests": "smsp__inst_executed_op_shared_ld_pred_on_any.sum",
+    "shared_load_wavefronts": "smsp__sass_l1tex_data_pipe_lsu_wavefronts_mem_shared_op_ld.sum",
+    "shared_store_requests": "smsp__inst_executed_op_shared_st_pred_on_any.sum",
+    "shared_store_wavefronts": "smsp__sass_l1tex_data_pipe_lsu_wavefronts_mem_shared_op_st.sum",
+    # The pipeline's own count is higher by retries that depend on what else is running.
+    "shared_loads_with_retries": "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum",
+}
+OURS = "regex:^(copy$|conv[12]d_|row_filter|transpose|layer_|pattern)"
+
+
+def launch_everything(outputs_path):
+    outputs = {}
+    for name, plan in cases.plans().items():
+        output = plan.run(*plan.problem.random_inputs(), backend="gpu")
+        outputs[name] = hashlib.sha256(output.tobytes()).hexdigest()[:24]
+    for kind, where in cases.patterns().values():
+        kernel, launch = cases.pattern_launch(kind, where, "gpu")
+        kernel(*launch)
+    Path(outputs_path).write_text(json.dumps(outputs))
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        log, outputs_path = Path(folder, "log.csv"), Path(folder, "outputs.json")
+        options = ["--csv", "--page=raw", "--print-units=base", "--clock-control=none"]
+        options += [f"--kernel-name={OURS}", f"--metrics={','.join(METRICS.values())}"]
+        command = ["ncu", *options, f"--log-file={log}", sys.executable, __file__, outputs_path]
+        subprocess.run(command, check=True)
+        table = csv.DictReader(line for line in log.read_text().splitlines() if line[:1] == '"')
+        rows = (row for row in table if row["ID"])
+        outputs = json.loads(outputs_path.read_text())
+
+    def counts():
+        row = next(rows)
+        return [round(float(row[metric].replace(",", ""))) for metric in METRICS.values()]
+
+    readings = {}
+    for name, plan in cases.plans().items():
+        each = [counts() for _ in plan.launches]
+        readings[name] = {"key": plan.key(), "output": outputs[name], "counts": each}
+    readings |= {name: {"counts": [counts()]} for name in cases.patterns()}
+    machine = blank_recording()
+    head = {"format": 1, "gpu": machine.gpu, "versions": machine.versions, "metrics": METRICS}
+    lines = ",\n".join(f"  {json.dumps(name)}: {json.dumps(r)}" for name, r in readings.items())
+    text = json.dumps(head, indent=1).removesuffix("\n}") + f',\n "readings": {{\n{lines}\n }}\n}}\n'
+    cases.READINGS.write_text(text)
+
+
+if __name__ == "__main__":
+    launch_everything(sys.argv[1]) if len(sys.argv) > 1 else main()

@@ -7,6 +7,7 @@ import pytest
 from scipy import ndimage
 
 import halolab
+from halolab.runtime import clang, compiler
 
 STUDENTS = Path(__file__).with_name("student_kernels")
 CASES = json.loads((STUDENTS / "cases.json").read_text())
@@ -82,6 +83,8 @@ FAULTS = {
 @pytest.mark.parametrize("name", FAULTS)
 def test_fault(sanitize, name):
     body, before, kind, line, array, index = FAULTS[name]
+    if array == "p" and compiler.selected() is clang:
+        pytest.skip("clang does not say where one local array ends and the next begins")
     began = time.process_time()
     (finding,) = sanitize(body, before)
     assert time.process_time() - began < 15

@@ -1,6 +1,22 @@
 """The helpers of the halolab course: run, count and check CUDA kernels with or without a GPU."""
 
+import sys
+from typing import Any
+
+from halolab.checking.checker import check
+from halolab.convolution.library import conv2d, correlate
 from halolab.errors import HalolabError
 from halolab.runtime.module import load
 
-__all__ = ["HalolabError", "load"]
+__all__ = ["HalolabError", "check", "conv2d", "correlate", "load"]
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """Register the %%cuda magic. Importing halolab in a notebook does this."""
+    from halolab import notebook
+
+    notebook.install(shell)
+
+
+if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython()):
+    load_ipython_extension(_shell)

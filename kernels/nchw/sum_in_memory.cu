@@ -11,7 +11,8 @@ extern "C" __global__ void layer_sum_in_memory(const real* in, const real* filte
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i >= L.N * L.K * L.P * L.Q) return;
   const int q = i % L.Q, p = i / L.Q % L.P, k = i / (L.Q * L.P) % L.K, n = i / (L.Q * L.P * L.K);
-  const real* image = &in[L.in_at(n, L.first_channel(k), 0, 0)];
+  const int top = L.in_row(p, 0), side = L.in_col(q, 0);
+  const real* window = in + L.in_at(n, L.first_channel(k), top, side);
   const real* weights = &filter[L.filter_at(k, 0, 0, 0)];
 
   out[i] = 0;
@@ -19,8 +20,8 @@ extern "C" __global__ void layer_sum_in_memory(const real* in, const real* filte
   for (int c = 0; c < L.channels(); ++c)
     for (int r = 0; r < L.R; ++r)
       for (int s = 0; s < L.S; ++s) {
-        const int row = L.in_row(p, r), col = L.in_col(q, s);
-        if (is_real(row, col))
-          out[i] += image[L.in_at(0, c, row, col)] * weights[L.filter_at(0, c, r, s)];
+        const int down = r * L.dilation_h, across = s * L.dilation_w;
+        if (is_real(top + down, side + across))
+          out[i] += window[L.in_at(0, c, down, across)] * weights[L.filter_at(0, c, r, s)];
       }
 }

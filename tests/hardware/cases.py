@@ -7,13 +7,14 @@ import numpy as np
 import halolab
 from halolab.convolution.catalog import KERNELS, plan
 from halolab.convolution.layer import Layer
-from halolab.convolution.problems import Copy, Image, RowFilter, Signal, Transpose
+from halolab.convolution.problems import Arithmetic, Copy, Image, RowFilter, Signal, Transpose
 
 READINGS = Path(__file__).with_name("readings.json")
 
 _PLAIN = Layer(3, 20, 72, 18, 21, 3, 3, padding=1)
 _ODD = Layer(5, 6, 10, 23, 41, 3, 2, (2, 1), (1, 2), (1, 2), groups=2, dtype="float64")
 _PROBLEMS = {
+    Arithmetic: [Arithmetic(300)],
     Copy: [Copy(5003)],
     Signal: [Signal(5003, 2), Signal(4096, 16)],
     Image: [Image(70, 101, 2), Image(64, 136, 1)],

@@ -29,7 +29,7 @@ METRICS = {
     # The pipeline's own count is higher by retries that depend on what else is running.
     "shared_loads_with_retries": "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum",
 }
-OURS = "regex:^(copy$|conv[12]d_|row_filter|transpose|layer_|pattern)"
+OURS = "regex:^(copy$|arithmetic|conv[12]d_|row_filter|transpose|layer_|pattern)"
 
 
 def launch_everything(outputs_path):

@@ -71,8 +71,9 @@ def _explain(run_for: Callable[[Problem], Run], ordered: Sequence[Problem], smal
         return report
     size = smallest.problem.input_shapes[-1][-1]
     alike = [problem for problem in ordered if problem.input_shapes[-1][-1] == size] or ordered
-    for problem in reversed(alike[-2:]):
-        trial = attempt(run_for(problem), problem, 0)
-        if trial.output is not None and trial.wrong.any():
-            return replace(report, clearest=trial, diagnosis=diagnose(trial))
-    return replace(report, diagnosis=diagnose(smallest) if smallest.problem.outputs > 50 else None)
+    large = (attempt(run_for(problem), problem, 0) for problem in reversed(alike[-3:]))
+    failing = [trial for trial in (*large, smallest) if trial.output is not None and trial.wrong.any()]
+    for trial in failing:
+        if trial.problem.outputs > 50 and (diagnosis := diagnose(trial)):
+            return replace(report, clearest=trial, diagnosis=diagnosis)
+    return replace(report, clearest=next(iter(failing), smallest))

@@ -88,7 +88,10 @@ def _other_answers(trial: Trial) -> Iterator[Diagnosis]:
                 yield Diagnosis("shifted", f"The output is shifted {way} by {size}. Subtract the radius, or the padding, exactly once.")
     if isinstance(problem, Image):
         across = Image(problem.width, problem.height, problem.radius)
-        if equals(across.reference(x.reshape(across.output_shape), weights).reshape(x.shape)):
+        rows, cols = np.indices(x.shape)
+        stepped_by_height = np.append(x, np.zeros(problem.height**2))[rows * problem.height + cols]
+        swapped = across.reference(x.reshape(across.output_shape), weights).reshape(x.shape)
+        if equals(swapped) or equals(problem.reference(stepped_by_height, weights)):
             yield Diagnosis("swapped-sides", "Height and width are swapped. A row is `width` long: the index is row * width + col.")
 
 

@@ -3,6 +3,7 @@
 import difflib
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,11 +11,12 @@ import numpy as np
 
 from halolab.convolution.layer import Layer
 from halolab.convolution.plans import Launch, Plan
-from halolab.convolution.problems import Copy, Image, Problem, RowFilter, Signal, Transpose
+from halolab.convolution.problems import Arithmetic, Copy, Image, Problem, RowFilter, Signal, Transpose
 from halolab.errors import HalolabError
 from halolab.runtime.limits import MAX_GRID, MAX_SHARED_BYTES
 
 THREADS = 256
+_C_TYPES = {"float32": "float", "float64": "double"}
 
 
 class Description(NamedTuple):
@@ -40,7 +42,8 @@ def plan(file: str, problem: Problem, **options: Any) -> Plan:
             raise HalolabError(f"{file} has no option {name}. It has: {', '.join(known) or 'none'}.")
         if name != "order" and not (isinstance(value, int | np.integer) and value >= (name not in ("PAD", "WIDE_LOADS"))):
             raise HalolabError(f"{name} must be a positive whole number, not {value!r}.")
-    return describe(file, problem, **{n: v if n == "order" else int(v) for n, v in options.items()})
+    options = {name: value if name == "order" else int(value) for name, value in options.items()}
+    return replace(describe(file, problem, **options), options=options)
 
 
 def describes(kind: type[Problem], *files: str) -> Callable[[Callable[..., Plan]], Callable[..., Plan]]:
@@ -86,6 +89,11 @@ def single(
 @describes(Signal, "1d/basic.cu")
 def _one_thread_each(file: str, p: Copy | Signal, threads: int = THREADS) -> Plan:
     return single(file, p, (cover(p.n, threads),), (threads,))
+
+
+@describes(Arithmetic, "1d/arithmetic.cu")
+def _arithmetic(file: str, p: Arithmetic) -> Plan:
+    return single(file, p, (cover(p.n, THREADS),), (THREADS,), REAL=_C_TYPES[p.dtype])
 
 
 @describes(Signal, "1d/fixed.cu", "1d/constant.cu")
@@ -172,7 +180,7 @@ def _swizzled(file: str, p: Transpose) -> Plan:
 
 
 def layer_defines(p: Layer, fixed: bool = True) -> dict[str, Any]:
-    defines = {"REAL": "float" if p.dtype == "float32" else "double"}
+    defines = {"REAL": _C_TYPES[p.dtype]}
     return defines | ({"SIZES": ", ".join(map(str, p.struct))} if fixed else {})
 
 

@@ -76,6 +76,12 @@ class Layer(Problem):
     def with_batch(self, N: int) -> "Layer":
         return Layer(**vars(self) | {"N": N})
 
+    def smaller(self) -> "Layer":
+        groups, (H, W) = min(self.groups, 4), (span + 7 * step for span, step in zip(self.span, self.stride, strict=True))
+        C, K = (min(n // self.groups, 16) * groups for n in (self.C, self.K))
+        sizes = {"N": min(self.N, 2), "C": C, "K": K, "H": min(self.H, H), "W": min(self.W, W), "groups": groups}
+        return Layer(**vars(self) | sizes)
+
     @property
     def span(self) -> Pair:
         """The rows and columns that one window covers."""

@@ -11,6 +11,8 @@ import numpy as np
 
 from halolab.convolution.problems import Problem
 from halolab.errors import HalolabError
+from halolab.runtime import compiler
+from halolab.runtime.nvrtc import Resources
 from halolab.runtime import source as sources
 from halolab.runtime.module import Kernel, Module
 from halolab.runtime.profile import Profile
@@ -47,6 +49,7 @@ class Plan:
     launches: tuple[Launch, ...]
     scratch: dict[str, int] = field(default_factory=dict)  # further arrays and their lengths
     main: int = 0  # the launch that does the arithmetic: the one that is counted and traced
+    options: dict[str, Any] = field(default_factory=dict)  # what the catalog was asked for
 
     def __repr__(self) -> str:
         return "\n".join(map(str, self.launches))
@@ -78,6 +81,11 @@ class Plan:
     def profile(self) -> Profile:
         kernel, launch = self.main_kernel()
         return kernel.profile(*launch)
+
+    def resources(self) -> Resources | None:
+        """The main kernel's registers and spills, without running it; None under clang."""
+        launch = self.launches[self.main]
+        return compiler.resources(launch.source().text, launch.function)
 
     def sanitize(self) -> list[Finding]:
         """The findings of all launches, on random data."""

@@ -75,6 +75,11 @@ class Problem(ABC):
         elements = self.outputs + sum(map(math.prod, self.input_shapes))
         return elements * np.dtype(self.dtype).itemsize
 
+    def smaller(self) -> "Problem":
+        """The same kind of problem at a size that is quick to simulate."""
+        caps = {"n": 8192, "height": 128, "width": 256}
+        return type(self)(**{name: min(v, caps[name]) if name in caps else v for name, v in vars(self).items()})
+
     def as_planes(self, output: Array) -> Array:
         """An output with its rows and columns as the last two axes."""
         return output
@@ -90,7 +95,8 @@ class Problem(ABC):
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            whole_number(name, value, 0 if name == "radius" else 1)
+            if name != "dtype":
+                whole_number(name, value, 0 if name == "radius" else 1)
         self._check_size()
 
     def _check_size(self) -> None:
@@ -133,6 +139,37 @@ class Copy(Problem):
 
     def reference(self, *inputs: Any) -> Any:
         return inputs[0].astype(float)
+
+
+@dataclass(frozen=True)
+class Arithmetic(Problem):
+    """What 1d/arithmetic.cu computes: 16 sums that start at 0 to 15 and gain x * w 256 times."""
+
+    n: int
+    dtype: str = "float32"
+
+    @property
+    def input_shapes(self) -> tuple[Shape, ...]:
+        return (self.n,), (1,)
+
+    @property
+    def output_shape(self) -> Shape:
+        return (self.n,)
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return (self.n,)
+
+    @property
+    def terms(self) -> int:
+        return 16 * 256
+
+    def reference(self, *inputs: Any) -> Any:
+        return self.terms * inputs[0].astype(float) * inputs[1] + sum(range(16))
+
+    def tolerance(self, *inputs: Any) -> float:
+        # Adding one value again and again rounds the same way each time, so errors do not cancel.
+        return 32 * super().tolerance(*inputs) + self.terms * 16 * float(np.finfo(self.dtype).eps)
 
 
 @dataclass(frozen=True)

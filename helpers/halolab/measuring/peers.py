@@ -27,17 +27,21 @@ class Peer:
     measure: Callable[[Workbench], list[float]]
     on_cpu: bool = False
     needs_pytorch: bool = False
+    code: str = ""  # a hash of our own kernels, if it runs any
 
     def key(self) -> str:
-        return f"{self.name} on {self.problem}"
+        return f"{self.name} on {self.problem} {self.code}".strip()
 
 
-def has_pytorch() -> bool:
+def pytorch_versions() -> dict[str, str]:
+    """Empty if there is no PyTorch that can reach cuDNN."""
     if importlib.util.find_spec("torch") is None:
-        return False
+        return {}
     import torch
 
-    return bool(torch.cuda.is_available() and torch.backends.cudnn.is_available())
+    if not (torch.cuda.is_available() and torch.backends.cudnn.is_available()):
+        return {}
+    return {"PyTorch": str(torch.__version__), "cuDNN": str(torch.backends.cudnn.version())}
 
 
 def device_copy(floats: int) -> Peer:
@@ -86,22 +90,27 @@ def one_cpu_core(problem: Signal) -> Peer:
     return Peer("scipy.ndimage.correlate1d", problem, measure, on_cpu=True)
 
 
-def cudnn(layer: Layer, tf32: bool = False) -> Peer:
+def cudnn(problem: Layer | Signal | Image, tf32: bool = False) -> Peer:
     """PyTorch's conv2d with cuDNN's autotuner on, in the faster of NCHW and channels-last.
 
     The tensors are in that layout beforehand: converting them is not counted against cuDNN.
     """
+    if isinstance(problem, Layer):
+        layer = problem
+    else:
+        (H, W), (R, S) = ((1, *shape)[-2:] for shape in problem.input_shapes)
+        layer = Layer(1, 1, 1, H, W, R, S, padding=(R // 2, S // 2))
 
     def measure(bench: Workbench) -> list[float]:
         import cupy
         import torch
 
         def in_layout(layout: Any) -> list[float]:
-            x, weights = (torch.from_dlpack(a).contiguous(memory_format=layout) for a in bench.inputs)
+            x, weights = (torch.from_dlpack(a).reshape(shape).to(memory_format=layout) for a, shape in zip(bench.inputs, layer.input_shapes, strict=True))
             settings = (layer.stride, layer.padding, layer.dilation, layer.groups)
             convolve = partial(torch.nn.functional.conv2d, x, weights, None, *settings)
             # TF32 keeps 10 of float32's 23 fraction bits; cuDNN may also choose Winograd or FFT.
-            bench.check("cuDNN", cupy.from_dlpack(convolve()), slack=2**13 if tf32 else 16)
+            bench.check("cuDNN", cupy.from_dlpack(convolve()).reshape(problem.output_shape), slack=2**13 / problem.terms**0.5 if tf32 else 16)
             graph = torch.cuda.CUDAGraph()
             with torch.cuda.graph(graph):
                 for _ in range(stopwatch.LAUNCHES):
@@ -113,4 +122,4 @@ def cudnn(layer: Layer, tf32: bool = False) -> Peer:
         torch.cuda.empty_cache()
         return min(times, key=lambda each: float(np.median(each)))
 
-    return Peer("cuDNN, TF32" if tf32 else "cuDNN", layer, measure, needs_pytorch=True)
+    return Peer("cuDNN, TF32" if tf32 else "cuDNN", problem, measure, needs_pytorch=True)

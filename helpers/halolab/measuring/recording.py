@@ -22,6 +22,7 @@ class Entry:
     median_us: float
     fastest_us: float
     slowest_us: float
+    timeline: list[list[float]] = field(default_factory=list)  # per stream, when each phase ends
 
 
 @dataclass
@@ -34,14 +35,11 @@ class Recording:
     entries: dict[str, Entry] = field(default_factory=dict)  # by the key of what was timed
 
     def save(self, path: Path) -> None:
-        """Write the whole file or, if that fails, leave the old one."""
         fields = {"format": FORMAT, **asdict(self)}
-        entries = (f"{json.dumps(key)}: {json.dumps(e)}" for key, e in fields.pop("entries").items())
+        entries = (f"{json.dumps(key)}: {json.dumps({k: v for k, v in e.items() if v})}" for key, e in fields.pop("entries").items())
         head = json.dumps(fields, indent=1).removesuffix("\n}")
         text = head + ',\n "entries": {\n  ' + ",\n  ".join(entries) + "\n }\n}\n"
-        partial = path.with_name(f"{path.name}.{os.getpid()}.part")
-        partial.write_text(text, encoding="utf-8")
-        partial.replace(path)
+        material.write_whole(path, text.encode())
 
 
 def selected_path() -> Path:

@@ -3,7 +3,6 @@
 import datetime
 import platform
 import statistics
-import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +25,7 @@ class Timing:
     contestant: Contestant
     entry: Entry | None  # None if it can be neither measured nor found
     origin: str  # the processor, and "live" or "recorded"
+    live: bool
 
     @property
     def us(self) -> float:
@@ -35,7 +35,7 @@ class Timing:
 
 def describe(contestant: Contestant) -> str:
     if isinstance(contestant, Peer):
-        return contestant.key()
+        return f"{contestant.name} on {contestant.problem}"
     main = contestant.launches[contestant.main]
     defines = (f"{k}={v}" for k, v in main.defines.items() if k not in ("SIZES", "REAL"))
     return " ".join([main.file, *defines, "on", repr(contestant.problem)])
@@ -65,17 +65,15 @@ def blank_recording() -> Recording:
 def time_all(contestants: Iterable[Contestant], recorded: bool = False) -> list[Timing]:
     live = not recorded and backend.choose() == "gpu"
     contestants = list(contestants)
+    source = (being_recorded or blank_recording()) if live else recording.load()
     if live:
-        source = being_recorded or blank_recording()
         _measure([c for c in contestants if c.key() not in source.entries], source)
-    else:
-        source = recording.load()
     how = "live" if live else f"recorded {source.date}"
     timings = []
     for contestant in contestants:
         on_cpu = isinstance(contestant, Peer) and contestant.on_cpu
         origin = f"{f'one core of {source.cpu}' if on_cpu else source.gpu}, {how}"
-        timings.append(Timing(contestant, source.entries.get(contestant.key()), origin))
+        timings.append(Timing(contestant, source.entries.get(contestant.key()), origin, live))
     return timings
 
 
@@ -86,13 +84,14 @@ def _measure(contestants: list[Contestant], into: Recording) -> None:
         bench = Workbench(problem)
         for contestant in (c for c in contestants if c.problem == problem):
             if isinstance(contestant, Peer) and contestant.needs_pytorch:
-                if not peers.has_pytorch():
+                if not (versions := peers.pytorch_versions()):
                     continue
-                torch = sys.modules["torch"]
-                into.versions |= {"PyTorch": torch.__version__, "cuDNN": str(torch.backends.cudnn.version())}
+                into.versions |= versions
+            bench.remark, bench.timeline = "", []
             with on_gpu.explained_errors():
                 times = contestant.measure(bench) if isinstance(contestant, Peer) else bench.time_plan(contestant)
-            spread = (round(t, 2) for t in (statistics.median(times), min(times), max(times)))
-            into.entries[contestant.key()] = Entry(describe(contestant), *spread)
+            median, fastest, slowest = (round(f(times), 2) for f in (statistics.median, min, max))
+            what = describe(contestant) + bench.remark
+            into.entries[contestant.key()] = Entry(what, median, fastest, slowest, bench.timeline)
         del bench
         cupy.get_default_memory_pool().free_all_blocks()

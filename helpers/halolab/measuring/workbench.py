@@ -14,6 +14,8 @@ from halolab.runtime import on_gpu, stopwatch
 class Workbench:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+        self.remark = ""  # what the last contestant has to add to its entry
+        self.timeline: list[list[float]] = []
 
     @cached_property
     def host_inputs(self) -> list[Any]:

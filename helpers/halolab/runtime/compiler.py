@@ -1,10 +1,14 @@
 """Compile a source to PTX, setting aside the host code of a whole program."""
 
+import os
 import re
+import sys
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
+from types import ModuleType
 
-from halolab.runtime import diagnostics, nvrtc, probe, structure
+from halolab.errors import HalolabError
+from halolab.runtime import clang, diagnostics, nvrtc, probe, structure
 from halolab.runtime.source import Source
 from halolab.simulator import ptx
 
@@ -16,14 +20,25 @@ class Compiled:
     program: ptx.Program
 
 
+@cache
+def selected() -> ModuleType:
+    """The compiler in use: HALOLAB_COMPILER's, else NVRTC, which macOS does not have."""
+    name = os.environ.get("HALOLAB_COMPILER") or ("clang" if sys.platform == "darwin" else "nvrtc")
+    if name not in ("nvrtc", "clang"):
+        raise HalolabError(f'HALOLAB_COMPILER must be "nvrtc" or "clang", not {name!r}.')
+    return clang if name == "clang" else nvrtc
+
+
 @lru_cache(maxsize=256)
 def compile_text(text: str, expressions: tuple[str, ...] = (), debug: bool = False) -> nvrtc.Output:
-    return nvrtc.compile_text(text, expressions, debug)
+    output: nvrtc.Output = selected().compile_text(text, expressions, debug)
+    return output
 
 
 @lru_cache(maxsize=256)
 def resources(text: str, kernel: str) -> nvrtc.Resources | None:
-    return nvrtc.resources(text, kernel)
+    found: nvrtc.Resources | None = selected().resources(text, kernel)
+    return found
 
 
 @lru_cache(maxsize=256)

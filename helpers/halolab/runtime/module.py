@@ -14,6 +14,7 @@ from halolab.runtime import backend as backends
 from halolab.runtime import source as sources
 from halolab.runtime import trace as traces
 from halolab.runtime.call import Call
+from halolab.runtime.simulated_devices import Device
 from halolab.simulator import ptx
 from halolab.simulator.memory import Memory
 from halolab.simulator.sanitizer import Finding
@@ -43,7 +44,8 @@ class Module:
         self.backend = backends.choose(backend)
         self._compiled = compiler.compile_source(source)
         limits.check_constant_memory(self._compiled.program, source.name)
-        self._variables: dict[str, Array] = {
+        self._by_device: dict[int, dict[str, Array]] = {}
+        self._initial: dict[str, Array] = {
             name: Memory().initial_bytes(variable)
             for name, variable in self._compiled.program.variables.items()
             if variable.space in ("const", "global")
@@ -55,6 +57,12 @@ class Module:
         return f"<module {self._compiled.source.name}: {', '.join(self.kernel_names)}>"
 
     @property
+    def _variables(self) -> dict[str, Array]:
+        """As in CUDA, each device has its own copy."""
+        device = on_gpu.current_device() if self.backend == "gpu" else Device().id
+        return self._by_device.setdefault(device, dict(self._initial))
+
+    @property
     def kernel_names(self) -> list[str]:
         return signature.kernel_names(self._compiled)
 
@@ -63,7 +71,7 @@ class Module:
         return Kernel(self, signature.find_entry(self._compiled, name))
 
     def set_constant(self, name: str, values: Any) -> None:
-        """Fill a __constant__ variable from its start, like cudaMemcpyToSymbol.
+        """Fill a __constant__ variable from its start, on the current device, like cudaMemcpyToSymbol.
 
         Numbers are converted to the variable's type, and what they do not fill becomes zero.
         """

@@ -20,6 +20,15 @@ from halolab.runtime.nvrtc import LANGUAGE
 _STICKY = ("ILLEGAL", "MISALIGNED", "LAUNCHFAIL", "ASSERT", "HARDWARESTACK", "ADDRESSSPACE", "TIMEOUT")
 
 
+def current_device() -> int:
+    import cupy
+
+    try:
+        return int(cupy.cuda.Device().id)
+    except cupy.cuda.runtime.CUDARuntimeError:  # after a crash, the sanitizer must still work
+        return 0
+
+
 def device_name() -> str:
     import cupy
 

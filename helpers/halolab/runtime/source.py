@@ -24,12 +24,14 @@ ALIAS = "halolab_file_"  # the compiler sees these numbered names in place of re
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
 _OTHER_INCLUDE = re.compile(r"\s*#\s*(include|import|embed)")
+_INCLUDING = re.compile(r"\b(include|include_next|import|embed|__has_include\w*|__has_embed)\b")
+_TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|[\w.]+|\+\+|--|&&|\|\||<<|>>|\S')
 _TOOLKIT_HEADER = re.compile(
     r"(cuda\w*|device_\w+|helper_\w+|vector_\w+|std\w+|math|time|float|limits|assert|string|"
     r"unistd|pch)\.h|\w+"
 )
 # What kernels commonly take from the standard headers, which NVRTC does not have.
-_STANDARD_NAMES = (Path(__file__).parent / "standard_names.cuh").read_text(encoding="utf-8")
+_STANDARD_NAMES = without_comments(Path(__file__).with_name("standard_names.cuh").read_text("utf-8"))
 
 
 @dataclass(frozen=True)
@@ -57,10 +59,14 @@ class Source:
         return lines[number - 1] if 0 < number <= len(lines) else ""
 
     def fingerprint(self) -> str:
-        """A hash of the code and defines that comments, blank lines and indentation leave alone."""
-        lines = without_comments(self.text, lambda comment: " ").split("\n")
-        code = (" ".join(line.split()) for line in lines if not line.startswith("#line "))
-        return hashlib.sha256("\n".join(filter(None, code)).encode()).hexdigest()
+        """A hash of the code and defines that comments, spacing and line breaks leave alone."""
+        tokens: list[str] = []
+        for line in self.text.replace("\\\n", "").split("\n"):  # comments are gone already
+            if line.lstrip().startswith("#"):  # in a directive, spaces and the line's end matter
+                tokens += [] if line.startswith("#line ") else [" ".join(line.split()), "\n"]
+            else:
+                tokens += _TOKEN.findall(line)
+        return hashlib.sha256(" ".join(tokens).encode()).hexdigest()
 
 
 def find(path: str | os.PathLike[str]) -> Path:
@@ -126,6 +132,9 @@ class _Gatherer:
 
     def gather(self, text: str, path: Path, name: str) -> Source:
         body = self._expand(text, path, name, ())
+        # Whatever still looks like an include is one that the compiler would follow by itself.
+        if self.confine_to and _INCLUDING.search(body.replace("\\\n", "")):
+            raise HalolabError(f"{name} includes a file that is missing or outside the submission.")
         everything = " ".join([*(file.text for file in self.files), *self.defines.values()])
         for unused in self.defines.keys() - {"NDEBUG", *re.findall(r"\w+", everything)}:
             warnings.warn(f"{name} never uses the define {unused}.", stacklevel=5)

@@ -3,7 +3,6 @@
 import codecs
 import re
 import unicodedata
-from collections.abc import Callable
 from pathlib import Path
 
 from halolab.errors import HalolabError
@@ -83,5 +82,5 @@ def blank(text: str) -> str:
     return re.sub(r"[^\n]", " ", text)
 
 
-def without_comments(text: str, replace: Callable[[str], str] = blank) -> str:
-    return _NOT_CODE.sub(lambda match: replace(match[0]) if match[1] else match[0], text)
+def without_comments(text: str) -> str:
+    return _NOT_CODE.sub(lambda match: blank(match[0]) if match[1] else match[0], text)

@@ -1,10 +1,12 @@
-"""The functions that the CUDA driver supplies to kernels: printf and assert."""
+"""Functions that kernels call but their PTX does not hold: printf, assert and clang's mathematics."""
 
 import re
 import struct
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
+from scipy import special
 
 from halolab.errors import HalolabError
 from halolab.simulator.frame import Frame, Pieces
@@ -52,7 +54,7 @@ def _format(read: Callable[[int, int], bytes], template: int, arguments: int) ->
     return _FORMAT.sub(convert, _string(read, template))
 
 
-def _printf(frame: Frame, arguments: list[Pieces], location: Location) -> None:
+def _printf(frame: Frame, arguments: list[Pieces], location: Location) -> Pieces:
     context = frame.context
     shape = context.batch.shape
     template, values = (spread(argument.read(0, 8), shape) for argument in arguments)
@@ -64,9 +66,10 @@ def _printf(frame: Frame, arguments: list[Pieces], location: Location) -> None:
 
         text = _format(read, int(template[block, thread]), int(values[block, thread]))
         context.printed.append((context.batch.first + int(block), text))
+    return Pieces()
 
 
-def _assert_failed(frame: Frame, arguments: list[Pieces], location: Location) -> None:
+def _assert_failed(frame: Frame, arguments: list[Pieces], location: Location) -> Pieces:
     batch = frame.context.batch
     first = batch.first_of(frame.mask)
     block, thread = batch.who(batch.thread_ids[first])
@@ -75,7 +78,15 @@ def _assert_failed(frame: Frame, arguments: list[Pieces], location: Location) ->
     raise HalolabError(f"{location}: assert({condition}) failed in thread {thread} of block {block}.")
 
 
-FUNCTIONS: dict[str, Callable[[Frame, list[Pieces], Location], None]] = {
+def _mathematics(name: str, frame: Frame, arguments: list[Pieces], location: Location) -> Pieces:
+    function = special.erf if name == "erf" else getattr(np, name)
+    return Pieces({0: function(*(argument.read(0, 8).view(np.float64) for argument in arguments))})
+
+
+_MATHEMATICS = "exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh cbrt erf pow atan2 hypot fmod"
+
+FUNCTIONS: dict[str, Callable[[Frame, list[Pieces], Location], Pieces]] = {
+    **{f"halolab_{name}": partial(_mathematics, name) for name in _MATHEMATICS.split()},
     "vprintf": _printf,
     "__assertfail": _assert_failed,
 }

@@ -150,7 +150,8 @@ class Machine:
         values = [frame.arguments.pop(name, Pieces()) for name in call.arguments]
         frame.mask = mask
         if call.callee in library.FUNCTIONS:
-            library.FUNCTIONS[call.callee](frame, values, location)
+            result = library.FUNCTIONS[call.callee](frame, values, location)
+            frame.arguments |= dict.fromkeys(call.results, result)
             return mask
         if len(self._stack) > MAX_CALL_DEPTH:
             raise HalolabError(
@@ -166,8 +167,8 @@ class Machine:
         finished = self._execute(callee, mask, arguments, location)
         for name, data in saved.items():
             self.context.memory.symbols[name].data = data
-        for name, result in zip(call.results, callee.results, strict=True):
-            returned = finished.arguments.get(result.name, Pieces())
+        for name, declared in zip(call.results, callee.results, strict=True):
+            returned = finished.arguments.get(declared.name, Pieces())
             for offset, earlier in frame.arguments.get(name, Pieces()).items():
                 if mask is not EVERYONE and offset in returned:  # others have not read theirs yet
                     new = returned[offset]

@@ -192,9 +192,10 @@ class _Body:
                 label = self._declare(statement[:-1].strip())
                 self.function.labels[label] = len(self.function.instructions)
             elif statement.split(maxsplit=1)[0] == ".loc":
-                _, file, line, *_ = statement.split()
-                if file in self.files and int(line):
-                    self.location = Location(self.files[file], int(line))
+                # The line itself or, if that is in the compiler's own headers, where it was inlined.
+                places = re.findall(r"(?:loc|inlined_at)\s+(\d+)\s+([1-9]\d*)", statement)
+                known = (Location(self.files[f], int(n)) for f, n in places if f in self.files)
+                self.location = next(known, self.location)
             elif statement.startswith("."):
                 self._directive(statement[:-1])
             elif statement != ";":

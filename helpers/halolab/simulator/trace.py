@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from halolab.errors import HalolabError
-from halolab.simulator.events import Access, Observer
+from halolab.simulator.events import Access, Observer, Part
 from halolab.simulator.flow import Block
 from halolab.simulator.ptx import Location
-from halolab.simulator.values import Array, spread
+from halolab.simulator.values import UNSIGNED, Array, resize, spread
 
 MAX_TRACED = 20_000_000  # instructions times threads
 
@@ -23,6 +23,8 @@ class Event:
     array: str
     width: int  # bytes per thread
     offsets: Array  # bytes from the array's start for each thread; -1 if it took no part
+    bits: Array  # the first four bytes that each thread moved, to follow a value around
+    array_bytes: int
     base: int  # the array's address, which decides banks
     phase: int  # how many barriers the block has passed
 
@@ -55,10 +57,19 @@ class Tracer(Observer):
                     region.name,
                     access.width,
                     np.where(active, row, -1),
+                    self._bits(access, Part(region, offsets, mask)),
+                    region.size,
                     region.base,
                     self._phase,
                 )
             )
+
+    def _bits(self, access: Access, part: Part) -> Array:
+        unit = min(access.width, 4)
+        value = access.values[0] if access.values else part.region.load(part.offsets, unit, 1)[0]
+        row = self._row(resize(value.view(UNSIGNED[value.itemsize]), unit))
+        assert row is not None
+        return row.copy()
 
     def on_barrier(self, arrivals: list[tuple[Block, Location, Array]]) -> None:
         rows = [self._row(mask) for _, _, mask in arrivals]

@@ -1,0 +1,5 @@
+"""`python -m halolab`."""
+
+from halolab.cli import main
+
+main()

@@ -1,0 +1,131 @@
+"""The `halolab` command."""
+
+import json
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option, echo
+
+from halolab import material
+from halolab.checking import grading
+from halolab.course import doctor as checkup
+from halolab.course import lessons, workspace
+from halolab.errors import HalolabError
+from halolab.measuring import bench as benchmark
+from halolab.measuring import recording
+from halolab.runtime import backend
+
+app = typer.Typer(help="A course on CUDA convolution, with or without a GPU.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+Force = Annotated[bool, Option("--force", help="Replace earlier results.")]
+
+
+def _refuse_to_replace(force: bool, *paths: Path) -> None:
+    for path in paths:
+        if path.exists() and not force:
+            raise HalolabError(f"{path} exists already. Move it, or add --force to replace it.")
+        if not path.parent.is_dir():
+            raise HalolabError(f"There is no folder {path.parent} to write {path.name} in.")
+
+
+@app.command()
+def start(
+    folder: Annotated[Path | None, Argument(help="Default: the course you are in, else ./halolab-course.")] = None,
+    lab: Annotated[bool, Option(help="Open JupyterLab afterwards.")] = True,
+    browser: Annotated[bool, Option(help="Open a browser as well as printing the address.")] = True,
+    port: Annotated[int | None, Option(min=1, max=65535)] = None,
+) -> None:
+    """Lay out the lessons and kernels, overwriting nothing, and open JupyterLab."""
+    folder = folder or material.enclosing_course() or Path("halolab-course")
+    layout = workspace.lay_out(folder)
+    echo(f"The course is in {folder.resolve()}: {layout.added} files added.")
+    if layout.different:
+        echo(f"Kept your versions of: {', '.join(layout.different)}. Rename one to get it afresh.")
+    if lab:
+        workspace.open_lab(folder, port, browser)
+
+
+@app.command()
+def doctor() -> None:
+    """Say which backend is in use, why, and how to get the GPU one."""
+    echo("\n".join(checkup.report()))
+
+
+@app.command()
+def run(
+    names: Annotated[list[str] | None, Argument(help="Lessons, such as 03. Default: all.")] = None,
+    output: Annotated[Path, Option(help="The folder for the pages.")] = Path("html"),
+    slides: Annotated[bool, Option("--slides", help="Write slides in place of pages.")] = False,
+    save: Annotated[bool, Option("--save", help="Store the new outputs in the notebooks instead.")] = False,
+) -> None:
+    """Execute lessons without a browser and write them as HTML."""
+    failed = False
+    for path in lessons.find(names or ()):
+        began = time.monotonic()
+        try:
+            notebook = lessons.execute(path)
+        except HalolabError as error:
+            echo(error, err=True)
+            failed = True
+            continue
+        if save:
+            lessons.save(notebook, path)
+        target = path if save else lessons.export(notebook, path, output, slides)
+        echo(f"{target} ({time.monotonic() - began:.0f} s)")
+    raise typer.Exit(failed)
+
+
+@app.command()
+def record(
+    output: Annotated[Path, Option(help="Where to write the recording.")] = Path(recording.FILE_NAME),
+    force: Force = False,
+) -> None:
+    """Time every lesson and the benchmark on this GPU, for machines that have none."""
+    _refuse_to_replace(force, output)
+    made = lessons.record(echo)
+    made.save(output)
+    echo(f"Wrote {len(made.entries)} times on {made.gpu} to {output}. To use them, put that file beside")
+    echo(f"notebooks/ as {recording.FILE_NAME}, or set HALOLAB_RECORDING to its path.")
+
+
+@app.command()
+def bench(
+    names: Annotated[list[str] | None, Argument(help="Workloads, such as resnet-56. Default: all.")] = None,
+    recorded: Annotated[bool, Option("--recorded", help="Show the saved run; needs no GPU.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON in place of the table.")] = False,
+    figure: Annotated[Path | None, Option(help="Default: bench.png, or none with --json.")] = None,
+) -> None:
+    """Check and time halolab's kernels against cuDNN, cupyx and the roofline."""
+    if not recorded and backend.choose() != "gpu":
+        echo("No GPU is in use, so this is the recorded run.", err=True)
+    results = benchmark.race(names, recorded)
+    echo(json.dumps(benchmark.rows(results), indent=1) if as_json else benchmark.table(results))
+    for note in benchmark.omissions(results):
+        echo(note, err=True)
+    if figure := figure or (None if as_json else Path("bench.png")):
+        from halolab import draw
+
+        draw.times(results, "halolab against the vendor's libraries").save(figure)
+        echo(f"The figure is in {figure}.", err=True)
+
+
+@app.command()
+def grade(
+    folder: Annotated[Path, Argument(help="Holds a subfolder of .cu files for each student.")],
+    seconds: Annotated[float, Option(min=0.1, help="The time limit for one exercise.")] = grading.SECONDS,
+    megabytes: Annotated[int, Option(min=256, help="The memory limit for one student.")] = grading.MEGABYTES,
+    force: Force = False,
+) -> None:
+    """Mark submitted exercises on the simulator; write grades.csv and feedback/ here."""
+    _refuse_to_replace(force, Path(grading.GRADES), *Path(grading.FEEDBACK).glob("*.txt"))
+    count = grading.grade(folder, Path(), echo, seconds, megabytes)
+    echo(f"Marked {count} students: see {grading.GRADES} and {grading.FEEDBACK}/.")
+
+
+def main() -> None:
+    try:
+        app(prog_name="halolab")
+    except (HalolabError, OSError) as error:
+        sys.exit(f"halolab: {error}")

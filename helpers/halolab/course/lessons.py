@@ -1,0 +1,106 @@
+"""Run lessons without a browser: to HTML, to refresh their saved outputs, or to record their times."""
+
+import contextlib
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import nbformat
+
+from halolab import material
+from halolab.errors import HalolabError
+from halolab.measuring import bench, timing
+from halolab.measuring.recording import Recording
+from halolab.runtime import backend
+from halolab.runtime.text import read_text
+
+_WIDGET = "application/vnd.jupyter.widget-view+json"
+_CELL_SECONDS = 600
+
+
+def find(names: Sequence[str] = ()) -> list[Path]:
+    """All lessons, or those named by a path or by the start of a name, such as "03"."""
+    folder = material.course_folder() / "notebooks"
+    every = sorted(folder.glob("[0-9]*.ipynb"))
+    chosen = []
+    for name in names:
+        matches = [Path(name)] if Path(name).is_file() else [p for p in every if p.name.startswith(name.zfill(2))]
+        if not matches:
+            raise HalolabError(f"There is no lesson {name!r} in {folder}. There are: {', '.join(p.stem for p in every)}.")
+        chosen += matches
+    return chosen or every
+
+
+def _read(path: Path) -> Any:
+    try:
+        return nbformat.reads(read_text(path), as_version=4)
+    except (ValueError, AttributeError, nbformat.ValidationError) as error:
+        raise HalolabError(f"{path} is not a notebook: {error}") from None
+
+
+def execute(path: Path) -> Any:
+    """The notebook with fresh outputs. Sliders are left out: they need a running kernel."""
+    from nbclient import NotebookClient
+    from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
+
+    notebook = _read(path)
+    client = NotebookClient(notebook, timeout=_CELL_SECONDS, kernel_name="python3", record_timing=False, store_widget_state=False, coalesce_streams=True)
+    try:
+        client.execute(cwd=path.parent, env=os.environ | {"TQDM_DISABLE": "1"})
+    except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
+        raise HalolabError(f"{path.name} failed. " + re.sub(r"\x1b\[[\d;]*m", "", str(error))) from None
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if _WIDGET not in output.get("data", ())]
+    notebook.metadata.language_info = {"name": "python"}
+    return notebook
+
+
+def save(notebook: Any, path: Path) -> None:
+    material.write_whole(path, (nbformat.writes(notebook) + "\n").encode())
+
+
+def export(notebook: Any, path: Path, folder: Path, slides: bool = False) -> Path:
+    from nbconvert import HTMLExporter, SlidesExporter
+
+    exporter = SlidesExporter(reveal_scroll=True) if slides else HTMLExporter()
+    page, _ = exporter.from_notebook_node(notebook, {"metadata": {"name": path.stem}})
+    page = re.sub(r'href="(\d\d_\w+)\.ipynb"', rf'href="\1{".slides" * slides}.html"', page)
+    target = folder / f"{path.stem}{'.slides' * slides}.html"
+    folder.mkdir(parents=True, exist_ok=True)
+    material.write_whole(target, page.encode())
+    return target
+
+
+def record(say: Callable[[str], None]) -> Recording:
+    """Run every lesson and the benchmark, and keep each time that they measure."""
+    from IPython.core.interactiveshell import InteractiveShell
+    from IPython.utils.capture import capture_output
+
+    import halolab
+
+    if backend.choose() != "gpu":
+        gpu = backend.gpu_availability()
+        why = "HALOLAB_BACKEND chooses the simulator." if gpu.usable else f"{gpu.reason}. {gpu.remedy}"
+        raise HalolabError(f"Times come only from a real GPU, and {why}")
+    shell: Any = InteractiveShell.instance()
+    halolab.load_ipython_extension(shell)
+    shell.display_formatter.active_types = ["text/plain"]
+    made = timing.being_recorded = timing.blank_recording()
+    try:
+        for path in find():
+            shell.reset(new_session=False)
+            for cell in (cell for cell in _read(path).cells if cell.cell_type == "code"):
+                with contextlib.chdir(path.parent), capture_output():
+                    result = shell.run_cell(cell.source)
+                if not result.success:
+                    error = result.error_before_exec or result.error_in_exec
+                    raise HalolabError(f"{path.name} failed with {error!r} in this cell:\n{cell.source}")
+            say(f"{path.stem}: {len(made.entries)} times so far")
+        for note in bench.omissions(bench.race()):
+            say(note)
+    finally:
+        timing.being_recorded = None
+    return made

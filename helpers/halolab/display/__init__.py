@@ -1,0 +1,1 @@
+"""Figures, listings and widgets: data in, picture out."""

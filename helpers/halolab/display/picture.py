@@ -1,0 +1,100 @@
+"""The course's figure style, and a figure that shows itself in a notebook."""
+
+import io
+import os
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec
+
+import matplotlib
+from matplotlib.figure import Figure
+from PIL import Image
+
+# Okabe and Ito's colours, with three of Paul Tol's: all can be told apart without red-green vision.
+BLUE, ORANGE, GREEN, SKY = "#0072B2", "#E69F00", "#009E73", "#56B4E9"
+RED, PINK, INDIGO, OLIVE, WINE = "#D55E00", "#CC79A7", "#332288", "#999933", "#882255"
+INK, GREY, PALE = "#1A1A1A", "#767676", "#E4E4E4"
+CYCLE = (BLUE, ORANGE, GREEN, PINK, SKY, RED, INDIGO, OLIVE)
+WIDTH = 10  # inches
+
+_KERNELS = {
+    RED: ("basic", "lanes_along_n", "sum_in_memory", "row_filter_direct", "staggered"),
+    ORANGE: ("fixed", "fixed_sizes", "transpose"),
+    PINK: ("constant", "lanes_along_q", "hoisted_test", "matmul", "transpose_swizzled"),
+    SKY: ("shared", "output_tile", "shared_tile", "implicit_gemm"),
+    BLUE: ("tiled", "flat", "loop_order", "row_filter", "copy"),
+    GREEN: ("registers", "halolab", "window", "column"),
+    INDIGO: ("input_tile", "jam", "winograd"),
+    OLIVE: ("cached_halo", "split_sum"),
+    WINE: ("prefetch_gemm",),
+    INK: ("cuDNN",),
+    "#B8B8B8": ("cuDNN, TF32",),
+}
+_STYLE: dict[Any, Any] = {
+    "font.size": 13,
+    "axes.titlesize": 13,
+    "figure.titlesize": 15,
+    "figure.titleweight": "bold",
+    "figure.facecolor": "white",  # opaque, so that it reads in a dark theme too
+    "figure.dpi": 96,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": PALE,
+    "legend.frameon": False,
+    "legend.fontsize": 12,
+    "lines.linewidth": 2.2,
+    "image.interpolation": "nearest",
+    "text.parse_math": False,  # a $ in a name stays a $
+}
+
+
+def colour_of(name: str) -> str:
+    """The colour that a kernel file or a peer has in every figure."""
+    stem = name.rpartition("/")[2].removesuffix(".cu").partition(" in ")[0]
+    return next((colour for colour, stems in _KERNELS.items() if stem in stems), GREY)
+
+
+class Picture:
+    def __init__(self, figure: Figure) -> None:
+        self.figure = figure
+
+    def __repr__(self) -> str:
+        return "<picture>"
+
+    def _repr_png_(self) -> bytes:
+        with matplotlib.rc_context(_STYLE):
+            self.figure.savefig(raw := io.BytesIO(), format="png", pil_kwargs={"compress_level": 0})
+        # A palette makes saved notebooks a third of the size.
+        image = Image.open(raw).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
+        image.save(small := io.BytesIO(), "png")
+        return small.getvalue()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        with matplotlib.rc_context(_STYLE):
+            self.figure.savefig(path, dpi=120)
+
+
+Arguments = ParamSpec("Arguments")
+
+
+def drawing(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Picture]:
+    """Draw in the course's style without changing the user's own Matplotlib settings."""
+
+    @wraps(draw)
+    def styled(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Picture:
+        with matplotlib.rc_context(_STYLE):
+            return Picture(draw(*args, **kwargs))
+
+    return styled
+
+
+def canvas(title: str, height: float, rows: int = 1, columns: int = 1, **options: Any) -> tuple[Figure, list[Any]]:
+    figure = Figure((WIDTH, height), layout="constrained")
+    figure.suptitle(title, wrap=True)
+    return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+
+
+def number(value: float) -> str:
+    """Three significant digits or the whole number, with no exponent."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"

@@ -1,0 +1,138 @@
+"""Pictures of data and of ideas: signals, photographs, windows, layers, counts and errors."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch, Rectangle
+
+from halolab.checking.report import Report
+from halolab.convolution.layer import Layer
+from halolab.display.picture import CYCLE, GREEN, GREY, INK, ORANGE, PALE, RED, SKY, canvas, drawing, number
+from halolab.errors import HalolabError
+from halolab.simulator.values import Array
+
+
+@drawing
+def signals(curves: Mapping[str, Array], title: str) -> Figure:
+    """The first curve is drawn faintly, as the input."""
+    figure, (axes,) = canvas(title, 3.8)
+    for (label, values), colour in zip(curves.items(), ("#B0B0B0", *CYCLE), strict=False):
+        axes.plot(values, label=label, color=colour, linewidth=1 if colour not in CYCLE else 2.2)
+    axes.set(xlabel="sample", ylabel="value")
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    return figure
+
+
+@drawing
+def images(planes: Mapping[str, Array], title: str) -> Figure:
+    """Side by side in grey. A plane with negative values has zero at mid grey."""
+    rows, columns = next(iter(planes.values())).shape[:2]
+    figure, panels = canvas(title, 1 + min(4, 9.6 / len(planes) * rows / columns), columns=len(planes))
+    for axes, (label, plane) in zip(panels, planes.items(), strict=True):
+        top = np.nanpercentile(np.abs(plane), 99) or 1
+        axes.imshow(plane, cmap="gray", vmin=-top if np.nanmin(plane) < 0 else 0, vmax=top, interpolation="antialiased")
+        axes.set_title(label)
+        axes.axis("off")
+    return figure
+
+
+def _cell(axes: Any, x: float, y: float, text: str, colour: str, **style: Any) -> None:
+    axes.add_patch(Rectangle((x - 0.45, y - 0.32), 0.9, 0.64, facecolor=colour, edgecolor=INK, **style))
+    axes.text(x, y, text, ha="center", va="center", fontsize=15)
+
+
+@drawing
+def window(x: Array, weights: Array, at: int) -> Figure:
+    """How output `at` of a 1D convolution is made."""
+    radius = len(weights) // 2
+    padded = np.pad(x, radius)
+    terms = [f"{v:g}×{w:g}" for v, w in zip(padded[at:], weights, strict=False)]
+    out = np.correlate(padded, weights)
+    figure, (axes,) = canvas(f"out[{at}] = {' + '.join(terms)} = {out[at]:g}", 3.6)
+    for i, value in enumerate(padded, -radius):
+        real = 0 <= i < len(x)
+        _cell(axes, i, 2, f"{value:g}", (SKY if abs(i - at) <= radius else PALE) if real else "white", linestyle="-" if real else "--")
+        axes.text(i, 2.45, i if real else "ghost", ha="center", color=GREY, fontsize=12)
+    for i, weight in enumerate(weights, at - radius):
+        _cell(axes, i, 1, f"{weight:g}", ORANGE)
+        axes.text(i, 1.5, "×", ha="center", va="center")
+        axes.plot([i, at], [0.68, 0.32], color=GREY, linewidth=1.2)
+    for i, value in enumerate(out):
+        _cell(axes, i, 0, f"{value:g}", "#7FD4BC" if i == at else PALE)
+    axes.set(xlim=(-radius - 0.6, len(x) + radius - 0.4), ylim=(-0.4, 2.7), xticks=[])
+    axes.set_yticks([2, 1, 0], ["in", "filter", "out"], fontsize=15)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    return figure
+
+
+@drawing
+def layer(shape: Layer) -> Figure:
+    """One window in every channel of one image, one filter, and the output that they make."""
+    figure, panels = canvas("One output is one window in every channel, times one filter", 4, columns=3, width_ratios=(3, 2, 3))
+    p, q = shape.P // 2, shape.Q // 2
+    rows = {p * shape.stride[0] - shape.padding[0] + r * shape.dilation[0] for r in range(shape.R)}
+    cols = {q * shape.stride[1] - shape.padding[1] + s * shape.dilation[1] for s in range(shape.S)}
+    stacks = [
+        (f"image n of N={shape.N}\nC={shape.C}, H={shape.H}, W={shape.W}", shape.C, shape.H, shape.W, SKY, lambda c, y, x: y in rows and x in cols),
+        (f"filter k of K={shape.K}\nC={shape.C}, R={shape.R}, S={shape.S}", shape.C, shape.R, shape.S, ORANGE, lambda c, y, x: True),
+        (f"output n\nK={shape.K}, P={shape.P}, Q={shape.Q}", shape.K, shape.P, shape.Q, GREEN, lambda k, y, x: (k, y, x) == (0, p, q)),
+    ]
+    if shape.outputs > 4000 or shape.C * shape.H * shape.W > 2000:
+        raise HalolabError("This picture draws every cell. Give it a layer of about 8 x 8 with a few channels.")
+    extent = max(shape.H, shape.W) + 0.8 * max(shape.C, shape.K)
+    for axes, (title, planes, height, width, colour, marked), scale in zip(panels, stacks, (1, 2 / 3, 1), strict=True):
+        for plane, y, x in reversed(list(np.ndindex(planes, height, width))):
+            corner = x + 0.8 * plane - (width + 0.8 * planes) / 2, -y + 0.8 * plane + (height - 0.8 * planes) / 2 - 0.6
+            axes.add_patch(Rectangle(corner, 1, 1, facecolor=colour if marked(plane, y, x) else "white", edgecolor=GREY))
+        axes.set(title=title, xlim=(-extent * scale / 2, extent * scale / 2), ylim=(-extent / 2, extent / 2), aspect=1)
+        axes.axis("off")
+    return figure
+
+
+@drawing
+def counts(values: Mapping[str, Any], title: str, unit: str, x: str = "") -> Figure:
+    """Bars for {label: count}, or curves for {label: {x: count}}."""
+    if any(isinstance(row, Mapping) for row in values.values()):
+        figure, (axes,) = canvas(title, 4.6)
+        for (label, row), colour, marker in zip(values.items(), CYCLE, "os^Dv<>p", strict=False):
+            axes.plot(list(row), list(row.values()), marker=marker, color=colour, label=label)
+        keys = sorted({key for row in values.values() for key in row})
+        if keys[0] > 0 and keys[-1] / keys[0] >= 16:
+            axes.set_xscale("log")
+            axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
+        axes.set_xticks(keys, keys)
+        axes.set(xlabel=x, ylabel=unit, ylim=(0, None))
+        axes.grid()
+        if len(values) > 1:
+            axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    else:
+        figure, (axes,) = canvas(title, 1.7 + 0.4 * len(values))
+        axes.bar_label(axes.barh(list(values), list(values.values()), color=GREY), fmt=number, padding=5)
+        axes.invert_yaxis()
+        axes.margins(x=0.1)
+        axes.set_xlabel(unit)
+    figure.supxlabel("Counted, not timed: the same on every machine with this compiler.", fontsize=11, color="#444444")
+    return figure
+
+
+@drawing
+def errors(report: Report) -> Figure:
+    """Where the outputs of a failed check are wrong."""
+    plane = report.error_plane()
+    if plane is None or report.clearest is None:
+        raise HalolabError("This report has no wrong outputs to draw.")
+    is_1d = len(plane) == 1
+    figure, (axes,) = canvas(f"Wrong outputs on {report.clearest.problem}", 2.2 if is_1d else 4.4)
+    if is_1d:  # lines stay visible where single pixels would not
+        axes.vlines(np.flatnonzero(plane), 0, 1, color=RED)
+        axes.set(xlim=(-0.5, plane.size - 0.5), ylim=(0, 1), yticks=[], xlabel="output", facecolor=PALE)
+    else:
+        axes.imshow(plane, cmap=ListedColormap([PALE, RED]), vmin=0, vmax=1)
+        axes.set(xlabel="column", ylabel="row")
+    handles = [Patch(color=RED, label="wrong"), Patch(color=PALE, label="right")]
+    axes.legend(handles=handles, loc="center left", bbox_to_anchor=(1, 0.5))
+    return figure

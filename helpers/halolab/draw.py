@@ -1,0 +1,10 @@
+"""Pictures and listings for notebooks. Leave one at the end of a cell, or call .save(path) on it."""
+
+from halolab.display.charts import heat_map, roofline, scaling_model, timeline, times
+from halolab.display.listings import annotated, diff, ptx, source
+from halolab.display.requests import addresses, banks, coalescing, constant_reads
+from halolab.display.sketches import counts, errors, images, layer, signals, window
+from halolab.display.tiles import loads, stages, tile
+from halolab.display.widgets import explore
+
+__all__ = ["addresses", "annotated", "banks", "coalescing", "constant_reads", "counts", "diff", "errors", "explore", "heat_map", "images", "layer", "loads", "ptx", "roofline", "scaling_model", "signals", "source", "stages", "tile", "timeline", "times", "window"]

@@ -1,0 +1,85 @@
+"""What the lessons use to launch, time and mark kernels."""
+
+import html
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib import cbook, image
+
+from halolab.checking import marking, questions
+from halolab.convolution import catalog
+from halolab.convolution.catalog import plan
+from halolab.convolution.layer import LAYERS, Layer
+from halolab.convolution.plans import Plan
+from halolab.convolution.problems import Copy, Image, RowFilter, Signal, Transpose
+from halolab.course import doctor
+from halolab.display.listings import Listing, panel
+from halolab.measuring import comparison
+from halolab.measuring.bench import race
+from halolab.measuring.own import split, tuned
+from halolab.measuring.peers import cudnn, cupyx, device_copy, one_cpu_core
+from halolab.runtime import source, standin
+from halolab.runtime.backend import choose
+from halolab.simulator.values import Array
+
+__all__ = ["LAYERS", "Copy", "Image", "Layer", "RowFilter", "Signal", "Transpose", "answer", "check_shares", "cudnn", "cupy", "cupyx", "device_copy", "exercise", "has_gpu", "machine", "one_cpu_core", "path", "photograph", "plan", "race", "split", "time", "tuned"]
+
+NO_RECORDING = "has no recording, so timing it needs a GPU"
+
+
+def has_gpu() -> bool:
+    """Whether kernels run on a GPU here."""
+    return choose() == "gpu"
+
+
+def cupy(backend: str | None = None) -> Any:
+    """CuPy itself on a GPU; otherwise a small stand-in for it that runs on the simulator."""
+    return standin.array_module(choose(backend))
+
+
+def machine() -> Listing:
+    """What `halolab doctor` says."""
+    return panel("This machine", [html.escape(line) for line in doctor.report()], "<this machine>")
+
+
+def path(name: str) -> Path:
+    """Where a course kernel is."""
+    return source.find(name)
+
+
+def photograph() -> Array:
+    """Grace Hopper, 600 x 512 x 3, from 0 to 1: a US Navy photograph that comes with Matplotlib."""
+    with cbook.get_sample_data("grace_hopper.jpg") as file:
+        return (image.imread(file) / 255).astype(np.float32)
+
+
+def time(contestants: Mapping[str, Any]) -> comparison.Comparison:
+    """Check and time {label: plan} or {label: {x: plan}}: live on a GPU, else from the recording."""
+    results = comparison.compare(contestants)
+    untimed = {t.contestant.file: t.contestant for t in results if not t.entry and isinstance(t.contestant, Plan)}
+    for file, each in untimed.items():
+        print(f"{file}, as it stands and at this size, {NO_RECORDING}.")
+        if file in catalog.KERNELS:
+            small = plan(file, each.problem.smaller(), **each.options)
+            small.verify()
+            print(f"It is right on {small.problem}. {small.profile()}")
+    for name in dict.fromkeys(t.contestant.key() for t in results if not (t.entry or t.live or isinstance(t.contestant, Plan))):
+        print(f"{name} {NO_RECORDING}.")
+    return results
+
+
+def exercise(name: str, path: str | Path | None = None) -> marking.Verdict:
+    """Mark kernels/exercises/NAME.cu, or another file against the same exercise."""
+    return marking.mark(name, path)
+
+
+def answer(name: str, value: Any) -> None:
+    """Mark the answer to a pencil question."""
+    print(questions.answer(name, value))
+
+
+def check_shares(split: Callable[[int, int], Any]) -> None:
+    """Mark lesson 11's exercise."""
+    print(questions.shares(split))

@@ -1,0 +1,83 @@
+"""A labelled set of timings, with the two ceilings of the GPU that they came from."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+from halolab.convolution.catalog import plan
+from halolab.convolution.fast_catalog import suits_winograd
+from halolab.convolution.layer import Layer
+from halolab.convolution.plans import Plan
+from halolab.convolution.problems import Arithmetic, Problem
+from halolab.errors import HalolabError
+from halolab.measuring import peers, timing
+from halolab.measuring.timing import Contestant, Timing
+from halolab.runtime import backend
+
+WINOGRAD_SAVING = 36 / 16
+
+
+class Ceilings(NamedTuple):
+    bytes_per_us: float
+    flops_per_us: dict[str, float]  # by dtype
+
+    def floor_us(self, problem: Problem, winograd: bool = False) -> float:
+        """The longer of the times to move every array once and to do the arithmetic."""
+        saving = winograd and isinstance(problem, Layer) and suits_winograd(problem)
+        flops = problem.flops / (WINOGRAD_SAVING if saving else 1)
+        return max(problem.bytes / self.bytes_per_us, flops / self.flops_per_us[problem.dtype])
+
+
+def _ceilings(recorded: bool) -> Ceilings:
+    loops = [plan("1d/arithmetic.cu", Arithmetic(2**22, dtype)) for dtype in ("float32", "float64")]
+    copy, *rates = timing.time_all([peers.device_copy(2**26), *loops], recorded)
+    return Ceilings(
+        copy.contestant.problem.bytes / copy.us,
+        {t.contestant.problem.dtype: t.contestant.problem.flops / t.us for t in rates},
+    )
+
+
+_live_ceilings = cache(lambda: _ceilings(recorded=False))
+
+
+def ceilings(recorded: bool = False) -> Ceilings:
+    once = not recorded and backend.choose() == "gpu" and timing.being_recorded is None
+    return _live_ceilings() if once else _ceilings(recorded)
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """series[label][x] is a Timing. Without a sweep, each series has the single x None."""
+
+    series: dict[str, dict[Any, Timing]]
+    ceilings: Ceilings
+
+    def __iter__(self) -> Iterator[Timing]:
+        return (each for row in self.series.values() for each in row.values())
+
+    def __getitem__(self, label: str) -> Any:
+        row = self.series[label]
+        return row.get(None, row)
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            f"{label}{'' if x is None else f', {x}'}: {f'{t.us:,.1f} µs' if t.entry else 'not timed'} ({t.origin})"
+            for label, row in self.series.items()
+            for x, t in row.items()
+        )
+
+    @property
+    def is_sweep(self) -> bool:
+        return any(None not in row for row in self.series.values())
+
+
+def compare(contestants: Mapping[str, Contestant | Mapping[Any, Contestant]], recorded: bool = False) -> Comparison:
+    if not isinstance(contestants, Mapping) or not contestants:
+        raise HalolabError('Give a dict of labels and plans, such as {"tiled": plan(...)}.')
+    rows = {label: dict(row) if isinstance(row, Mapping) else {None: row} for label, row in contestants.items()}
+    flat = [contestant for row in rows.values() for contestant in row.values()]
+    if strays := [c for c in flat if not isinstance(c, Plan | peers.Peer)]:
+        raise HalolabError(f"Only plans and peers can be timed, not {strays[0]!r}. See lab.plan.")
+    times = iter(timing.time_all(flat, recorded))
+    return Comparison({label: {x: next(times) for x in row} for label, row in rows.items()}, ceilings(recorded))

@@ -1,0 +1,45 @@
+"""What importing halolab adds to IPython: the %%cuda magic, and pictures for failed checks."""
+
+import shlex
+from typing import Any
+
+from halolab.checking.marking import Verdict
+from halolab.checking.report import Report
+from halolab.errors import HalolabError
+from halolab.runtime import source
+from halolab.runtime.module import Module
+
+
+def _show(result: Report | Verdict) -> None:
+    from IPython.display import display
+
+    from halolab.display.sketches import errors
+
+    report = result if isinstance(result, Report) else result.report
+    if report is None or report.error_plane() is None:
+        print(result)
+    else:
+        print(report.summary() if result is report else f"Not right yet. {report.summary()}")
+        display(errors(report))
+
+
+def install(shell: Any) -> None:
+    def cuda(line: str, cell: str) -> None:
+        """%%cuda [NAME] [DEFINE=VALUE ...]
+
+        Compile the cell and keep the module in the variable NAME, by default `module`.
+        """
+        try:
+            words = shlex.split(line)
+        except ValueError as error:
+            raise HalolabError(f"Cannot read the %%cuda line: {error}.") from None
+        names = [word for word in words if "=" not in word] or ["module"]
+        if len(names) > 1 or not names[0].isidentifier():
+            raise HalolabError("Write %%cuda, then at most one variable name, then defines such as RADIUS=2.")
+        defines = dict(word.removeprefix("-D").split("=", 1) for word in words if "=" in word)
+        # The blank line stands for the %%cuda line, so that numbers match the cell's own.
+        shell.user_ns[names[0]] = Module(source.from_text("\n" + cell, "this cell", defines))
+
+    shell.register_magic_function(cuda, "cell")
+    for kind in (Report, Verdict):
+        shell.display_formatter.ipython_display_formatter.for_type(kind, _show)

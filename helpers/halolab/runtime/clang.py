@@ -1,0 +1,52 @@
+"""Clang, from the ziglang wheel, for machines without NVRTC. Its PTX is for the simulator only."""
+
+import importlib.util
+import re
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from halolab.errors import HalolabError
+from halolab.runtime.nvrtc import LANGUAGE, Output, Resources
+
+_PRELUDE = Path(__file__).with_name("clang_prelude.cuh")
+_OPTIONS = (
+    *("-x", "cuda", "--cuda-device-only", "--cuda-gpu-arch=sm_75", "--cuda-feature=+ptx78"),
+    *("-nocudainc", "-nocudalib", "-nostdinc", "-S", "-gline-tables-only", "-w", LANGUAGE),
+    *("-fgpu-flush-denormals-to-zero", "-fno-strict-aliasing", "-Wno-c++11-narrowing"),
+)
+# Plain -O0 keeps every variable in memory. This skips the optimiser but still assigns registers.
+_UNOPTIMISED = ("-O1", "-Xclang", "-disable-llvm-passes", "-fno-finite-loops")
+
+
+@cache
+def _command() -> list[str]:
+    spec = importlib.util.find_spec("ziglang")
+    if spec is None or spec.origin is None:
+        raise HalolabError("The clang compiler is not installed. Install it with: pip install ziglang")
+    return [str(Path(spec.origin).with_name("zig")), "clang"]
+
+
+def describe() -> str:
+    banner = subprocess.run([*_command(), "--version"], capture_output=True, text=True, check=False)
+    return " ".join(banner.stdout.split()[:3]).replace(" version", "")
+
+
+def compile_text(text: str, expressions: tuple[str, ...], debug: bool) -> Output:
+    # A pointer to each kernel makes clang instantiate it, and shows its mangled name in the PTX.
+    pointers = (f"__device__ void* __hl_name_{i} = (void*)&{e};\n" for i, e in enumerate(expressions))
+    with tempfile.TemporaryDirectory() as folder:
+        whole = _PRELUDE.read_text(encoding="utf-8") + text + "\n" + "".join(pointers)
+        Path(folder, "halolab.cu").write_text(whole, encoding="utf-8")
+        command = [*_command(), *_OPTIONS, *(_UNOPTIMISED if debug else ("-O3",)), "halolab.cu", "-o", "-"]
+        done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", errors="replace", check=False)
+    if done.returncode:
+        return Output(None, done.stderr)
+    found = dict(re.findall(r"__hl_name_(\d+) = (?:generic\()?([\w$]+)", done.stdout))
+    return Output(done.stdout, done.stderr, tuple(found.get(str(i), "") for i in range(len(expressions))))
+
+
+def resources(text: str, expression: str) -> Resources | None:
+    """Only NVIDIA's assembler knows how many registers a kernel takes."""
+    return None

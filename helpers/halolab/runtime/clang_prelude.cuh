@@ -1,0 +1,161 @@
+// What NVRTC declares by itself, for clang: keywords, built-in variables, vector types, atomics,
+// warp functions and mathematics. Functions called halolab_* are supplied by the simulator.
+#define __global__ __attribute__((global))
+#define __device__ __attribute__((device))
+#define __host__ __attribute__((host))
+#define __shared__ __attribute__((shared))
+#define __constant__ __attribute__((constant))
+#define __forceinline__ __inline__ __attribute__((always_inline))
+#define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
+#define __align__(n) __attribute__((aligned(n)))
+#define __CUDACC__
+#define HL __device__ __forceinline__
+typedef decltype(sizeof(0)) size_t;
+typedef decltype((char*)0 - (char*)0) ptrdiff_t;
+
+#define HL_VECTORS(name, T)                                                      \
+  struct __align__(2 * sizeof(T)) name##2 { T x, y; };                           \
+  struct name##3 { T x, y, z; };                                                 \
+  struct __align__(sizeof(T) < 8 ? 4 * sizeof(T) : 16) name##4 { T x, y, z, w; }; \
+  HL name##2 make_##name##2(T x, T y) { return {x, y}; }                         \
+  HL name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; }                 \
+  HL name##4 make_##name##4(T x, T y, T z, T w) { return {x, y, z, w}; }
+HL_VECTORS(char, signed char) HL_VECTORS(uchar, unsigned char)
+HL_VECTORS(short, short) HL_VECTORS(ushort, unsigned short)
+HL_VECTORS(int, int) HL_VECTORS(uint, unsigned)
+HL_VECTORS(float, float) HL_VECTORS(double, double)
+struct dim3 {
+  unsigned x, y, z;
+  __host__ __device__ constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+};
+
+#define HL_AXIS(name, axis)                                                          \
+  static HL unsigned get_##axis() { return __nvvm_read_ptx_sreg_##name##_##axis(); } \
+  __declspec(property(get = get_##axis)) unsigned axis;
+#define HL_BUILTIN(variable, name)                                               \
+  struct hl_##name { HL_AXIS(name, x) HL_AXIS(name, y) HL_AXIS(name, z) };       \
+  extern const __device__ __attribute__((weak)) hl_##name variable;
+HL_BUILTIN(threadIdx, tid) HL_BUILTIN(blockIdx, ctaid)
+HL_BUILTIN(blockDim, ntid) HL_BUILTIN(gridDim, nctaid)
+constexpr int warpSize = 32;
+
+extern "C" {
+__device__ int printf(const char*, ...);
+__device__ void* malloc(size_t);
+__device__ void __assertfail(const char*, const char*, unsigned, const char*, size_t);
+}
+#define assert(test) ((test) ? (void)0 : __assertfail(#test, "", __LINE__, "", 1))
+#define clock() __nvvm_read_ptx_sreg_clock()
+HL void __threadfence() { __nvvm_membar_gl(); }
+HL void __threadfence_block() { __nvvm_membar_cta(); }
+HL void __syncwarp(unsigned lanes = ~0u) { __nvvm_bar_warp_sync(lanes); }
+#define HL_VOTING_BARRIER(name, code)                                                  \
+  HL int __syncthreads_##name(int vote) {                                              \
+    int result;                                                                        \
+    asm volatile("{ .reg .pred p; setp.ne.s32 p, %1, 0; " code " }" : "=r"(result) : "r"(vote) : "memory"); \
+    return result;                                                                     \
+  }
+HL_VOTING_BARRIER(count, "bar.red.popc.u32 %0, 0, p;")
+HL_VOTING_BARRIER(and, "bar.red.and.pred p, 0, p; selp.s32 %0, 1, 0, p;")
+HL_VOTING_BARRIER(or, "bar.red.or.pred p, 0, p; selp.s32 %0, 1, 0, p;")
+template <class T> HL T __ldg(const T* address) { return *address; }
+
+// Atomics
+#define HL_ATOMIC(name, builtin, T) \
+  HL T atomic##name(T* at, T value) { return __atomic_##builtin(at, value, __ATOMIC_RELAXED); }
+#define HL_ATOMICS(T)                                                                           \
+  HL_ATOMIC(Add, fetch_add, T) HL_ATOMIC(Sub, fetch_sub, T) HL_ATOMIC(Min, fetch_min, T)        \
+  HL_ATOMIC(Max, fetch_max, T) HL_ATOMIC(And, fetch_and, T) HL_ATOMIC(Or, fetch_or, T)          \
+  HL_ATOMIC(Xor, fetch_xor, T) HL_ATOMIC(Exch, exchange_n, T)                                   \
+  HL T atomicCAS(T* at, T expected, T value) {                                                  \
+    __atomic_compare_exchange_n(at, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED); \
+    return expected;                                                                            \
+  }
+HL_ATOMICS(int) HL_ATOMICS(unsigned) HL_ATOMICS(unsigned long long)
+HL float atomicAdd(float* at, float value) { return __nvvm_atom_add_gen_f(at, value); }
+HL double atomicAdd(double* at, double value) { return __nvvm_atom_add_gen_d(at, value); }
+HL unsigned atomicInc(unsigned* at, unsigned limit) { return __nvvm_atom_inc_gen_ui(at, limit); }
+HL unsigned atomicDec(unsigned* at, unsigned limit) { return __nvvm_atom_dec_gen_ui(at, limit); }
+
+// Warp functions
+#define HL_SHUFFLE(name, mode, edge)                                                        \
+  template <class T> HL T name(unsigned lanes, T value, int by, int width = 32) {           \
+    int words[(sizeof(T) + 3) / 4] = {};                                                    \
+    __builtin_memcpy(words, &value, sizeof(T));                                             \
+    for (int& word : words)                                                                 \
+      word = __nvvm_shfl_sync_##mode##_i32(lanes, word, by, (32 - width) << 8 | edge);      \
+    __builtin_memcpy(&value, words, sizeof(T));                                             \
+    return value;                                                                           \
+  }
+HL_SHUFFLE(__shfl_sync, idx, 31) HL_SHUFFLE(__shfl_up_sync, up, 0)
+HL_SHUFFLE(__shfl_down_sync, down, 31) HL_SHUFFLE(__shfl_xor_sync, bfly, 31)
+HL unsigned __ballot_sync(unsigned lanes, int vote) { return __nvvm_vote_ballot_sync(lanes, vote); }
+HL int __any_sync(unsigned lanes, int vote) { return __nvvm_vote_any_sync(lanes, vote); }
+HL int __all_sync(unsigned lanes, int vote) { return __nvvm_vote_all_sync(lanes, vote); }
+HL unsigned __activemask() { return __nvvm_activemask(); }
+
+// Integers and bits
+template <class A, class B> HL constexpr auto min(A a, B b) { return b < a ? b : a; }
+template <class A, class B> HL constexpr auto max(A a, B b) { return a < b ? b : a; }
+template <class T> HL constexpr T abs(T a) { return a < 0 ? -a : a; }
+HL int __popc(unsigned a) { return __builtin_popcount(a); }
+HL int __clz(int a) { return a ? __builtin_clz(a) : 32; }
+HL int __ffs(int a) { return __builtin_ffs(a); }
+HL unsigned __brev(unsigned a) { return __builtin_bitreverse32(a); }
+HL unsigned __umulhi(unsigned a, unsigned b) { return 1ull * a * b >> 32; }
+HL unsigned long long __umul64hi(unsigned long long a, unsigned long long b) { return (unsigned __int128)a * b >> 64; }
+HL long long __mul64hi(long long a, long long b) { return (__int128)a * b >> 64; }
+HL unsigned __usad(unsigned a, unsigned b, unsigned c) { return __nvvm_sad_ui(a, b, c); }
+HL unsigned __byte_perm(unsigned a, unsigned b, unsigned which) { return __nvvm_prmt(a, b, which & 0x7777); }
+HL unsigned __funnelshift_r(unsigned low, unsigned high, unsigned n) { return (1ull * high << 32 | low) >> (n & 31); }
+HL int __mul24(int a, int b) { return __nvvm_mul24_i(a, b); }
+HL unsigned __umul24(unsigned a, unsigned b) { return __nvvm_mul24_ui(a, b); }
+HL float __int_as_float(int a) { return __builtin_bit_cast(float, a); }
+HL int __float_as_int(float a) { return __builtin_bit_cast(int, a); }
+HL float __uint_as_float(unsigned a) { return __builtin_bit_cast(float, a); }
+HL unsigned __float_as_uint(float a) { return __builtin_bit_cast(unsigned, a); }
+HL double __longlong_as_double(long long a) { return __builtin_bit_cast(double, a); }
+HL long long __double_as_longlong(double a) { return __builtin_bit_cast(long long, a); }
+
+// Mathematics: name(double), name(float) and namef(float) for each
+#define HL_FLOAT_1(name)                                         \
+  HL float name##f(float a) { return name((double)a); }          \
+  HL float name(float a) { return name##f(a); }                  \
+  HL double name(int a) { return name((double)a); }
+#define HL_FLOAT_2(name)                                                         \
+  HL float name##f(float a, float b) { return name((double)a, (double)b); }      \
+  HL float name(float a, float b) { return name##f(a, b); }                      \
+  template <class A, class B> HL double name(A a, B b) { return name((double)a, (double)b); }
+#define HL_BUILTIN_1(name) HL double name(double a) { return __builtin_##name(a); } HL_FLOAT_1(name)
+#define HL_BUILTIN_2(name) HL double name(double a, double b) { return __builtin_##name(a, b); } HL_FLOAT_2(name)
+#define HL_SUPPLIED_1(name)                                 \
+  extern "C" __device__ double halolab_##name(double);      \
+  HL double name(double a) { return halolab_##name(a); } HL_FLOAT_1(name)
+#define HL_SUPPLIED_2(name)                                         \
+  extern "C" __device__ double halolab_##name(double, double);      \
+  HL double name(double a, double b) { return halolab_##name(a, b); } HL_FLOAT_2(name)
+HL_BUILTIN_1(sqrt) HL_BUILTIN_1(fabs) HL_BUILTIN_1(floor) HL_BUILTIN_1(ceil) HL_BUILTIN_1(trunc)
+HL_BUILTIN_1(rint) HL_BUILTIN_1(round) HL_BUILTIN_2(fmin) HL_BUILTIN_2(fmax) HL_BUILTIN_2(copysign)
+HL_SUPPLIED_1(exp) HL_SUPPLIED_1(exp2) HL_SUPPLIED_1(expm1) HL_SUPPLIED_1(log) HL_SUPPLIED_1(log2)
+HL_SUPPLIED_1(log10) HL_SUPPLIED_1(log1p) HL_SUPPLIED_1(sin) HL_SUPPLIED_1(cos) HL_SUPPLIED_1(tan)
+HL_SUPPLIED_1(asin) HL_SUPPLIED_1(acos) HL_SUPPLIED_1(atan) HL_SUPPLIED_1(sinh) HL_SUPPLIED_1(cosh)
+HL_SUPPLIED_1(tanh) HL_SUPPLIED_1(cbrt) HL_SUPPLIED_1(erf)
+HL_SUPPLIED_2(pow) HL_SUPPLIED_2(atan2) HL_SUPPLIED_2(hypot) HL_SUPPLIED_2(fmod)
+HL double rsqrt(double a) { return 1 / sqrt(a); } HL_FLOAT_1(rsqrt)
+HL float fmaf(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+HL float fma(float a, float b, float c) { return __builtin_fmaf(a, b, c); }
+HL double fma(double a, double b, double c) { return __builtin_fma(a, b, c); }
+template <class T> HL bool isnan(T a) { return __builtin_isnan(a); }
+template <class T> HL bool isinf(T a) { return __builtin_isinf(a); }
+template <class T> HL bool isfinite(T a) { return __builtin_isfinite(a); }
+HL float __expf(float a) { return expf(a); }
+HL float __logf(float a) { return logf(a); }
+HL float __sinf(float a) { return sinf(a); }
+HL float __cosf(float a) { return cosf(a); }
+HL float __powf(float a, float b) { return powf(a, b); }
+HL float __fdividef(float a, float b) { return a / b; }
+HL float __saturatef(float a) { return fminf(fmaxf(a, 0), 1); }
+HL float __fadd_rz(float a, float b) { return __nvvm_add_rz_f(a, b); }
+HL float __fadd_ru(float a, float b) { return __nvvm_add_rp_f(a, b); }
+HL float __fadd_rd(float a, float b) { return __nvvm_add_rm_f(a, b); }
+#undef HL

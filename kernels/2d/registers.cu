@@ -20,7 +20,7 @@ constexpr int ROW_UNROLL = TAPS <= 9 ? ROWS + 2 * RADIUS : 2;
 
 __constant__ float c_filter[TAPS * TAPS];
 
-template <bool WIDE>
+template <bool WIDE, bool GUARDED>
 __device__ void convolve_patch(const float* in, float* out, int first_row, int first_col,
                                int height, int width) {
   float sum[ROWS][COLS] = {};
@@ -33,7 +33,8 @@ __device__ void convolve_patch(const float* in, float* out, int first_row, int f
     float window[MARGIN + COLS + MARGIN];
 #pragma unroll
     for (int i = 0; i < MARGIN + COLS + MARGIN; i += 4)
-      load_quad<WIDE>(&window[i], from + i, first_col - MARGIN + i, length);
+      if (GUARDED) load_quad<WIDE>(&window[i], from + i, first_col - MARGIN + i, length);
+      else load_quad<WIDE>(&window[i], from + i, 0, 4);
 
     // Output row y sees this input row through filter row r.
 #pragma unroll
@@ -62,8 +63,16 @@ extern "C" __global__ void conv2d_registers(const float* in, const float* unused
   const int first_col = (blockIdx.x * blockDim.x + threadIdx.x) * COLS;
   if (first_row >= height || first_col >= width) return;
   // Every row starts on a 16-byte boundary only if the first does and the width divides by 4.
-  if (WIDE_LOADS && width % 4 == 0 && is_aligned(in) && is_aligned(out))
-    convolve_patch<true>(in, out, first_row, first_col, height, width);
+  const bool wide = WIDE_LOADS && width % 4 == 0 && is_aligned(in) && is_aligned(out);
+  // From 7 x 7 on, instructions are scarce enough to skip the tests in blocks that need none.
+  const int rows = blockDim.y * ROWS, top = blockIdx.y * rows;
+  const int cols = blockDim.x * COLS, left = blockIdx.x * cols;
+  const bool no_ghosts = top >= RADIUS && top + rows + RADIUS <= height &&
+                         left >= MARGIN && left + cols + MARGIN <= width;
+  if (wide && RADIUS >= 3 && no_ghosts)
+    convolve_patch<true, false>(in, out, first_row, first_col, height, width);
+  else if (wide)
+    convolve_patch<true, true>(in, out, first_row, first_col, height, width);
   else
-    convolve_patch<false>(in, out, first_row, first_col, height, width);
+    convolve_patch<false, true>(in, out, first_row, first_col, height, width);
 }

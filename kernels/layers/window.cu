@@ -19,13 +19,15 @@ layer_window(const real* in, const real* filter, real* out, Layer) {
   const int group = blockIdx.x / (down * across);
   const int first_k = group * GROUP_FILTERS + blockIdx.x % down * FILTERS;
   const int filters = min(FILTERS, (group + 1) * GROUP_FILTERS - first_k);
-  const int first_pixel = blockIdx.x / down % across * COPIES * THREADS + threadIdx.x;
+  // A warp's pixels are neighbours, so a sector that two of its stores share is completed at once.
+  const int warp = blockIdx.x / down % across * (THREADS / 32) + threadIdx.x / 32;
+  const int first_pixel = warp * COPIES * 32 + threadIdx.x % 32;
 
   // Load the windows into registers and the weights into shared memory.
   real window[COPIES][TERMS];
 #pragma unroll
   for (int x = 0; x < COPIES; ++x) {
-    const Patch patch(in, group, first_pixel + x * THREADS);
+    const Patch patch(in, group, first_pixel + x * 32);
 #pragma unroll
     for (int term = 0; term < TERMS; ++term) window[x][term] = patch[term];
   }
@@ -50,7 +52,7 @@ layer_window(const real* in, const real* filter, real* out, Layer) {
     }
 #pragma unroll
     for (int x = 0; x < COPIES; ++x)
-      if (first_pixel + x * THREADS < PIXELS)
-        out[out_index(first_k, first_pixel + x * THREADS) + f * PLANE] = sum[x];
+      if (first_pixel + x * 32 < PIXELS)
+        out[out_index(first_k, first_pixel + x * 32) + f * PLANE] = sum[x];
   }
 }

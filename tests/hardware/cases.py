@@ -30,6 +30,7 @@ _VARIANTS = [
     ("2d/output_tile.cu", Image(70, 101, 3), {"TILE": 8}),
     ("2d/tiled.cu", Image(70, 101, 3), {"TILE": 32}),
     ("2d/registers.cu", Image(40, 136, 5), {}),
+    ("2d/registers.cu", Image(40, 520, 3), {}),
     ("2d/row_filter.cu", RowFilter(70, 133, 4), {"PAD": 0}),
     ("2d/row_filter.cu", RowFilter(70, 133, 4), {"PAD": 4}),
     ("2d/transpose.cu", Transpose(70, 133), {"PAD": 0}),

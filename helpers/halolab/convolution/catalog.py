@@ -152,7 +152,7 @@ def _input_tile(file: str, p: Image, TILE: int = 32) -> Plan:
 @describes(Image, "2d/registers.cu")
 def _registers_2d(file: str, p: Image, ROWS: int = 0, COLS: int = 0, WIDE_LOADS: int = 1) -> Plan:
     # A wider filter needs a larger patch to pay for its halo.
-    rows, cols = {1: (4, 4), 2: (4, 4), 3: (4, 8), 4: (3, 8), 5: (4, 8)}.get(max(1, p.radius), (6, 8))
+    rows, cols = {1: (2, 4), 2: (4, 4), 3: (4, 8), 4: (3, 8), 5: (4, 8)}.get(max(1, p.radius), (6, 8))
     rows, cols = ROWS or rows, _whole_quads(COLS or cols)
     grid = _over_image(p, 32 * cols, 4 * rows)
     return single(file, p, grid, (32, 4), RADIUS=p.radius, ROWS=rows, COLS=cols, WIDE_LOADS=WIDE_LOADS)

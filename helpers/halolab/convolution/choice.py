@@ -46,7 +46,7 @@ def _candidates(layer: Layer, processors: int) -> Iterator[Choice]:
 def _windows(layer: Layer, processors: int, words: int) -> Iterator[Choice]:
     """The more work there is, the more a thread can take on without leaving the GPU idle."""
     plenty = layer.outputs > 16384 * processors
-    shapes = [(2, 32, 256), (2, 32, 128), (4, 64, 128), (2, 16, 256)]
+    shapes = [(3, 32, 128), (2, 32, 128), (2, 32, 256), (4, 64, 128)]
     for copies, filters, threads in shapes if plenty else [(1, 8, 128), (1, 4, 128), (2, 16, 128)]:
         if copies * layer.terms * words <= _WINDOW_REGISTERS:
             filters = min(filters, fast.group_filters(layer))

@@ -154,8 +154,9 @@ def _registers_2d(file: str, p: Image, ROWS: int = 0, COLS: int = 0, WIDE_LOADS:
     # A wider filter needs a larger patch to pay for its halo.
     rows, cols = {1: (2, 4), 2: (4, 4), 3: (4, 8), 4: (3, 8), 5: (4, 8)}.get(max(1, p.radius), (6, 8))
     rows, cols = ROWS or rows, _whole_quads(COLS or cols)
-    grid = _over_image(p, 32 * cols, 4 * rows)
-    return single(file, p, grid, (32, 4), RADIUS=p.radius, ROWS=rows, COLS=cols, WIDE_LOADS=WIDE_LOADS)
+    block = (64, 2) if p.radius <= 1 else (32, 4)
+    grid = _over_image(p, block[0] * cols, block[1] * rows)
+    return single(file, p, grid, block, RADIUS=p.radius, ROWS=rows, COLS=cols, WIDE_LOADS=WIDE_LOADS)
 
 
 @describes(RowFilter, "2d/row_filter_direct.cu")

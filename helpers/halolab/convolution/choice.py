@@ -73,11 +73,12 @@ def _gemms(layer: Layer, processors: int, words: int) -> Iterator[Choice]:
 
 
 def _parts(layer: Layer, blocks: int, at_once: int, most: int) -> list[int]:
-    """The two ways to split the sum that leave least of the GPU idle in its last round of blocks."""
+    """The two splits of the sum that leave least of the GPU idle, and no split if that may do."""
     output_bytes = layer.outputs * (4 if layer.dtype == "float32" else 8)
     most = max(1, min(most, _MAX_PARTS, _MAX_PARTS_BYTES // output_bytes))
 
     def cost(parts: int) -> float:
         return math.ceil(blocks * parts / at_once) / parts * (1 + 0.04 * (parts - 1))
 
-    return sorted(range(1, most + 1), key=cost)[:2]
+    best = sorted(range(1, most + 1), key=cost)[:2]
+    return [*best, 1] if 3 * blocks >= at_once else best

@@ -78,7 +78,7 @@ def correlate(x: Any, weights: Any) -> Any:
     if dtype == "float32" and weights.shape == (2 * radius + 1,) * x.ndim:
         if x.ndim == 1 and radius <= _MAX_RADIUS_1D:
             return _run(Signal(x.shape[0], radius), x, weights)
-        if x.ndim == 2 and radius <= _MAX_RADIUS_2D and x.shape[0] <= 12 * MAX_GRID[1]:
+        if x.ndim == 2 and radius <= _MAX_RADIUS_2D and x.shape[0] <= 4 * MAX_GRID[1]:
             return _run(Image(x.shape[0], x.shape[1], radius), x, weights)
     # Anything else is a layer with one channel. An even filter gives a row or column too many.
     (H, W), (R, S) = (1, *x.shape)[-2:], (1, *weights.shape)[-2:]

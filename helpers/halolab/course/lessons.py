@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
+from traitlets.config import Config
 
 from halolab import material
 from halolab.errors import HalolabError
@@ -18,6 +19,7 @@ from halolab.runtime.text import read_text
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _CELL_SECONDS = 600
+_ENCRYPTED = Config({"KernelManager": {"transport_encryption": "auto"}})
 
 
 def find(names: Sequence[str] = ()) -> list[Path]:
@@ -46,7 +48,7 @@ def execute(path: Path) -> Any:
     from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 
     notebook = _read(path)
-    client = NotebookClient(notebook, timeout=_CELL_SECONDS, kernel_name="python3", record_timing=False, store_widget_state=False, coalesce_streams=True)
+    client = NotebookClient(notebook, timeout=_CELL_SECONDS, kernel_name="python3", record_timing=False, store_widget_state=False, coalesce_streams=True, config=_ENCRYPTED)
     try:
         client.execute(cwd=path.parent, env=os.environ | {"TQDM_DISABLE": "1"})
     except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:

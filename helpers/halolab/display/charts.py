@@ -18,12 +18,23 @@ from halolab.measuring.comparison import Comparison
 from halolab.measuring.timing import Timing
 
 _FLOOR = "floor: the GPU's bandwidth or arithmetic rate"
+_BACKING = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
 _LINES = (("-", "o"), ("--", "s"), (":", "^"), ("-.", "D"))
 
 
-def _colour(timing: Timing) -> str:
+def _name(timing: Timing) -> str:
     contestant = timing.contestant
-    return colour_of(contestant.file if isinstance(contestant, Plan) else contestant.name)
+    return contestant.file if isinstance(contestant, Plan) else contestant.name
+
+
+def _colour(timing: Timing) -> str:
+    return colour_of(_name(timing))
+
+
+def _range(results: Comparison) -> float:
+    """The longest time over the shortest."""
+    known = [timing.us for timing in results if timing.entry] or [1]
+    return max(known) / min(known)
 
 
 def _spread(timings: Iterable[Timing]) -> Any:
@@ -52,7 +63,7 @@ def _log_axis(axis: Any, span: float) -> None:
 
 def _floor(results: Comparison, timing: Timing) -> float:
     """With Winograd's saving counted, if anything in the chart can use it."""
-    uses = any(_colour(t) == GREEN or getattr(t.contestant, "file", "").endswith("winograd.cu") for t in results)
+    uses = any(_name(t).startswith(("halolab", "layers/winograd")) for t in results)
     return results.ceilings.floor_us(timing.contestant.problem, winograd=uses)
 
 
@@ -81,7 +92,7 @@ def _bars(results: Comparison, keys: list[Any], title: str) -> Figure:
         seen[colour] += 1
     known = [v for t in results for v in (t.us, _floor(results, t)) if not math.isnan(v)] or [1]
     left, right = min(known), max(known)
-    logarithmic = right / left > 25
+    logarithmic = _range(results) > 15
     start, at, ticks, legend = left / 2 if logarithmic else 0, 0.0, [], {}
     for group in groups.values():
         ticks.append(at + (len(group) - 1) / 2)
@@ -92,7 +103,7 @@ def _bars(results: Comparison, keys: list[Any], title: str) -> Figure:
             bar = axes.barh(at, timing.us, 0.9, xerr=_spread([timing]), error_kw={"capsize": 3, "lw": 1}, **style)
             legend |= {name: bar[0]} if grouped else {}
             end, text = (timing.entry.slowest_us, number(timing.us)) if timing.entry else (start, _why_missing(timing))
-            axes.annotate(text, (end, at), (6, 0), textcoords="offset points", va="center", fontsize=11.5)
+            axes.annotate(text, (end, at), (6, 0), textcoords="offset points", va="center", fontsize=11.5, bbox=_BACKING)
             at += 1
         at += 0.7 if grouped else 0.3
     if logarithmic:
@@ -108,17 +119,25 @@ def _bars(results: Comparison, keys: list[Any], title: str) -> Figure:
 
 def _curves(results: Comparison, keys: list[Any], title: str, x: str) -> Figure:
     figure, (axes,) = canvas(title, 5.4)
-    keys, seen, floors = sorted(keys), Counter[str](), {}
+    keys, seen = sorted(keys), Counter[str]()
+    floors: dict[str, list[float]] = {}
     for name, row in results.series.items():
         colour = _colour(next(iter(row.values())))
         line, marker = _LINES[seen[colour] % 4]
         seen[colour] += 1
         medians = [timing.us for timing in row.values()]
         axes.errorbar(list(row), medians, _spread(row.values()), label=name, color=colour, linestyle=line, marker=marker, capsize=3)
-        floors |= {key: _floor(results, timing) for key, timing in row.items()}
-    axes.plot(keys, [floors[key] for key in keys], color=INK, linestyle=":", label="floor")
-    known = [v for v in (*floors.values(), *(t.us for t in results)) if not math.isnan(v)] or [1]
-    if logarithmic := max(known) / min(known) > 8:
+        floors[name] = [_floor(results, row[key]) if key in row else math.nan for key in keys]
+    first, *others = floors.values()
+    one_floor = all(np.allclose(first, other, rtol=0.05, equal_nan=True) for other in others)
+    for name, floor in floors.items():
+        label = "floor" if floor is first else None
+        if label or not one_floor:
+            axes.plot(keys, floor, color=INK, linestyle=":", label=label)
+        if not one_floor:
+            axes.annotate(f"floor for {name}", (keys[0], floor[0]), (0, 5), textcoords="offset points", fontsize=11)
+    known = [v for v in (*np.ravel(list(floors.values())), *(t.us for t in results)) if not math.isnan(v)] or [1]
+    if logarithmic := _range(results) > 6:
         axes.set_yscale("log")
         _log_axis(axes.yaxis, max(known) / min(known))
     else:
@@ -141,16 +160,20 @@ def roofline(results: Comparison, title: str) -> Figure:
     intensity = np.geomspace(min(every) / 2, max(every) * 2.5, 200)
     peak = results.ceilings.flops_per_us["float32"]
     axes.plot(intensity, np.minimum(intensity * results.ceilings.bytes_per_us, peak) / 1e6, color=INK, label="roof: bandwidth,\nthen arithmetic")
-    for order, (name, row) in enumerate(results.series.items()):
+    lowest: dict[Any, tuple[float, float]] = {}
+    for name, row in results.series.items():
         problems = [timing.contestant.problem for timing in row.values()]
         x = [p.flops / p.bytes for p in problems]
         y = np.array([p.flops / t.us / 1e6 for p, t in zip(problems, row.values(), strict=True)])
         below, above = _spread(row.values()) / [timing.us for timing in row.values()] * y
         line = "none" if isinstance(next(iter(row)), str) else "-"
         axes.errorbar(x, y, (above, below), label=name, color=_colour(next(iter(row.values()))), marker="o", markersize=8, linestyle=line)
-        for key, *place in zip(row, x, y, strict=True) if order == 0 else ():
-            if key is not None:
-                axes.annotate(str(key), place, (4, -17), textcoords="offset points", fontsize=11)
+        for key, across, up in zip(row, x, y, strict=True):
+            if key is not None and up < lowest.get(key, (0, math.inf))[1]:
+                lowest[key] = across, up
+    for key, place in lowest.items():
+        axes.annotate(str(key), place, (0, -19), textcoords="offset points", fontsize=12, ha="center")
+    axes.margins(y=0.09)
     if math.isnan(peak):  # nothing at all was recorded
         axes.set(xlim=intensity[[0, -1]], ylim=(1, 100))
     axes.set(xscale="log", yscale="log", xlabel="operations per byte", ylabel="TFLOP/s")
@@ -171,7 +194,7 @@ def heat_map(results: Comparison, title: str, x: str, y: str) -> Figure:
     norm = LogNorm(known.min(), known.max() * 1.001)
     axes.imshow(grid, cmap="cividis_r", norm=norm, aspect="auto")
     for (row, column), value in np.ndenumerate(grid):
-        best, dark = value == known.min(), not math.isnan(value) and norm(value) > 0.45
+        best, dark = value == known.min(), not math.isnan(value) and norm(value) > 0.38
         text = "-" if math.isnan(value) else f"{number(value)} µs" + "\nbest" * int(best)
         axes.text(column, row, text, ha="center", va="center", color="white" if dark else INK, weight="bold" if best else None)
     axes.set_xticks(range(grid.shape[1]), rows[0])

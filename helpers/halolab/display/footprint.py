@@ -8,7 +8,7 @@ from halolab.runtime.trace import Trace
 from halolab.simulator.trace import Event
 from halolab.simulator.values import Array
 
-UNUSED, INTERIOR, HALO, GHOST = range(4)
+UNUSED, INTERIOR, HALO, GHOST, READ = range(5)  # READ: where there is no telling halo from interior
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def footprint(trace: Trace, array: str | None = None) -> Footprint:
 
     rows, cols = np.indices(shape) + first[:, None, None]
     outside, loads = (rows < 0) | (rows >= height) | (cols < 0) | (cols >= width), tally(loaded)
-    role = np.select([outside, loads == 0, tally(own) > 0], [GHOST, UNUSED, INTERIOR], HALO)
+    role = np.select([outside, loads == 0, tally(own) > 0], [GHOST, UNUSED, INTERIOR if stores else READ], HALO)
     loader = np.full(shape, -1)
     loader[tuple(loaded[:, ::-1] - first[:, None])] = threads[::-1]
     shared = tally(in_plane(_shared_reads(trace, array)))

@@ -52,7 +52,8 @@ def coalescing(traces: Traces, kind: str = "load", array: str | None = None, lin
     """One warp's global request: the 32-byte sectors that it moves, and the lane that wants each word."""
     traces = _labelled(traces)
     title = f"A warp's {kind} moves whole sectors, wanted or not"
-    figure, panels = canvas(title, 1.2 + 2 * len(traces), len(traces))
+    figure, panels = canvas(title, 1.2 + 2.2 * len(traces), len(traces), sharex=True)
+    widest = 8
     for axes, (label, trace) in zip(panels, traces.items(), strict=True):
         event, offsets = fullest_request(trace.select("global", kind, array, line))
         wanted = _words(offsets, event.width)
@@ -61,11 +62,13 @@ def coalescing(traces: Traces, kind: str = "load", array: str | None = None, lin
         state = np.full((_WORDS, WARP), -1)
         state[:, : len(sectors)] = 0
         state[tuple(zip(*cells, strict=True))] = 1
-        _stack(axes, cells, state, [PALE, SKY], 10)
+        _stack(axes, cells, state, [PALE, SKY], 11)
         used, moved = len(set(offsets[offsets >= 0])) * event.width, len(sectors) * SECTOR_BYTES
-        axes.set_title(f"{label}: {len(sectors)} sector{'s' * (len(sectors) > 1)} of {event.array}, {used} of {moved} bytes wanted", loc="left")
+        axes.set_title(f"{label}: {len(sectors)} sector{'s' * (len(sectors) > 1)} of {event.array}[], {used} of {moved} bytes wanted", loc="left")
         axes.set(ylim=(_WORDS + 0.5, 0.5), xticks=[], yticks=[])
         axes.spines[:].set_visible(False)
+        widest = max(widest, len(sectors))
+    panels[0].set_xlim(-0.5, widest - 0.5)
     handles = [Patch(color=SKY, label="4 bytes, with the lane that wants them"), Patch(color=PALE, label="wasted"), Patch(color="white", label="a column is a sector")]
     figure.legend(handles=handles, loc="outside lower center", ncols=3)
     return figure
@@ -87,12 +90,13 @@ def banks(traces: Traces, kind: str = "load", array: str | None = None, line: in
         state = np.zeros((max(heights), BANKS), int) - 1
         for row, bank in cells:
             state[row, bank] = min(row, 1)
-        _stack(axes, cells, state, [SKY, ORANGE], {1: 10, 2: 7.5}.get(len(traces), 0))
+        _stack(axes, cells, state, [SKY, ORANGE], 10 if len(traces) == 1 and len(state) <= 16 else 0)
+        axes.vlines(range(BANKS), 0.5, WARP + 0.5, color="#F1F1F1", linewidth=200 / BANKS / len(traces) * 2, zorder=0)
         passes = int(wavefronts(addresses[None], event.width, kind == "load")[0])
-        axes.set(title=f"{label}: {passes} wavefront{'s' * (passes > 1)}", xlabel="bank", xticks=[0, 8, 16, 24, 31])
+        axes.set(title=f"{label}: {passes} wavefront{'s' * (passes > 1)}", xlabel="bank", xticks=[0, 8, 16, 24, 31], xlim=(-1.5, BANKS))
         tallest = max(tallest, *heights)
     panels[0].set(ylabel="words wanted from the bank", ylim=(0.5, tallest + 0.5), yticks=sorted({1, *range(max(1, tallest // 4), tallest + 1, max(1, tallest // 4))}))
-    handles = [Patch(color=SKY, label="first in its bank (the number is the lane)"), Patch(color=ORANGE, label="must wait")]
+    handles = [Patch(color=SKY, label="a lane's word, served first"), Patch(color=ORANGE, label="must wait")]
     figure.legend(handles=handles, loc="outside lower center", ncols=2)
     return figure
 
@@ -109,7 +113,7 @@ def constant_reads(traces: Traces) -> Figure:
         turns = len(set(offsets[lanes]))
         axes.set(title=f"{label}: {turns} turn{'s' * (turns > 1)}", xlabel="lane", xticks=[0, 8, 16, 24, 31])
         axes.grid(axis="y")
-    panels[0].set_ylabel(f"index in {event.array}")
+    panels[0].set_ylabel(f"index in {event.array}[]")
     return figure
 
 
@@ -127,5 +131,5 @@ def addresses(traces: Traces, thread: int = 0, array: str | None = None) -> Figu
         axes.plot(walk, "-o", color=colour, linewidth=1, markersize=4)
         axes.set(title=label, xlabel="load number")
         axes.grid(axis="y")
-    panels[0].set_ylabel(f"index in {name}")
+    panels[0].set_ylabel(f"index in {name}[]")
     return figure

@@ -10,7 +10,7 @@ from matplotlib.patches import Patch, Rectangle
 
 from halolab.checking.report import Report
 from halolab.convolution.layer import Layer
-from halolab.display.picture import CYCLE, GREEN, GREY, INK, ORANGE, PALE, RED, SKY, canvas, drawing, number
+from halolab.display.picture import CYCLE, GREEN, GREY, INK, ORANGE, PALE, RED, SKY, canvas, colour_of, drawing, number
 from halolab.errors import HalolabError
 from halolab.simulator.values import Array
 
@@ -99,7 +99,7 @@ def counts(values: Mapping[str, Any], title: str, unit: str, x: str = "") -> Fig
     if any(isinstance(row, Mapping) for row in values.values()):
         figure, (axes,) = canvas(title, 4.6)
         for (label, row), colour, marker in zip(values.items(), CYCLE, "os^Dv<>p", strict=False):
-            axes.plot(list(row), list(row.values()), marker=marker, color=colour, label=label)
+            axes.plot(list(row), list(row.values()), marker=marker, color=colour_of(label) if label.endswith(".cu") else colour, label=label)
         keys = sorted({key for row in values.values() for key in row})
         if keys[0] > 0 and keys[-1] / keys[0] >= 16:
             axes.set_xscale("log")
@@ -126,13 +126,15 @@ def errors(report: Report) -> Figure:
     if plane is None or report.clearest is None:
         raise HalolabError("This report has no wrong outputs to draw.")
     is_1d = len(plane) == 1
-    figure, (axes,) = canvas(f"Wrong outputs on {report.clearest.problem}", 2.2 if is_1d else 4.4)
+    figure, (axes,) = canvas("Where the outputs are wrong", 2.5 if is_1d else 4.4)
+    axes.set_title(repr(report.clearest.problem))
     if is_1d:  # lines stay visible where single pixels would not
         axes.vlines(np.flatnonzero(plane), 0, 1, color=RED)
         axes.set(xlim=(-0.5, plane.size - 0.5), ylim=(0, 1), yticks=[], xlabel="output", facecolor=PALE)
     else:
         axes.imshow(plane, cmap=ListedColormap([PALE, RED]), vmin=0, vmax=1)
         axes.set(xlabel="column", ylabel="row")
+        axes.locator_params(integer=True, nbins=7)
     handles = [Patch(color=RED, label="wrong"), Patch(color=PALE, label="right")]
     axes.legend(handles=handles, loc="center left", bbox_to_anchor=(1, 0.5))
     return figure

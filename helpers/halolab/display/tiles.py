@@ -17,14 +17,14 @@ from halolab.errors import HalolabError
 from halolab.runtime.trace import Trace
 from halolab.simulator.values import Array
 
-_ROLES = {"not read": "white", "interior": SKY, "halo": ORANGE, "ghost": "#A8A8A8"}
+_ROLES = {"not read": "white", "interior": SKY, "halo": ORANGE, "ghost": "#A8A8A8", "read": SKY}
 
 
 def _grid(axes: Any, values: Any, corner: tuple[int, int] = (0, 0), **style: Any) -> Any:
     (rows, cols), (top, left) = values.shape, corner
     edges = np.arange(cols + 1) + left - 0.5, np.arange(rows + 1) + top - 0.5
     mesh = axes.pcolormesh(*edges, values, edgecolors="white" if cols <= 72 else "none", linewidth=0.4, **style)
-    axes.set(ylim=(edges[1][-1], edges[1][0]), aspect="auto" if rows == 1 else 1)
+    axes.set(ylim=(edges[1][-1], edges[1][0]), aspect="auto" if rows == 1 else 1, anchor="S")
     axes.xaxis.set_major_locator(MaxNLocator(10 if rows == 1 else 4, integer=True))
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
     axes.tick_params(labelsize=11, left=rows > 1, labelleft=rows > 1)
@@ -47,7 +47,7 @@ def _scaled(figure: Figure, axes: Any, values: Array, least: int, cmap: str, tit
 
 
 def _roles(axes: Any, found: Footprint) -> list[Patch]:
-    _grid(axes, found.role, found.corner, cmap=ListedColormap(list(_ROLES.values())), vmin=-0.5, vmax=3.5)
+    _grid(axes, found.role, found.corner, cmap=ListedColormap(list(_ROLES.values())), vmin=-0.5, vmax=len(_ROLES) - 0.5)
     return [
         Patch(facecolor=colour, edgecolor=GREY, label=f"{name} ({count})")
         for role, (name, colour) in enumerate(_ROLES.items())
@@ -60,11 +60,11 @@ def tile(trace: Trace, array: str | None = None) -> Figure:
     """The cells of an array (by default the first) that a block reads: their roles, loaders and use."""
     found = footprint(trace, array)
     title = (
-        f"Block {trace.block_index[: 1 + (len(found.role) > 1)]} of {trace.kernel}: {found.loads.sum():,} "
+        f"Block {trace.block_index[:2] if len(found.role) > 1 else trace.block_index[0]} of {trace.kernel}: {found.loads.sum():,} "
         f"global loads for {np.count_nonzero(found.loads):,} cells"
-    ).replace(",)", ")")
-    figure, panels = canvas(title, 4.4, 3) if len(found.role) == 1 else canvas(title, 4.7, 1, 3)
-    panels[0].set_title(f"cells of {found.array}")
+    )
+    figure, panels = canvas(title, 4.4, 3) if len(found.role) == 1 else canvas(title, 5.2, 1, 3)
+    panels[0].set_title(f"cells of {found.array}[]")
     figure.legend(handles=_roles(panels[0], found), loc="outside lower left", ncols=4)
     _scaled(figure, panels[1], found.loader, 0, "viridis", "first thread to load each", found.corner)
     through_shared = found.shared_reads.any()
@@ -76,7 +76,7 @@ def tile(trace: Trace, array: str | None = None) -> Figure:
 @drawing
 def loads(traces: Mapping[str, Trace], title: str, array: str | None = None) -> Figure:
     """For several kernels, how often one block loads each cell from global memory."""
-    figure, panels = canvas(title, 4.6, columns=len(traces))
+    figure, panels = canvas(title, 5, columns=len(traces))
     for axes, (label, trace) in zip(panels, traces.items(), strict=True):
         found = footprint(trace, array)
         _scaled(figure, axes, found.loads, 1, "cividis", f"{label}\n{found.loads.sum():,} global loads", found.corner)
@@ -108,7 +108,7 @@ def stages(trace: Trace, step: int | None = None, columns: int | None = None, ar
     size = len(steps[0][1][1])
     columns = columns or (math.isqrt(size) if math.isqrt(size) ** 2 == size else min(size, 32))
     shown = steps[:4] if step is None else [steps[step - 1]]
-    figure, panels = canvas(f"The shared tile of {trace.kernel}, barrier by barrier", 4.5, columns=len(shown))
+    figure, panels = canvas(f"The shared tile of {trace.kernel}, barrier by barrier", 5.2, columns=len(shown))
 
     def folded(values: Array) -> Array:
         return np.pad(values, (0, -size % columns)).reshape(-1, columns)

@@ -3,6 +3,7 @@
 import importlib.util
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,6 +15,8 @@ from halolab.convolution.problems import Copy, Image, Problem, Signal
 from halolab.measuring.workbench import Workbench
 from halolab.runtime import stopwatch
 
+_CPU_PIECE = 1 << 15
+_TINY_LAYER_FLOPS = 2 * 10**8
 NO_PYTORCH = (
     "cuDNN is reached through PyTorch, and no PyTorch with CUDA is installed. "
     'To get it, run pip install ".[cudnn]" in the halolab checkout.'
@@ -72,17 +75,20 @@ def cupyx(problem: Signal | Image) -> Peer:
 
 
 def one_cpu_core(problem: Signal) -> Peer:
-    """scipy.ndimage.correlate1d, a compiled loop that uses one core."""
+    """scipy.ndimage.correlate1d, a compiled loop on one core, in pieces that fit the cache."""
 
     def measure(bench: Workbench) -> list[float]:
         import cupy
         from scipy import ndimage
 
         out = np.full(problem.output_shape, np.nan, problem.dtype)
-        times = []
-        for _ in range(3):
+        (x, weights), times, radius = bench.host_inputs, [], problem.radius
+        for _ in range(5):
             began = time.perf_counter()
-            ndimage.correlate1d(*bench.host_inputs, output=out, mode="constant")
+            for first in range(0, problem.n, _CPU_PIECE):
+                start = max(0, first - radius)
+                piece = ndimage.correlate1d(x[start : first + _CPU_PIECE + radius], weights, mode="constant")
+                out[first : first + _CPU_PIECE] = piece[first - start :][:_CPU_PIECE]
             times.append(1e6 * (time.perf_counter() - began))
         bench.check("scipy", cupy.asarray(out))
         return times
@@ -118,7 +124,13 @@ def cudnn(problem: Layer | Signal | Image, tf32: bool = False) -> Peer:
             return stopwatch.replay_microseconds(graph.replay, cupy.cuda.Stream.null, stopwatch.LAUNCHES)
 
         with torch.backends.cudnn.flags(enabled=True, benchmark=True, benchmark_limit=0, allow_tf32=tf32):
-            times = [in_layout(f) for f in (torch.contiguous_format, torch.channels_last)]
+            # On tiny layers the autotuner's own timings are noisy, so it gets several tries. It
+            # remembers its choice for each thread, so each try has a new one.
+            tries = 5 if problem.flops < _TINY_LAYER_FLOPS else 1
+            times = []
+            for layout in (torch.contiguous_format, torch.channels_last) * tries:
+                with ThreadPoolExecutor(1) as thread:
+                    times.append(thread.submit(in_layout, layout).result())
         torch.cuda.empty_cache()
         return min(times, key=lambda each: float(np.median(each)))
 

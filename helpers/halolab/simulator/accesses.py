@@ -259,7 +259,7 @@ def _describe(
     elif index >= 1 << 30:
         cause = "An unsigned index went below zero and wrapped round: threadIdx is unsigned."
     elif kind == "load":
-        cause = "Ghost cells have no memory behind them: test every coordinate before loading."
+        cause = "Check the index, and test every coordinate first: ghost cells have no memory."
     else:
         cause = "The grid is rounded up, so threads past the edge exist and must not store."
     return what, cause, region.name, index

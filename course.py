@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Set the course up in .venv, then use it. Needs nothing but Python 3.11 or later.
 
-    python3 course.py            open the lessons in JupyterLab
-    python3 course.py test       run the tests and check the lessons with nbval
-    python3 course.py ARGS...    run `halolab ARGS...`; try --help
+python3 course.py            open the lessons in JupyterLab
+python3 course.py test       run the tests and check the lessons with nbval
+python3 course.py ARGS...    run `halolab ARGS...`; try --help
 """
 
 from __future__ import annotations
@@ -62,13 +62,25 @@ def set_up(extras: set[str]) -> None:
         try:
             venv.create(VENV, clear=True, symlinks=os.name != "nt", with_pip=True)
         except (subprocess.CalledProcessError, OSError, SystemExit) as error:
-            sys.exit(f"Could not make {VENV} ({error}). On Debian or Ubuntu: apt install python3-venv")
+            sys.exit(
+                f"Could not make {VENV} ({error}). On Debian or Ubuntu: apt install python3-venv"
+            )
     extras |= present or set()
     UNFINISHED.touch()
     project = f".[{','.join(sorted(extras))}]" if extras else "."
-    pip = [str(PYTHON), "-m", "pip", "install", "--disable-pip-version-check", "--editable", project]
+    pip = [
+        str(PYTHON),
+        "-m",
+        "pip",
+        "install",
+        "--disable-pip-version-check",
+        "--editable",
+        project,
+    ]
     if subprocess.call(pip, cwd=ROOT, stdout=sys.stderr):
-        sys.exit("The install failed; pip's message is above. Check the network and run this again.")
+        sys.exit(
+            "The install failed; pip's message is above. Check the network and run this again."
+        )
     INSTALLED.write_text(json.dumps({"fingerprint": fingerprint, "extras": sorted(extras)}))
     UNFINISHED.unlink()
 
@@ -79,7 +91,14 @@ def main(arguments: list[str]) -> None:
     if arguments[:1] == ["test"]:
         set_up({"test"})
         os.chdir(ROOT)
-        command = ["pytest", "--nbval", "--nbval-current-env", "-n2", "--dist=loadgroup", *arguments[1:]]
+        command = [
+            "pytest",
+            "--nbval",
+            "--nbval-current-env",
+            "-n2",
+            "--dist=loadgroup",
+            *arguments[1:],
+        ]
     else:
         set_up(set())
         command = ["halolab", *(arguments or ["start", str(ROOT)])]

@@ -4,6 +4,7 @@ import hashlib
 import json
 
 import pytest
+
 from hardware import cases
 
 HARDWARE = json.loads(cases.READINGS.read_text())
@@ -23,7 +24,9 @@ def test_course_kernel(name):
     plan, reading = PLANS[name], HARDWARE["readings"][name]
     assert plan.key() == reading["key"], "the kernel has changed: take the readings again"
     arrays = plan.arrays(plan.problem.random_inputs())
-    for (launch, kernel, args), counts in zip(plan.steps(arrays, "sim"), reading["counts"], strict=True):
+    for (launch, kernel, args), counts in zip(
+        plan.steps(arrays, "sim"), reading["counts"], strict=True
+    ):
         compare(kernel.profile(launch.grid, launch.block, args, launch.shared_mem), counts, 0.02)
         kernel(launch.grid, launch.block, args, launch.shared_mem)
     assert hashlib.sha256(arrays["out"].tobytes()).hexdigest()[:24] == reading["output"]

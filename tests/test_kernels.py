@@ -15,7 +15,13 @@ SHAPES = {
     Arithmetic: [Arithmetic(257), Arithmetic(33, "float64")],
     Copy: [Copy(1), Copy(769)],
     Signal: [Signal(1, 3), Signal(1027, 3), Signal(2048, 3), Signal(700, 0), Signal(1500, 17)],
-    Image: [Image(1, 2, 2), Image(67, 35, 2), Image(33, 260, 2), Image(18, 44, 1), Image(27, 36, 5)],
+    Image: [
+        Image(1, 2, 2),
+        Image(67, 35, 2),
+        Image(33, 260, 2),
+        Image(18, 44, 1),
+        Image(27, 36, 5),
+    ],
     RowFilter: [RowFilter(1, 2, 4), RowFilter(70, 33, 4), RowFilter(31, 130, 1)],
     Transpose: [Transpose(1, 1), Transpose(70, 33), Transpose(31, 130)],
     Layer: [
@@ -32,14 +38,28 @@ WINOGRAD = [
 ]
 MANY_CHANNELS = Layer(2, 41, 20, 5, 7, 3, 3, padding=1)
 VARIANTS = [
-    *(("nchw/loop_order.cu", SHAPES[Layer][2], {"order": o, "UNROLL": 8}) for o in ("csr", "rcs", "rsc", "scr", "src")),
-    *((f"2d/{name}.cu", Image(37, 21, 3), {"TILE": 8}) for name in ("output_tile", "input_tile", "cached_halo", "tiled")),
+    *(
+        ("nchw/loop_order.cu", SHAPES[Layer][2], {"order": o, "UNROLL": 8})
+        for o in ("csr", "rcs", "rsc", "scr", "src")
+    ),
+    *(
+        (f"2d/{name}.cu", Image(37, 21, 3), {"TILE": 8})
+        for name in ("output_tile", "input_tile", "cached_halo", "tiled")
+    ),
     *(("2d/row_filter.cu", RowFilter(37, 70, 4), {"PAD": pad}) for pad in (0, 3)),
-    ("2d/registers.cu", Image(15, 388, 3), {"ROWS": 1, "COLS": 4}),  # has blocks with no ghost cells
+    (
+        "2d/registers.cu",
+        Image(15, 388, 3),
+        {"ROWS": 1, "COLS": 4},
+    ),  # has blocks with no ghost cells
     ("1d/shared.cu", Signal(300, 40), {"TILE": 32}),
     ("2d/registers.cu", Image(9, 132, 1), {"ROWS": 1, "COLS": 8, "WIDE_LOADS": 0}),
     ("layers/prefetch_gemm.cu", MANY_CHANNELS, {"PARTS": 5}),
-    ("layers/prefetch_gemm.cu", SHAPES[Layer][2], {"PARTS": 2, "BLOCK_PIXELS": 64, "THREAD_PIXELS": 4}),
+    (
+        "layers/prefetch_gemm.cu",
+        SHAPES[Layer][2],
+        {"PARTS": 2, "BLOCK_PIXELS": 64, "THREAD_PIXELS": 4},
+    ),
     ("layers/winograd.cu", MANY_CHANNELS, {"PARTS": 4, "TILES": 32}),
     ("layers/split_sum.cu", MANY_CHANNELS, {"WARPS": 3, "FILTERS": 8}),
     ("nchw/lanes_along_n.cu", Layer(1030, 1, 2, 2, 3, 1, 2), {}),
@@ -69,8 +89,14 @@ def test_more_images_or_filters_than_a_grid_has_room_for(name, layer, backend):
 
 def test_every_kernel_file_is_covered():
     root = material.shipped() / "kernels"
-    files = {p.relative_to(root).as_posix() for d in ("1d", "2d", "nchw", "layers") for p in (root / d).glob("*.cu")}
-    assert files == {launch.file for file, p, options in CASES for launch in plan(file, p, **options).launches}
+    files = {
+        p.relative_to(root).as_posix()
+        for d in ("1d", "2d", "nchw", "layers")
+        for p in (root / d).glob("*.cu")
+    }
+    assert files == {
+        launch.file for file, p, options in CASES for launch in plan(file, p, **options).launches
+    }
 
 
 @pytest.mark.parametrize("layer", SHAPES[Layer][1:3])
@@ -82,7 +108,9 @@ def test_the_layer_reference_agrees_with_scipy(layer):
     expected = np.zeros(layer.output_shape)
     for n, k in np.ndindex(layer.N, layer.K):
         channels = np.split(x[n], layer.groups)[k * layer.groups // layer.K]
-        expected[n, k] = signal.correlate(channels, spread[k], "valid", "direct")[0, :: layer.stride[0], :: layer.stride[1]]
+        expected[n, k] = signal.correlate(channels, spread[k], "valid", "direct")[
+            0, :: layer.stride[0], :: layer.stride[1]
+        ]
     np.testing.assert_allclose(layer.reference(*layer.random_inputs()), expected, atol=1e-12)
 
 
@@ -103,5 +131,7 @@ def test_the_checksum_layer_gives_its_exact_sum():
     weights = np.fromfunction(lambda k, c, r, s: (c + k) * (r + s), (64, 3, 3, 3))[:, :, ::-1, ::-1]
     layer = Layer(1, 3, 64, 1024, 1024, 3, 3, padding=1, dtype="float64")
     for name in ("lanes_along_q", "flat", "shared_tile"):
-        assert plan(f"nchw/{name}.cu", layer).run(x, weights, backend="gpu").sum() == 122756344698240
+        assert (
+            plan(f"nchw/{name}.cu", layer).run(x, weights, backend="gpu").sum() == 122756344698240
+        )
     assert halolab.conv2d(x, weights, padding=1).sum() == 122756344698240

@@ -42,7 +42,9 @@ def test_one_array_passed_twice_is_one_array(build):
 
 
 def test_read_only_input_and_null_pointer(build):
-    kernel = build("__global__ void k(float* in, float* bias, float* out) { *out = in[1] + (bias ? *bias : 7); }")
+    kernel = build(
+        "__global__ void k(float* in, float* bias, float* out) { *out = in[1] + (bias ? *bias : 7); }"
+    )
     x, out = floats(), floats(1)
     x.flags.writeable = False
     kernel(1, 1, (x, None, out))
@@ -57,7 +59,10 @@ BOTH = floats(12)
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"args": (floats(), floats(), 8)}, r"takes 4 arguments \(in, out, n, by\) and was given 3. Add by"),
+        (
+            {"args": (floats(), floats(), 8)},
+            r"takes 4 arguments \(in, out, n, by\) and was given 3. Add by",
+        ),
         ({"args": floats()}, "must be a tuple"),
         ({"args": (np.ones(8), floats(), 8, 1)}, r"1 \(in\).*holds float64.*astype\(np.float32\)"),
         ({"args": (floats(), np.arange(8), 8, 1)}, r"2 \(out\).*holds int64"),
@@ -123,7 +128,12 @@ def test_constants_are_converted_and_belong_to_their_module(write, backend):
 
 @pytest.mark.parametrize(
     ("name", "values", "message"),
-    [("c", np.ones(5), "holds 4 values.*given 5"), ("d", [1], "no __constant__ variable 'd'. It has: c, whole"), ("whole", 0.5, "holds int32"), ("c", "abc", "must be numbers")],
+    [
+        ("c", np.ones(5), "holds 4 values.*given 5"),
+        ("d", [1], "no __constant__ variable 'd'. It has: c, whole"),
+        ("whole", 0.5, "holds int32"),
+        ("c", "abc", "must be numbers"),
+    ],
 )
 def test_bad_constants(write, backend, name, values, message):
     with pytest.raises(HalolabError, match=message):
@@ -132,12 +142,20 @@ def test_bad_constants(write, backend, name, values, message):
 
 def test_too_much_constant_memory(write, backend):
     with pytest.raises(HalolabError, match="65,540 bytes.*Make big smaller"):
-        halolab.load(write("__constant__ float big[16385]; __global__ void k(float* o) { *o = big[1]; }"), backend=backend)
+        halolab.load(
+            write("__constant__ float big[16385]; __global__ void k(float* o) { *o = big[1]; }"),
+            backend=backend,
+        )
 
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("blurr", "no kernel 'blurr'. Did you mean 'blur'"), ("helper", "no kernel 'helper'"), ("edge", r"edge<float>"), ("a b;", "not a kernel name")],
+    [
+        ("blurr", "no kernel 'blurr'. Did you mean 'blur'"),
+        ("helper", "no kernel 'helper'"),
+        ("edge", r"edge<float>"),
+        ("a b;", "not a kernel name"),
+    ],
 )
 def test_unknown_kernel(write, backend, name, message):
     text = "__device__ void helper() {} __global__ void blur() {} template <class T> __global__ void edge(T*) {}"
@@ -183,6 +201,8 @@ for attempt in range(2):
 print(kernel.sanitize(*launch))
 """
     path = write("__global__ void k(float* out, int i) { out[i] = 1; }")
-    printed = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True, check=False).stdout
+    printed = subprocess.run(
+        [sys.executable, "-c", script, path], capture_output=True, text=True, check=False
+    ).stdout
     assert printed.count("Restart Kernel") == 2
     assert "out-of-bounds" in printed

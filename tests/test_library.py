@@ -35,7 +35,9 @@ def random_layer(seed):
     H, W = ((n - 1) * d + int(rng.integers(1, 14)) for n, d in zip((R, S), dilation, strict=True))
     C, K = groups * pick(1, 2, 3, 9, 17, 33), groups * pick(1, 2, 5, 12, 33, 70)
     dtype = "float64" if seed % 3 == 1 else "float32"
-    return Layer(pick(1, 2, 5), C, K, H, W, R, S, stride, pick(0, 1, 3, size=2), dilation, groups, dtype)
+    return Layer(
+        pick(1, 2, 5), C, K, H, W, R, S, stride, pick(0, 1, 3, size=2), dilation, groups, dtype
+    )
 
 
 def run(layer, x, weights, **options):
@@ -62,7 +64,9 @@ def test_every_candidate_agrees_with_pytorch_in_float64(seed):
     expected = torch.nn.functional.conv2d(x, weights, None, *settings).numpy()
     require_match("conv2d", layer, inputs, run(layer, *inputs), expected)
     for file, options in candidates(layer, 1 if seed % 2 else 132):
-        require_match(file, layer, inputs, plan(file, layer, **options).run(*inputs, backend="gpu"), expected)
+        require_match(
+            file, layer, inputs, plan(file, layer, **options).run(*inputs, backend="gpu"), expected
+        )
 
 
 def every_kind_of_candidate():
@@ -71,8 +75,13 @@ def every_kind_of_candidate():
     for layer in sorted(map(random_layer, range(400)), key=lambda layer: layer.flops):
         for processors in (0.01, 1, 132):
             for file, options in candidates(layer, processors):
-                tile = [options.get(name) for name in ("BLOCK_K", "BLOCK_PIXELS", "COPIES", "THREADS")]
-                found.setdefault(str((file, tile, options.get("PARTS", 1) > 1, layer.dtype)), (file, layer, options))
+                tile = [
+                    options.get(name) for name in ("BLOCK_K", "BLOCK_PIXELS", "COPIES", "THREADS")
+                ]
+                found.setdefault(
+                    str((file, tile, options.get("PARTS", 1) > 1, layer.dtype)),
+                    (file, layer, options),
+                )
     return found
 
 
@@ -122,7 +131,11 @@ def test_correlate(cp, shape, taps, dtype):
 
 
 def test_views_lists_and_integers(cp):
-    x = np.arange(2 * 6 * 7 * 3, dtype=np.uint8).reshape(2, 6, 7, 3).transpose(0, 3, 1, 2)[:, :, ::-1]
+    x = (
+        np.arange(2 * 6 * 7 * 3, dtype=np.uint8)
+        .reshape(2, 6, 7, 3)
+        .transpose(0, 3, 1, 2)[:, :, ::-1]
+    )
     weights = np.arange(54.0).reshape(2, 3, 3, 3)[:, :, ::-1, ::-1]
     out = conv2d(x, weights, padding="same")
     assert out.dtype == np.float32
@@ -134,7 +147,10 @@ def test_views_lists_and_integers(cp):
 def test_cupy_views_that_are_strided_or_misaligned():
     import cupy
 
-    x, weights = cupy.asarray(np.random.default_rng(0).random(4097, np.float32)), cupy.arange(9, dtype="float32")
+    x, weights = (
+        cupy.asarray(np.random.default_rng(0).random(4097, np.float32)),
+        cupy.arange(9, dtype="float32"),
+    )
     for view in (x[1:], x[::2], x[1:].reshape(64, 64), x[1:].reshape(64, 64).T):
         taps = weights.reshape((9,) if view.ndim == 1 else (3, 3))
         expected = ndimage.correlate(view.get().astype(float), taps.get(), mode="constant")
@@ -145,7 +161,10 @@ def test_cupy_views_that_are_strided_or_misaligned():
 def test_two_streams_do_not_share_a_constant_filter():
     import cupy
 
-    x, streams = cupy.ones((4096, 4096), "float32"), [cupy.cuda.Stream(non_blocking=True) for _ in range(2)]
+    x, streams = (
+        cupy.ones((4096, 4096), "float32"),
+        [cupy.cuda.Stream(non_blocking=True) for _ in range(2)],
+    )
     filters, outputs = [cupy.full((5, 5), value, "float32") for value in range(8)], []
     cupy.cuda.Device().synchronize()
     for turn, weights in enumerate(filters):
@@ -194,7 +213,12 @@ def test_shares_are_fair(images, count):
 
 
 @pytest.mark.parametrize(
-    "layer", [Layer(7, 20, 33, 6, 5, 3, 3, padding=1), Layer(2, 3, 4, 9, 8, 3, 2, stride=2), Layer(5, 70, 40, 10, 9, 1, 1)]
+    "layer",
+    [
+        Layer(7, 20, 33, 6, 5, 3, 3, padding=1),
+        Layer(2, 3, 4, 9, 8, 3, 2, stride=2),
+        Layer(5, 70, 40, 10, 9, 1, 1),
+    ],
 )
 def test_a_split_batch_has_the_same_bits(cp, layer):
     x, weights = layer.random_inputs()

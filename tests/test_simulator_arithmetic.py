@@ -86,7 +86,9 @@ def test_integer_intrinsics(build):
         "a << 5 | a >> 27": lambda a, b: a << 5 | a >> 27,
         "__funnelshift_r(a, b, 9)": lambda a, b: (b << 32 | a) >> 9,
         "__byte_perm(a, b, 0x5410)": lambda a, b: a & 0xFFFF | b << 16,
-        "__umul64hi((1ull * a << 32) + b, ~0ull - b)": lambda a, b: (a << 32 | b) * (2**64 - 1 - b) >> 64,
+        "__umul64hi((1ull * a << 32) + b, ~0ull - b)": lambda a, b: (
+            (a << 32 | b) * (2**64 - 1 - b) >> 64
+        ),
         "__mul64hi(-(1ll * a << 30), 1ll * b << 20)": lambda a, b: -(a << 30) * (b << 20) >> 64,
     }
     for text, got in evaluate(build, cases, np.uint32, a, b).items():
@@ -155,7 +157,13 @@ def test_fast_math_intrinsics(build):
 
 def test_special_values(build):
     a = np.array([np.nan, np.inf, -np.inf, 3e9, 1e-40, -1.5], np.float32)
-    got = evaluate(build, ["(int)a", "isnan(a)", "isinf(a)", "!(a < b)", "a * b != 0"], np.int32, a, np.ones_like(a))
+    got = evaluate(
+        build,
+        ["(int)a", "isnan(a)", "isinf(a)", "!(a < b)", "a * b != 0"],
+        np.int32,
+        a,
+        np.ones_like(a),
+    )
     assert got["(int)a"].tolist() == [0, 2**31 - 1, -(2**31), 2**31 - 1, 0, -1]
     assert got["isnan(a)"].tolist() == [1, 0, 0, 0, 0, 0]
     assert got["isinf(a)"].tolist() == [0, 1, 1, 0, 0, 0]
@@ -172,7 +180,10 @@ def test_directed_rounding(build):
 
 def test_fma_rounds_once_where_float64_would_round_twice(build):
     # The exact sum is a hair under a float32 tie, and float64 rounds it onto the tie.
-    a, b = np.array([2**-12 * (1 + 2**-20)], np.float32), np.array([2**-12 * (1 - 2**-20)], np.float32)
+    a, b = (
+        np.array([2**-12 * (1 + 2**-20)], np.float32),
+        np.array([2**-12 * (1 - 2**-20)], np.float32),
+    )
     (got,) = evaluate(build, ["fmaf(a, b, 1.00000011920928955f)"], np.float32, a, b).values()
     assert np.float32(float(a[0]) * float(b[0]) + (1 + 2**-23)) == 1 + 2**-22
     assert got[0] == 1 + 2**-23

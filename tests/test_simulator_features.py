@@ -51,7 +51,9 @@ def test_divergent_loops_breaks_and_switches(build):
                 case = (n + j) % 7
                 if case == 5 and n > 900:
                     return -score
-                score = (score ^ 3 if case == 1 else score) + {0: 10, 1: j, 2: j, 3: -2}.get(case, 100)
+                score = (score ^ 3 if case == 1 else score) + {0: 10, 1: j, 2: j, 3: -2}.get(
+                    case, 100
+                )
             n = 3 * n + 1
         return score
 
@@ -113,7 +115,10 @@ def test_vector_types_and_structs(build):
       uchar4 y = b[threadIdx.x];
       out[threadIdx.x] = make_double2((x.x + x.w + y.y) * s.by + shift.x, x.y - x.z + y.w + s.add + shift.y);
     }""")
-    a, b = np.arange(40, dtype=np.float32).reshape(10, 4), np.arange(200, 240, dtype=np.uint8).reshape(10, 4)
+    a, b = (
+        np.arange(40, dtype=np.float32).reshape(10, 4),
+        np.arange(200, 240, dtype=np.uint8).reshape(10, 4),
+    )
     scale = np.array((0.5, 7), np.dtype([("by", "f8"), ("add", "i4")], align=True))
     out = np.zeros((10, 2))
     kernel(1, 10, (a, b, out, scale, (1, 2)))
@@ -252,7 +257,11 @@ def test_inline_ptx_with_scopes_and_guards(build):
 
 @pytest.mark.parametrize(
     ("line", "named"),
-    [("out[0] = clock();", "%clock"), ("out[0] = (long long)malloc(4);", "malloc"), ('asm("pmevent 1;");', "pmevent")],
+    [
+        ("out[0] = clock();", "%clock"),
+        ("out[0] = (long long)malloc(4);", "malloc"),
+        ('asm("pmevent 1;");', "pmevent"),
+    ],
 )
 def test_what_is_unsupported_is_named_with_its_line(simulate, line, named):
     kernel = simulate(f"__global__ void k(int* out) {{\n  out[1] = 1;\n  {line}\n}}")
@@ -262,5 +271,7 @@ def test_what_is_unsupported_is_named_with_its_line(simulate, line, named):
 
 def test_failed_assertion(simulate):
     kernel = simulate("__global__ void k(int n) {\n  assert(threadIdx.x < n);\n}")
-    with pytest.raises(halolab.HalolabError, match=r"line 2: assert\(threadIdx.x < n\).*\(3, 0, 0\)"):
+    with pytest.raises(
+        halolab.HalolabError, match=r"line 2: assert\(threadIdx.x < n\).*\(3, 0, 0\)"
+    ):
         kernel(1, 8, (3,))

@@ -18,7 +18,12 @@ from halolab.measuring import bench as benchmark
 from halolab.measuring import recording
 from halolab.runtime import backend
 
-app = typer.Typer(help="A course on CUDA convolution, with or without a GPU.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    help="A course on CUDA convolution, with or without a GPU.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
 Force = Annotated[bool, Option("--force", help="Replace earlier results.")]
 
 
@@ -32,7 +37,9 @@ def _refuse_to_replace(force: bool, *paths: Path) -> None:
 
 @app.command()
 def start(
-    folder: Annotated[Path | None, Argument(help="Default: the course you are in, else ./halolab-course.")] = None,
+    folder: Annotated[
+        Path | None, Argument(help="Default: the course you are in, else ./halolab-course.")
+    ] = None,
     lab: Annotated[bool, Option(help="Open JupyterLab afterwards.")] = True,
     browser: Annotated[bool, Option(help="Open a browser as well as printing the address.")] = True,
     port: Annotated[int | None, Option(min=1, max=65535)] = None,
@@ -58,7 +65,9 @@ def run(
     names: Annotated[list[str] | None, Argument(help="Lessons, such as 03. Default: all.")] = None,
     output: Annotated[Path, Option(help="The folder for the pages.")] = Path("html"),
     slides: Annotated[bool, Option("--slides", help="Write slides in place of pages.")] = False,
-    save: Annotated[bool, Option("--save", help="Store the new outputs in the notebooks instead.")] = False,
+    save: Annotated[
+        bool, Option("--save", help="Store the new outputs in the notebooks instead.")
+    ] = False,
 ) -> None:
     """Execute lessons without a browser and write them as HTML."""
     failed = False
@@ -79,21 +88,29 @@ def run(
 
 @app.command()
 def record(
-    output: Annotated[Path, Option(help="Where to write the recording.")] = Path(recording.FILE_NAME),
+    output: Annotated[Path, Option(help="Where to write the recording.")] = Path(
+        recording.FILE_NAME
+    ),
     force: Force = False,
 ) -> None:
     """Time every lesson and the benchmark on this GPU, for machines that have none."""
     _refuse_to_replace(force, output)
     made = lessons.record(echo)
     made.save(output)
-    echo(f"Wrote {len(made.entries)} times on {made.gpu} to {output}. To use them, put that file beside")
+    echo(
+        f"Wrote {len(made.entries)} times on {made.gpu} to {output}. To use them, put that file beside"
+    )
     echo(f"notebooks/ as {recording.FILE_NAME}, or set HALOLAB_RECORDING to its path.")
 
 
 @app.command()
 def bench(
-    names: Annotated[list[str] | None, Argument(help="Workloads, such as resnet-56. Default: all.")] = None,
-    recorded: Annotated[bool, Option("--recorded", help="Show the saved run; needs no GPU.")] = False,
+    names: Annotated[
+        list[str] | None, Argument(help="Workloads, such as resnet-56. Default: all.")
+    ] = None,
+    recorded: Annotated[
+        bool, Option("--recorded", help="Show the saved run; needs no GPU.")
+    ] = False,
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of the table.")] = False,
     figure: Annotated[Path | None, Option(help="Default: bench.png, or none with --json.")] = None,
 ) -> None:
@@ -114,8 +131,12 @@ def bench(
 @app.command()
 def grade(
     folder: Annotated[Path, Argument(help="Holds a subfolder of .cu files for each student.")],
-    seconds: Annotated[float, Option(min=0.1, help="The time limit for one exercise.")] = grading.SECONDS,
-    megabytes: Annotated[int, Option(min=256, help="The memory limit for one student.")] = grading.MEGABYTES,
+    seconds: Annotated[
+        float, Option(min=0.1, help="The time limit for one exercise.")
+    ] = grading.SECONDS,
+    megabytes: Annotated[
+        int, Option(min=256, help="The memory limit for one student.")
+    ] = grading.MEGABYTES,
     force: Force = False,
 ) -> None:
     """Mark submitted exercises on the simulator; write grades.csv and feedback/ here."""

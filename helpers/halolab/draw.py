@@ -7,4 +7,28 @@ from halolab.display.sketches import counts, errors, images, layer, signals, win
 from halolab.display.tiles import loads, stages, tile
 from halolab.display.widgets import explore
 
-__all__ = ["addresses", "annotated", "banks", "coalescing", "constant_reads", "counts", "diff", "errors", "explore", "heat_map", "images", "layer", "loads", "ptx", "roofline", "scaling_model", "signals", "source", "stages", "tile", "timeline", "times", "window"]
+__all__ = [
+    "addresses",
+    "annotated",
+    "banks",
+    "coalescing",
+    "constant_reads",
+    "counts",
+    "diff",
+    "errors",
+    "explore",
+    "heat_map",
+    "images",
+    "layer",
+    "loads",
+    "ptx",
+    "roofline",
+    "scaling_model",
+    "signals",
+    "source",
+    "stages",
+    "tile",
+    "timeline",
+    "times",
+    "window",
+]

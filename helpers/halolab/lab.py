@@ -24,7 +24,32 @@ from halolab.runtime import source, standin
 from halolab.runtime.backend import choose
 from halolab.simulator.values import Array
 
-__all__ = ["LAYERS", "Copy", "Image", "Layer", "RowFilter", "Signal", "Transpose", "answer", "check_shares", "cudnn", "cupy", "cupyx", "device_copy", "exercise", "has_gpu", "machine", "one_cpu_core", "path", "photograph", "plan", "race", "split", "time", "tuned"]
+__all__ = [
+    "LAYERS",
+    "Copy",
+    "Image",
+    "Layer",
+    "RowFilter",
+    "Signal",
+    "Transpose",
+    "answer",
+    "check_shares",
+    "cudnn",
+    "cupy",
+    "cupyx",
+    "device_copy",
+    "exercise",
+    "has_gpu",
+    "machine",
+    "one_cpu_core",
+    "path",
+    "photograph",
+    "plan",
+    "race",
+    "split",
+    "time",
+    "tuned",
+]
 
 NO_RECORDING = "has no recording, so timing it needs a GPU"
 
@@ -58,14 +83,22 @@ def photograph() -> Array:
 def time(contestants: Mapping[str, Any]) -> comparison.Comparison:
     """Check and time {label: plan} or {label: {x: plan}}: live on a GPU, else from the recording."""
     results = comparison.compare(contestants)
-    untimed = {t.contestant.file: t.contestant for t in results if not t.entry and isinstance(t.contestant, Plan)}
+    untimed = {
+        t.contestant.file: t.contestant
+        for t in results
+        if not t.entry and isinstance(t.contestant, Plan)
+    }
     for file, each in untimed.items():
         print(f"{file}, as it stands and at this size, {NO_RECORDING}.")
         if file in catalog.KERNELS:
             small = plan(file, each.problem.smaller(), **each.options)
             small.verify()
             print(f"It is right on {small.problem}. {small.profile()}")
-    for name in dict.fromkeys(t.contestant.key() for t in results if not (t.entry or t.live or isinstance(t.contestant, Plan))):
+    for name in dict.fromkeys(
+        t.contestant.key()
+        for t in results
+        if not (t.entry or t.live or isinstance(t.contestant, Plan))
+    ):
         print(f"{name} {NO_RECORDING}.")
     return results
 

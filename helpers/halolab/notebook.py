@@ -35,7 +35,9 @@ def install(shell: Any) -> None:
             raise HalolabError(f"Cannot read the %%cuda line: {error}.") from None
         names = [word for word in words if "=" not in word] or ["module"]
         if len(names) > 1 or not names[0].isidentifier():
-            raise HalolabError("Write %%cuda, then at most one variable name, then defines such as RADIUS=2.")
+            raise HalolabError(
+                "Write %%cuda, then at most one variable name, then defines such as RADIUS=2."
+            )
         defines = dict(word.removeprefix("-D").split("=", 1) for word in words if "=" in word)
         # The blank line stands for the %%cuda line, so that numbers match the cell's own.
         shell.user_ns[names[0]] = Module(source.from_text("\n" + cell, "this cell", defines))

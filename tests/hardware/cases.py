@@ -47,7 +47,9 @@ def plans():
         for file, description in KERNELS.items()
         for problem in _SPECIAL.get(file, _PROBLEMS[description.problem])
     ]
-    return {f"{f} {options or ''} {p}": plan(f, p, **options) for f, p, options in usual + _VARIANTS}
+    return {
+        f"{f} {options or ''} {p}": plan(f, p, **options) for f, p, options in usual + _VARIANTS
+    }
 
 
 def patterns():

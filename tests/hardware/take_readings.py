@@ -66,7 +66,9 @@ def main():
     machine = blank_recording()
     head = {"format": 1, "gpu": machine.gpu, "versions": machine.versions, "metrics": METRICS}
     lines = ",\n".join(f"  {json.dumps(name)}: {json.dumps(r)}" for name, r in readings.items())
-    text = json.dumps(head, indent=1).removesuffix("\n}") + f',\n "readings": {{\n{lines}\n }}\n}}\n'
+    text = (
+        json.dumps(head, indent=1).removesuffix("\n}") + f',\n "readings": {{\n{lines}\n }}\n}}\n'
+    )
     cases.READINGS.write_text(text)
 
 

@@ -30,9 +30,16 @@ _LAYERS = (  # N, C, K, and the output's rows and columns
 
 
 def filter_sizes(given: int | Iterable[int]) -> list[int]:
-    sizes = sorted({whole_number("A filter size", n, 1) for n in (given if isinstance(given, Iterable) else [given])})
+    sizes = sorted(
+        {
+            whole_number("A filter size", n, 1)
+            for n in (given if isinstance(given, Iterable) else [given])
+        }
+    )
     if not sizes or sizes[-1] > MAX_FILTER_SIZE:
-        raise HalolabError(f"filter_sizes needs at least one size, and none over {MAX_FILTER_SIZE}.")
+        raise HalolabError(
+            f"filter_sizes needs at least one size, and none over {MAX_FILTER_SIZE}."
+        )
     return sizes
 
 
@@ -54,7 +61,9 @@ def images(sizes: Sequence[int]) -> list[Problem]:
     return [*small, *(Image(*sides, r) for sides in ((69, 45), (45, 70)) for r in radii)]
 
 
-def layers(sizes: Sequence[int], same: bool = False, kind: type[Layer] = Layer, **options: Any) -> list[Problem]:
+def layers(
+    sizes: Sequence[int], same: bool = False, kind: type[Layer] = Layer, **options: Any
+) -> list[Problem]:
     """With `same`, each case is padded by half its filter."""
 
     def case(N: int, C: int, K: int, P: int, Q: int, size: int) -> Layer:

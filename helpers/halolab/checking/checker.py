@@ -31,12 +31,16 @@ def check(
     try:
         inspect.signature(run).bind("input", "filter")
     except TypeError:
-        raise HalolabError("run must be a function of (input, filter) that returns the output.") from None
+        raise HalolabError(
+            "run must be a function of (input, filter) that returns the output."
+        ) from None
     sizes = cases.filter_sizes(filter_sizes)
     if problem in ("1d", "2d"):
         if (stride, padding, dilation) != (1, None, 1):
             raise HalolabError('stride, padding and dilation belong to the problem "nchw".')
-        return examine(lambda case: run, cases.signals(sizes) if problem == "1d" else cases.images(sizes))
+        return examine(
+            lambda case: run, cases.signals(sizes) if problem == "1d" else cases.images(sizes)
+        )
     if problem != "nchw":
         raise HalolabError(f'problem must be "1d", "2d" or "nchw", not {problem!r}.')
     chosen = cases.layers(sizes, stride=stride, padding=padding or 0, dilation=dilation)
@@ -56,15 +60,26 @@ def examine(run_for: Callable[[Problem], Run], problems: Sequence[Problem]) -> R
             return _explain(run_for, ordered, trials[-1])
     calls = [call for trial in trials for call in trial.calls]
     if not calls:
-        return Report(len(ordered), note="No halolab kernel was launched, so only values were checked.")
+        return Report(
+            len(ordered), note="No halolab kernel was launched, so only values were checked."
+        )
     if any(call.backend == "gpu" for call in calls):
         for seed, problem in enumerate(ordered):
-            if not (trial := attempt(run_for(problem), problem, seed, on_simulator_only=False)).passed:
-                return Report(len(ordered), trial, trial, note="It passed on the simulator and failed on the GPU.")
+            if not (
+                trial := attempt(run_for(problem), problem, seed, on_simulator_only=False)
+            ).passed:
+                return Report(
+                    len(ordered),
+                    trial,
+                    trial,
+                    note="It passed on the simulator and failed on the GPU.",
+                )
     return Report(len(ordered))
 
 
-def _explain(run_for: Callable[[Problem], Run], ordered: Sequence[Problem], smallest: Trial) -> Report:
+def _explain(
+    run_for: Callable[[Problem], Run], ordered: Sequence[Problem], smallest: Trial
+) -> Report:
     """Tiny cases fail first but show no pattern, so also try the largest of the same filter size."""
     report = Report(len(ordered), smallest, smallest)
     if any(finding.kind == "endless-loop" for finding in smallest.findings):
@@ -72,7 +87,9 @@ def _explain(run_for: Callable[[Problem], Run], ordered: Sequence[Problem], smal
     size = smallest.problem.input_shapes[-1][-1]
     alike = [problem for problem in ordered if problem.input_shapes[-1][-1] == size] or ordered
     large = (attempt(run_for(problem), problem, 0) for problem in reversed(alike[-3:]))
-    failing = [trial for trial in (*large, smallest) if trial.output is not None and trial.wrong.any()]
+    failing = [
+        trial for trial in (*large, smallest) if trial.output is not None and trial.wrong.any()
+    ]
     for trial in failing:
         if trial.problem.outputs > 50 and (diagnosis := diagnose(trial)):
             return replace(report, clearest=trial, diagnosis=diagnosis)

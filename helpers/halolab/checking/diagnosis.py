@@ -44,9 +44,15 @@ def _unwritten(trial: Trial) -> Iterator[Diagnosis]:
     missing = empty if trial.written is None else ~trial.written
     if (wrong & missing).any() and not (wrong & ~missing).any():
         cause = "Round the grid up, check that grid.x goes with the width, and look at the test before the store."
-        yield Diagnosis("never-written", f"{int(wrong.sum()):,} of {wrong.size:,} outputs were never written. {cause}")
+        yield Diagnosis(
+            "never-written",
+            f"{int(wrong.sum()):,} of {wrong.size:,} outputs were never written. {cause}",
+        )
     elif not trial.output.any():
-        yield Diagnosis("all-zero", "Every output is zero. If the filter is in constant memory, call set_constant before the launch.")
+        yield Diagnosis(
+            "all-zero",
+            "Every output is zero. If the filter is in constant memory, call set_constant before the launch.",
+        )
 
 
 def _first_only(trial: Trial) -> Iterator[Diagnosis]:
@@ -54,14 +60,26 @@ def _first_only(trial: Trial) -> Iterator[Diagnosis]:
         return
     wrong, (x, weights) = trial.wrong, trial.inputs
     if layer.N > 1 and not wrong[0].any() and wrong[1:].mean() > 0.9:
-        yield Diagnosis("first-image-only", "Only the first image is right. Check the offsets n * C * H * W and n * K * P * Q.")
+        yield Diagnosis(
+            "first-image-only",
+            "Only the first image is right. Check the offsets n * C * H * W and n * K * P * Q.",
+        )
     if layer.K > 1 and not wrong[:, 0].any() and wrong[:, 1:].mean() > 0.9:
-        yield Diagnosis("first-channel-only", "Only the first output channel is right. Check the offsets k * C * R * S and k * P * Q.")
+        yield Diagnosis(
+            "first-channel-only",
+            "Only the first output channel is right. Check the offsets k * C * R * S and k * P * Q.",
+        )
     for c, which in ((0, "first"), (layer.C - 1, "last")) if layer.C > 1 else ():
         alone = x * (np.arange(layer.C) == c)[:, None, None]
         if trial.agrees_with(layer.reference(alone, weights)).all():
-            cause = "Loop over all C channels" if c == 0 else "Set the sum to zero once, before the channel loop"
-            yield Diagnosis(f"{which}-channel-only", f"Only the {which} input channel is in the sum. {cause}.")
+            cause = (
+                "Loop over all C channels"
+                if c == 0
+                else "Set the sum to zero once, before the channel loop"
+            )
+            yield Diagnosis(
+                f"{which}-channel-only", f"Only the {which} input channel is in the sum. {cause}."
+            )
 
 
 def _other_answers(trial: Trial) -> Iterator[Diagnosis]:
@@ -72,27 +90,44 @@ def _other_answers(trial: Trial) -> Iterator[Diagnosis]:
         inner = trial.agrees_with(values)[(..., *[slice(margin, -margin or None)] * len(axes))]
         return inner.size > 3 and bool(inner.all())
 
-    names = {(-1,): "left to right" if len(axes) > 1 else "", (-2,): "top to bottom", (-2, -1): "on both axes"}
+    names = {
+        (-1,): "left to right" if len(axes) > 1 else "",
+        (-2,): "top to bottom",
+        (-2, -1): "on both axes",
+    }
     for flip in (f for f in names if set(f) <= set(axes)):
         if equals(problem.reference(x, np.flip(weights, flip))):
             how = f" {names[flip]}".rstrip()
-            yield Diagnosis("flipped-filter", f"The filter is flipped{how}. Here it is used as it stands: the first weight meets the first input of the window.")
+            yield Diagnosis(
+                "flipped-filter",
+                f"The filter is flipped{how}. Here it is used as it stands: the first weight meets the first input of the window.",
+            )
     if len(axes) == 2 and equals(problem.reference(x, weights.swapaxes(-1, -2))):
-        yield Diagnosis("transposed-filter", "The filter is transposed: its row and column indices are swapped.")
+        yield Diagnosis(
+            "transposed-filter", "The filter is transposed: its row and column indices are swapped."
+        )
     for size in sorted({1, reach}):
         for shift in itertools.product((0, -size, size), repeat=len(axes)):
             moved = np.roll(x, shift, axes)
             if any(shift) and equals(problem.reference(moved, weights), reach + size):
                 words = [("down", "up"), ("right", "left")][-len(axes) :]
-                way = " and ".join(pair[step < 0] for step, pair in zip(shift, words, strict=True) if step)
-                yield Diagnosis("shifted", f"The output is shifted {way} by {size}. Subtract the radius, or the padding, exactly once.")
+                way = " and ".join(
+                    pair[step < 0] for step, pair in zip(shift, words, strict=True) if step
+                )
+                yield Diagnosis(
+                    "shifted",
+                    f"The output is shifted {way} by {size}. Subtract the radius, or the padding, exactly once.",
+                )
     if isinstance(problem, Image):
         across = Image(problem.width, problem.height, problem.radius)
         rows, cols = np.indices(x.shape)
         stepped_by_height = np.append(x, np.zeros(problem.height**2))[rows * problem.height + cols]
         swapped = across.reference(x.reshape(across.output_shape), weights).reshape(x.shape)
         if equals(swapped) or equals(problem.reference(stepped_by_height, weights)):
-            yield Diagnosis("swapped-sides", "Height and width are swapped. A row is `width` long: the index is row * width + col.")
+            yield Diagnosis(
+                "swapped-sides",
+                "Height and width are swapped. A row is `width` long: the index is row * width + col.",
+            )
 
 
 def _places(trial: Trial) -> Iterator[Diagnosis]:
@@ -100,10 +135,15 @@ def _places(trial: Trial) -> Iterator[Diagnosis]:
     axes, reach = _spatial(trial), _reach(trial)
     wrong = trial.wrong.reshape(-1, *trial.wrong.shape[axes[0] :]).any(axis=0)
     places = np.nonzero(wrong)
-    at_edge = np.any([(i < reach) | (i >= n - reach) for i, n in zip(places, wrong.shape, strict=True)], axis=0)
+    at_edge = np.any(
+        [(i < reach) | (i >= n - reach) for i, n in zip(places, wrong.shape, strict=True)], axis=0
+    )
     if at_edge.all():
         if min(wrong.shape) > 2 * reach:
-            yield Diagnosis("edges", "Only outputs near the edges are wrong. Ghost cells must count as zero: test each coordinate on its own, as a signed int, at both ends.")
+            yield Diagnosis(
+                "edges",
+                "Only outputs near the edges are wrong. Ghost cells must count as zero: test each coordinate on its own, as a signed int, at both ends.",
+            )
         return
     inner = [i[~at_edge] for i in places]
     tiles = range(min(max(wrong.shape) - 1, 1024), 2 * reach + 1, -1)
@@ -115,9 +155,15 @@ def _places(trial: Trial) -> Iterator[Diagnosis]:
     if len(axes) == 2:
         fits = [next((t for t in tiles if near_seam(i, t).all()), None) for i in inner]
         if all(fits) and ndimage.label(wrong)[1] > 1:
-            yield Diagnosis("tile-corners", "Only outputs at the corners of tiles are wrong. The four corners of the halo are not loaded, or are loaded from the wrong place.")
+            yield Diagnosis(
+                "tile-corners",
+                "Only outputs at the corners of tiles are wrong. The four corners of the halo are not loaded, or are loaded from the wrong place.",
+            )
     for tile in tiles:
         for shape in ((tile,),) if len(axes) == 1 else ((tile, tile), (8, tile), (16, tile)):
             near = np.any([near_seam(i, t) for i, t in zip(inner, shape, strict=True)], axis=0)
             if near.all() and min(shape) > 2 * reach + 1:
-                yield Diagnosis("tile-seams", f"Only outputs next to the seams between tiles are wrong, every {tile} cells. Check how the halo is loaded.")
+                yield Diagnosis(
+                    "tile-seams",
+                    f"Only outputs next to the seams between tiles are wrong, every {tile} cells. Check how the halo is loaded.",
+                )

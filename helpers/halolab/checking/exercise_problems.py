@@ -60,11 +60,24 @@ class SimpleLayer(Layer):
 
     @property
     def sizes(self) -> tuple[int, ...]:
-        return self.N, self.C, self.H, self.W, self.K, self.R, self.P, self.Q, self.stride[0], self.padding[0]
+        return (
+            self.N,
+            self.C,
+            self.H,
+            self.W,
+            self.K,
+            self.R,
+            self.P,
+            self.Q,
+            self.stride[0],
+            self.padding[0],
+        )
 
     @property
     def forward(self) -> Layer:
-        return Layer(self.N, self.C, self.K, self.H, self.W, self.R, self.S, self.stride, self.padding)
+        return Layer(
+            self.N, self.C, self.K, self.H, self.W, self.R, self.S, self.stride, self.padding
+        )
 
 
 class ChannelsLast(SimpleLayer):

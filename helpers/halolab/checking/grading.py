@@ -38,21 +38,41 @@ def find_files(student: Path) -> dict[str, Path]:
     return found
 
 
-def grade_student(student: Path, seconds: float = SECONDS, megabytes: int = MEGABYTES) -> list[Verdict]:
+def grade_student(
+    student: Path, seconds: float = SECONDS, megabytes: int = MEGABYTES
+) -> list[Verdict]:
     files, verdicts = find_files(student), {}
     while todo := {name: str(path) for name, path in files.items() if name not in verdicts}:
         verdicts |= _run_worker(student, todo, seconds, megabytes)
-    return [verdicts.get(name, Verdict(name, MISSING, f"There is no {name}.cu.")) for name in EXERCISES]
+    return [
+        verdicts.get(name, Verdict(name, MISSING, f"There is no {name}.cu.")) for name in EXERCISES
+    ]
 
 
-def _run_worker(student: Path, todo: dict[str, str], seconds: float, megabytes: int) -> dict[str, Verdict]:
+def _run_worker(
+    student: Path, todo: dict[str, str], seconds: float, megabytes: int
+) -> dict[str, Verdict]:
     """Verdicts up to and including the first exercise, if any, at which the worker had to be stopped."""
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "verdicts")
         log.touch()
-        command = [sys.executable, "-P", "-m", "halolab.checking.grading_worker", str(log), str(student.absolute()), json.dumps(todo)]
+        command = [
+            sys.executable,
+            "-P",
+            "-m",
+            "halolab.checking.grading_worker",
+            str(log),
+            str(student.absolute()),
+            json.dumps(todo),
+        ]
         quiet = subprocess.DEVNULL
-        worker = psutil.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
+        worker = psutil.Popen(
+            command,
+            stdin=quiet,
+            stdout=quiet,
+            stderr=quiet,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+        )
         try:
             reason = _watch(worker, log, seconds, megabytes)
         finally:
@@ -62,7 +82,9 @@ def _run_worker(student: Path, todo: dict[str, str], seconds: float, megabytes: 
             worker.wait()
         ready, *lines = log.read_text(encoding="utf-8").split("\n")
     if not ready:
-        raise HalolabError("The grader's worker did not start. Run `halolab doctor`, and check the limits.")
+        raise HalolabError(
+            "The grader's worker did not start. Run `halolab doctor`, and check the limits."
+        )
     verdicts = {fields[0]: Verdict(*fields) for fields in map(json.loads, lines[:-1])}
     if unfinished := next((name for name in todo if name not in verdicts), None):
         verdicts[unfinished] = Verdict(unfinished, STOPPED, reason)
@@ -78,8 +100,13 @@ def _watch(worker: psutil.Popen, log: Path, seconds: float, megabytes: int) -> s
         if time.monotonic() > deadline:
             return f"It took more than {seconds:g} seconds. Look for a loop that does not end."
         with suppress(psutil.Error):
-            if sum(p.memory_info().rss for p in (worker, *worker.children(recursive=True))) > megabytes << 20:
-                return f"It needed more than {megabytes} MB. Look for a huge array or a runaway macro."
+            if (
+                sum(p.memory_info().rss for p in (worker, *worker.children(recursive=True)))
+                > megabytes << 20
+            ):
+                return (
+                    f"It needed more than {megabytes} MB. Look for a huge array or a runaway macro."
+                )
         time.sleep(0.05)
     return "It crashed the compiler or the simulator."
 
@@ -90,20 +117,38 @@ def as_text(name: str) -> str:
     return name if first.isalpha() and name.upper() not in ("TRUE", "FALSE") else f"'{name}"
 
 
-def grade(folder: Path, into: Path, say: Callable[[str], None], seconds: float = SECONDS, megabytes: int = MEGABYTES) -> int:
+def grade(
+    folder: Path,
+    into: Path,
+    say: Callable[[str], None],
+    seconds: float = SECONDS,
+    megabytes: int = MEGABYTES,
+) -> int:
     """Write grades.csv and feedback/ in `into`, and return the number of students."""
     if not folder.is_dir():
-        raise HalolabError(f"{folder} is not a folder. Give the one that holds a subfolder for each student.")
+        raise HalolabError(
+            f"{folder} is not a folder. Give the one that holds a subfolder for each student."
+        )
     own_output = (into / FEEDBACK).resolve()
-    students = sorted(p for p in folder.iterdir() if p.is_dir() and not p.name.startswith((".", "__")) and p.resolve() != own_output)
+    students = sorted(
+        p
+        for p in folder.iterdir()
+        if p.is_dir() and not p.name.startswith((".", "__")) and p.resolve() != own_output
+    )
     if not students:
-        raise HalolabError(f"{folder} has no subfolders. It needs one for each student, holding their .cu files.")
+        raise HalolabError(
+            f"{folder} has no subfolders. It needs one for each student, holding their .cu files."
+        )
     (into / FEEDBACK).mkdir(exist_ok=True)
 
     def one(student: Path) -> list[Verdict]:
         verdicts = grade_student(student, seconds, megabytes)
-        text = "\n\n".join([student.name, *map(repr, verdicts)]).replace(f"{student.absolute().as_posix()}/", "")
-        material.write_whole(into / FEEDBACK / f"{student.name}.txt", f"{text}\n".encode(errors="replace"))
+        text = "\n\n".join([student.name, *map(repr, verdicts)]).replace(
+            f"{student.absolute().as_posix()}/", ""
+        )
+        material.write_whole(
+            into / FEEDBACK / f"{student.name}.txt", f"{text}\n".encode(errors="replace")
+        )
         say(f"{student.name}: {sum(v.passed for v in verdicts)} of {len(verdicts)} solved")
         return verdicts
 
@@ -118,5 +163,12 @@ def _table(students: Sequence[Path], results: Sequence[list[Verdict]]) -> str:
     writer.writerow(["student", "solved", "stretch solved", *EXERCISES])
     for student, verdicts in zip(students, results, strict=True):
         solved = [EXERCISES[v.name].stretch for v in verdicts if v.status == marking.SOLVED]
-        writer.writerow([as_text(student.name), solved.count(False), solved.count(True), *(v.status for v in verdicts)])
+        writer.writerow(
+            [
+                as_text(student.name),
+                solved.count(False),
+                solved.count(True),
+                *(v.status for v in verdicts),
+            ]
+        )
     return text.getvalue()

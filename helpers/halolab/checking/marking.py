@@ -2,8 +2,8 @@
 
 import difflib
 from dataclasses import dataclass
-from pathlib import Path
 from functools import partial
+from pathlib import Path
 
 from halolab.checking.checker import examine
 from halolab.checking.exercises import EXERCISES, Exercise
@@ -38,8 +38,14 @@ def mark(name: str, path: str | Path | None = None, confine_to: Path | None = No
         raise HalolabError(f"There is no exercise {name!r}. Did you mean {close[0]!r}?")
     exercise, file = EXERCISES[name], str(path or f"exercises/{name}.cu")
     try:
-        if sources.from_file(file, confine_to=confine_to).fingerprint().startswith(exercise.untouched):
-            return Verdict(name, NOT_STARTED, f"Edit kernels/exercises/{name}.cu, save it and run this again.")
+        if (
+            sources.from_file(file, confine_to=confine_to)
+            .fingerprint()
+            .startswith(exercise.untouched)
+        ):
+            return Verdict(
+                name, NOT_STARTED, f"Edit kernels/exercises/{name}.cu, save it and run this again."
+            )
         return _judge(name, exercise, file)
     except HalolabError as error:
         return Verdict(name, WRONG, str(error))
@@ -49,7 +55,9 @@ def _judge(name: str, exercise: Exercise, file: str) -> Verdict:
     def plan(problem: Problem) -> Plan:
         arrays = ("in", "filter", "out") if len(problem.input_shapes) > 1 else ("in", "out")
         sizes = exercise.sizes or len(problem.sizes)
-        launch = Launch(file, exercise.function, *exercise.geometry(problem), arrays=arrays, sizes=sizes)
+        launch = Launch(
+            file, exercise.function, *exercise.geometry(problem), arrays=arrays, sizes=sizes
+        )
         return Plan(problem, (launch,))
 
     plan(exercise.counted_on).main_kernel()  # a compile error needs no cases

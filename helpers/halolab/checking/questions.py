@@ -24,18 +24,45 @@ def _conflict_degree(stride: int) -> int:
 
 QUESTIONS: dict[str, tuple[float, str]] = {
     "copy_time": (2 * 4 * 2**26 / 1e12 * 1e6, "Every float is read once and written once."),
-    "ghost_reads": (_ghost_reads(100, 3), "Output 0 misses three inputs, output 1 two. There are two ends."),
-    "intensity_1d": (2 * 9 / 8, "A tap is a multiply and an add. An output costs one read and one write."),
-    "loads_1d": ((128 + 2 * 8) / 128, "Count the cells of one tile with both halos, then divide by its outputs."),
+    "ghost_reads": (
+        _ghost_reads(100, 3),
+        "Output 0 misses three inputs, output 1 two. There are two ends.",
+    ),
+    "intensity_1d": (
+        2 * 9 / 8,
+        "A tap is a multiply and an add. An output costs one read and one write.",
+    ),
+    "loads_1d": (
+        (128 + 2 * 8) / 128,
+        "Count the cells of one tile with both halos, then divide by its outputs.",
+    ),
     "tile_bytes": ((32 + 2 * 3) ** 2 * 4, "The halo is on all four sides, and a float is 4 bytes."),
-    "idle_threads": (16**2 - (16 - 2 * 2) ** 2, "The output tile is smaller by the radius on every side."),
-    "largest_filter": ((math.isqrt(2**16 // 4) - 1) | 1, "How many floats fit? The side must be odd."),
+    "idle_threads": (
+        16**2 - (16 - 2 * 2) ** 2,
+        "The output tile is smaller by the radius on every side.",
+    ),
+    "largest_filter": (
+        (math.isqrt(2**16 // 4) - 1) | 1,
+        "How many floats fit? The side must be odd.",
+    ),
     "replays": (len(set(_LANES % 5)) - 1, "The first address is served by the request itself."),
-    "output_rows": (Layer(1, 1, 1, 224, 224, 7, 7, stride=2, padding=3).P, "Pad both sides, and round the division down."),
-    "sectors": (len(set(2 * 4 * _LANES // SECTOR_BYTES)), "The lanes are 8 bytes apart, and a sector has 32."),
+    "output_rows": (
+        Layer(1, 1, 1, 224, 224, 7, 7, stride=2, padding=3).P,
+        "Pad both sides, and round the division down.",
+    ),
+    "sectors": (
+        len(set(2 * 4 * _LANES // SECTOR_BYTES)),
+        "The lanes are 8 bytes apart, and a sector has 32.",
+    ),
     "bounds_tests": (64 * 3 * 3 / (3 * 3), "Count the tests in each order, then divide."),
-    "patch_loads": ((4 + 4) * (4 + 4) / (4 * 4), "The thread needs its own 4 x 4 cells and a halo of two all round."),
-    "conflict_degree": (_conflict_degree(40), "Lane i is in bank 40 * i mod 32. How many banks is that?"),
+    "patch_loads": (
+        (4 + 4) * (4 + 4) / (4 * 4),
+        "The thread needs its own 4 x 4 cells and a halo of two all round.",
+    ),
+    "conflict_degree": (
+        _conflict_degree(40),
+        "Lane i is in bank 40 * i mod 32. How many banks is that?",
+    ),
     "im2col_growth": (5 * 5, "How many windows does one input cell belong to?"),
     "largest_share": (math.ceil(50 / 8), "No two shares may differ by more than one image."),
 }
@@ -59,7 +86,12 @@ def shares(split: Callable[[int, int], Any]) -> str:
         return "shares: not solved yet. Return a list with one number for each device."
     for images, devices in np.ndindex(20, 8):
         got = list(split(images + 1, devices + 1))
-        if len(got) != devices + 1 or sum(got) != images + 1 or max(got) - min(got) > 1 or any(n % 1 for n in got):
+        if (
+            len(got) != devices + 1
+            or sum(got) != images + 1
+            or max(got) - min(got) > 1
+            or any(n % 1 for n in got)
+        ):
             return (
                 f"shares: wrong. {images + 1} images on {devices + 1} devices gave {got}; it must be one "
                 "whole number per device, adding up to all images and differing by at most one."

@@ -70,7 +70,9 @@ class Report:
             lines.append("Its values came out right, but on a GPU that would be luck:")
         lines += map(repr, self.findings[:_SHOWN_FINDINGS])
         if len(self.findings) > _SHOWN_FINDINGS:
-            lines.append(f"{len(self.findings) - _SHOWN_FINDINGS} more findings are in report.findings.")
+            lines.append(
+                f"{len(self.findings) - _SHOWN_FINDINGS} more findings are in report.findings."
+            )
         if self.diagnosis and self.clearest:
             lines.append(f"On {self.clearest.problem}: {self.diagnosis.advice}")
         return "\n".join(filter(None, lines))
@@ -79,10 +81,18 @@ class Report:
         plane = self.error_plane()
         if plane is None or self.clearest is None:
             return self.summary()
-        down, across = (math.ceil(n / most) for n, most in zip(plane.shape, (_MAP_ROWS, _MAP_COLUMNS), strict=True))
+        down, across = (
+            math.ceil(n / most)
+            for n, most in zip(plane.shape, (_MAP_ROWS, _MAP_COLUMNS), strict=True)
+        )
         rows = (
-            "".join(".#"[bool(plane[y : y + down, x : x + across].any())] for x in range(0, plane.shape[1], across))
+            "".join(
+                ".#"[bool(plane[y : y + down, x : x + across].any())]
+                for x in range(0, plane.shape[1], across)
+            )
             for y in range(0, len(plane), down)
         )
-        title = f"Where {self.clearest.problem} is wrong (#), {down} x {across} outputs to a character:"
+        title = (
+            f"Where {self.clearest.problem} is wrong (#), {down} x {across} outputs to a character:"
+        )
         return "\n".join([self.summary(), title, *rows])

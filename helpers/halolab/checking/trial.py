@@ -64,7 +64,9 @@ def attempt(run: Run, problem: Problem, seed: int, on_simulator_only: bool = Tru
         trial.written = None
         if targets and len(trial.calls) == 1:
             stored = (w for a in reversed(targets) if (w := sanitizer.written(a.name)) is not None)
-            trial.written = next(stored, np.zeros(problem.outputs, bool)).reshape(problem.output_shape)
+            trial.written = next(stored, np.zeros(problem.outputs, bool)).reshape(
+                problem.output_shape
+            )
 
     token = interceptor.set(intercept if on_simulator_only else None)
     try:
@@ -76,7 +78,9 @@ def attempt(run: Run, problem: Problem, seed: int, on_simulator_only: bool = Tru
         return trial
     except Exception as error:
         own = traceback.extract_tb(error.__traceback__)[1:2]
-        trial.error = f"Your launch code raised {error!r}" + "".join(f" at `{f.line}`" for f in own if f.line)
+        trial.error = f"Your launch code raised {error!r}" + "".join(
+            f" at `{f.line}`" for f in own if f.line
+        )
         return trial
     finally:
         interceptor.reset(token)
@@ -88,9 +92,15 @@ def _take(trial: Trial, result: Any) -> None:
     shape = trial.problem.output_shape
     output = None if isinstance(result, tuple) else to_numpy(result)
     if output is None or output.dtype.kind not in "fiu":
-        trial.error = f"Your function returned {type(result).__name__}. It must return the output array."
+        trial.error = (
+            f"Your function returned {type(result).__name__}. It must return the output array."
+        )
     elif output.shape != shape:
-        swapped = " Height and width are swapped." if output.shape[-2:] == shape[:-3:-1] != shape[-2:] else ""
+        swapped = (
+            " Height and width are swapped."
+            if output.shape[-2:] == shape[:-3:-1] != shape[-2:]
+            else ""
+        )
         trial.error = f"The output has shape {output.shape}, and should have {shape}.{swapped}"
     else:
         trial.output = output.astype(float)

@@ -11,7 +11,15 @@ import numpy as np
 
 from halolab.convolution.layer import Layer
 from halolab.convolution.plans import Launch, Plan
-from halolab.convolution.problems import Arithmetic, Copy, Image, Problem, RowFilter, Signal, Transpose
+from halolab.convolution.problems import (
+    Arithmetic,
+    Copy,
+    Image,
+    Problem,
+    RowFilter,
+    Signal,
+    Transpose,
+)
 from halolab.errors import HalolabError
 from halolab.runtime.limits import MAX_GRID, MAX_SHARED_BYTES
 
@@ -39,14 +47,20 @@ def plan(file: str, problem: Problem, **options: Any) -> Plan:
     known = list(inspect.signature(describe).parameters)[2:]
     for name, value in options.items():
         if name not in known:
-            raise HalolabError(f"{file} has no option {name}. It has: {', '.join(known) or 'none'}.")
-        if name != "order" and not (isinstance(value, int | np.integer) and value >= (name not in ("PAD", "WIDE_LOADS"))):
+            raise HalolabError(
+                f"{file} has no option {name}. It has: {', '.join(known) or 'none'}."
+            )
+        if name != "order" and not (
+            isinstance(value, int | np.integer) and value >= (name not in ("PAD", "WIDE_LOADS"))
+        ):
             raise HalolabError(f"{name} must be a positive whole number, not {value!r}.")
     options = {name: value if name == "order" else int(value) for name, value in options.items()}
     return replace(describe(file, problem, **options), options=options)
 
 
-def describes(kind: type[Problem], *files: str) -> Callable[[Callable[..., Plan]], Callable[..., Plan]]:
+def describes(
+    kind: type[Problem], *files: str
+) -> Callable[[Callable[..., Plan]], Callable[..., Plan]]:
     def register(describe: Callable[..., Plan]) -> Callable[..., Plan]:
         KERNELS.update(dict.fromkeys(files, Description(kind, describe)))
         return describe
@@ -152,11 +166,15 @@ def _input_tile(file: str, p: Image, TILE: int = 32) -> Plan:
 @describes(Image, "2d/registers.cu")
 def _registers_2d(file: str, p: Image, ROWS: int = 0, COLS: int = 0, WIDE_LOADS: int = 1) -> Plan:
     # A wider filter needs a larger patch to pay for its halo.
-    rows, cols = {1: (2, 4), 2: (4, 4), 3: (4, 8), 4: (3, 8), 5: (4, 8)}.get(max(1, p.radius), (6, 8))
+    rows, cols = {1: (2, 4), 2: (4, 4), 3: (4, 8), 4: (3, 8), 5: (4, 8)}.get(
+        max(1, p.radius), (6, 8)
+    )
     rows, cols = ROWS or rows, _whole_quads(COLS or cols)
     block = (64, 2) if p.radius <= 1 else (32, 4)
     grid = _over_image(p, block[0] * cols, block[1] * rows)
-    return single(file, p, grid, block, RADIUS=p.radius, ROWS=rows, COLS=cols, WIDE_LOADS=WIDE_LOADS)
+    return single(
+        file, p, grid, block, RADIUS=p.radius, ROWS=rows, COLS=cols, WIDE_LOADS=WIDE_LOADS
+    )
 
 
 @describes(RowFilter, "2d/row_filter_direct.cu")

@@ -26,19 +26,30 @@ def candidates(layer: Layer, processors: int) -> list[Choice]:
 
 def _candidates(layer: Layer, processors: int) -> Iterator[Choice]:
     filters, words = fast.group_filters(layer), 1 if layer.dtype == "float32" else 2
-    if filters <= 2 and layer.terms <= 512 and layer.R * layer.S <= 81 and max(layer.span[0], layer.stride[0]) <= 16:
+    if (
+        filters <= 2
+        and layer.terms <= 512
+        and layer.R * layer.S <= 81
+        and max(layer.span[0], layer.stride[0]) <= 16
+    ):
         yield from (("layers/column.cu", {"ROWS": min(rows, layer.P)}) for rows in (4, 7, 2))
     elif layer.terms * words <= _WINDOW_REGISTERS // 2:
         yield from _windows(layer, processors, words)
     elif filters < 8:
         yield from _split_sums(layer) if layer.outputs < 256 * processors else ()
-        yield ("nchw/jam.cu", {"FILTERS": filters}) if layer.R * layer.S <= 81 else ("nchw/flat.cu", {})
+        yield (
+            ("nchw/jam.cu", {"FILTERS": filters})
+            if layer.R * layer.S <= 81
+            else ("nchw/flat.cu", {})
+        )
     else:
         few_outputs = layer.outputs < 128 * processors
         yield from _split_sums(layer) if few_outputs else ()
         if fast.suits_winograd(layer) and layer.C >= 16 and layer.K >= 32:
             blocks = cover(layer.K, fast.WINOGRAD_FILTERS) * cover(fast.winograd_tiles(layer), 16)
-            for parts in _parts(layer, blocks, 2 * processors, cover(layer.C, fast.WINOGRAD_STEP) // 2):
+            for parts in _parts(
+                layer, blocks, 2 * processors, cover(layer.C, fast.WINOGRAD_STEP) // 2
+            ):
                 yield "layers/winograd.cu", {"TILES": 16, "PARTS": parts}
         yield from _gemms(layer, processors, words)
 
@@ -54,7 +65,9 @@ def _windows(layer: Layer, processors: int, words: int) -> Iterator[Choice]:
 
 
 def _split_sums(layer: Layer) -> Iterator[Choice]:
-    warps = min(32 if layer.dtype == "float32" and layer.R * layer.S == 1 else 16, layer.C // layer.groups)
+    warps = min(
+        32 if layer.dtype == "float32" and layer.R * layer.S == 1 else 16, layer.C // layer.groups
+    )
     yield "layers/split_sum.cu", {"WARPS": warps, "FILTERS": min(2, fast.group_filters(layer))}
 
 
@@ -69,7 +82,10 @@ def _gemms(layer: Layer, processors: int, words: int) -> Iterator[Choice]:
     for tile in tiles:
         blocks = cover(filters, tile[0]) * cover(fast.pixels(layer), tile[1]) * layer.groups
         for parts in _parts(layer, blocks, 3 * processors, layer.terms // 32):
-            yield "layers/prefetch_gemm.cu", {**dict(zip(_GEMM_NAMES, tile, strict=True)), "PARTS": parts}
+            yield (
+                "layers/prefetch_gemm.cu",
+                {**dict(zip(_GEMM_NAMES, tile, strict=True)), "PARTS": parts},
+            )
 
 
 def _parts(layer: Layer, blocks: int, at_once: int, most: int) -> list[int]:

@@ -24,8 +24,14 @@ def shares(images: int, devices: int) -> list[int]:
 
 
 def check_devices(devices: Any, backend: str) -> list[int]:
-    if not isinstance(devices, Sequence | np.ndarray) or isinstance(devices, str) or not len(devices):
-        raise HalolabError(f"devices must be a list of device numbers, such as [0, 1], not {devices!r}.")
+    if (
+        not isinstance(devices, Sequence | np.ndarray)
+        or isinstance(devices, str)
+        or not len(devices)
+    ):
+        raise HalolabError(
+            f"devices must be a list of device numbers, such as [0, 1], not {devices!r}."
+        )
     numbers = [whole_number("A device number", getattr(d, "id", d), 0) for d in devices]
     count = standin.array_module(backend).cuda.runtime.getDeviceCount()
     if max(numbers) >= count:
@@ -58,8 +64,12 @@ class Pipeline:
             if count:
                 part = layer.with_batch(count)
                 with cp.cuda.Device(number) as device, cp.cuda.Stream(non_blocking=True) as stream:
-                    arrays = [cp.empty(s, layer.dtype) for s in (*part.input_shapes, part.output_shape)]
-                    self.shares.append(_Share(device, stream, slice(first, first + count), runner(part), arrays))
+                    arrays = [
+                        cp.empty(s, layer.dtype) for s in (*part.input_shapes, part.output_shape)
+                    ]
+                    self.shares.append(
+                        _Share(device, stream, slice(first, first + count), runner(part), arrays)
+                    )
             first += count
 
     def run(self, mark: Callable[[Any], None] = lambda stream: None) -> Array:

@@ -28,7 +28,9 @@ def _helper(file: str, p: Layer, threads: int, arrays: tuple[str, ...], **define
 
 def _scratch(name: str, elements: int) -> dict[str, int]:
     if elements > MAX_ELEMENTS:
-        raise HalolabError(f"The {name} array would have {elements:,} elements, over {MAX_ELEMENTS:,}.")
+        raise HalolabError(
+            f"The {name} array would have {elements:,} elements, over {MAX_ELEMENTS:,}."
+        )
     return {name: elements}
 
 

@@ -53,7 +53,9 @@ class Layer(Problem):
         if self.dtype not in ("float32", "float64"):
             raise HalolabError(f"A layer is float32 or float64, not {self.dtype}.")
         if C % groups or K % groups:
-            raise HalolabError(f"groups={groups} must divide both the {C} channels and {K} filters.")
+            raise HalolabError(
+                f"groups={groups} must divide both the {C} channels and {K} filters."
+            )
         padded = H + 2 * self.padding[0], W + 2 * self.padding[1]
         if self.P < 1 or self.Q < 1:
             raise HalolabError(
@@ -77,9 +79,19 @@ class Layer(Problem):
         return Layer(**vars(self) | {"N": N})
 
     def smaller(self) -> "Layer":
-        groups, (H, W) = min(self.groups, 4), (span + 7 * step for span, step in zip(self.span, self.stride, strict=True))
+        groups, (H, W) = (
+            min(self.groups, 4),
+            (span + 7 * step for span, step in zip(self.span, self.stride, strict=True)),
+        )
         C, K = (min(n // self.groups, 16) * groups for n in (self.C, self.K))
-        sizes = {"N": min(self.N, 2), "C": C, "K": K, "H": min(self.H, H), "W": min(self.W, W), "groups": groups}
+        sizes = {
+            "N": min(self.N, 2),
+            "C": C,
+            "K": K,
+            "H": min(self.H, H),
+            "W": min(self.W, W),
+            "groups": groups,
+        }
         return Layer(**vars(self) | sizes)
 
     @property
@@ -111,7 +123,9 @@ class Layer(Problem):
     def struct(self) -> np.ndarray[Any, Any]:
         """The members of `struct Layer` in kernels/nchw/layer.cuh, to pass as an argument."""
         counts = [getattr(self, name) for name in "NCHWKRSPQ"]
-        return np.array([*counts, *self.stride, *self.padding, *self.dilation, self.groups], np.int32)
+        return np.array(
+            [*counts, *self.stride, *self.padding, *self.dilation, self.groups], np.int32
+        )
 
     @property
     def sizes(self) -> tuple[Any, ...]:

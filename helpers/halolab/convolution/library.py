@@ -102,7 +102,9 @@ def split(layer: Layer, devices: list[int], backend: str) -> Pipeline:
     def runner(share: Layer) -> Callable[[Any, Any, Any], Any]:
         if backend == "sim":
             return partial(_simulate, plan(file, share, **options))
-        return _executable(share, file, tuple(options.items()), standin.array_module(backend).cuda.Device().id)
+        return _executable(
+            share, file, tuple(options.items()), standin.array_module(backend).cuda.Device().id
+        )
 
     return Pipeline(layer, devices, runner, backend)
 
@@ -115,12 +117,18 @@ def _operands(x: Any, weights: Any) -> tuple[Any, Any, str]:
         except (ValueError, TypeError, RuntimeError) as error:
             raise HalolabError(f"{name} must be a NumPy or CuPy array ({error}).") from None
         if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
-            raise HalolabError(f"{name} holds {array.dtype}. It must hold real numbers, float32 or float64.")
+            raise HalolabError(
+                f"{name} holds {array.dtype}. It must hold real numbers, float32 or float64."
+            )
         if not array.size:
             raise HalolabError(f"{name} is empty: its shape is {array.shape}.")
         arrays.append(array)
     # The weights take x's precision. Small integers, as in a photograph, fit float32 exactly.
-    return arrays[0], arrays[1], "float64" if np.result_type(arrays[0].dtype, np.float32).itemsize == 8 else "float32"
+    return (
+        arrays[0],
+        arrays[1],
+        "float64" if np.result_type(arrays[0].dtype, np.float32).itemsize == 8 else "float32",
+    )
 
 
 def _named_padding(name: str, size: Pair, stride: int | Pair, dilation: int | Pair) -> Pair:
@@ -144,29 +152,40 @@ def _like(x: Any, result: Any) -> Any:
 
 
 @lru_cache(maxsize=1024)
-def _executable(problem: Problem, file: str, options: tuple[tuple[str, int], ...], device: int) -> Executable:
+def _executable(
+    problem: Problem, file: str, options: tuple[tuple[str, int], ...], device: int
+) -> Executable:
     return Executable(plan(file, problem, **dict(options)))
 
 
 def _simulate(chosen: Plan, x: Any, weights: Any, out: Any) -> None:
     scratch = {name: standin.empty(length, out.dtype) for name, length in chosen.scratch.items()}
-    for launch, kernel, args in chosen.steps({"in": x, "filter": weights, "out": out} | scratch, "sim"):
+    for launch, kernel, args in chosen.steps(
+        {"in": x, "filter": weights, "out": out} | scratch, "sim"
+    ):
         kernel(launch.grid, launch.block, args, launch.shared_mem)
 
 
 def _run(problem: Problem, x: Any, weights: Any) -> Any:
     if is_on_device(x) and is_on_device(weights) and x.device.id != weights.device.id:
-        raise HalolabError(f"x is on device {x.device.id} and weights on device {weights.device.id}. Copy one over.")
+        raise HalolabError(
+            f"x is on device {x.device.id} and weights on device {weights.device.id}. Copy one over."
+        )
     if backends.choose() == "sim":
         simulator.check_size((1, 1, 1), (1, 1, 1), problem.bytes)
         file, options = choose(problem, None)
-        inputs = (to_numpy(a).reshape(s) for a, s in zip((x, weights), problem.input_shapes, strict=True))
+        inputs = (
+            to_numpy(a).reshape(s) for a, s in zip((x, weights), problem.input_shapes, strict=True)
+        )
         return _like(x, plan(file, problem, **options).run(*inputs, backend="sim"))
     import cupy
 
     with on_gpu.explained_errors(), x.device if is_cupy(x) else cupy.cuda.Device() as device:
         file, options = choose(problem, device.id)
         run = _executable(problem, file, tuple(options.items()), device.id)
-        inputs = (cupy.asarray(a if is_cupy(a) else to_numpy(a), problem.dtype, order="C") for a in (x, weights))
+        inputs = (
+            cupy.asarray(a if is_cupy(a) else to_numpy(a), problem.dtype, order="C")
+            for a in (x, weights)
+        )
         out = run(*inputs, cupy.empty(problem.output_shape, problem.dtype))
         return out if is_cupy(x) else _like(x, out.get())

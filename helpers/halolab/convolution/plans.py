@@ -12,9 +12,9 @@ import numpy as np
 from halolab.convolution.problems import Problem
 from halolab.errors import HalolabError
 from halolab.runtime import compiler
-from halolab.runtime.nvrtc import Resources
 from halolab.runtime import source as sources
 from halolab.runtime.module import Kernel, Module
+from halolab.runtime.nvrtc import Resources
 from halolab.runtime.profile import Profile
 from halolab.runtime.trace import Trace
 from halolab.simulator import launch as simulator
@@ -121,7 +121,9 @@ class Plan:
         problem = self.problem
         arrays = [np.ascontiguousarray(array, problem.dtype) for array in inputs]
         if (shapes := tuple(array.shape for array in arrays)) != problem.input_shapes:
-            raise HalolabError(f"{problem} needs arrays of shapes {problem.input_shapes}, not {shapes}.")
+            raise HalolabError(
+                f"{problem} needs arrays of shapes {problem.input_shapes}, not {shapes}."
+            )
         return {
             **dict(zip(("in", "filter"), arrays, strict=False)),
             "out": np.full(problem.output_shape, np.nan, problem.dtype),

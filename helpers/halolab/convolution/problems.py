@@ -78,7 +78,9 @@ class Problem(ABC):
     def smaller(self) -> "Problem":
         """The same kind of problem at a size that is quick to simulate."""
         caps = {"n": 8192, "height": 128, "width": 256}
-        return type(self)(**{name: min(v, caps[name]) if name in caps else v for name, v in vars(self).items()})
+        return type(self)(
+            **{name: min(v, caps[name]) if name in caps else v for name, v in vars(self).items()}
+        )
 
     def as_planes(self, output: Array) -> Array:
         """An output with its rows and columns as the last two axes."""
@@ -136,7 +138,6 @@ class Copy(Problem):
     def sizes(self) -> tuple[int, ...]:
         return (self.n,)
 
-
     def reference(self, *inputs: Any) -> Any:
         return inputs[0].astype(float)
 
@@ -191,7 +192,6 @@ class Signal(Problem):
     def sizes(self) -> tuple[int, ...]:
         return (self.n, self.radius)
 
-
     def reference(self, *inputs: Any) -> Any:
         return correlate_reference(*inputs)
 
@@ -215,7 +215,6 @@ class Image(Problem):
     @property
     def sizes(self) -> tuple[int, ...]:
         return (self.height, self.width, self.radius)
-
 
     def reference(self, *inputs: Any) -> Any:
         return correlate_reference(*inputs)
@@ -241,7 +240,6 @@ class RowFilter(Problem):
     def sizes(self) -> tuple[int, ...]:
         return (self.height, self.width)
 
-
     def reference(self, *inputs: Any) -> Any:
         return correlate_reference(inputs[0], inputs[1][None, :]).T
 
@@ -262,7 +260,6 @@ class Transpose(Problem):
     @property
     def sizes(self) -> tuple[int, ...]:
         return (self.height, self.width)
-
 
     def reference(self, *inputs: Any) -> Any:
         return inputs[0].T.astype(float)

@@ -41,5 +41,8 @@ def on_device(layer: Layer, device: int) -> Choice:
         arrays = [cupy.empty(shape, layer.dtype) for shape in shapes]
         for array in arrays[:2]:
             cupy.sin(cupy.arange(array.size, dtype=layer.dtype), out=array.reshape(-1))
-        times = [statistics.median(stopwatch.microseconds(partial(run, *arrays), 3)) for run in executables]
+        times = [
+            statistics.median(stopwatch.microseconds(partial(run, *arrays), 3))
+            for run in executables
+        ]
         return choices[times.index(min(times))]

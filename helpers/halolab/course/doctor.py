@@ -26,9 +26,15 @@ def report() -> list[str]:
             lines.append(f"Timings:  none. {error}")
     else:
         lines.append("Timings:  live")
-    cupys = {str(d.metadata["Name"]) for d in metadata.distributions() if str(d.metadata["Name"]).startswith("cupy")}
+    cupys = {
+        str(d.metadata["Name"])
+        for d in metadata.distributions()
+        if str(d.metadata["Name"]).startswith("cupy")
+    }
     if len(cupys) > 1:
-        lines.append(f"Warning:  {' and '.join(sorted(cupys))} are both installed. Uninstall all, then install one.")
+        lines.append(
+            f"Warning:  {' and '.join(sorted(cupys))} are both installed. Uninstall all, then install one."
+        )
     return [
         *lines,
         f"Compiler: {compiler.selected().describe()}",

@@ -28,9 +28,15 @@ def find(names: Sequence[str] = ()) -> list[Path]:
     every = sorted(folder.glob("[0-9]*.ipynb"))
     chosen = []
     for name in names:
-        matches = [Path(name)] if Path(name).is_file() else [p for p in every if p.name.startswith(name.zfill(2))]
+        matches = (
+            [Path(name)]
+            if Path(name).is_file()
+            else [p for p in every if p.name.startswith(name.zfill(2))]
+        )
         if not matches:
-            raise HalolabError(f"There is no lesson {name!r} in {folder}. There are: {', '.join(p.stem for p in every)}.")
+            raise HalolabError(
+                f"There is no lesson {name!r} in {folder}. There are: {', '.join(p.stem for p in every)}."
+            )
         chosen += matches
     return chosen or every
 
@@ -48,14 +54,26 @@ def execute(path: Path) -> Any:
     from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 
     notebook = _read(path)
-    client = NotebookClient(notebook, timeout=_CELL_SECONDS, kernel_name="python3", record_timing=False, store_widget_state=False, coalesce_streams=True, config=_ENCRYPTED)
+    client = NotebookClient(
+        notebook,
+        timeout=_CELL_SECONDS,
+        kernel_name="python3",
+        record_timing=False,
+        store_widget_state=False,
+        coalesce_streams=True,
+        config=_ENCRYPTED,
+    )
     try:
         client.execute(cwd=path.parent, env=os.environ | {"TQDM_DISABLE": "1"})
     except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
-        raise HalolabError(f"{path.name} failed. " + re.sub(r"\x1b\[[\d;]*m", "", str(error))) from None
+        raise HalolabError(
+            f"{path.name} failed. " + re.sub(r"\x1b\[[\d;]*m", "", str(error))
+        ) from None
     for cell in notebook.cells:
         if cell.cell_type == "code":
-            cell.outputs = [output for output in cell.outputs if _WIDGET not in output.get("data", ())]
+            cell.outputs = [
+                output for output in cell.outputs if _WIDGET not in output.get("data", ())
+            ]
     notebook.metadata.language_info = {"name": "python"}
     return notebook
 
@@ -85,7 +103,11 @@ def record(say: Callable[[str], None]) -> Recording:
 
     if backend.choose() != "gpu":
         gpu = backend.gpu_availability()
-        why = "HALOLAB_BACKEND chooses the simulator." if gpu.usable else f"{gpu.reason}. {gpu.remedy}"
+        why = (
+            "HALOLAB_BACKEND chooses the simulator."
+            if gpu.usable
+            else f"{gpu.reason}. {gpu.remedy}"
+        )
         raise HalolabError(f"Times come only from a real GPU, and {why}")
     shell: Any = InteractiveShell.instance()
     halolab.load_ipython_extension(shell)
@@ -99,7 +121,9 @@ def record(say: Callable[[str], None]) -> Recording:
                     result = shell.run_cell(cell.source)
                 if not result.success:
                     error = result.error_before_exec or result.error_in_exec
-                    raise HalolabError(f"{path.name} failed with {error!r} in this cell:\n{cell.source}")
+                    raise HalolabError(
+                        f"{path.name} failed with {error!r} in this cell:\n{cell.source}"
+                    )
             say(f"{path.stem}: {len(made.entries)} times so far")
         for note in bench.omissions(bench.race()):
             say(note)

@@ -32,7 +32,9 @@ def lay_out(folder: Path) -> Layout:
             target.parent.mkdir(parents=True, exist_ok=True)
             material.write_whole(target, data)
         except OSError as error:
-            raise HalolabError(f"Cannot write {target}: {error.strerror}. Choose another folder.") from None
+            raise HalolabError(
+                f"Cannot write {target}: {error.strerror}. Choose another folder."
+            ) from None
         layout.added += 1
     return layout
 

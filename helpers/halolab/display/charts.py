@@ -13,7 +13,17 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from halolab.convolution.devices import PHASES
 from halolab.convolution.plans import Plan
-from halolab.display.picture import BLUE, GREEN, GREY, INK, ORANGE, canvas, colour_of, drawing, number
+from halolab.display.picture import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    canvas,
+    colour_of,
+    drawing,
+    number,
+)
 from halolab.measuring.comparison import Comparison
 from halolab.measuring.timing import Timing
 
@@ -39,19 +49,27 @@ def _range(results: Comparison) -> float:
 
 def _spread(timings: Iterable[Timing]) -> Any:
     entries = [timing.entry for timing in timings]
-    return np.array([(e.median_us - e.fastest_us, e.slowest_us - e.median_us) if e else (0, 0) for e in entries]).T
+    return np.array(
+        [(e.median_us - e.fastest_us, e.slowest_us - e.median_us) if e else (0, 0) for e in entries]
+    ).T
 
 
 def _why_missing(timing: Timing) -> str:
     return "needs PyTorch" if timing.live else "no recording: timing it needs a GPU"
 
 
-def _sign(figure: Figure, results: Comparison, note: str = "Medians; whiskers span the runs.") -> Figure:
+def _sign(
+    figure: Figure, results: Comparison, note: str = "Medians; whiskers span the runs."
+) -> Figure:
     lines = ["; ".join(dict.fromkeys(timing.origin for timing in results)) + f". {note}"]
-    if missing := [label for label, row in results.series.items() if not all(t.entry for t in row.values())]:
+    if missing := [
+        label for label, row in results.series.items() if not all(t.entry for t in row.values())
+    ]:
         reason = next(_why_missing(timing) for timing in results if not timing.entry)
         lines.append(f"Missing: {', '.join(missing)} ({reason}).")
-    figure.supxlabel("\n".join(textwrap.fill(line, 115) for line in lines), fontsize=11, color="#444444")
+    figure.supxlabel(
+        "\n".join(textwrap.fill(line, 115) for line in lines), fontsize=11, color="#444444"
+    )
     return figure
 
 
@@ -79,7 +97,10 @@ def times(results: Comparison, title: str, x: str = "") -> Figure:
 def _bars(results: Comparison, keys: list[Any], title: str) -> Figure:
     grouped = results.is_sweep
     groups: dict[str, dict[str, Timing]] = (
-        {str(key): {name: row[key] for name, row in results.series.items() if key in row} for key in keys}
+        {
+            str(key): {name: row[key] for name, row in results.series.items() if key in row}
+            for key in keys
+        }
         if grouped
         else {name: {name: row[None]} for name, row in results.series.items()}
     )
@@ -97,23 +118,59 @@ def _bars(results: Comparison, keys: list[Any], title: str) -> Figure:
     for group in groups.values():
         ticks.append(at + (len(group) - 1) / 2)
         floor = _floor(results, next(iter(group.values())))
-        (legend[_FLOOR],) = axes.plot([floor] * 2, [at - 0.65, at + len(group) - 0.35], color=INK, linestyle=":")
+        (legend[_FLOOR],) = axes.plot(
+            [floor] * 2, [at - 0.65, at + len(group) - 0.35], color=INK, linestyle=":"
+        )
         for name, timing in group.items():
-            style = {"color": _colour(timing), "hatch": hatches[name], "edgecolor": "white", "linewidth": 0}
-            bar = axes.barh(at, timing.us, 0.9, xerr=_spread([timing]), error_kw={"capsize": 3, "lw": 1}, **style)
+            style = {
+                "color": _colour(timing),
+                "hatch": hatches[name],
+                "edgecolor": "white",
+                "linewidth": 0,
+            }
+            bar = axes.barh(
+                at,
+                timing.us,
+                0.9,
+                xerr=_spread([timing]),
+                error_kw={"capsize": 3, "lw": 1},
+                **style,
+            )
             legend |= {name: bar[0]} if grouped else {}
-            end, text = (timing.entry.slowest_us, number(timing.us)) if timing.entry else (start, _why_missing(timing))
-            axes.annotate(text, (end, at), (6, 0), textcoords="offset points", va="center", fontsize=11.5, bbox=_BACKING)
+            end, text = (
+                (timing.entry.slowest_us, number(timing.us))
+                if timing.entry
+                else (start, _why_missing(timing))
+            )
+            axes.annotate(
+                text,
+                (end, at),
+                (6, 0),
+                textcoords="offset points",
+                va="center",
+                fontsize=11.5,
+                bbox=_BACKING,
+            )
             at += 1
         at += 0.7 if grouped else 0.3
     if logarithmic:
         axes.set_xscale("log")
         _log_axis(axes.xaxis, right / left)
     axes.set_yticks(ticks, groups)
-    axes.set(xlim=(start, right * ((right / start) ** 0.11 if logarithmic else 1.12)), ylim=(at - 0.4, -0.9))
+    axes.set(
+        xlim=(start, right * ((right / start) ** 0.11 if logarithmic else 1.12)),
+        ylim=(at - 0.4, -0.9),
+    )
     axes.set_xlabel(f"time (µs{', log scale' * logarithmic}); shorter is better")
     axes.grid(axis="x")
-    axes.legend(legend.values(), legend, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, borderaxespad=0)
+    axes.legend(
+        legend.values(),
+        legend,
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=2,
+        borderaxespad=0,
+    )
     return figure
 
 
@@ -126,7 +183,16 @@ def _curves(results: Comparison, keys: list[Any], title: str, x: str) -> Figure:
         line, marker = _LINES[seen[colour] % 4]
         seen[colour] += 1
         medians = [timing.us for timing in row.values()]
-        axes.errorbar(list(row), medians, _spread(row.values()), label=name, color=colour, linestyle=line, marker=marker, capsize=3)
+        axes.errorbar(
+            list(row),
+            medians,
+            _spread(row.values()),
+            label=name,
+            color=colour,
+            linestyle=line,
+            marker=marker,
+            capsize=3,
+        )
         floors[name] = [_floor(results, row[key]) if key in row else math.nan for key in keys]
     first, *others = floors.values()
     one_floor = all(np.allclose(first, other, rtol=0.05, equal_nan=True) for other in others)
@@ -135,8 +201,16 @@ def _curves(results: Comparison, keys: list[Any], title: str, x: str) -> Figure:
         if label or not one_floor:
             axes.plot(keys, floor, color=INK, linestyle=":", label=label)
         if not one_floor:
-            axes.annotate(f"floor for {name}", (keys[0], floor[0]), (0, 5), textcoords="offset points", fontsize=11)
-    known = [v for v in (*np.ravel(list(floors.values())), *(t.us for t in results)) if not math.isnan(v)] or [1]
+            axes.annotate(
+                f"floor for {name}",
+                (keys[0], floor[0]),
+                (0, 5),
+                textcoords="offset points",
+                fontsize=11,
+            )
+    known = [
+        v for v in (*np.ravel(list(floors.values())), *(t.us for t in results)) if not math.isnan(v)
+    ] or [1]
     if logarithmic := _range(results) > 6:
         axes.set_yscale("log")
         _log_axis(axes.yaxis, max(known) / min(known))
@@ -159,7 +233,12 @@ def roofline(results: Comparison, title: str) -> Figure:
     every = [t.contestant.problem.flops / t.contestant.problem.bytes for t in results]
     intensity = np.geomspace(min(every) / 2, max(every) * 2.5, 200)
     peak = results.ceilings.flops_per_us["float32"]
-    axes.plot(intensity, np.minimum(intensity * results.ceilings.bytes_per_us, peak) / 1e6, color=INK, label="roof: bandwidth,\nthen arithmetic")
+    axes.plot(
+        intensity,
+        np.minimum(intensity * results.ceilings.bytes_per_us, peak) / 1e6,
+        color=INK,
+        label="roof: bandwidth,\nthen arithmetic",
+    )
     lowest: dict[Any, tuple[float, float]] = {}
     for name, row in results.series.items():
         problems = [timing.contestant.problem for timing in row.values()]
@@ -167,12 +246,23 @@ def roofline(results: Comparison, title: str) -> Figure:
         y = np.array([p.flops / t.us / 1e6 for p, t in zip(problems, row.values(), strict=True)])
         below, above = _spread(row.values()) / [timing.us for timing in row.values()] * y
         line = "none" if isinstance(next(iter(row)), str) else "-"
-        axes.errorbar(x, y, (above, below), label=name, color=_colour(next(iter(row.values()))), marker="o", markersize=8, linestyle=line)
+        axes.errorbar(
+            x,
+            y,
+            (above, below),
+            label=name,
+            color=_colour(next(iter(row.values()))),
+            marker="o",
+            markersize=8,
+            linestyle=line,
+        )
         for key, across, up in zip(row, x, y, strict=True):
             if key is not None and up < lowest.get(key, (0, math.inf))[1]:
                 lowest[key] = across, up
     for key, place in lowest.items():
-        axes.annotate(str(key), place, (0, -19), textcoords="offset points", fontsize=12, ha="center")
+        axes.annotate(
+            str(key), place, (0, -19), textcoords="offset points", fontsize=12, ha="center"
+        )
     axes.margins(y=0.09)
     if math.isnan(peak):  # nothing at all was recorded
         axes.set(xlim=intensity[[0, -1]], ylim=(1, 100))
@@ -196,13 +286,25 @@ def heat_map(results: Comparison, title: str, x: str, y: str) -> Figure:
     for (row, column), value in np.ndenumerate(grid):
         best, dark = value == known.min(), not math.isnan(value) and norm(value) > 0.38
         text = "-" if math.isnan(value) else f"{number(value)} µs" + "\nbest" * int(best)
-        axes.text(column, row, text, ha="center", va="center", color="white" if dark else INK, weight="bold" if best else None)
+        axes.text(
+            column,
+            row,
+            text,
+            ha="center",
+            va="center",
+            color="white" if dark else INK,
+            weight="bold" if best else None,
+        )
     axes.set_xticks(range(grid.shape[1]), rows[0])
     axes.set_yticks(range(len(rows)), results.series)
     axes.set(xlabel=x, ylabel=y)
-    spread = max((t.entry.slowest_us / t.entry.fastest_us - 1 for t in results if t.entry), default=0)
+    spread = max(
+        (t.entry.slowest_us / t.entry.fastest_us - 1 for t in results if t.entry), default=0
+    )
     floor = _floor(results, next(iter(results)))
-    return _sign(figure, results, f"Medians; runs differ by up to {spread:.0%}. Floor: {number(floor)} µs.")
+    return _sign(
+        figure, results, f"Medians; runs differ by up to {spread:.0%}. Floor: {number(floor)} µs."
+    )
 
 
 @drawing
@@ -210,18 +312,37 @@ def timeline(results: Comparison, title: str) -> Figure:
     """When each stream of a split batch copied in, computed and copied out."""
     runs = {name: row[None] for name, row in results.series.items()}
     heights = [len(t.entry.timeline) + 0.6 if t.entry else 1 for t in runs.values()]
-    figure, panels = canvas(title, 2 + 0.45 * len(runs) + 0.27 * sum(heights), len(runs), sharex=True, height_ratios=heights)
+    figure, panels = canvas(
+        title,
+        2 + 0.45 * len(runs) + 0.27 * sum(heights),
+        len(runs),
+        sharex=True,
+        height_ratios=heights,
+    )
     for axes, (name, timing) in zip(panels, runs.items(), strict=True):
         entry = timing.entry
-        total = f"{entry.median_us / 1e3:.2f} ms ({entry.fastest_us / 1e3:.2f} to {entry.slowest_us / 1e3:.2f})" if entry else _why_missing(timing)
+        total = (
+            f"{entry.median_us / 1e3:.2f} ms ({entry.fastest_us / 1e3:.2f} to {entry.slowest_us / 1e3:.2f})"
+            if entry
+            else _why_missing(timing)
+        )
         axes.set_title(f"{name}: {total}", loc="left")
         marks = np.array(entry.timeline if entry else [[0] * (len(PHASES) + 1)]) / 1e3
         for phase, (label, colour) in enumerate(zip(PHASES, (BLUE, GREEN, ORANGE), strict=True)):
-            axes.barh(range(len(marks)), np.diff(marks)[:, phase], 0.8, marks[:, phase], color=colour, label=label)
+            axes.barh(
+                range(len(marks)),
+                np.diff(marks)[:, phase],
+                0.8,
+                marks[:, phase],
+                color=colour,
+                label=label,
+            )
         axes.set(yticks=[], ylim=(len(marks) - 0.4, -0.6))
         axes.grid(axis="x")
     panels[0].legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)
-    panels[-1].set_xlabel("time (ms); a row for each stream, and a bar includes waiting for its turn")
+    panels[-1].set_xlabel(
+        "time (ms); a row for each stream, and a bar includes waiting for its turn"
+    )
     return _sign(figure, results, "The median run.")
 
 
@@ -232,8 +353,12 @@ def scaling_model(results: Comparison, title: str, most: int = 8) -> Figure:
     entry = next(iter(results)).entry
     copy_in, kernel, copy_out = np.diff(entry.timeline[0]) / 1e3 if entry else [math.nan] * 3
     n = np.arange(1, most + 1)
-    axes.plot(n, copy_in + copy_out + kernel / n, "--s", color=ORANGE, label="model: one link for all")
-    axes.plot(n, (copy_in + copy_out + kernel) / n, "--o", color=BLUE, label="model: a link for each")
+    axes.plot(
+        n, copy_in + copy_out + kernel / n, "--s", color=ORANGE, label="model: one link for all"
+    )
+    axes.plot(
+        n, (copy_in + copy_out + kernel) / n, "--o", color=BLUE, label="model: a link for each"
+    )
     axes.plot(n, kernel / n, "--^", color=GREEN, label="model: data already there")
     axes.plot(1, copy_in + copy_out + kernel, "o", color=GREY, markersize=13, label="measured")
     axes.set(xlabel="GPUs", ylabel="time (ms)", ylim=(0, None))

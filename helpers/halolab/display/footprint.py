@@ -26,7 +26,9 @@ class Footprint:
 def elements(event: Event, item_size: int) -> tuple[Array, Array]:
     """Every element that an event touches, and the thread that touches it."""
     threads, each = np.flatnonzero(event.offsets >= 0), max(1, event.width // item_size)
-    return (event.offsets[threads, None] // item_size + np.arange(each)).ravel(), np.repeat(threads, each)
+    return (event.offsets[threads, None] // item_size + np.arange(each)).ravel(), np.repeat(
+        threads, each
+    )
 
 
 def _shared_reads(trace: Trace, array: str) -> Array:
@@ -46,7 +48,9 @@ def _shared_reads(trace: Trace, array: str) -> Array:
                 continue
             source = np.full(len(event.offsets), -1)
             for load in loads:
-                source = np.where((load.offsets >= 0) & (load.bits == event.bits), load.offsets // item, source)
+                source = np.where(
+                    (load.offsets >= 0) & (load.bits == event.bits), load.offsets // item, source
+                )
             within = cells - event.offsets[threads] // item
             origin[cells] = np.where(source[threads] >= 0, source[threads] + within, -1)
     every = np.concatenate(reads)
@@ -57,11 +61,15 @@ def footprint(trace: Trace, array: str | None = None) -> Footprint:
     array = array or next(iter(trace.shapes))
     events = trace.select("global", "load", array)
     height, width = (1, *trace.shapes[array])[-2:]
-    cells, threads = map(np.concatenate, zip(*(elements(e, trace.item_sizes[array]) for e in events), strict=True))
+    cells, threads = map(
+        np.concatenate, zip(*(elements(e, trace.item_sizes[array]) for e in events), strict=True)
+    )
     plane = cells[0] // (height * width)
 
     def in_plane(indices: Array) -> Array:
-        return np.array(np.divmod(indices[indices // (height * width) == plane] % (height * width), width))
+        return np.array(
+            np.divmod(indices[indices // (height * width) == plane] % (height * width), width)
+        )
 
     threads, loaded = threads[cells // (height * width) == plane], in_plane(cells)
     # The interior is where the block's own outputs are, if the output is laid out like the input.
@@ -81,7 +89,9 @@ def footprint(trace: Trace, array: str | None = None) -> Footprint:
 
     rows, cols = np.indices(shape) + first[:, None, None]
     outside, loads = (rows < 0) | (rows >= height) | (cols < 0) | (cols >= width), tally(loaded)
-    role = np.select([outside, loads == 0, tally(own) > 0], [GHOST, UNUSED, INTERIOR if stores else READ], HALO)
+    role = np.select(
+        [outside, loads == 0, tally(own) > 0], [GHOST, UNUSED, INTERIOR if stores else READ], HALO
+    )
     loader = np.full(shape, -1)
     loader[tuple(loaded[:, ::-1] - first[:, None])] = threads[::-1]
     shared = tally(in_plane(_shared_reads(trace, array)))

@@ -43,7 +43,9 @@ def panel(title: str, lines: Sequence[str], text: str) -> Listing:
     body = "\n".join(lines)
     # tex2jax_ignore and mathjax_ignore keep a pair of dollar signs from turning into mathematics.
     opening = f'<div class="tex2jax_ignore mathjax_ignore" style="{_BOX}">'
-    return Listing(text, f'{opening}<b>{html.escape(title)}</b><pre style="{_PRE}">{body}</pre></div>')
+    return Listing(
+        text, f'{opening}<b>{html.escape(title)}</b><pre style="{_PRE}">{body}</pre></div>'
+    )
 
 
 def _coloured(code: str) -> list[str]:
@@ -95,10 +97,20 @@ def _per(amount: int, requests: int) -> str:
 def _waste(counts: Counts) -> float:
     """Sectors, wavefronts and replays beyond the fewest that the bytes could have taken."""
     c = counts
-    sectors = max((c.global_load_bytes + c.global_store_bytes) / SECTOR_BYTES, c.global_load_requests + c.global_store_requests)
-    passes = max((c.shared_load_bytes + c.shared_store_bytes) / 128, c.shared_load_requests + c.shared_store_requests)
+    sectors = max(
+        (c.global_load_bytes + c.global_store_bytes) / SECTOR_BYTES,
+        c.global_load_requests + c.global_store_requests,
+    )
+    passes = max(
+        (c.shared_load_bytes + c.shared_store_bytes) / 128,
+        c.shared_load_requests + c.shared_store_requests,
+    )
     extra = max(0, c.global_load_sectors + c.global_store_sectors - sectors)
-    return extra + max(0, c.shared_load_wavefronts + c.shared_store_wavefronts - passes) + c.constant_load_replays
+    return (
+        extra
+        + max(0, c.shared_load_wavefronts + c.shared_store_wavefronts - passes)
+        + c.constant_load_replays
+    )
 
 
 def worst_line(profile: Profile) -> int | None:
@@ -106,7 +118,13 @@ def worst_line(profile: Profile) -> int | None:
 
     def badness(line: int) -> tuple[float, int]:
         c = profile.lines[line]
-        return _waste(c), c.global_load_requests + c.global_store_requests + c.shared_load_requests + c.shared_store_requests
+        return (
+            _waste(c),
+            c.global_load_requests
+            + c.global_store_requests
+            + c.shared_load_requests
+            + c.shared_store_requests,
+        )
 
     return max((line for line in profile.lines if any(badness(line))), key=badness, default=None)
 
@@ -120,7 +138,10 @@ def annotated(profile: Profile, start: str | None = None) -> Listing:
         lines, coloured = file.text.rstrip("\n").split("\n"), _coloured(file.text)
         for i in _span(lines, start if is_main else None, None):
             c = counted.get(i + 1, Counts())
-            far, near = c.global_load_requests + c.global_store_requests, c.shared_load_requests + c.shared_store_requests
+            far, near = (
+                c.global_load_requests + c.global_store_requests,
+                c.shared_load_requests + c.shared_store_requests,
+            )
             cells = (
                 f"{far:,}" if far else "",
                 _per(c.global_load_sectors + c.global_store_sectors, far),
@@ -129,8 +150,17 @@ def annotated(profile: Profile, start: str | None = None) -> Listing:
             )
             if is_main or far or near:
                 marked = is_main and i + 1 == worst
-                margin = "".join(f"{cell:>8}" for cell in cells) + f" {'>' if marked else ' '}{i + 1:3}  "
-                rows.append(_row(margin + ("" if is_main else f"{file.name}: "), coloured[i], _WORST if marked else ""))
+                margin = (
+                    "".join(f"{cell:>8}" for cell in cells)
+                    + f" {'>' if marked else ' '}{i + 1:3}  "
+                )
+                rows.append(
+                    _row(
+                        margin + ("" if is_main else f"{file.name}: "),
+                        coloured[i],
+                        _WORST if marked else "",
+                    )
+                )
     head = ["  global sectors  shared  wavefr.", "requests    each requests   each"]
     title = f"{profile.source.name}, with its worst line marked"
     return panel(title, [*(f"<b>{line}</b>" for line in head), *rows], f"{title}: line {worst}")
@@ -150,9 +180,13 @@ def diff(before: Path | Plan | Profile, after: Path | Plan | Profile) -> Listing
     """What changed between two files. Given plans or profiles, also how the counters changed."""
     sides = [side.profile() if isinstance(side, Plan) else side for side in (before, after)]
     names = [side.source.name if isinstance(side, Profile) else str(side) for side in sides]
-    texts = [s.source.files[0].text.rstrip("\n") if isinstance(s, Profile) else _read(s) for s in sides]
+    texts = [
+        s.source.files[0].text.rstrip("\n") if isinstance(s, Profile) else _read(s) for s in sides
+    ]
     lines, coloured = [text.split("\n") for text in texts], [_coloured(text) for text in texts]
-    matcher = difflib.SequenceMatcher(None, *([line.strip() for line in side] for side in lines), autojunk=False)
+    matcher = difflib.SequenceMatcher(
+        None, *([line.strip() for line in side] for side in lines), autojunk=False
+    )
     rows: list[tuple[str, int, int]] = []  # sign, side, line; a line of -1 is a gap
     for group in matcher.get_grouped_opcodes(2):
         rows += [("⋮", 0, -1)] * bool(rows)
@@ -160,12 +194,21 @@ def diff(before: Path | Plan | Profile, after: Path | Plan | Profile) -> Listing
             rows += [("-", 0, i) for i in range(a, a_end) if tag != "equal"]
             rows += [(" " if tag == "equal" else "+", 1, i) for i in range(b, b_end)]
     title = f"{names[0]} → {names[1]}"
-    text = [title, *(f"{sign} {lines[side][i] if i >= 0 else ''}".rstrip() for sign, side, i in rows)]
+    text = [
+        title,
+        *(f"{sign} {lines[side][i] if i >= 0 else ''}".rstrip() for sign, side, i in rows),
+    ]
     shades = {"-": _REMOVED, "+": _ADDED}
-    shown = [_row(f"{sign} ", coloured[side][i] if i >= 0 else "", shades.get(sign, "")) for sign, side, i in rows]
+    shown = [
+        _row(f"{sign} ", coloured[side][i] if i >= 0 else "", shades.get(sign, ""))
+        for sign, side, i in rows
+    ]
     if isinstance(old := sides[0], Profile) and isinstance(new := sides[1], Profile):
         changes = [(name, count(old), count(new)) for name, count in _CHANGES.items()]
-        shown += ["", *(f"<b>{name:<24}{a:>10,} → {b:>10,}</b>" for name, a, b in changes if a or b)]
+        shown += [
+            "",
+            *(f"<b>{name:<24}{a:>10,} → {b:>10,}</b>" for name, a, b in changes if a or b),
+        ]
     return panel(title, shown, "\n".join(text))
 
 
@@ -175,8 +218,12 @@ def ptx(profile: Profile, containing: str, most: int = 16) -> Listing:
     function, source_of = profile._entry.function, profile.source.line
     chosen = [i for i in function.instructions if containing in source_of(*i.location)]
     if not chosen:
-        raise HalolabError(f"No instruction of {profile.kernel} comes from a line that contains {containing!r}.")
-    code = function.instructions[function.instructions.index(chosen[0]) : function.instructions.index(chosen[-1]) + 1]
+        raise HalolabError(
+            f"No instruction of {profile.kernel} comes from a line that contains {containing!r}."
+        )
+    code = function.instructions[
+        function.instructions.index(chosen[0]) : function.instructions.index(chosen[-1]) + 1
+    ]
     previous = None
     for instruction in code[:most]:
         guard = f"@{instruction.guard} " if instruction.guard else ""

@@ -91,7 +91,9 @@ def drawing(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Picture]:
     return styled
 
 
-def canvas(title: str, height: float, rows: int = 1, columns: int = 1, **options: Any) -> tuple[Figure, list[Any]]:
+def canvas(
+    title: str, height: float, rows: int = 1, columns: int = 1, **options: Any
+) -> tuple[Figure, list[Any]]:
     figure = Figure((WIDTH, height), layout="constrained")
     figure.suptitle(title, wrap=True)
     return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)

@@ -10,7 +10,20 @@ from matplotlib.patches import Patch, Rectangle
 
 from halolab.checking.report import Report
 from halolab.convolution.layer import Layer
-from halolab.display.picture import CYCLE, GREEN, GREY, INK, ORANGE, PALE, RED, SKY, canvas, colour_of, drawing, number
+from halolab.display.picture import (
+    CYCLE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    RED,
+    SKY,
+    canvas,
+    colour_of,
+    drawing,
+    number,
+)
 from halolab.errors import HalolabError
 from halolab.simulator.values import Array
 
@@ -30,17 +43,27 @@ def signals(curves: Mapping[str, Array], title: str) -> Figure:
 def images(planes: Mapping[str, Array], title: str) -> Figure:
     """Side by side in grey. A plane with negative values has zero at mid grey."""
     rows, columns = next(iter(planes.values())).shape[:2]
-    figure, panels = canvas(title, 1 + min(4, 9.6 / len(planes) * rows / columns), columns=len(planes))
+    figure, panels = canvas(
+        title, 1 + min(4, 9.6 / len(planes) * rows / columns), columns=len(planes)
+    )
     for axes, (label, plane) in zip(panels, planes.items(), strict=True):
         top = np.nanpercentile(np.abs(plane), 99) or 1
-        axes.imshow(plane, cmap="gray", vmin=-top if np.nanmin(plane) < 0 else 0, vmax=top, interpolation="antialiased")
+        axes.imshow(
+            plane,
+            cmap="gray",
+            vmin=-top if np.nanmin(plane) < 0 else 0,
+            vmax=top,
+            interpolation="antialiased",
+        )
         axes.set_title(label)
         axes.axis("off")
     return figure
 
 
 def _cell(axes: Any, x: float, y: float, text: str, colour: str, **style: Any) -> None:
-    axes.add_patch(Rectangle((x - 0.45, y - 0.32), 0.9, 0.64, facecolor=colour, edgecolor=INK, **style))
+    axes.add_patch(
+        Rectangle((x - 0.45, y - 0.32), 0.9, 0.64, facecolor=colour, edgecolor=INK, **style)
+    )
     axes.text(x, y, text, ha="center", va="center", fontsize=15)
 
 
@@ -54,7 +77,14 @@ def window(x: Array, weights: Array, at: int) -> Figure:
     figure, (axes,) = canvas(f"out[{at}] = {' + '.join(terms)} = {out[at]:g}", 3.6)
     for i, value in enumerate(padded, -radius):
         real = 0 <= i < len(x)
-        _cell(axes, i, 2, f"{value:g}", (SKY if abs(i - at) <= radius else PALE) if real else "white", linestyle="-" if real else "--")
+        _cell(
+            axes,
+            i,
+            2,
+            f"{value:g}",
+            (SKY if abs(i - at) <= radius else PALE) if real else "white",
+            linestyle="-" if real else "--",
+        )
         axes.text(i, 2.45, i if real else "ghost", ha="center", color=GREY, fontsize=12)
     for i, weight in enumerate(weights, at - radius):
         _cell(axes, i, 1, f"{weight:g}", ORANGE)
@@ -72,23 +102,69 @@ def window(x: Array, weights: Array, at: int) -> Figure:
 @drawing
 def layer(shape: Layer) -> Figure:
     """One window in every channel of one image, one filter, and the output that they make."""
-    figure, panels = canvas("One output is one window in every channel, times one filter", 4, columns=3, width_ratios=(3, 2, 3))
+    figure, panels = canvas(
+        "One output is one window in every channel, times one filter",
+        4,
+        columns=3,
+        width_ratios=(3, 2, 3),
+    )
     p, q = shape.P // 2, shape.Q // 2
     rows = {p * shape.stride[0] - shape.padding[0] + r * shape.dilation[0] for r in range(shape.R)}
     cols = {q * shape.stride[1] - shape.padding[1] + s * shape.dilation[1] for s in range(shape.S)}
     stacks = [
-        (f"image n of N={shape.N}\nC={shape.C}, H={shape.H}, W={shape.W}", shape.C, shape.H, shape.W, SKY, lambda c, y, x: y in rows and x in cols),
-        (f"filter k of K={shape.K}\nC={shape.C}, R={shape.R}, S={shape.S}", shape.C, shape.R, shape.S, ORANGE, lambda c, y, x: True),
-        (f"output n\nK={shape.K}, P={shape.P}, Q={shape.Q}", shape.K, shape.P, shape.Q, GREEN, lambda k, y, x: (k, y, x) == (0, p, q)),
+        (
+            f"image n of N={shape.N}\nC={shape.C}, H={shape.H}, W={shape.W}",
+            shape.C,
+            shape.H,
+            shape.W,
+            SKY,
+            lambda c, y, x: y in rows and x in cols,
+        ),
+        (
+            f"filter k of K={shape.K}\nC={shape.C}, R={shape.R}, S={shape.S}",
+            shape.C,
+            shape.R,
+            shape.S,
+            ORANGE,
+            lambda c, y, x: True,
+        ),
+        (
+            f"output n\nK={shape.K}, P={shape.P}, Q={shape.Q}",
+            shape.K,
+            shape.P,
+            shape.Q,
+            GREEN,
+            lambda k, y, x: (k, y, x) == (0, p, q),
+        ),
     ]
     if shape.outputs > 4000 or shape.C * shape.H * shape.W > 2000:
-        raise HalolabError("This picture draws every cell. Give it a layer of about 8 x 8 with a few channels.")
+        raise HalolabError(
+            "This picture draws every cell. Give it a layer of about 8 x 8 with a few channels."
+        )
     extent = max(shape.H, shape.W) + 0.8 * max(shape.C, shape.K)
-    for axes, (title, planes, height, width, colour, marked), scale in zip(panels, stacks, (1, 2 / 3, 1), strict=True):
+    for axes, (title, planes, height, width, colour, marked), scale in zip(
+        panels, stacks, (1, 2 / 3, 1), strict=True
+    ):
         for plane, y, x in reversed(list(np.ndindex(planes, height, width))):
-            corner = x + 0.8 * plane - (width + 0.8 * planes) / 2, -y + 0.8 * plane + (height - 0.8 * planes) / 2 - 0.6
-            axes.add_patch(Rectangle(corner, 1, 1, facecolor=colour if marked(plane, y, x) else "white", edgecolor=GREY))
-        axes.set(title=title, xlim=(-extent * scale / 2, extent * scale / 2), ylim=(-extent / 2, extent / 2), aspect=1)
+            corner = (
+                x + 0.8 * plane - (width + 0.8 * planes) / 2,
+                -y + 0.8 * plane + (height - 0.8 * planes) / 2 - 0.6,
+            )
+            axes.add_patch(
+                Rectangle(
+                    corner,
+                    1,
+                    1,
+                    facecolor=colour if marked(plane, y, x) else "white",
+                    edgecolor=GREY,
+                )
+            )
+        axes.set(
+            title=title,
+            xlim=(-extent * scale / 2, extent * scale / 2),
+            ylim=(-extent / 2, extent / 2),
+            aspect=1,
+        )
         axes.axis("off")
     return figure
 
@@ -99,7 +175,13 @@ def counts(values: Mapping[str, Any], title: str, unit: str, x: str = "") -> Fig
     if any(isinstance(row, Mapping) for row in values.values()):
         figure, (axes,) = canvas(title, 4.6)
         for (label, row), colour, marker in zip(values.items(), CYCLE, "os^Dv<>p", strict=False):
-            axes.plot(list(row), list(row.values()), marker=marker, color=colour_of(label) if label.endswith(".cu") else colour, label=label)
+            axes.plot(
+                list(row),
+                list(row.values()),
+                marker=marker,
+                color=colour_of(label) if label.endswith(".cu") else colour,
+                label=label,
+            )
         keys = sorted({key for row in values.values() for key in row})
         if keys[0] > 0 and keys[-1] / keys[0] >= 16:
             axes.set_xscale("log")
@@ -111,11 +193,17 @@ def counts(values: Mapping[str, Any], title: str, unit: str, x: str = "") -> Fig
             axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
     else:
         figure, (axes,) = canvas(title, 1.7 + 0.4 * len(values))
-        axes.bar_label(axes.barh(list(values), list(values.values()), color=GREY), fmt=number, padding=5)
+        axes.bar_label(
+            axes.barh(list(values), list(values.values()), color=GREY), fmt=number, padding=5
+        )
         axes.invert_yaxis()
         axes.margins(x=0.1)
         axes.set_xlabel(unit)
-    figure.supxlabel("Counted, not timed: the same on every machine with this compiler.", fontsize=11, color="#444444")
+    figure.supxlabel(
+        "Counted, not timed: the same on every machine with this compiler.",
+        fontsize=11,
+        color="#444444",
+    )
     return figure
 
 
@@ -130,7 +218,9 @@ def errors(report: Report) -> Figure:
     axes.set_title(repr(report.clearest.problem))
     if is_1d:  # lines stay visible where single pixels would not
         axes.vlines(np.flatnonzero(plane), 0, 1, color=RED)
-        axes.set(xlim=(-0.5, plane.size - 0.5), ylim=(0, 1), yticks=[], xlabel="output", facecolor=PALE)
+        axes.set(
+            xlim=(-0.5, plane.size - 0.5), ylim=(0, 1), yticks=[], xlabel="output", facecolor=PALE
+        )
     else:
         axes.imshow(plane, cmap=ListedColormap([PALE, RED]), vmin=0, vmax=1)
         axes.set(xlabel="column", ylabel="row")

@@ -23,7 +23,9 @@ _ROLES = {"not read": "white", "interior": SKY, "halo": ORANGE, "ghost": "#A8A8A
 def _grid(axes: Any, values: Any, corner: tuple[int, int] = (0, 0), **style: Any) -> Any:
     (rows, cols), (top, left) = values.shape, corner
     edges = np.arange(cols + 1) + left - 0.5, np.arange(rows + 1) + top - 0.5
-    mesh = axes.pcolormesh(*edges, values, edgecolors="white" if cols <= 72 else "none", linewidth=0.4, **style)
+    mesh = axes.pcolormesh(
+        *edges, values, edgecolors="white" if cols <= 72 else "none", linewidth=0.4, **style
+    )
     axes.set(ylim=(edges[1][-1], edges[1][0]), aspect="auto" if rows == 1 else 1, anchor="S")
     axes.xaxis.set_major_locator(MaxNLocator(10 if rows == 1 else 4, integer=True))
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
@@ -32,22 +34,47 @@ def _grid(axes: Any, values: Any, corner: tuple[int, int] = (0, 0), **style: Any
     return mesh
 
 
-def _scaled(figure: Figure, axes: Any, values: Array, least: int, cmap: str, title: str, corner: tuple[int, int]) -> None:
+def _scaled(
+    figure: Figure,
+    axes: Any,
+    values: Array,
+    least: int,
+    cmap: str,
+    title: str,
+    corner: tuple[int, int],
+) -> None:
     shown = np.ma.masked_less(values, least)
     top = max(int(values.max()), least + 1)
-    mesh = _grid(axes, shown, corner, cmap=colormaps[cmap].with_extremes(bad=PALE), vmin=least, vmax=top)
+    mesh = _grid(
+        axes, shown, corner, cmap=colormaps[cmap].with_extremes(bad=PALE), vmin=least, vmax=top
+    )
     axes.set_title(title)
     if len(values) == 1 and values.size <= 42:
         for x in np.flatnonzero(values[0] >= least):
             colour = INK if values[0, x] - least > 0.55 * (top - least) else "white"
-            axes.text(x + corner[1], 0, values[0, x], ha="center", va="center", color=colour, fontsize=11)
+            axes.text(
+                x + corner[1], 0, values[0, x], ha="center", va="center", color=colour, fontsize=11
+            )
     else:
-        where = {"location": "right", "aspect": 4} if len(values) == 1 else {"location": "bottom", "shrink": 0.85}
-        figure.colorbar(mesh, ticks=MaxNLocator(4, integer=True), **where).ax.tick_params(labelsize=11)
+        where = (
+            {"location": "right", "aspect": 4}
+            if len(values) == 1
+            else {"location": "bottom", "shrink": 0.85}
+        )
+        figure.colorbar(mesh, ticks=MaxNLocator(4, integer=True), **where).ax.tick_params(
+            labelsize=11
+        )
 
 
 def _roles(axes: Any, found: Footprint) -> list[Patch]:
-    _grid(axes, found.role, found.corner, cmap=ListedColormap(list(_ROLES.values())), vmin=-0.5, vmax=len(_ROLES) - 0.5)
+    _grid(
+        axes,
+        found.role,
+        found.corner,
+        cmap=ListedColormap(list(_ROLES.values())),
+        vmin=-0.5,
+        vmax=len(_ROLES) - 0.5,
+    )
     return [
         Patch(facecolor=colour, edgecolor=GREY, label=f"{name} ({count})")
         for role, (name, colour) in enumerate(_ROLES.items())
@@ -66,10 +93,20 @@ def tile(trace: Trace, array: str | None = None) -> Figure:
     figure, panels = canvas(title, 4.4, 3) if len(found.role) == 1 else canvas(title, 5.2, 1, 3)
     panels[0].set_title(f"cells of {found.array}[]")
     figure.legend(handles=_roles(panels[0], found), loc="outside lower left", ncols=4)
-    _scaled(figure, panels[1], found.loader, 0, "viridis", "first thread to load each", found.corner)
+    _scaled(
+        figure, panels[1], found.loader, 0, "viridis", "first thread to load each", found.corner
+    )
     through_shared = found.shared_reads.any()
     reads = found.shared_reads if through_shared else found.loads
-    _scaled(figure, panels[2], reads, 1, "cividis", f"reads from {'shared' if through_shared else 'global'} memory", found.corner)
+    _scaled(
+        figure,
+        panels[2],
+        reads,
+        1,
+        "cividis",
+        f"reads from {'shared' if through_shared else 'global'} memory",
+        found.corner,
+    )
     return figure
 
 
@@ -79,7 +116,15 @@ def loads(traces: Mapping[str, Trace], title: str, array: str | None = None) -> 
     figure, panels = canvas(title, 5, columns=len(traces))
     for axes, (label, trace) in zip(panels, traces.items(), strict=True):
         found = footprint(trace, array)
-        _scaled(figure, axes, found.loads, 1, "cividis", f"{label}\n{found.loads.sum():,} global loads", found.corner)
+        _scaled(
+            figure,
+            axes,
+            found.loads,
+            1,
+            "cividis",
+            f"{label}\n{found.loads.sum():,} global loads",
+            found.corner,
+        )
     return figure
 
 
@@ -100,7 +145,9 @@ def shared_steps(trace: Trace, array: str | None = None) -> list[tuple[str, Arra
 
 
 @drawing
-def stages(trace: Trace, step: int | None = None, columns: int | None = None, array: str | None = None) -> Figure:
+def stages(
+    trace: Trace, step: int | None = None, columns: int | None = None, array: str | None = None
+) -> Figure:
     """A shared array filling and being read: one step, or the first four. Rows have `columns` cells."""
     steps = list(enumerate(shared_steps(trace, array), 1))
     if step is not None and not 1 <= step <= len(steps):
@@ -108,7 +155,9 @@ def stages(trace: Trace, step: int | None = None, columns: int | None = None, ar
     size = len(steps[0][1][1])
     columns = columns or (math.isqrt(size) if math.isqrt(size) ** 2 == size else min(size, 32))
     shown = steps[:4] if step is None else [steps[step - 1]]
-    figure, panels = canvas(f"The shared tile of {trace.kernel}, barrier by barrier", 5.2, columns=len(shown))
+    figure, panels = canvas(
+        f"The shared tile of {trace.kernel}, barrier by barrier", 5.2, columns=len(shown)
+    )
 
     def folded(values: Array) -> Array:
         return np.pad(values, (0, -size % columns)).reshape(-1, columns)
@@ -118,9 +167,19 @@ def stages(trace: Trace, step: int | None = None, columns: int | None = None, ar
         if title.startswith("reads"):
             _scaled(figure, axes, folded(touched), 1, "cividis", heading, (0, 0))
         else:
-            _grid(axes, folded(np.where(touched > 0, 2, filled)), cmap=ListedColormap([PALE, SKY, BLUE]), vmin=0, vmax=2)
+            _grid(
+                axes,
+                folded(np.where(touched > 0, 2, filled)),
+                cmap=ListedColormap([PALE, SKY, BLUE]),
+                vmin=0,
+                vmax=2,
+            )
             axes.set_title(heading)
     names = {"empty": PALE, "written earlier": SKY, "written now": BLUE}
     if not all(title.startswith("reads") for _, (title, _, _) in shown):
-        figure.legend(handles=[Patch(color=c, label=n) for n, c in names.items()], loc="outside lower left", ncols=3)
+        figure.legend(
+            handles=[Patch(color=c, label=n) for n, c in names.items()],
+            loc="outside lower left",
+            ncols=3,
+        )
     return figure

@@ -72,12 +72,19 @@ class Comparison:
         return any(None not in row for row in self.series.values())
 
 
-def compare(contestants: Mapping[str, Contestant | Mapping[Any, Contestant]], recorded: bool = False) -> Comparison:
+def compare(
+    contestants: Mapping[str, Contestant | Mapping[Any, Contestant]], recorded: bool = False
+) -> Comparison:
     if not isinstance(contestants, Mapping) or not contestants:
         raise HalolabError('Give a dict of labels and plans, such as {"tiled": plan(...)}.')
-    rows = {label: dict(row) if isinstance(row, Mapping) else {None: row} for label, row in contestants.items()}
+    rows = {
+        label: dict(row) if isinstance(row, Mapping) else {None: row}
+        for label, row in contestants.items()
+    }
     flat = [contestant for row in rows.values() for contestant in row.values()]
     if strays := [c for c in flat if not isinstance(c, Plan | peers.Peer)]:
         raise HalolabError(f"Only plans and peers can be timed, not {strays[0]!r}. See lab.plan.")
     times = iter(timing.time_all(flat, recorded))
-    return Comparison({label: {x: next(times) for x in row} for label, row in rows.items()}, ceilings(recorded))
+    return Comparison(
+        {label: {x: next(times) for x in row} for label, row in rows.items()}, ceilings(recorded)
+    )

@@ -16,7 +16,11 @@ from halolab.runtime import stopwatch
 
 def _code(problem: Problem) -> str:
     """Changes when any kernel that could be chosen does."""
-    choices = candidates(problem, tuning.SIMULATED_PROCESSORS) if isinstance(problem, Layer) else [library.choose(problem, None)]
+    choices = (
+        candidates(problem, tuning.SIMULATED_PROCESSORS)
+        if isinstance(problem, Layer)
+        else [library.choose(problem, None)]
+    )
     keys = "".join(plan(file, problem, **options).key() for file, options in choices)
     return hashlib.sha256(keys.encode()).hexdigest()[:12]
 
@@ -34,7 +38,9 @@ def tuned(problem: Layer | Signal | Image) -> Peer:
             return library.conv2d(x, weights, p.stride, p.padding, p.dilation, p.groups)
 
         file, options = library.choose(problem, cupy.cuda.Device().id)
-        bench.remark = " ".join([f": {file}", *(f"{name}={value}" for name, value in options.items())])
+        bench.remark = " ".join(
+            [f": {file}", *(f"{name}={value}" for name, value in options.items())]
+        )
         # The output comes from CuPy's pool, where an earlier contestant's right answer may lie.
         cupy.get_default_memory_pool().free_all_blocks()
         bench.poisoned()

@@ -87,7 +87,9 @@ def one_cpu_core(problem: Signal) -> Peer:
             began = time.perf_counter()
             for first in range(0, problem.n, _CPU_PIECE):
                 start = max(0, first - radius)
-                piece = ndimage.correlate1d(x[start : first + _CPU_PIECE + radius], weights, mode="constant")
+                piece = ndimage.correlate1d(
+                    x[start : first + _CPU_PIECE + radius], weights, mode="constant"
+                )
                 out[first : first + _CPU_PIECE] = piece[first - start :][:_CPU_PIECE]
             times.append(1e6 * (time.perf_counter() - began))
         bench.check("scipy", cupy.asarray(out))
@@ -112,18 +114,29 @@ def cudnn(problem: Layer | Signal | Image, tf32: bool = False) -> Peer:
         import torch
 
         def in_layout(layout: Any) -> list[float]:
-            x, weights = (torch.from_dlpack(a).reshape(shape).to(memory_format=layout) for a, shape in zip(bench.inputs, layer.input_shapes, strict=True))
+            x, weights = (
+                torch.from_dlpack(a).reshape(shape).to(memory_format=layout)
+                for a, shape in zip(bench.inputs, layer.input_shapes, strict=True)
+            )
             settings = (layer.stride, layer.padding, layer.dilation, layer.groups)
             convolve = partial(torch.nn.functional.conv2d, x, weights, None, *settings)
             # TF32 keeps 10 of float32's 23 fraction bits; cuDNN may also choose Winograd or FFT.
-            bench.check("cuDNN", cupy.from_dlpack(convolve()).reshape(problem.output_shape), slack=2**13 / problem.terms**0.5 if tf32 else 16)
+            bench.check(
+                "cuDNN",
+                cupy.from_dlpack(convolve()).reshape(problem.output_shape),
+                slack=2**13 / problem.terms**0.5 if tf32 else 16,
+            )
             graph = torch.cuda.CUDAGraph()
             with torch.cuda.graph(graph):
                 for _ in range(stopwatch.LAUNCHES):
                     convolve()
-            return stopwatch.replay_microseconds(graph.replay, cupy.cuda.Stream.null, stopwatch.LAUNCHES)
+            return stopwatch.replay_microseconds(
+                graph.replay, cupy.cuda.Stream.null, stopwatch.LAUNCHES
+            )
 
-        with torch.backends.cudnn.flags(enabled=True, benchmark=True, benchmark_limit=0, allow_tf32=tf32):
+        with torch.backends.cudnn.flags(
+            enabled=True, benchmark=True, benchmark_limit=0, allow_tf32=tf32
+        ):
             # On tiny layers the autotuner's own timings are noisy, so it gets several tries. It
             # remembers its choice for each thread, so each try has a new one.
             tries = 5 if problem.flops < _TINY_LAYER_FLOPS else 1

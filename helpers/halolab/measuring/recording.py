@@ -36,7 +36,10 @@ class Recording:
 
     def save(self, path: Path) -> None:
         fields = {"format": FORMAT, **asdict(self)}
-        entries = (f"{json.dumps(key)}: {json.dumps({k: v for k, v in e.items() if v})}" for key, e in fields.pop("entries").items())
+        entries = (
+            f"{json.dumps(key)}: {json.dumps({k: v for k, v in e.items() if v})}"
+            for key, e in fields.pop("entries").items()
+        )
         head = json.dumps(fields, indent=1).removesuffix("\n}")
         text = head + ',\n "entries": {\n  ' + ",\n  ".join(entries) + "\n }\n}\n"
         material.write_whole(path, text.encode())

@@ -89,7 +89,11 @@ def _measure(contestants: list[Contestant], into: Recording) -> None:
                 into.versions |= versions
             bench.remark, bench.timeline = "", []
             with on_gpu.explained_errors():
-                times = contestant.measure(bench) if isinstance(contestant, Peer) else bench.time_plan(contestant)
+                times = (
+                    contestant.measure(bench)
+                    if isinstance(contestant, Peer)
+                    else bench.time_plan(contestant)
+                )
             median, fastest, slowest = (round(f(times), 2) for f in (statistics.median, min, max))
             what = describe(contestant) + bench.remark
             into.entries[contestant.key()] = Entry(what, median, fastest, slowest, bench.timeline)

@@ -70,6 +70,10 @@ def _random_inputs(problem: Problem) -> list[Any]:
     noise = _noise.get(problem.dtype)
     if noise is None or len(noise) < sum(sizes):
         rng = np.random.default_rng(0)
-        noise = _noise[problem.dtype] = rng.standard_normal(sum(sizes) + 4096, np.dtype(problem.dtype))
+        noise = _noise[problem.dtype] = rng.standard_normal(
+            sum(sizes) + 4096, np.dtype(problem.dtype)
+        )
     pieces = np.split(noise, np.cumsum(sizes))
-    return [piece.reshape(shape) for piece, shape in zip(pieces, problem.input_shapes, strict=False)]
+    return [
+        piece.reshape(shape) for piece, shape in zip(pieces, problem.input_shapes, strict=False)
+    ]

@@ -44,7 +44,11 @@ def check(entry: Entry, given: Any) -> list[Argument]:
             "A tuple of one needs its comma: (x,)."
         )
     if len(given) != len(names):
-        fix = f"Add {', '.join(names[len(given) :])}." if len(given) < len(names) else "Remove the rest."
+        fix = (
+            f"Add {', '.join(names[len(given) :])}."
+            if len(given) < len(names)
+            else "Remove the rest."
+        )
         raise HalolabError(
             f"{entry.name} takes {len(names)} arguments ({', '.join(names)}) and was given "
             f"{len(given)}. {fix}"
@@ -58,7 +62,9 @@ def check(entry: Entry, given: Any) -> list[Argument]:
             checked.append(bytes(parameter.size))
         else:
             _check_array(label, parameter, value)
-            array = ArrayArgument(parameter.name or f"argument {position}", value, parameter.is_const)
+            array = ArrayArgument(
+                parameter.name or f"argument {position}", value, parameter.is_const
+            )
             checked.append(_merge(label, array, checked))
     return checked
 

@@ -38,7 +38,9 @@ def gpu_availability() -> Availability:
                 return Availability(False, "CuPy is installed but finds no GPU", remedy)
             cupy.zeros(1).__iadd__(1).get()  # compiles and runs a kernel
     except ModuleNotFoundError:
-        driver = "there is an NVIDIA driver, but" if has_driver else "no NVIDIA driver was found and"
+        driver = (
+            "there is an NVIDIA driver, but" if has_driver else "no NVIDIA driver was found and"
+        )
         return Availability(False, f"{driver} CuPy is not installed", remedy)
     except Exception as error:  # CuPy has many ways to say that a driver or library is missing
         detail = next((line for line in str(error).splitlines() if line.strip("= ")), repr(error))
@@ -55,5 +57,7 @@ def choose(backend: str | None = None) -> Backend:
         return "sim"
     gpu = gpu_availability()
     if wanted == "gpu" and not gpu.usable:
-        raise HalolabError(f'{origin} asks for the GPU, but {gpu.reason}. {gpu.remedy} Or use "sim".')
+        raise HalolabError(
+            f'{origin} asks for the GPU, but {gpu.reason}. {gpu.remedy} Or use "sim".'
+        )
     return "gpu" if gpu.usable else "sim"

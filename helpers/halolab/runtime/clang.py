@@ -24,7 +24,9 @@ _UNOPTIMISED = ("-O1", "-Xclang", "-disable-llvm-passes", "-fno-finite-loops")
 def _command() -> list[str]:
     spec = importlib.util.find_spec("ziglang")
     if spec is None or spec.origin is None:
-        raise HalolabError("The clang compiler is not installed. Install it with: pip install ziglang")
+        raise HalolabError(
+            "The clang compiler is not installed. Install it with: pip install ziglang"
+        )
     return [str(Path(spec.origin).with_name("zig")), "clang"]
 
 
@@ -35,16 +37,34 @@ def describe() -> str:
 
 def compile_text(text: str, expressions: tuple[str, ...], debug: bool) -> Output:
     # A pointer to each kernel makes clang instantiate it, and shows its mangled name in the PTX.
-    pointers = (f"__device__ void* __hl_name_{i} = (void*)&{e};\n" for i, e in enumerate(expressions))
+    pointers = (
+        f"__device__ void* __hl_name_{i} = (void*)&{e};\n" for i, e in enumerate(expressions)
+    )
     with tempfile.TemporaryDirectory() as folder:
         whole = _PRELUDE.read_text(encoding="utf-8") + text + "\n" + "".join(pointers)
         Path(folder, "halolab.cu").write_text(whole, encoding="utf-8")
-        command = [*_command(), *_OPTIONS, *(_UNOPTIMISED if debug else ("-O3",)), "halolab.cu", "-o", "-"]
-        done = subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8", errors="replace", check=False)
+        command = [
+            *_command(),
+            *_OPTIONS,
+            *(_UNOPTIMISED if debug else ("-O3",)),
+            "halolab.cu",
+            "-o",
+            "-",
+        ]
+        done = subprocess.run(
+            command,
+            cwd=folder,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            check=False,
+        )
     if done.returncode:
         return Output(None, done.stderr)
     found = dict(re.findall(r"__hl_name_(\d+) = (?:generic\()?([\w$]+)", done.stdout))
-    return Output(done.stdout, done.stderr, tuple(found.get(str(i), "") for i in range(len(expressions))))
+    return Output(
+        done.stdout, done.stderr, tuple(found.get(str(i), "") for i in range(len(expressions)))
+    )
 
 
 def resources(text: str, expression: str) -> Resources | None:

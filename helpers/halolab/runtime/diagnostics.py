@@ -21,7 +21,9 @@ class Problem(NamedTuple):
 
 def problems(log: str) -> list[Problem]:
     found = (
-        Problem(int(file) if file else None, int(line or 0), text.removeprefix("#error directive: "))
+        Problem(
+            int(file) if file else None, int(line or 0), text.removeprefix("#error directive: ")
+        )
         for file, line, text in _ERROR.findall(log)
     )
     return list(dict.fromkeys(found)) or [Problem(None, 0, log.strip())]

@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 
 from halolab.errors import HalolabError
-from halolab.runtime import arguments, compiler, limits, on_gpu, on_simulator, profile, sanitizing, signature
+from halolab.runtime import (
+    arguments,
+    compiler,
+    limits,
+    on_gpu,
+    on_simulator,
+    profile,
+    sanitizing,
+    signature,
+)
 from halolab.runtime import backend as backends
 from halolab.runtime import source as sources
 from halolab.runtime import trace as traces
@@ -101,7 +110,9 @@ def _as_type(name: str, values: Any, dtype: np.dtype[Any] | None) -> Array:
     with np.errstate(all="ignore"):
         converted = data if dtype is None else data.astype(dtype)
     if dtype is not None and dtype.kind != "f" and not np.array_equal(converted, data):
-        raise HalolabError(f"{name} holds {dtype}, which would change these values. Round them first.")
+        raise HalolabError(
+            f"{name} holds {dtype}, which would change these values. Round them first."
+        )
     return converted
 
 
@@ -125,7 +136,9 @@ class Kernel:
             on_gpu.launch(call)
         else:
             # A thread has at most 255 registers, so only blocks over 256 threads can run out.
-            if math.prod(call.block) > 256 and (resources := compiler.resources(call.compiled.text, self.name)):
+            if math.prod(call.block) > 256 and (
+                resources := compiler.resources(call.compiled.text, self.name)
+            ):
                 limits.check_registers(resources.registers, call.block)
             on_simulator.launch(call)
 

@@ -17,7 +17,15 @@ from halolab.runtime.arguments import ArrayArgument, is_cupy, to_numpy
 from halolab.runtime.call import Call
 from halolab.runtime.nvrtc import LANGUAGE
 
-_STICKY = ("ILLEGAL", "MISALIGNED", "LAUNCHFAIL", "ASSERT", "HARDWARESTACK", "ADDRESSSPACE", "TIMEOUT")
+_STICKY = (
+    "ILLEGAL",
+    "MISALIGNED",
+    "LAUNCHFAIL",
+    "ASSERT",
+    "HARDWARESTACK",
+    "ADDRESSSPACE",
+    "TIMEOUT",
+)
 
 
 def current_device() -> int:
@@ -115,10 +123,13 @@ def bind(call: Call) -> tuple[Callable[[], None], dict[ArrayArgument, Any], dict
             if variable.space == "global":
                 variables[variable.name] = on_device
     values = tuple(
-        arrays[a] if isinstance(a, ArrayArgument) else by_value(a)
-        for a in call.arguments
+        arrays[a] if isinstance(a, ArrayArgument) else by_value(a) for a in call.arguments
     )
-    return lambda: function(call.grid, call.block, values, shared_mem=call.shared_mem), arrays, variables
+    return (
+        lambda: function(call.grid, call.block, values, shared_mem=call.shared_mem),
+        arrays,
+        variables,
+    )
 
 
 def launch(call: Call) -> None:

@@ -16,7 +16,11 @@ from halolab.simulator.values import Array
 def _host(array: ArrayArgument) -> Array:
     value = array.value
     return np.asarray(
-        value.get() if is_cupy(value) else value.storage if isinstance(value, SimulatedArray) else value
+        value.get()
+        if is_cupy(value)
+        else value.storage
+        if isinstance(value, SimulatedArray)
+        else value
     )
 
 

@@ -17,13 +17,19 @@ _SCALARS = {
     "f": ("float", "double"),
     "b": ("bool",),
 }
-_VECTORS = {"i": ("char", "short", "int"), "u": ("uchar", "ushort", "uint"), "f": ("float", "double")}
+_VECTORS = {
+    "i": ("char", "short", "int"),
+    "u": ("uchar", "ushort", "uint"),
+    "f": ("float", "double"),
+}
 POINTER, CONST = 1 << 10, 1 << 11
 
 
 def _probe() -> str:
     def rule(parameters: str, pattern: str, value: str) -> str:
-        return f"template <{parameters}> struct hl_code<{pattern}> {{ enum {{ hl_is = {value} }}; }};"
+        return (
+            f"template <{parameters}> struct hl_code<{pattern}> {{ enum {{ hl_is = {value} }}; }};"
+        )
 
     def number(kind: str, size: str) -> str:
         return f"{_KINDS.index(kind) * 32} + sizeof({size})"

@@ -55,7 +55,13 @@ def find_entry(compiled: Compiled, name: str, debug: bool = False) -> Entry:
     codes = probe.codes(output.symbols[1])
     names = structure.parameter_names(compiled.text, name, len(codes))
     parameters = tuple(
-        Parameter(called, declared.size, bool(code & probe.POINTER), bool(code & probe.CONST), probe.dtype(code))
+        Parameter(
+            called,
+            declared.size,
+            bool(code & probe.POINTER),
+            bool(code & probe.CONST),
+            probe.dtype(code),
+        )
         for called, declared, code in zip(names, function.parameters, codes, strict=True)
     )
     return Entry(name, program, function, parameters, output.ptx)
@@ -69,9 +75,15 @@ def variable_type(compiled: Compiled, name: str) -> np.dtype[Any] | None:
 
 def kernel_names(compiled: Compiled) -> list[str]:
     functions = compiled.program.functions.values()
-    built = [ptx.source_name(function.name) for function in functions if function.is_kernel and probe.KERNEL not in function.name]
+    built = [
+        ptx.source_name(function.name)
+        for function in functions
+        if function.is_kernel and probe.KERNEL not in function.name
+    ]
     written = structure.kernel_names(compiled.text)
-    return list(dict.fromkeys(built + [n for n in written if not any(b.endswith(f"::{n}") for b in built)]))
+    return list(
+        dict.fromkeys(built + [n for n in written if not any(b.endswith(f"::{n}") for b in built)])
+    )
 
 
 def _choices(compiled: Compiled, name: str) -> str:

@@ -18,14 +18,19 @@ class Device:
     def __init__(self, device: int | None = None) -> None:
         self.id = _entered.get()[-1] if device is None else device
         if self.id not in range(DEVICE_COUNT):
-            raise HalolabError(f"The simulator has devices 0 to {DEVICE_COUNT - 1}, not {device!r}.")
+            raise HalolabError(
+                f"The simulator has devices 0 to {DEVICE_COUNT - 1}, not {device!r}."
+            )
 
     def __enter__(self) -> Self:
         _entered.set((*_entered.get(), self.id))
         return self
 
     def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, at: TracebackType | None
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        at: TracebackType | None,
     ) -> None:
         _entered.set(_entered.get()[:-1])
 

@@ -31,7 +31,9 @@ _TOOLKIT_HEADER = re.compile(
     r"unistd|pch)\.h|\w+"
 )
 # What kernels commonly take from the standard headers, which NVRTC does not have.
-_STANDARD_NAMES = without_comments(Path(__file__).with_name("standard_names.cuh").read_text("utf-8"))
+_STANDARD_NAMES = without_comments(
+    Path(__file__).with_name("standard_names.cuh").read_text("utf-8")
+)
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,9 @@ def _define_value(name: object, value: object) -> str:
     if value is None:
         return ""
     if not isinstance(value, str | int | float | np.number) or re.search(r"[\r\n]|\\$", str(value)):
-        raise HalolabError(f"The define {name} must be a number or one line of text, not {value!r}.")
+        raise HalolabError(
+            f"The define {name} must be a number or one line of text, not {value!r}."
+        )
     return str(value)
 
 

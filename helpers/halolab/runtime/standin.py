@@ -66,7 +66,9 @@ class Stream:
 
     def __enter__(self) -> Self:
         if (current := Device().id) != self.device_id:
-            raise HalolabError(f"This stream belongs to device {self.device_id}, and the current device is {current}.")
+            raise HalolabError(
+                f"This stream belongs to device {self.device_id}, and the current device is {current}."
+            )
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -76,8 +78,12 @@ class Stream:
         """There is nothing to wait for."""
 
 
-cuda = SimpleNamespace(Device=Device, Stream=Stream, runtime=SimpleNamespace(getDeviceCount=lambda: DEVICE_COUNT))
+cuda = SimpleNamespace(
+    Device=Device, Stream=Stream, runtime=SimpleNamespace(getDeviceCount=lambda: DEVICE_COUNT)
+)
 
 
 def __getattr__(name: str) -> Any:
-    raise AttributeError(f"The simulator's stand-in for CuPy has no {name}. That needs a GPU; use NumPy here.")
+    raise AttributeError(
+        f"The simulator's stand-in for CuPy has no {name}. That needs a GPU; use NumPy here."
+    )

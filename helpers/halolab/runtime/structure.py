@@ -12,9 +12,7 @@ from tree_sitter import Node
 from halolab.runtime.text import blank
 
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.M)
-_DEVICE_WORDS = frozenset(
-    ("__global__", "__device__", "__constant__", "__shared__", "__managed__")
-)
+_DEVICE_WORDS = frozenset(("__global__", "__device__", "__constant__", "__shared__", "__managed__"))
 _CONTAINERS = ("namespace_definition", "linkage_specification", "declaration_list")
 _TYPES = ("struct_specifier", "class_specifier", "union_specifier", "enum_specifier")
 _DECLARATIONS = (
@@ -45,7 +43,9 @@ class Declaration:
 def _parse(text: str) -> tuple[Node, str]:
     """The tree, and the text that it describes: one byte a character, directives blanked."""
     code = _DIRECTIVE.sub(lambda match: blank(match[0]), text).encode("ascii", "replace")
-    code = re.sub(rb"__(launch_bounds|align)__\s*\((?:[^()]|\([^()]*\))*\)", lambda m: b" " * len(m[0]), code)
+    code = re.sub(
+        rb"__(launch_bounds|align)__\s*\((?:[^()]|\([^()]*\))*\)", lambda m: b" " * len(m[0]), code
+    )
     parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_cuda.language()))
     return parser.parse(code).root_node, code.decode()
 

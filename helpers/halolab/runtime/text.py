@@ -12,7 +12,7 @@ MAX_FILE_BYTES = 1 << 20
 _COMMENT = r"//(?:\\\n|[^\n])*|/\*.*?\*/"
 _LITERAL = r"\"(?:\\.|[^\"\\\n])*\"|(?<![0-9A-Fa-f])'(?:\\.|[^'\\\n])*'"
 _NOT_CODE = re.compile(f"({_COMMENT})|{_LITERAL}", re.S)
-_PASTED = re.compile(f"{_COMMENT}|{_LITERAL}|([“„][^“”\"\\n]*[”“\"]|[^\\x00-\\x7f])", re.S)
+_PASTED = re.compile(f'{_COMMENT}|{_LITERAL}|([“„][^“”"\\n]*[”“"]|[^\\x00-\\x7f])', re.S)
 _LOOKALIKES = {
     **dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-"),
     **dict.fromkeys("\u2018\u2019", "'"),

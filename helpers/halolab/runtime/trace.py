@@ -25,7 +25,9 @@ class Trace:
     ) -> list[Event]:
         """The events of one sort, in order. It is an error if there are none."""
         of_kind = [e for e in self.events if (e.space, e.kind) == (space, kind)]
-        chosen = [e for e in of_kind if array in (None, e.array) and line in (None, e.location.line)]
+        chosen = [
+            e for e in of_kind if array in (None, e.array) and line in (None, e.location.line)
+        ]
         if not chosen:
             places = dict.fromkeys(f"{e.array} (line {e.location.line})" for e in of_kind)
             wanted = (f" of {array}" if array else "") + (f" on line {line}" if line else "")

@@ -55,10 +55,14 @@ class BarrierChecker:
         """Note who was where, and return which blocks have passed a barrier."""
         at = np.full(self.batch.shape, _NONE)
         for block, location, mask in arrivals:
-            np.copyto(at, self._barriers.setdefault((block, location), len(self._barriers)), where=mask)
+            np.copyto(
+                at, self._barriers.setdefault((block, location), len(self._barriers)), where=mask
+            )
         here, chosen = at != _NONE, spread(at.max(axis=1, keepdims=True), self.batch.shape)
         self.missed = np.where((self.missed == _NONE) & (at != chosen), chosen, self.missed)
-        self._complain(here, "waits at a different barrier from this one, where others of its block wait")
+        self._complain(
+            here, "waits at a different barrier from this one, where others of its block wait"
+        )
         self.missed[here] = self._last_work[here] = _NONE
         passed: Array = here.any(axis=1)
         return passed
@@ -68,11 +72,16 @@ class BarrierChecker:
         for (block, _), number in self._barriers.items():
             if (absent := self.missed == number).any():
                 went_on = np.isin(self._last_work, _work_after(self.entry, block))
-                self._complain(absent & went_on, "skips this barrier and runs on, while others of its block wait")
+                self._complain(
+                    absent & went_on,
+                    "skips this barrier and runs on, while others of its block wait",
+                )
 
     def _complain(self, suspects: Array, what: str) -> None:
         for (_, location), number in self._barriers.items():
             if (culprits := suspects & (self.missed == number)).any():
                 who = self.batch.who(self.batch.thread_ids[self.batch.first_of(culprits)])
                 count = int(culprits.sum())
-                self.report(Fault("divergent-barrier", location, *who, what, _CAUSE, instances=count))
+                self.report(
+                    Fault("divergent-barrier", location, *who, what, _CAUSE, instances=count)
+                )

@@ -148,7 +148,9 @@ def _unguarded_step(instruction: Instruction, operands: Operands) -> Step:
     if len(inputs) != len(instruction.operands) - 1:
         raise UnsupportedError
     write = operands.writer(instruction.operands[0])
-    readers = [operands.reader(*pair) for pair in zip(instruction.operands[1:], inputs, strict=True)]
+    readers = [
+        operands.reader(*pair) for pair in zip(instruction.operands[1:], inputs, strict=True)
+    ]
     if len(readers) == 1:
         (a,) = readers
         return lambda frame: write(frame, compute(a(frame)))

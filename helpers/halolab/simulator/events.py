@@ -91,7 +91,9 @@ class Fault(NamedTuple):
     other: Location | None = None
 
     def __str__(self) -> str:
-        return f"{self.location}: thread {self.thread} of block {self.block} {self.what}. {self.cause}"
+        return (
+            f"{self.location}: thread {self.thread} of block {self.block} {self.what}. {self.cause}"
+        )
 
 
 class Observer:

@@ -19,7 +19,9 @@ _READS_OTHERS = ("ld", "ldu", "atom", "shfl", "vote", "match", "redux", *BARRIER
 
 @dataclass(frozen=True)
 class Loop:
-    control: tuple[str, ...] | None  # registers that alone decide the exit; None if memory has a say
+    control: (
+        tuple[str, ...] | None
+    )  # registers that alone decide the exit; None if memory has a say
     polls: bool  # the exit waits on something that another thread may change
     instruction: Instruction  # where to report it
 
@@ -139,8 +141,10 @@ def _describe_loop(function: Function, body: list[Block], latch: Block) -> Loop:
     outside = [i for i in deciding if i.opcode in _READS_OTHERS]
     polls = any(
         i.opcode == "atom" or {"volatile", "relaxed", "acquire"} & set(i.modifiers) for i in outside
-    ) or any(i.opcode == "call" for i, _, _ in code) and any("param" in i.modifiers for i in outside)
-    where = next((b for b in (*leaving, *reversed(body)) if b.instructions)).instructions[-1]
+    ) or (
+        any(i.opcode == "call" for i, _, _ in code) and any("param" in i.modifiers for i in outside)
+    )
+    where = next(b for b in (*leaving, *reversed(body)) if b.instructions).instructions[-1]
     return Loop(None if outside else tuple(sorted(control)), bool(polls), where)
 
 

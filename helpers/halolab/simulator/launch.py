@@ -61,7 +61,9 @@ def check_size(grid: Dim3, block: Dim3, array_bytes: int) -> None:
     if threads > MAX_THREADS:
         raise too_large(f"{threads:,} threads", f"{MAX_THREADS:,}")
     if array_bytes > MAX_ARRAY_BYTES:
-        raise too_large(f"{math.ceil(array_bytes / 2**20):,} MB of arrays", f"{MAX_ARRAY_BYTES >> 20} MB")
+        raise too_large(
+            f"{math.ceil(array_bytes / 2**20):,} MB of arrays", f"{MAX_ARRAY_BYTES >> 20} MB"
+        )
 
 
 def run(job: Job, observers: Sequence[Observer] = ()) -> Outcome:

@@ -29,7 +29,9 @@ def _format(read: Callable[[int, int], bytes], template: int, arguments: int) ->
         nonlocal position
         size = struct.calcsize(code)
         position += -position % size + size
-        value: int = struct.unpack(code, read(arguments + position - size, size).ljust(size, b"\0"))[0]
+        value: int = struct.unpack(
+            code, read(arguments + position - size, size).ljust(size, b"\0")
+        )[0]
         return value
 
     def convert(match: re.Match[str]) -> str:
@@ -75,7 +77,9 @@ def _assert_failed(frame: Frame, arguments: list[Pieces], location: Location) ->
     block, thread = batch.who(batch.thread_ids[first])
     address = int(spread(arguments[0].read(0, 8), batch.shape)[first])
     condition = _string(frame.context.memory.read, address)
-    raise HalolabError(f"{location}: assert({condition}) failed in thread {thread} of block {block}.")
+    raise HalolabError(
+        f"{location}: assert({condition}) failed in thread {thread} of block {block}."
+    )
 
 
 def _mathematics(name: str, frame: Frame, arguments: list[Pieces], location: Location) -> Pieces:

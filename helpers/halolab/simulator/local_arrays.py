@@ -11,7 +11,9 @@ from collections import defaultdict
 from halolab.simulator.ptx import Function, Instruction, Program, Variable, type_size
 
 # DW_OP_addr depot, DW_OP_plus_uconst offset, then the name.
-_ENTRY = re.compile(r"\.b64 (__local_depot\d+)\s+\.b8 35\s+\.b8 ([\d,]+)\s+\.b8 ([\d,]+)\s+\.b8 0\s")
+_ENTRY = re.compile(
+    r"\.b64 (__local_depot\d+)\s+\.b8 35\s+\.b8 ([\d,]+)\s+\.b8 ([\d,]+)\s+\.b8 0\s"
+)
 
 
 def separate(program: Program, text: str) -> None:
@@ -45,7 +47,9 @@ def _split(function: Function, depot: Variable, names: dict[int, str]) -> None:
             starts.insert(0, start)
     for start, end in zip(starts, [*starts[1:], depot.size], strict=True):
         symbol = f"{depot.name}${start}"
-        function.variables[symbol] = Variable(symbol, "local", "b8", end - start, 16, [], names.get(start))
+        function.variables[symbol] = Variable(
+            symbol, "local", "b8", end - start, 16, [], names.get(start)
+        )
     for instruction, index, at, width in uses:
         start = starts[bisect_right(starts, at) - 1]
         place, operands = f"{depot.name}${start}+{at - start}", list(instruction.operands)

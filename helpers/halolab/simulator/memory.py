@@ -56,7 +56,9 @@ class Region:
         bits = _FAR_BITS if self.space == "global" else _NEAR_BITS
         near: Array = addresses >> bits == self.base >> bits
         if self.space != "global":  # an index that wrapped round in 32 bits may be added in 64
-            near = (addresses >> _FAR_BITS == 0) & (addresses >> bits & (1 << 32 - bits) - 1 == self.base >> bits)
+            near = (addresses >> _FAR_BITS == 0) & (
+                addresses >> bits & (1 << 32 - bits) - 1 == self.base >> bits
+            )
         return near
 
     def cells(self, offsets: Array, unit: int) -> Array:

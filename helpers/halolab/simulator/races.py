@@ -48,7 +48,9 @@ class Shadow:
     def __init__(self, region: Region, unit: int) -> None:
         self.region, self.unit = region, unit
         cells = len(region.data) // unit
-        self.writer, self.reader, self.other_reader = (np.zeros((3, cells), np.int32) for _ in range(3))
+        self.writer, self.reader, self.other_reader = (
+            np.zeros((3, cells), np.int32) for _ in range(3)
+        )
         self.pending: list[_Touch] = []  # reads matter only if a write follows
         self.last_write = 0
         self.co_writers: list[Array] = []  # (cell, thread) pairs that stored one same value
@@ -57,7 +59,8 @@ class Shadow:
         """Use smaller cells from now on, for an array of chars or shorts."""
         factor, self.unit = self.unit // unit, unit
         self.writer, self.reader, self.other_reader = (
-            np.repeat(record, factor, axis=1) for record in (self.writer, self.reader, self.other_reader)
+            np.repeat(record, factor, axis=1)
+            for record in (self.writer, self.reader, self.other_reader)
         )
 
     def cells(self, part: Part, width: int, batch: Batch) -> tuple[Array, Array]:
@@ -115,7 +118,10 @@ class RaceFinder:
         kind = "compare-and-swap" if "cas" in access.instruction.modifiers else access.kind
         self._now += 1
         site = self._sites.setdefault(Site(access.location, kind), len(self._sites))
-        shadow, touch = self.shadow(part.region, access.width), _Touch(part, access.width, self._now, site)
+        shadow, touch = (
+            self.shadow(part.region, access.width),
+            _Touch(part, access.width, self._now, site),
+        )
         if kind == "load":
             self._read(shadow, touch)
         else:
@@ -180,7 +186,9 @@ class RaceFinder:
         after_other = self._unordered(writer, threads)
         after_atomic = self._kinds(writer, "atomic", "compare-and-swap")
         if values:
-            for racing, record in self._store_conflicts(shadow, touch, values, cells, threads, after_other, after_atomic):
+            for racing, record in self._store_conflicts(
+                shadow, touch, values, cells, threads, after_other, after_atomic
+            ):
                 self._report(shadow, racing, cells, record, threads, touch.site)
         else:  # atomics race only with plain stores
             self._report(shadow, after_other & ~after_atomic, cells, writer, threads, touch.site)
@@ -211,7 +219,10 @@ class RaceFinder:
                 yield self._unordered(record, threads) & ~repeats, record
         shadow.writer[_THREAD, cells] = np.arange(len(cells))  # borrowed, to see who shares a cell
         rival = shadow.writer[_THREAD, cells]
-        yield new[rival] != new, np.stack(np.broadcast_arrays(threads[rival], touch.time, touch.site))
+        yield (
+            new[rival] != new,
+            np.stack(np.broadcast_arrays(threads[rival], touch.time, touch.site)),
+        )
         if (agreeing := (after_other & unchanged) | (threads[rival] != threads)).any():
             others = np.where(after_other & unchanged, writer[_THREAD], threads[rival])
             shadow.co_writers += [_pairs(cells, ids)[agreeing] for ids in (threads, others)]

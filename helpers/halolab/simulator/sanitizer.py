@@ -105,7 +105,9 @@ class Sanitizer(Observer):
     def on_fault(self, fault: Fault) -> None:
         key = fault.kind, frozenset((fault.location, fault.other or fault.location)), fault.array
         first = self._faults.get(key)
-        self._faults[key] = first._replace(instances=first.instances + fault.instances) if first else fault
+        self._faults[key] = (
+            first._replace(instances=first.instances + fault.instances) if first else fault
+        )
 
     def _check_written(self, access: Access, part: Part) -> None:
         region, batch = part.region, self.batch
@@ -130,7 +132,18 @@ class Sanitizer(Observer):
         what = f"reads {region.name}[{index}], which no thread has written"
         who = batch.who(batch.thread_ids[first])
         count = batch.count(missing)
-        self.on_fault(Fault("uninitialized-shared", access.location, *who, what, cause, region.name, index, count))
+        self.on_fault(
+            Fault(
+                "uninitialized-shared",
+                access.location,
+                *who,
+                what,
+                cause,
+                region.name,
+                index,
+                count,
+            )
+        )
 
     def _on_race(self, race: Race) -> None:
         region, earlier, later = race.region, race.earlier, race.later
@@ -139,7 +152,11 @@ class Sanitizer(Observer):
         block, thread = self.batch.who(race.later_thread)
         other_block, other_thread = self.batch.who(race.earlier_thread)
         index = race.offset // region.element_size(4)
-        where = f"line {earlier.location.line}" if earlier.location.file == later.location.file else earlier.location
+        where = (
+            f"line {earlier.location.line}"
+            if earlier.location.file == later.location.file
+            else earlier.location
+        )
         what = (
             f"{_VERBS.get(later.kind, 'updates')} {region.name}[{index}], and thread {other_thread}"
             f"{f' of block {other_block}' if other_block != block else ''} "
@@ -157,9 +174,22 @@ class Sanitizer(Observer):
         elif earlier.kind == "load":
             cause = "The cell is overwritten while others may still need it: add a __syncthreads() after the reading."
         else:
-            cause = "The cell may be used before it is ready: add a __syncthreads() after the writing."
+            cause = (
+                "The cell may be used before it is ready: add a __syncthreads() after the writing."
+            )
         self.on_fault(
-            Fault("race", later.location, block, thread, what, cause, region.name, index, race.instances, earlier.location)
+            Fault(
+                "race",
+                later.location,
+                block,
+                thread,
+                what,
+                cause,
+                region.name,
+                index,
+                race.instances,
+                earlier.location,
+            )
         )
 
 

@@ -1,0 +1,126 @@
+import pytest
+
+from halolab import HalolabError, lab
+from halolab.checking import marking, questions
+from halolab.checking.exercises import EXERCISES
+from halolab.runtime import source
+
+WRONG, OVER = marking.WRONG, marking.OVER_BUDGET
+PLAUSIBLE = [
+    ("01_convolve", "in_i <= last", "in_i < last", WRONG),
+    (
+        "01_convolve",
+        "sum += in[in_i] * filter[in_i - out_i + radius];",
+        "out[out_i] = sum += in[in_i] * filter[in_i - out_i + radius];",
+        OVER,
+    ),
+    ("02_tile", "__syncthreads();", "", WRONG),
+    (
+        "02_tile",
+        "sum += tile[threadIdx.x + tap]",
+        "if (out_i - RADIUS + tap >= 0 && out_i - RADIUS + tap < n) sum += in[out_i - RADIUS + tap]",
+        OVER,
+    ),
+    (
+        "03_tile",
+        "  __shared__",
+        "  if (out_row >= height || out_col >= width) return;\n  __shared__",
+        WRONG,
+    ),
+    (
+        "03_photo",
+        "min(max((int)blockIdx.y * TILE - RADIUS + tile_row, 0), height - 1)",
+        "min(blockIdx.y * TILE - RADIUS + tile_row, height - 1u)",
+        WRONG,
+    ),
+    ("04_constant", "* c_filter[", "* filter[", OVER),
+    ("04_volume", "z < depth;", "z < width;", WRONG),
+    ("05_coalesce", "q = i % Q, p = i / Q % P", "p = i % P, q = i / P % Q", OVER),
+    ("05_backward", " || down % stride || across % stride", "", WRONG),
+    ("06_reorder", "continue;", "break;", WRONG),
+    ("06_nhwc", "k = i % K, q = i / K % Q", "q = i % Q, k = i / Q % K", OVER),
+    ("07_registers", "if (first_row + y < height) ", "", WRONG),
+    (
+        "08_pad",
+        "PITCH = 33;\n  __shared__ float tile[32 * PITCH]",
+        "PITCH = 32;\n  __shared__ float tile[32 * 33]",
+        OVER,
+    ),
+    ("08_pad", "PITCH = 33", "PITCH = 34", OVER),
+    ("10_pointwise", "    __syncthreads();  // both tiles may be refilled\n", "", WRONG),
+]
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_the_solution_passes(name):
+    verdict = lab.exercise(name, f"solutions/{name}.cu")
+    assert verdict.passed, verdict
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_the_skeleton_is_not_solved(name, write):
+    assert "not solved yet" in repr(lab.exercise(name))
+    touched = source.find(f"exercises/{name}.cu").read_text() + "\n#define TOUCHED\n"
+    assert lab.exercise(name, write(touched)).status == (
+        OVER if "This is right" in touched else WRONG
+    )
+
+
+@pytest.mark.parametrize(("name", "old", "new", "status"), PLAUSIBLE)
+def test_a_plausible_wrong_answer_fails(write, name, old, new, status):
+    text = source.find(f"solutions/{name}.cu").read_text()
+    assert old in text
+    verdict = lab.exercise(name, write(text.replace(old, new)))
+    assert verdict.status == status
+    assert "does not compile" not in verdict.details
+
+
+def test_every_exercise_has_a_wrong_answer_above():
+    assert {name for name, *_ in PLAUSIBLE} == set(EXERCISES)
+
+
+def test_renaming_the_filter_is_not_enough_for_the_constant_exercise(write):
+    text = source.find("exercises/04_constant.cu").read_text()
+    text = text.replace('extern "C"', '__constant__ float c_filter[25];\nextern "C"').replace(
+        "* filter[", "* c_filter["
+    )
+    assert "same weight" in lab.exercise("04_constant", write(text)).details
+
+
+def test_a_compile_error_is_a_verdict_and_an_unknown_name_an_error(write):
+    assert "line 1" in lab.exercise("02_tile", write("__global__ void convolve( {}")).details
+    with pytest.raises(HalolabError, match="Did you mean '02_tile'"):
+        lab.exercise("2_tile")
+
+
+WORKED_BY_HAND = {
+    "copy_time": 537,
+    "ghost_reads": 12,
+    "intensity_1d": 2.25,
+    "loads_1d": 1.125,
+    "tile_bytes": 5776,
+    "idle_threads": 112,
+    "largest_filter": 127,
+    "replays": 4,
+    "output_rows": 112,
+    "sectors": 8,
+    "bounds_tests": 64,
+    "patch_loads": 4,
+    "conflict_degree": 8,
+    "im2col_growth": 25,
+    "largest_share": 7,
+}
+
+
+@pytest.mark.parametrize("name", questions.QUESTIONS)
+def test_pencil_question(name):
+    assert questions.answer(name, WORKED_BY_HAND[name]) == f"{name}: right."
+    assert ": not " in questions.answer(name, WORKED_BY_HAND[name] * 1.02)
+    assert "not answered yet" in questions.answer(name, None)
+    assert ": not nan" in questions.answer(name, float("nan"))
+
+
+def test_the_shares_exercise():
+    assert "not solved yet" in questions.shares(lambda images, devices: None)
+    assert questions.shares(lambda n, d: [(n + i) // d for i in range(d)]) == "shares: solved."
+    assert "wrong" in questions.shares(lambda n, d: [n // d] * (d - 1) + [n // d + n % d])

@@ -1,0 +1,96 @@
+import csv
+
+import pytest
+
+from halolab import HalolabError
+from halolab.checking import grading, marking
+from halolab.runtime import source
+
+SOLUTION = source.find("solutions/01_convolve.cu").read_text()
+PADDED = source.find("solutions/08_pad.cu").read_text()
+ENDLESS = SOLUTION.replace("++in_i", "in_i += n / 99999")
+
+
+def test_a_class(write, tmp_path):
+    write(SOLUTION.encode("utf-16"), "class/Zoë Ng/01_convolve.cu")
+    write(PADDED, "class/Zoë Ng/kernels/exercises/08_PAD.cu")
+    write(PADDED, "class/=1+1/kernels/solutions/08_pad.cu")
+    write("not CUDA at all", "class/=1+1/01_convolve.cu")
+    write(f"open({str(tmp_path / 'ran')!r}, 'w')", "class/=1+1/conftest.py")
+    write(ENDLESS, "class/007/01_convolve.cu")
+    write(PADDED, "class/007/08_pad.cu")
+    (tmp_path / "class/nobody").mkdir()
+    assert grading.grade(tmp_path / "class", tmp_path, print) == 4
+    with open(tmp_path / "grades.csv", encoding="utf-8-sig", newline="") as file:
+        rows = {
+            row["student"]: (row["solved"], row["01_convolve"], row["08_pad"])
+            for row in csv.DictReader(file)
+        }
+    assert rows == {
+        "Zoë Ng": ("2", "solved", "solved"),
+        "'=1+1": ("0", "wrong", "missing"),
+        "'007": ("1", "wrong", "solved"),
+        "nobody": ("0", "missing", "missing"),
+    }
+    feedback = (tmp_path / "feedback/007.txt").read_text(encoding="utf-8")
+    assert "endless-loop: 01_convolve.cu, line" in feedback
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("limits", "words"),
+    [
+        ({"seconds": 4, "megabytes": 8000}, "4 seconds"),
+        ({"seconds": 60, "megabytes": 400}, "400 MB"),
+    ],
+)
+def test_a_runaway_submission_is_stopped_and_the_rest_is_marked(write, limits, words):
+    doubling = "".join(f"#define M{i + 1} M{i} M{i}\n" for i in range(40))
+    slow = "#define M0 + 1\n" + doubling + SOLUTION.replace("= 0.0f", "= 0.0f M40")
+    student = write(slow, "student/01_convolve.cu").parent
+    write(PADDED, "student/08_pad.cu")
+    verdicts = {verdict.name: verdict for verdict in grading.grade_student(student, **limits)}
+    assert verdicts["01_convolve"].status == grading.STOPPED
+    assert words in verdicts["01_convolve"].details
+    assert verdicts["08_pad"].passed
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '#include "../other/answer.cu"',
+        '#include "{other}"',
+        "#include <{other}>",
+        '#define WHERE "{other}"\n#include WHERE',
+        '#inc\\\nlude "{other}"',
+        '%:include "{other}"',
+        '#include "link.h"',
+    ],
+)
+def test_includes_cannot_leave_the_submission(write, text):
+    other = write(SOLUTION + "// a secret", "other/answer.cu")
+    path = write(text.format(other=other.as_posix()) + "\n", "student/01_convolve.cu")
+    if "link.h" in text:
+        try:
+            (path.parent / "link.h").symlink_to(other)
+        except OSError:
+            pytest.skip("this account may not make links")
+    verdict = marking.mark("01_convolve", path, confine_to=path.parent)
+    assert verdict.status == marking.WRONG
+    assert "outside the submission" in verdict.details
+
+
+def test_includes_inside_the_submission_work(write):
+    write(SOLUTION, "student/mine.h")
+    path = write('#include <stdio.h>\n#include "mine.h"  // include it', "student/01_convolve.cu")
+    assert marking.mark("01_convolve", path, confine_to=path.parent).passed
+
+
+@pytest.mark.parametrize("name", ["=A1", "+1", "-1", "@x", "\t=1", " =1", "1e5", "3-4", "TRUE"])
+def test_names_stay_text(name):
+    assert grading.as_text(name) == f"'{name}"
+
+
+def test_a_folder_without_students(tmp_path):
+    with pytest.raises(HalolabError, match="no subfolders"):
+        grading.grade(tmp_path, tmp_path, print)

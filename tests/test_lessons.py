@@ -1,0 +1,102 @@
+"""What nbval cannot see by itself, and proof that it sees a broken kernel."""
+
+import os
+import re
+import subprocess
+import sys
+
+import nbformat
+import pytest
+
+from halolab import lab, material
+from halolab.checking.exercises import EXERCISES
+from halolab.checking.questions import QUESTIONS
+from halolab.course import workspace
+
+ROOT = material.shipped()
+LESSONS = {path.stem: nbformat.read(path, 4) for path in sorted(ROOT.glob("notebooks/*.ipynb"))}
+
+
+def faults(notebook):
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    if [cell.execution_count for cell in code] != list(range(1, len(code) + 1)):
+        yield "not executed from top to bottom"
+    for cell in code:
+        if "NBVAL" in cell.source or cell.metadata.get("tags"):
+            yield "a cell is exempt from nbval"
+        for output in cell.outputs:
+            if output.output_type == "error" or output.get("name") == "stderr":
+                yield "an error or a warning is saved"
+            if lab.NO_RECORDING in output.get("text", ""):
+                yield "a recording is stale"
+
+
+@pytest.mark.parametrize("name", LESSONS)
+def test_saved_whole(name):
+    notebook = LESSONS[name]
+    assert list(faults(notebook)) == []
+    assert all("slideshow" in cell.metadata for cell in notebook.cells)
+    assert (
+        sum(
+            "image/png" in o.get("data", ())
+            for cell in notebook.cells
+            for o in cell.get("outputs", ())
+        )
+        >= 2
+    )
+    assert sum("assert " in cell.source for cell in notebook.cells if cell.cell_type == "code") >= 3
+
+
+def test_an_unexecuted_cell_is_rejected():
+    notebook = nbformat.read(ROOT / "notebooks/01_conv1d.ipynb", 4)
+    notebook.cells[1].execution_count = None
+    assert list(faults(notebook)) == ["not executed from top to bottom"]
+
+
+def test_every_exercise_and_question_is_posed_once():
+    code = "\n".join(cell.source for notebook in LESSONS.values() for cell in notebook.cells)
+    assert sorted(re.findall(r'lab\.exercise\("(\w+)"\)', code)) == sorted(EXERCISES)
+    assert sorted(re.findall(r'lab\.answer\("(\w+)", None\)', code)) == sorted(QUESTIONS)
+
+
+def test_links_lead_somewhere():
+    pages = {
+        path: path.read_text(encoding="utf-8")
+        for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    }
+    for name, notebook in LESSONS.items():
+        pages[ROOT / "notebooks" / name] = "\n".join(
+            c.source for c in notebook.cells if c.cell_type == "markdown"
+        )
+    for path, text in pages.items():
+        for target in re.findall(r"\]\(([\w./]+\.\w+)(?:#[\w-]+)?\)", text):
+            assert (path.parent / target).exists(), f"{path.name} links to {target}"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "passes"),
+    [("// ghost cells", "// Ghost cells", False), ("", "", True), ("in_i >= 0", "in_i > 0", False)],
+    ids=["listing changed", "untouched", "kernel broken"],
+)
+def test_nbval_is_strict(tmp_path, old, new, passes):
+    workspace.lay_out(tmp_path)
+    kernel = tmp_path / "kernels/1d/basic.cu"
+    kernel.write_text(kernel.read_text().replace(old, new))
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "--nbval",
+        "--nbval-current-env",
+        "notebooks/01_conv1d.ipynb",
+    ]
+    done = subprocess.run(
+        command,
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        check=False,
+        env=os.environ | {"HALOLAB_BACKEND": "sim"},
+    )
+    assert done.returncode == (0 if passes else 1), done.stdout
+    assert ("AssertionError" in done.stdout) == (new == "in_i > 0")

@@ -1,0 +1,118 @@
+import json
+import math
+
+import pytest
+
+from halolab import HalolabError, draw, lab
+from halolab.course import workspace
+from halolab.measuring import bench, recording
+
+IMAGE = lab.Image(8192, 8192, 2)
+
+
+@pytest.fixture
+def course(tmp_path, monkeypatch):
+    workspace.lay_out(tmp_path)
+    monkeypatch.chdir(tmp_path / "notebooks")
+    monkeypatch.setenv("HALOLAB_BACKEND", "sim")
+    monkeypatch.delenv("HALOLAB_RECORDING", raising=False)
+    return tmp_path
+
+
+def timed(plan):
+    return lab.time({"it": plan})["it"]
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_a_time_belongs_to_code_defines_launch_and_shape(course, capsys):
+    before = timed(lab.plan("2d/registers.cu", IMAGE))
+    assert before.us > 0
+    assert "H100" in before.origin and "recorded" in before.origin
+    edit(course / "kernels/2d/registers.cu", "// Load one input row.", "// My own words.\n")
+    assert timed(lab.plan("2d/registers.cu", IMAGE)).us == before.us
+    assert capsys.readouterr().out == ""
+
+    for other in (
+        lab.plan("2d/tiled.cu", IMAGE, TILE=12),
+        lab.plan("2d/basic.cu", IMAGE, down=2),
+        lab.plan("2d/tiled.cu", lab.Image(8192, 8191, 2)),
+    ):
+        assert math.isnan(timed(other).us)
+    edit(course / "kernels/quad.cuh", "% 16", "% 32")
+    assert math.isnan(timed(lab.plan("2d/registers.cu", IMAGE)).us)
+    printed = capsys.readouterr().out
+    assert "timing it needs a GPU" in printed and "global_load_sectors" in printed
+
+
+def test_a_figure_says_where_its_times_are_from_and_what_is_missing(course):
+    results = lab.time(
+        {"old": lab.plan("2d/tiled.cu", IMAGE), "new": lab.plan("2d/tiled.cu", IMAGE, TILE=4)}
+    )
+    footer = draw.times(results, "title").figure.get_supxlabel()
+    assert "H100" in footer and "recorded" in footer and "Missing: new" in footer
+
+
+def test_a_class_can_select_its_own_recording(course, monkeypatch):
+    own = json.loads(recording.SHIPPED.read_text()) | {"gpu": "Lecture Hall GPU"}
+    (course / "recording.json").write_text(json.dumps(own), encoding="utf-16")
+    assert timed(lab.plan("2d/tiled.cu", IMAGE)).origin.startswith("Lecture Hall GPU")
+    monkeypatch.setenv("HALOLAB_RECORDING", str(recording.SHIPPED))
+    assert "H100" in timed(lab.plan("2d/tiled.cu", IMAGE)).origin
+
+
+def test_saving_loses_nothing(tmp_path):
+    shipped = recording.load(recording.SHIPPED)
+    shipped.save(tmp_path / "copy.json")
+    assert recording.load(tmp_path / "copy.json") == shipped
+    assert shipped.method and {"CuPy", "compiler", "driver", "cuDNN"} <= shipped.versions.keys()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("{", "not a recording"),
+        ("[]", "not a recording"),
+        ('{"format": 2}', "format 2.*Update halolab"),
+        (
+            '{"format": 1, "entries": {"k": {"what": "k", "median_us": NaN, "fastest_us": 1, "slowest_us": 2}}}',
+            "impossible times",
+        ),
+    ],
+)
+def test_damaged_recordings(write, text, message):
+    with pytest.raises(HalolabError, match=message):
+        recording.load(write(text, "recording.json"))
+
+
+def test_the_benchmark_recording_is_not_stale():
+    results = bench.race(recorded=True)
+    assert bench.omissions(results) == []
+    assert all(timing.entry for timing in results)
+
+
+def test_the_docs_show_the_recorded_benchmark():
+    page = (recording.SHIPPED.parents[3] / "docs/benchmarks.md").read_text(encoding="utf-8")
+    assert bench.table(bench.race(recorded=True)) in page
+
+
+def test_without_pytorch_the_benchmark_says_what_is_missing(course):
+    saved = json.loads(recording.SHIPPED.read_text())
+    saved["entries"] = {key: entry for key, entry in saved["entries"].items() if "cuDNN" not in key}
+    (course / "recording.json").write_text(json.dumps(saved))
+    results = bench.race(["stem-1"], recorded=True)
+    assert "cudnn_us" not in bench.rows(results)[0]
+    assert "cuDNN column is missing" in bench.omissions(results)[0]
+
+
+@pytest.mark.gpu
+def test_live_times_are_labelled_and_a_wrong_kernel_is_never_timed(course, monkeypatch):
+    monkeypatch.setenv("HALOLAB_BACKEND", "gpu")
+    plan = lab.plan("1d/basic.cu", lab.Signal(2**20, 2))
+    assert timed(plan).origin.endswith("live")
+    edit(course / "kernels/1d/basic.cu", "in_i < n", "in_i < n - 1")
+    with pytest.raises(HalolabError, match="differ from the float64 reference"):
+        timed(plan)

@@ -1,0 +1,112 @@
+"""Counters per line, and how the simulator behaves when a launch is bad, long or huge."""
+
+import _thread
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from halolab import HalolabError, lab
+from halolab.runtime import compiler, nvrtc
+from halolab.simulator import launch
+
+BUSY = "__global__ void k(float* x, int n) { float s = 0; for (int i = 0; i < n; ++i) s = s * 0.5f + threadIdx.x + blockIdx.x; x[0] = s; }"
+
+
+def test_counts_by_line(simulate):
+    kernel = simulate("""__constant__ float c[4];
+    __global__ void k(const float* in, float* out) {
+      __shared__ float tile[128];
+      float v = in[2 * threadIdx.x];
+      tile[2 * threadIdx.x] = v;
+      __syncthreads();
+      float w = c[threadIdx.x % 4];
+      out[threadIdx.x] = fmaf(tile[0], w, v);
+    }""")
+    out = np.full(40, 7, np.float32)
+    profile = kernel.profile(3, 40, (np.ones(80, np.float32), out))
+    lines = profile.lines
+    assert (lines[4].global_load_requests, lines[4].global_load_sectors) == (6, 30)
+    assert (lines[5].shared_store_requests, lines[5].shared_store_wavefronts) == (6, 9)
+    assert (lines[7].constant_load_requests, lines[7].constant_load_replays) == (6, 18)
+    assert (lines[8].shared_load_wavefronts, lines[8].global_store_sectors) == (6, 15)
+    assert (profile.flops, profile.loads) == (240, {"in": 120, "out": 0})
+    assert profile.instructions == sum(line.instructions for line in lines.values()) > 0
+    assert (out == 7).all()
+    if compiler.selected() is nvrtc:
+        assert 8 <= profile.registers <= 32
+        assert profile.spills == 0
+
+
+def test_warps_reconverge_after_loops_of_different_lengths(simulate):
+    kernel = simulate("""__global__ void k(const int* in, int* out) {
+      int i = threadIdx.x;
+      while (in[i]) ++i;
+      out[threadIdx.x] = i;
+    }""")
+    data = (np.arange(64) % 8 != 7).astype(np.int32)
+    profile = kernel.profile(1, 32, (data, np.zeros(32, np.int32)))
+    assert (profile.global_load_requests, profile.global_store_requests) == (8, 1)
+
+
+def test_nothing_outside_a_buffer_is_touched_and_a_failed_launch_changes_nothing(simulate):
+    kernel = simulate("__global__ void k(float* x, int at) {\n x[0] = 1;\n x[at] = 2;\n}")
+    around = np.zeros(12, np.float32)
+    for at in (4, -1, 2**31 - 1):
+        with pytest.raises(
+            HalolabError, match=rf"line 3: .*writes x\[{at}\], outside its 4 elements"
+        ):
+            kernel(1, 1, (around[4:8], at))
+    assert not around.any()
+
+
+def test_an_endless_loop_in_one_block_of_many_is_stopped(simulate):
+    kernel = simulate(
+        "__global__ void k(volatile int* x, int step) {\n for (int i = 0; i < 9; i += blockIdx.x == 700 ? step : 1) *x = i;\n}"
+    )
+    with pytest.raises(HalolabError, match=r"line 2: .*block \(700, 0, 0\) can never leave"):
+        kernel(900, 64, (np.zeros(1, np.int32), 0))
+
+
+@pytest.mark.parametrize(
+    ("grid", "length", "trips", "limit"),
+    [(2**20, 1, 1, "33,554,432"), (1, 2**27, 1, "256 MB"), (2**16, 1, 10_000, "20 billion")],
+)
+def test_too_large_is_refused_quickly_with_the_limit(simulate, grid, length, trips, limit):
+    kernel, began = simulate(BUSY), time.process_time()
+    with pytest.raises(HalolabError, match=f"too large to simulate.*{limit}"):
+        kernel(grid, 256, (np.zeros(length, np.float32), trips))
+    assert time.process_time() - began < 4
+
+
+def test_a_long_run_can_be_interrupted(simulate):
+    kernel, x = simulate(BUSY), np.zeros(1, np.float32)
+    kernel(1, 1, (x, 0))
+    timer = threading.Timer(0.5, _thread.interrupt_main)
+    with pytest.raises(KeyboardInterrupt):
+        timer.start()
+        kernel(2**15, 256, (x, 300))
+    assert x[0] == 0
+
+
+def test_a_long_run_shows_progress(monkeypatch, capsys):
+    monkeypatch.setattr(launch, "PROGRESS_AFTER_SECONDS", 0)
+    monkeypatch.setattr(
+        launch, "tqdm", lambda real=launch.tqdm, **options: real(**options, disable=False)
+    )
+    lab.plan("1d/copy.cu", lab.Copy(1000)).verify("sim")
+    assert "Simulating" in capsys.readouterr().err
+
+
+def test_speed_and_memory():
+    script = Path(__file__).with_name("simulator_speed.py")
+    printed = subprocess.run(
+        [sys.executable, script], capture_output=True, text=True, check=True
+    ).stdout
+    millions, megabytes = (float(line.split()[0]) for line in printed.splitlines())
+    assert millions >= 250
+    assert megabytes < 1024

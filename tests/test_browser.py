@@ -8,8 +8,7 @@ import socket
 import subprocess
 import sys
 import threading
-import urllib.error
-import urllib.request
+import time
 
 import psutil
 import pytest
@@ -64,6 +63,11 @@ def server(tmp_path):
             found := re.search(r"(http://127\.0\.0\.1:\d+)\S*token=(\w+)", lines.get(timeout=120))
         ):
             pass
+        for _ in range(300):  # the address is printed just before the server listens
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.1)
         yield found.groups()
     finally:
         for each in (*process.children(recursive=True), process):
@@ -73,8 +77,6 @@ def server(tmp_path):
 
 def test_run_a_lesson_and_move_a_slider(server):
     address, token = server
-    with pytest.raises(urllib.error.HTTPError, match="403"):
-        urllib.request.urlopen(f"{address}/api/contents")
     with sync_api.sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
         page = browser.new_page(viewport={"width": 1400, "height": 1000})
@@ -97,4 +99,5 @@ def test_run_a_lesson_and_move_a_slider(server):
         sync_api.expect(cell.locator(".widget-readout").first).to_have_text("3")
         sync_api.expect(picture).not_to_have_attribute("src", before, timeout=20_000)
         assert picture.get_attribute("src").startswith("data:image/png")
+        assert playwright.request.new_context().get(f"{address}/api/contents").status == 403
         browser.close()

@@ -77,6 +77,7 @@ def test_a_right_kernel_passes_quickly(edited, backend, file, problem):
         (SHARED, ": 0.0f", ": in[0]", "edges", "Ghost cells"),
         (TILE, "= inside ?", f"= inside && !({IN_HALO.format('||')}) ?", "tile-seams", "every 16"),
         (TILE, "= inside ?", f"= inside && !({IN_HALO.format('&&')}) ?", "tile-corners", "corners"),
+        (TILE, "= inside ?", "= inside && tile_row >= RADIUS ?", "tile-seams", "every 16 rows."),
         (SHARED, "(in_i >= 0 &&", "(tile_i >= RADIUS &&", "tile-seams", "every 256"),
         (TILE, "out_col >= width", "out_col >= width - 1", "never-written", "never written"),
     ],
@@ -85,7 +86,7 @@ def test_patterns(edited, file, old, new, pattern, words):
     report = check(edited(file, old, new), file[:2])
     assert (report.passed, report.pattern) == (False, pattern)
     assert words in repr(report)
-    assert "#" in repr(report) and len(repr(report)) < 3000
+    assert ("#" in repr(report) or "everywhere" in repr(report)) and len(repr(report)) < 3000
 
 
 def test_the_smallest_failing_case_is_reported(edited):
@@ -135,6 +136,7 @@ def test_layers_with_either_padding(same):
     [
         (lambda x, w: (x[[0] * len(x)], w), "first-image-only"),
         (lambda x, w: (x, w[[0] * len(w)]), "first-channel-only"),
+        (lambda x, w: (x[:, [0] * x.shape[1]], w), "first-channel-only"),
         (lambda x, w: (x[:, :1], w[:, :1]), "first-channel-only"),
         (lambda x, w: (x[:, -1:], w[:, -1:]), "last-channel-only"),
         (lambda x, w: (x, w[..., ::-1, ::-1]), "flipped-filter"),

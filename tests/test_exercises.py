@@ -38,7 +38,7 @@ PLAUSIBLE = [
     ("05_coalesce", "q = i % Q, p = i / Q % P", "p = i % P, q = i / P % Q", OVER),
     ("05_backward", " || down % stride || across % stride", "", WRONG),
     ("06_reorder", "continue;", "break;", WRONG),
-    ("06_nhwc", "k = i % K, q = i / K % Q", "q = i % Q, k = i / Q % K", OVER),
+    ("06_nhwc", "out[i] = sum", "out[((n * K + k) * P + p) * Q + q] = sum", WRONG),
     ("07_registers", "if (first_row + y < height) ", "", WRONG),
     (
         "08_pad",

@@ -141,7 +141,7 @@ def test_bad_constants(write, backend, name, values, message):
 
 
 def test_too_much_constant_memory(write, backend):
-    with pytest.raises(HalolabError, match="65,540 bytes.*Make big smaller"):
+    with pytest.raises(HalolabError, match=r"65,540 bytes.*Make big smaller"):
         halolab.load(
             write("__constant__ float big[16385]; __global__ void k(float* o) { *o = big[1]; }"),
             backend=backend,

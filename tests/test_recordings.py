@@ -32,7 +32,7 @@ def test_a_time_belongs_to_code_defines_launch_and_shape(course, capsys):
     before = timed(lab.plan("2d/registers.cu", IMAGE))
     assert before.us > 0
     assert "H100" in before.origin and "recorded" in before.origin
-    edit(course / "kernels/2d/registers.cu", "// Load one input row.", "// My own words.\n")
+    edit(course / "kernels/2d/registers.cu", "// Load one input row.", "// My own words.\n//")
     assert timed(lab.plan("2d/registers.cu", IMAGE)).us == before.us
     assert capsys.readouterr().out == ""
 

@@ -199,6 +199,30 @@ FAULTS = {
         None,
         None,
     ),
+    "barrier in a reduction's if": (
+        "for (int h = 32; h; h /= 2) if (t < h) {\n__syncthreads(); }\nif (t == 0) b[i] = 1;",
+        "",
+        "divergent-barrier",
+        3,
+        None,
+        None,
+    ),
+    "barrier in the bounds test": (
+        "if (n > 9) return;\nif (i < 100) {\n__syncthreads(); b[i] = 1; }",
+        "",
+        "divergent-barrier",
+        4,
+        None,
+        None,
+    ),
+    "misaligned vector store": (
+        "if (i < 9) ((float2*)(b + 1))[i] = make_float2(a[i], 2);",
+        "",
+        "misaligned",
+        2,
+        "b",
+        1,
+    ),
     "step of zero": (
         "float sum = 0;\nfor (int j = 0; j < n; j += n / 8) sum += a[j];\nb[i] = sum;",
         "",
@@ -288,6 +312,15 @@ HARMLESS = {
     ),
     "warp barrier": (
         f"{SHARED} s[t] = a[i]; __syncwarp(); float v = s[t ^ 1]; __syncwarp(); s[t] = v; b[i] = s[t];",
+        "",
+    ),
+    "leaving on the next line": ("if (i >= 100)\n  return;\n__syncthreads();\nb[i] = 1;", ""),
+    "leaving from a loop": (
+        "for (int j = 0; j < n; ++j) {\nfloat v = a[j];\nif (t > 60 - j) {\nreturn;\n}\n__syncthreads();\nb[i] += v; }",
+        "",
+    ),
+    "a struct with an unused member": (
+        "__shared__ float4 p[64]; p[t].x = p[t].y = p[t].z = 1; __syncthreads(); float4 v = p[63 - t]; b[i] = v.x;",
         "",
     ),
     "neighbouring bytes": ("__shared__ char s[64]; s[t] = t; b[i] = s[t];", ""),

@@ -152,6 +152,28 @@ def test_a_whole_program(write, backend):
     assert [finding.line for finding in kernel.sanitize(1, 5, args)] == [28]
 
 
+DOUBLE = "__global__ void k(float* x) { *x *= TWO; }\n"
+HOST = "{ std::cout << 1; }\n"
+PROGRAMS = {
+    "C wrapper": f'#define TWO 2\n{DOUBLE}extern "C" void solve(float* x) {{ k<<<1, 1>>>(x); }}',
+    "constexpr helper": f"constexpr int up(int a) {{ return a + 1; }}\nconstexpr int TWO = up(1);\n{DOUBLE}",
+    "static member": f"struct C {{ static int count; static const int two = 2; }};\n#define TWO C::two\n{DOUBLE}",
+    "unused host struct": f"struct S {{ std::string s; __device__ int f() {{ return 1; }} }};\n#define TWO 2\n{DOUBLE}",
+    "two signatures": f"#ifdef D\n__global__ void k(double* x) {{\n#else\n__global__ void k(float* x) {{\n#endif\n*x *= 2; }}\nint main() {HOST}",
+    "kernel from a macro": f"#define MAKE(name) __global__ void name(float* x) {{ *x *= 2; }}\nMAKE(k)\nvoid show() {HOST}",
+    "raw string": f'#define TWO 2\nvoid usage() {{ puts(R"(say " // }})"); }}\n{DOUBLE}',
+    "names without a header": f"#define TWO (uint)(M_PI - 1)\n{DOUBLE}",
+}
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_other_shapes_of_program(write, backend, name):
+    halolab.load(write(PROGRAMS[name]), backend=backend).get_function("k")(
+        1, 1, (x := np.ones(1, np.float32),)
+    )
+    assert x[0] == 2
+
+
 def test_an_error_in_a_whole_program_is_about_the_kernel(write):
     with pytest.raises(HalolabError, match=r"compile.\n.*line 26") as error:
         halolab.load(write(PROGRAM.replace("float sum = 0;", "float sum = zero;")))

@@ -98,7 +98,8 @@ def record(
     made = lessons.record(echo)
     made.save(output)
     echo(
-        f"Wrote {len(made.entries)} times on {made.gpu} to {output}. To use them, put that file beside"
+        f"Wrote {len(made.entries)} times on {made.gpu} to {output}. To use them, put that file "
+        "beside"
     )
     echo(f"notebooks/ as {recording.FILE_NAME}, or set HALOLAB_RECORDING to its path.")
 

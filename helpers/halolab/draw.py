@@ -1,4 +1,4 @@
-"""Pictures and listings for notebooks. Leave one at the end of a cell, or call .save(path) on it."""
+"""Pictures and listings for notebooks. Leave one at the end of a cell to show it."""
 
 from halolab.display.charts import heat_map, roofline, scaling_model, timeline, times
 from halolab.display.listings import annotated, diff, ptx, source

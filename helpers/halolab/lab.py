@@ -76,12 +76,12 @@ def path(name: str) -> Path:
 
 def photograph() -> Array:
     """Grace Hopper, 600 x 512 x 3, from 0 to 1: a US Navy photograph that comes with Matplotlib."""
-    with cbook.get_sample_data("grace_hopper.jpg") as file:
-        return (image.imread(file) / 255).astype(np.float32)
+    pixels = image.imread(str(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)))
+    return np.asarray(pixels / 255, np.float32)
 
 
 def time(contestants: Mapping[str, Any]) -> comparison.Comparison:
-    """Check and time {label: plan} or {label: {x: plan}}: live on a GPU, else from the recording."""
+    """Check and time {label: plan} or {label: {x: plan}}: live on a GPU, else recorded."""
     results = comparison.compare(contestants)
     untimed = {
         t.contestant.file: t.contestant

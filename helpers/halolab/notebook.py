@@ -16,7 +16,7 @@ def _show(result: Report | Verdict) -> None:
     from halolab.display.sketches import errors
 
     report = result if isinstance(result, Report) else result.report
-    if report is None or report.error_plane() is None:
+    if report is None or (plane := report.error_plane()) is None or plane.all():
         print(result)
     else:
         print(report.summary() if result is report else f"Not right yet. {report.summary()}")

@@ -12,7 +12,8 @@ extern "C" __global__ void layer(const float* in, const float* filter, float* ou
     for (int r = 0; r < L.R; ++r)
       for (int s = 0; s < L.S; ++s) {
         const int row = centre_row + r - L.R / 2, col = centre_col + s - L.S / 2;
-        if (L.inside(row, col)) sum += in[L.in_at(n, c, row, col)] * filter[L.filter_at(k, c, r, s)];
+        if (L.inside(row, col))
+          sum += in[L.in_at(n, c, row, col)] * filter[L.filter_at(k, c, r, s)];
       }
   out[i] = sum;
 }

@@ -15,7 +15,8 @@ extern "C" __global__ void convolve(const float* in, const float* filter, float*
   float sum = 0.0f;
   // This is right. Its loops visit only real cells, so it needs no test inside them.
   for (int in_row = max(out_row - RADIUS, 0); in_row <= min(out_row + RADIUS, height - 1); ++in_row)
-    for (int in_col = max(out_col - RADIUS, 0); in_col <= min(out_col + RADIUS, width - 1); ++in_col) {
+    for (int in_col = max(out_col - RADIUS, 0); in_col <= min(out_col + RADIUS, width - 1);
+         ++in_col) {
       const int r = in_row - out_row + RADIUS, s = in_col - out_col + RADIUS;
       sum += in[in_row * width + in_col] * filter[r * TAPS + s];
     }

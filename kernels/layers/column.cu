@@ -30,7 +30,8 @@ extern "C" __global__ void layer_column(const real* in, const real* filter, real
 #pragma unroll
         for (int y = 0; y < ROWS; ++y) {
           const int reach = down - y * L.stride_h, r = reach / L.dilation_h;
-          if (reach >= 0 && reach % L.dilation_h == 0 && r < L.R) sum[y] += value * weights[r * L.S + s];
+          if (reach >= 0 && reach % L.dilation_h == 0 && r < L.R)
+            sum[y] += value * weights[r * L.S + s];
         }
       }
   }

@@ -85,7 +85,8 @@ __device__ inline void multiply(Sums& sums, const Tiles& tiles) {
   for (int term = 0; term < STEP; ++term) {
     Quad weights[THREAD_K / 4], values[THREAD_PIXELS / 4];
 #pragma unroll
-    for (int y = 0; y < THREAD_K; y += 4) weights[y / 4] = (const Quad&)tiles.weights[term][own_k(y)];
+    for (int y = 0; y < THREAD_K; y += 4)
+      weights[y / 4] = (const Quad&)tiles.weights[term][own_k(y)];
 #pragma unroll
     for (int x = 0; x < THREAD_PIXELS; x += 4)
       values[x / 4] = (const Quad&)tiles.patches[term][own_pixel(x)];

@@ -14,7 +14,7 @@ layer_prefetch_gemm(const real* in, const real* filter, real* out, Layer) {
 #pragma unroll 1
   for (int term = first, turn = 0; term < end; term += STEP, turn ^= 1) {
     stage(tiles[turn], next);
-    // The compiler cannot delay these loads past the barrier, and the barrier does not wait for them.
+    // The compiler cannot delay these loads past the barrier, and the barrier ignores them.
     if (term + STEP < end) next = fetch(filter, patch, at, term + STEP);
     __syncthreads();  // these tiles are full, and everyone has finished with the other pair
     multiply(sums, tiles[turn]);

@@ -10,7 +10,8 @@ constexpr int THREADS = STEP * TILES;
 // With dilation d, a tile's outputs are d apart and d tiles interleave.
 constexpr int DOWN = cover(FIXED.P, 2 * FIXED.dilation_h) * FIXED.dilation_h;
 constexpr int ACROSS = cover(FIXED.Q, 2 * FIXED.dilation_w) * FIXED.dilation_w;
-constexpr int K_BLOCKS = cover(FIXED.K, BLOCK_K), TILE_BLOCKS = cover(FIXED.N * DOWN * ACROSS, TILES);
+constexpr int K_BLOCKS = cover(FIXED.K, BLOCK_K),
+              TILE_BLOCKS = cover(FIXED.N * DOWN * ACROSS, TILES);
 constexpr int PART_STEPS = cover(STEPS, PARTS);
 __device__ inline int first_output(int tile, int d) { return tile / d * 2 * d + tile % d; }
 
@@ -19,7 +20,8 @@ union alignas(16) Shared {
   real sums[16][16][TILES + 4];     // afterwards: [product][filter][tile], 16 filters at a time
 };
 
-__device__ inline void fetch_cells(real (&cells)[4][4], const real* in, int n, int c, int p, int q) {
+__device__ inline void fetch_cells(real (&cells)[4][4], const real* in, int n, int c, int p,
+                                   int q) {
   constexpr Layer L = FIXED;
   const real* corner = in + L.in_at(n, c, L.in_row(p, 0), L.in_col(q, 0));
 #pragma unroll
@@ -34,7 +36,8 @@ __device__ inline void fetch_cells(real (&cells)[4][4], const real* in, int n, i
 __device__ inline void stage_cells(real (&inputs)[16][TILES], const real (&cells)[4][4]) {
   Quad cols[4];
 #pragma unroll
-  for (int x = 0; x < 4; ++x) cols[x] = transform_input(cells[0][x], cells[1][x], cells[2][x], cells[3][x]);
+  for (int x = 0; x < 4; ++x)
+    cols[x] = transform_input(cells[0][x], cells[1][x], cells[2][x], cells[3][x]);
 #pragma unroll
   for (int y = 0; y < 4; ++y) {
     const Quad row = transform_input(cols[0].at[y], cols[1].at[y], cols[2].at[y], cols[3].at[y]);
@@ -43,11 +46,13 @@ __device__ inline void stage_cells(real (&inputs)[16][TILES], const real (&cells
   }
 }
 
-__device__ inline void write_tile(real* out, const Shared& shared, int slot, int part, int k, int n, int p, int q) {
+__device__ inline void write_tile(real* out, const Shared& shared, int slot, int part, int k, int n,
+                                  int p, int q) {
   constexpr Layer L = FIXED;
   real m[16];
 #pragma unroll
-  for (int product = 0; product < 16; ++product) m[product] = shared.sums[product][slot][threadIdx.x % TILES];
+  for (int product = 0; product < 16; ++product)
+    m[product] = shared.sums[product][slot][threadIdx.x % TILES];
 #pragma unroll
   for (int y = 0; y < 2; ++y) {
     real row[4];
@@ -56,7 +61,8 @@ __device__ inline void write_tile(real* out, const Shared& shared, int slot, int
 #pragma unroll
     for (int x = 0; x < 2; ++x) {
       const int out_p = p + y * L.dilation_h, out_q = q + x * L.dilation_w;
-      const int index = PARTS == 1 ? L.out_at(n, k, out_p, out_q) : part_index(part, k, n * PLANE + out_p * L.Q + out_q);
+      const int index = PARTS == 1 ? L.out_at(n, k, out_p, out_q)
+                                   : part_index(part, k, n * PLANE + out_p * L.Q + out_q);
       if (n < L.N && k < L.K && out_p < L.P && out_q < L.Q)
         out[index] = transform_back(x, row[0], row[1], row[2], row[3]);
     }
@@ -67,12 +73,15 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 layer_winograd(const real* in, const real* transformed, real* out, Layer) {
   __shared__ Shared shared;
   const int first_k = blockIdx.x % K_BLOCKS * BLOCK_K, part = blockIdx.x / (K_BLOCKS * TILE_BLOCKS);
-  const int first_c = part * PART_STEPS * STEP, end_c = min(first_c + PART_STEPS * STEP, STEPS * STEP);
+  const int first_c = part * PART_STEPS * STEP,
+            end_c = min(first_c + PART_STEPS * STEP, STEPS * STEP);
 
   // For loading and storing, a thread has one tile and one of 8 channels or filters.
-  const int tile = blockIdx.x / K_BLOCKS % TILE_BLOCKS * TILES + threadIdx.x % TILES, own = threadIdx.x / TILES;
+  const int tile = blockIdx.x / K_BLOCKS % TILE_BLOCKS * TILES + threadIdx.x % TILES,
+            own = threadIdx.x / TILES;
   const int n = tile / (DOWN * ACROSS);
-  const int p = first_output(tile / ACROSS % DOWN, FIXED.dilation_h), q = first_output(tile % ACROSS, FIXED.dilation_w);
+  const int p = first_output(tile / ACROSS % DOWN, FIXED.dilation_h),
+            q = first_output(tile % ACROSS, FIXED.dilation_w);
   // For multiplying, it has one product, two quads of filters and 16 tiles.
   const int product = threadIdx.x / (TILES / 2), k_quad = threadIdx.x % 8;
   const int first_tile = threadIdx.x / 8 % (TILES / 16) * 16;
@@ -91,7 +100,7 @@ layer_winograd(const real* in, const real* transformed, real* out, Layer) {
 #pragma unroll 1
   for (int step_c = first_c, turn = 0; step_c < end_c; step_c += STEP, turn ^= 1) {
     stage_cells(shared.inputs[turn][own], cells);
-    __syncthreads();  // this step's inputs are there, and everyone has finished with the last step's
+    __syncthreads();  // this step's inputs are there, and no one still reads the last step's
     const int next_c = min(step_c + STEP, end_c - STEP);  // the last step fetches itself again
     fetch_cells(cells, in, n, next_c + own, p, q);
 #pragma unroll
@@ -102,7 +111,8 @@ layer_winograd(const real* in, const real* transformed, real* out, Layer) {
 #pragma unroll
         for (int y = 0; y < 8; ++y)
 #pragma unroll
-          for (int i = 0; i < 4; ++i) sums[y][x + i] += weights[c % AHEAD][y / 4].at[y % 4] * values.at[i];
+          for (int i = 0; i < 4; ++i)
+            sums[y][x + i] += weights[c % AHEAD][y / 4].at[y % 4] * values.at[i];
       }
       fetch_weights(c % AHEAD, (c + AHEAD < STEP ? step_c : next_c) + (c + AHEAD) % STEP);
     }
@@ -117,7 +127,8 @@ layer_winograd(const real* in, const real* transformed, real* out, Layer) {
 #pragma unroll
       for (int x = 0; x < 16; x += 4) {
         const real* four = &sums[4 * half + y][x];
-        (Quad&)shared.sums[product][8 * half + k_quad][first_tile + x] = {four[0], four[1], four[2], four[3]};
+        (Quad&)shared.sums[product][8 * half + k_quad][first_tile + x] = {four[0], four[1], four[2],
+                                                                          four[3]};
       }
     __syncthreads();  // all 16 products of these filters are there
 #pragma unroll

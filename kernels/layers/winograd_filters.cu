@@ -9,7 +9,8 @@ extern "C" __global__ void layer_winograd_filters(const real* filter, real* tran
 
   real w[9];
 #pragma unroll
-  for (int tap = 0; tap < 9; ++tap) w[tap] = (k < L.K && c < L.C) ? filter[L.filter_at(k, c, 0, tap)] : 0;
+  for (int tap = 0; tap < 9; ++tap)
+    w[tap] = (k < L.K && c < L.C) ? filter[L.filter_at(k, c, 0, tap)] : 0;
   Quad cols[3];
 #pragma unroll
   for (int s = 0; s < 3; ++s) cols[s] = transform_filter(w[s], w[3 + s], w[6 + s]);

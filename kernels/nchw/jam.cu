@@ -23,7 +23,8 @@ extern "C" __global__ void layer_jam(const real* in, const real* filter, real* o
     for (int r = 0; r < L.R; ++r)
       for (int s = 0; s < L.S; ++s) {
         const int down = r * L.dilation_h, across = s * L.dilation_w;
-        const real value = is_real(top + down, side + across) ? window[L.in_at(0, c, down, across)] : 0;
+        const real value =
+            is_real(top + down, side + across) ? window[L.in_at(0, c, down, across)] : 0;
 #pragma unroll
         for (int f = 0; f < FILTERS; ++f)
           if (f < left) sum[f] += value * weights[L.filter_at(f, c, r, s)];

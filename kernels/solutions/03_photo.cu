@@ -12,7 +12,8 @@ extern "C" __global__ void convolve(const float* in, const float* filter, float*
   const int out_row = blockIdx.y * TILE + threadIdx.y;
   const int out_col = blockIdx.x * TILE + threadIdx.x;
   __shared__ float tile[IN_TILE][IN_TILE][3];
-  for (int cell = threadIdx.y * TILE + threadIdx.x; cell < IN_TILE * IN_TILE * 3; cell += TILE * TILE) {
+  for (int cell = threadIdx.y * TILE + threadIdx.x; cell < IN_TILE * IN_TILE * 3;
+       cell += TILE * TILE) {
     const int colour = cell % 3, tile_col = cell / 3 % IN_TILE, tile_row = cell / 3 / IN_TILE;
     const int in_row = min(max((int)blockIdx.y * TILE - RADIUS + tile_row, 0), height - 1);
     const int in_col = min(max((int)blockIdx.x * TILE - RADIUS + tile_col, 0), width - 1);

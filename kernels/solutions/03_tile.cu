@@ -23,6 +23,7 @@ extern "C" __global__ void convolve(const float* in, const float* filter, float*
   if (out_row >= height || out_col >= width) return;
   float sum = 0.0f;
   for (int r = 0; r < TAPS; ++r)
-    for (int s = 0; s < TAPS; ++s) sum += tile[threadIdx.y + r][threadIdx.x + s] * filter[r * TAPS + s];
+    for (int s = 0; s < TAPS; ++s)
+      sum += tile[threadIdx.y + r][threadIdx.x + s] * filter[r * TAPS + s];
   out[out_row * width + out_col] = sum;
 }

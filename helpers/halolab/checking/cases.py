@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from itertools import cycle
 from typing import Any
 
+import numpy as np
+
 from halolab.convolution.layer import Layer
 from halolab.convolution.problems import Image, Problem, Signal, whole_number
 from halolab.errors import HalolabError
@@ -30,6 +32,7 @@ _LAYERS = (  # N, C, K, and the output's rows and columns
 
 
 def filter_sizes(given: int | Iterable[int]) -> list[int]:
+    given = given.tolist() if isinstance(given, np.ndarray) else given
     sizes = sorted(
         {
             whole_number("A filter size", n, 1)
@@ -73,7 +76,8 @@ def layers(
             max(1, (n - 1) * step + span - 2 * pad + (step > 1))
             for n, step, span, pad in zip((P, Q), roomy.stride, roomy.span, padding, strict=True)
         )
-        return kind(N, C, K, H, W, size, size, **options | {"padding": padding})
+        settings: dict[str, Any] = options | {"padding": padding}
+        return kind(N, C, K, H, W, size, size, **settings)
 
     small = [case(*shape, size) for shape, size in zip(_LAYERS, cycle(sizes))]
     return [*small, *(case(2, 3, 4, 21, 37, size) for size in sizes)]

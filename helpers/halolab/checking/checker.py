@@ -8,7 +8,7 @@ from halolab.checking import cases
 from halolab.checking.diagnosis import diagnose
 from halolab.checking.report import Report
 from halolab.checking.trial import Run, Trial, attempt
-from halolab.convolution.problems import Pair, Problem
+from halolab.convolution.problems import Pair, Problem, pair
 from halolab.errors import HalolabError
 
 
@@ -30,20 +30,25 @@ def check(
     """
     try:
         inspect.signature(run).bind("input", "filter")
-    except TypeError:
+    except (TypeError, ValueError):
         raise HalolabError(
             "run must be a function of (input, filter) that returns the output."
         ) from None
     sizes = cases.filter_sizes(filter_sizes)
     if problem in ("1d", "2d"):
-        if (stride, padding, dilation) != (1, None, 1):
+        if (
+            padding is not None
+            or pair("stride", stride, 1) + pair("dilation", dilation, 1) != (1,) * 4
+        ):
             raise HalolabError('stride, padding and dilation belong to the problem "nchw".')
         return examine(
             lambda case: run, cases.signals(sizes) if problem == "1d" else cases.images(sizes)
         )
     if problem != "nchw":
         raise HalolabError(f'problem must be "1d", "2d" or "nchw", not {problem!r}.')
-    chosen = cases.layers(sizes, stride=stride, padding=padding or 0, dilation=dilation)
+    chosen = cases.layers(
+        sizes, stride=stride, padding=0 if padding is None else padding, dilation=dilation
+    )
     if padding is None:
         same = cases.layers(sizes, same=True, stride=stride, dilation=dilation)
         if attempt(run, same[-1], 0).output is not None:
@@ -80,7 +85,7 @@ def examine(run_for: Callable[[Problem], Run], problems: Sequence[Problem]) -> R
 def _explain(
     run_for: Callable[[Problem], Run], ordered: Sequence[Problem], smallest: Trial
 ) -> Report:
-    """Tiny cases fail first but show no pattern, so also try the largest of the same filter size."""
+    """Tiny cases fail first but show no pattern, so also try large ones with that filter."""
     report = Report(len(ordered), smallest, smallest)
     if any(finding.kind == "endless-loop" for finding in smallest.findings):
         return report

@@ -22,9 +22,12 @@ def diagnose(trial: Trial) -> Diagnosis | None:
     if trial.output is None or not trial.wrong.any():
         return None
     checks = [_unwritten(trial)]
+    # Where the sanitizer has named the cause, advice about ghost cells would only mislead.
+    explained = any(finding.kind == "uninitialized-shared" for finding in trial.findings)
     if isinstance(trial.problem, Signal | Image | Layer) and trial.problem.is_plain:
         checks = [_first_only(trial), *checks, _other_answers(trial), _places(trial)]
-    return next(itertools.chain(*checks), None)
+    found = itertools.chain(*checks)
+    return next((each for each in found if not (explained and each.pattern == "edges")), None)
 
 
 def _spatial(trial: Trial) -> tuple[int, ...]:
@@ -43,7 +46,10 @@ def _unwritten(trial: Trial) -> Iterator[Diagnosis]:
     empty = (trial.output == 0) | np.isnan(trial.output)
     missing = empty if trial.written is None else ~trial.written
     if (wrong & missing).any() and not (wrong & ~missing).any():
-        cause = "Round the grid up, check that grid.x goes with the width, and look at the test before the store."
+        cause = (
+            "Round the grid up, check that grid.x goes with the width, and look at the test "
+            "before the store."
+        )
         yield Diagnosis(
             "never-written",
             f"{int(wrong.sum()):,} of {wrong.size:,} outputs were never written. {cause}",
@@ -51,7 +57,8 @@ def _unwritten(trial: Trial) -> Iterator[Diagnosis]:
     elif not trial.output.any():
         yield Diagnosis(
             "all-zero",
-            "Every output is zero. If the filter is in constant memory, call set_constant before the launch.",
+            "Every output is zero. If the filter is in constant memory, call set_constant before "
+            "the launch.",
         )
 
 
@@ -67,8 +74,16 @@ def _first_only(trial: Trial) -> Iterator[Diagnosis]:
     if layer.K > 1 and not wrong[:, 0].any() and wrong[:, 1:].mean() > 0.9:
         yield Diagnosis(
             "first-channel-only",
-            "Only the first output channel is right. Check the offsets k * C * R * S and k * P * Q.",
+            "Only the first output channel is right. Check the offsets k * C * R * S and k * P * "
+            "Q.",
         )
+    same_input, same_weights = (a[:, [0] * layer.C] for a in (x, weights))
+    for name, inputs in {"input": (same_input, weights), "filter": (x, same_weights)}.items():
+        if layer.C > 1 and trial.agrees_with(layer.reference(*inputs)).all():
+            yield Diagnosis(
+                "first-channel-only",
+                f"Only the first channel of the {name} is ever read. Its index leaves out c.",
+            )
     for c, which in ((0, "first"), (layer.C - 1, "last")) if layer.C > 1 else ():
         alone = x * (np.arange(layer.C) == c)[:, None, None]
         if trial.agrees_with(layer.reference(alone, weights)).all():
@@ -100,7 +115,8 @@ def _other_answers(trial: Trial) -> Iterator[Diagnosis]:
             how = f" {names[flip]}".rstrip()
             yield Diagnosis(
                 "flipped-filter",
-                f"The filter is flipped{how}. Here it is used as it stands: the first weight meets the first input of the window.",
+                f"The filter is flipped{how}. Here it is used as it stands: the first weight "
+                "meets the first input of the window.",
             )
     if len(axes) == 2 and equals(problem.reference(x, weights.swapaxes(-1, -2))):
         yield Diagnosis(
@@ -116,17 +132,21 @@ def _other_answers(trial: Trial) -> Iterator[Diagnosis]:
                 )
                 yield Diagnosis(
                     "shifted",
-                    f"The output is shifted {way} by {size}. Subtract the radius, or the padding, exactly once.",
+                    f"The output is shifted {way} by {size}. Subtract the radius, or the padding, "
+                    "exactly once.",
                 )
     if isinstance(problem, Image):
         across = Image(problem.width, problem.height, problem.radius)
         rows, cols = np.indices(x.shape)
         stepped_by_height = np.append(x, np.zeros(problem.height**2))[rows * problem.height + cols]
         swapped = across.reference(x.reshape(across.output_shape), weights).reshape(x.shape)
-        if equals(swapped) or equals(problem.reference(stepped_by_height, weights)):
+        if trial.agrees_with(swapped).mean() > 0.5 or equals(
+            problem.reference(stepped_by_height, weights)
+        ):
             yield Diagnosis(
                 "swapped-sides",
-                "Height and width are swapped. A row is `width` long: the index is row * width + col.",
+                "Height and width are swapped. A row is `width` long: the index is row * width + "
+                "col.",
             )
 
 
@@ -135,35 +155,48 @@ def _places(trial: Trial) -> Iterator[Diagnosis]:
     axes, reach = _spatial(trial), _reach(trial)
     wrong = trial.wrong.reshape(-1, *trial.wrong.shape[axes[0] :]).any(axis=0)
     places = np.nonzero(wrong)
-    at_edge = np.any(
-        [(i < reach) | (i >= n - reach) for i, n in zip(places, wrong.shape, strict=True)], axis=0
+    # One deeper than the reach: `> 0` for `>= 0` also loses the first real cell.
+    depth = np.min(
+        [np.minimum(i, n - 1 - i) for i, n in zip(places, wrong.shape, strict=True)], axis=0
     )
-    if at_edge.all():
-        if min(wrong.shape) > 2 * reach:
+    if (depth <= reach).all():
+        if min(wrong.shape) > 2 * reach + 2:
             yield Diagnosis(
                 "edges",
-                "Only outputs near the edges are wrong. Ghost cells must count as zero: test each coordinate on its own, as a signed int, at both ends.",
+                "Only outputs near the edges are wrong. Ghost cells must count as zero: test each "
+                "coordinate on its own, as a signed int, with >= 0 and < size.",
             )
         return
-    inner = [i[~at_edge] for i in places]
-    tiles = range(min(max(wrong.shape) - 1, 1024), 2 * reach + 1, -1)
+    # For each axis and tile size, which errors lie by a seam. Size 0 stands for no seams.
+    seams: list[dict[int, Array]] = []
+    for indices, length in zip((i[depth > reach] for i in places), wrong.shape, strict=True):
+        sizes = range(2 * reach + 2, min(length, 1025))
+        seams.append({0: indices < 0} | {t: ((indices + reach) % t < 2 * reach) for t in sizes})
+    if (
+        len(axes) == 2
+        and all(any(near.all() for near in axis.values()) for axis in seams)
+        and ndimage.label(wrong)[1] > 1
+    ):
+        yield Diagnosis(
+            "tile-corners",
+            "Only outputs at the corners of tiles are wrong. The four corners of the halo are not "
+            "loaded, or are loaded from the wrong place.",
+        )
 
-    def near_seam(indices: Array, tile: int) -> Array:
-        near: Array = ((indices + reach) % tile < 2 * reach) & (indices >= reach)
-        return near
+    def seam_count(tile: tuple[int, ...]) -> tuple[int, int]:
+        """Of the tiles that fit, believe the one with fewest seams and the roundest size."""
+        return sum((n - 1) // t for t, n in zip(tile, wrong.shape, strict=True) if t), sum(
+            t.bit_count() for t in tile
+        )
 
-    if len(axes) == 2:
-        fits = [next((t for t in tiles if near_seam(i, t).all()), None) for i in inner]
-        if all(fits) and ndimage.label(wrong)[1] > 1:
-            yield Diagnosis(
-                "tile-corners",
-                "Only outputs at the corners of tiles are wrong. The four corners of the halo are not loaded, or are loaded from the wrong place.",
+    for tile in sorted(itertools.product(*seams), key=seam_count):
+        if np.any([axis[t] for axis, t in zip(seams, tile, strict=True)], axis=0).all():
+            units = ("rows", "columns") if len(axes) == 2 else ("cells",)
+            where = " and ".join(
+                f"every {t} {unit}" for t, unit in zip(tile, units, strict=True) if t
             )
-    for tile in tiles:
-        for shape in ((tile,),) if len(axes) == 1 else ((tile, tile), (8, tile), (16, tile)):
-            near = np.any([near_seam(i, t) for i, t in zip(inner, shape, strict=True)], axis=0)
-            if near.all() and min(shape) > 2 * reach + 1:
-                yield Diagnosis(
-                    "tile-seams",
-                    f"Only outputs next to the seams between tiles are wrong, every {tile} cells. Check how the halo is loaded.",
-                )
+            yield Diagnosis(
+                "tile-seams",
+                f"Only outputs next to the seams between tiles are wrong, {where}. Check how the "
+                "halo is loaded.",
+            )

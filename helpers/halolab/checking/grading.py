@@ -41,7 +41,8 @@ def find_files(student: Path) -> dict[str, Path]:
 def grade_student(
     student: Path, seconds: float = SECONDS, megabytes: int = MEGABYTES
 ) -> list[Verdict]:
-    files, verdicts = find_files(student), {}
+    files = find_files(student)
+    verdicts: dict[str, Verdict] = {}
     while todo := {name: str(path) for name, path in files.items() if name not in verdicts}:
         verdicts |= _run_worker(student, todo, seconds, megabytes)
     return [
@@ -52,7 +53,7 @@ def grade_student(
 def _run_worker(
     student: Path, todo: dict[str, str], seconds: float, megabytes: int
 ) -> dict[str, Verdict]:
-    """Verdicts up to and including the first exercise, if any, at which the worker had to be stopped."""
+    """Verdicts up to and including the exercise, if any, at which the worker was stopped."""
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "verdicts")
         log.touch()

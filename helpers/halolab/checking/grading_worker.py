@@ -1,4 +1,4 @@
-"""The process that `grading` starts for one student. It logs a line when ready, then one per verdict."""
+"""Marks one student's files for `grading`. It logs a line when ready, then one per verdict."""
 
 import json
 import sys

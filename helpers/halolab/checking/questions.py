@@ -93,7 +93,8 @@ def shares(split: Callable[[int, int], Any]) -> str:
             or any(n % 1 for n in got)
         ):
             return (
-                f"shares: wrong. {images + 1} images on {devices + 1} devices gave {got}; it must be one "
+                f"shares: wrong. {images + 1} images on {devices + 1} devices gave {got}; it must "
+                "be one "
                 "whole number per device, adding up to all images and differing by at most one."
             )
     return "shares: solved."

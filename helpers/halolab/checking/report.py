@@ -52,8 +52,7 @@ class Report:
         if trial is None or trial.output is None or not trial.wrong.any():
             return None
         wrong = np.atleast_2d(trial.problem.as_planes(trial.wrong))
-        plane: Array = wrong.reshape(-1, *wrong.shape[-2:]).any(axis=0)
-        return plane
+        return np.asarray(wrong.reshape(-1, *wrong.shape[-2:]).any(axis=0))
 
     def summary(self) -> str:
         trial = self.smallest
@@ -81,6 +80,8 @@ class Report:
         plane = self.error_plane()
         if plane is None or self.clearest is None:
             return self.summary()
+        if plane.all():
+            return f"{self.summary()}\nOn {self.clearest.problem} the errors are everywhere."
         down, across = (
             math.ceil(n / most)
             for n, most in zip(plane.shape, (_MAP_ROWS, _MAP_COLUMNS), strict=True)

@@ -90,7 +90,10 @@ def attempt(run: Run, problem: Problem, seed: int, on_simulator_only: bool = Tru
 
 def _take(trial: Trial, result: Any) -> None:
     shape = trial.problem.output_shape
-    output = None if isinstance(result, tuple) else to_numpy(result)
+    try:
+        output = None if isinstance(result, tuple) else to_numpy(result)
+    except ValueError:  # rows of unequal length
+        output = None
     if output is None or output.dtype.kind not in "fiu":
         trial.error = (
             f"Your function returned {type(result).__name__}. It must return the output array."

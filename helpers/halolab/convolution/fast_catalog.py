@@ -1,4 +1,4 @@
-"""How the kernels of kernels/layers/ are launched. Several need a second launch or scratch memory."""
+"""How the kernels of kernels/layers/ are launched. Some need helpers and scratch memory."""
 
 from dataclasses import replace
 from typing import Any

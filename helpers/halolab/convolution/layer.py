@@ -76,7 +76,10 @@ class Layer(Problem):
         return f"Layer({text})"
 
     def with_batch(self, N: int) -> "Layer":
-        return Layer(**vars(self) | {"N": N})
+        return self._resized(N=N)
+
+    def _resized(self, **sizes: Any) -> "Layer":
+        return Layer(**vars(self) | sizes)
 
     def smaller(self) -> "Layer":
         groups, (H, W) = (
@@ -92,7 +95,7 @@ class Layer(Problem):
             "W": min(self.W, W),
             "groups": groups,
         }
-        return Layer(**vars(self) | sizes)
+        return self._resized(**sizes)
 
     @property
     def span(self) -> Pair:

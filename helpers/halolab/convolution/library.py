@@ -169,7 +169,8 @@ def _simulate(chosen: Plan, x: Any, weights: Any, out: Any) -> None:
 def _run(problem: Problem, x: Any, weights: Any) -> Any:
     if is_on_device(x) and is_on_device(weights) and x.device.id != weights.device.id:
         raise HalolabError(
-            f"x is on device {x.device.id} and weights on device {weights.device.id}. Copy one over."
+            f"x is on device {x.device.id} and weights on device {weights.device.id}. Copy one "
+            "over."
         )
     if backends.choose() == "sim":
         simulator.check_size((1, 1, 1), (1, 1, 1), problem.bytes)
@@ -183,9 +184,9 @@ def _run(problem: Problem, x: Any, weights: Any) -> Any:
     with on_gpu.explained_errors(), x.device if is_cupy(x) else cupy.cuda.Device() as device:
         file, options = choose(problem, device.id)
         run = _executable(problem, file, tuple(options.items()), device.id)
-        inputs = (
+        x_there, weights_there = (
             cupy.asarray(a if is_cupy(a) else to_numpy(a), problem.dtype, order="C")
             for a in (x, weights)
         )
-        out = run(*inputs, cupy.empty(problem.output_shape, problem.dtype))
+        out = run(x_there, weights_there, cupy.empty(problem.output_shape, problem.dtype))
         return out if is_cupy(x) else _like(x, out.get())

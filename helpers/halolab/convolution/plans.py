@@ -111,7 +111,7 @@ class Plan:
             yield launch, module.get_function(launch.function), args
 
     def main_kernel(self) -> tuple[Kernel, tuple[Any, Any, Any, int]]:
-        """The main kernel on the simulator, and (grid, block, args, shared_mem) with random data."""
+        """The main kernel on the simulator, and the arguments to launch it on random data."""
         simulator.check_size((1, 1, 1), (1, 1, 1), self.problem.bytes)
         steps = self.steps(self.arrays(self.problem.random_inputs()), "sim")
         launch, kernel, args = list(steps)[self.main]

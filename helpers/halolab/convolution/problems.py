@@ -28,6 +28,7 @@ def whole_number(name: str, value: Any, least: int) -> int:
 
 
 def pair(name: str, value: Any, least: int) -> Pair:
+    value = value.tolist() if isinstance(value, np.ndarray) else value
     values = list(value) if isinstance(value, tuple | list) else [value]
     if len(values) not in (1, 2):
         raise HalolabError(f"{name} must be a number or a (rows, columns) pair, not {value!r}.")
@@ -105,7 +106,8 @@ class Problem(ABC):
         largest = max(map(math.prod, (*self.input_shapes, self.output_shape)))
         if largest > MAX_ELEMENTS:
             raise HalolabError(
-                f"An array would have {largest:,} elements. The kernels index with 32-bit integers, "
+                f"An array would have {largest:,} elements. The kernels index with 32-bit "
+                "integers, "
                 f"so the limit is {MAX_ELEMENTS:,}: split the work into several calls."
             )
 

@@ -13,8 +13,9 @@ from halolab.runtime import backend, compiler, on_gpu
 def report() -> list[str]:
     chosen, gpu = backend.choose(), backend.gpu_availability()
     forced = os.environ.get("HALOLAB_BACKEND", "").strip()
+    what = f"{on_gpu.device_name()} through CuPy" if chosen == "gpu" else "the PTX simulator"
     lines = [
-        f"Backend:  {f'gpu ({on_gpu.device_name()}), through CuPy' if chosen == 'gpu' else 'sim, the PTX simulator'}",
+        f"Backend:  {chosen}, {what}",
         f"Why:      {f'HALOLAB_BACKEND is {forced}' if forced else gpu.reason}.",
     ]
     if chosen == "sim":
@@ -33,7 +34,8 @@ def report() -> list[str]:
     }
     if len(cupys) > 1:
         lines.append(
-            f"Warning:  {' and '.join(sorted(cupys))} are both installed. Uninstall all, then install one."
+            f"Warning:  {' and '.join(sorted(cupys))} are both installed. Uninstall all, then "
+            "install one."
         )
     return [
         *lines,

@@ -1,4 +1,4 @@
-"""Run lessons without a browser: to HTML, to refresh their saved outputs, or to record their times."""
+"""Run lessons without a browser: to HTML, to refresh their outputs, or to record times."""
 
 import contextlib
 import os
@@ -35,7 +35,8 @@ def find(names: Sequence[str] = ()) -> list[Path]:
         )
         if not matches:
             raise HalolabError(
-                f"There is no lesson {name!r} in {folder}. There are: {', '.join(p.stem for p in every)}."
+                f"There is no lesson {name!r} in {folder}. There are: "
+                f"{', '.join(p.stem for p in every)}."
             )
         chosen += matches
     return chosen or every

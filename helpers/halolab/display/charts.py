@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
+from matplotlib.patheffects import withStroke
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from halolab.convolution.devices import PHASES
@@ -29,7 +30,8 @@ from halolab.measuring.timing import Timing
 
 _FLOOR = "floor: the GPU's bandwidth or arithmetic rate"
 _BACKING = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
-_LINES = (("-", "o"), ("--", "s"), (":", "^"), ("-.", "D"))
+_OUTLINE = [withStroke(linewidth=4, foreground="white")]
+_LINES = (("-", "o"), ("--", "s"), ("-.", "^"), ("-", "D"))
 
 
 def _name(timing: Timing) -> str:
@@ -119,7 +121,11 @@ def _bars(results: Comparison, keys: list[Any], title: str) -> Figure:
         ticks.append(at + (len(group) - 1) / 2)
         floor = _floor(results, next(iter(group.values())))
         (legend[_FLOOR],) = axes.plot(
-            [floor] * 2, [at - 0.65, at + len(group) - 0.35], color=INK, linestyle=":"
+            [floor] * 2,
+            [at - 0.65, at + len(group) - 0.35],
+            color=INK,
+            linestyle=":",
+            path_effects=_OUTLINE,
         )
         for name, timing in group.items():
             style = {
@@ -260,6 +266,13 @@ def roofline(results: Comparison, title: str) -> Figure:
             if key is not None and up < lowest.get(key, (0, math.inf))[1]:
                 lowest[key] = across, up
     for key, place in lowest.items():
+        if isinstance(key, str):  # join the dots that share a label
+            best = max(
+                row[key].contestant.problem.flops / row[key].us
+                for row in results.series.values()
+                if key in row
+            )
+            axes.plot([place[0]] * 2, [place[1], best / 1e6], color=GREY, linewidth=1, zorder=1)
         axes.annotate(
             str(key), place, (0, -19), textcoords="offset points", fontsize=12, ha="center"
         )
@@ -322,7 +335,8 @@ def timeline(results: Comparison, title: str) -> Figure:
     for axes, (name, timing) in zip(panels, runs.items(), strict=True):
         entry = timing.entry
         total = (
-            f"{entry.median_us / 1e3:.2f} ms ({entry.fastest_us / 1e3:.2f} to {entry.slowest_us / 1e3:.2f})"
+            f"{entry.median_us / 1e3:.2f} ms ({entry.fastest_us / 1e3:.2f} to "
+            f"{entry.slowest_us / 1e3:.2f})"
             if entry
             else _why_missing(timing)
         )

@@ -32,7 +32,7 @@ def elements(event: Event, item_size: int) -> tuple[Array, Array]:
 
 
 def _shared_reads(trace: Trace, array: str) -> Array:
-    """The element behind each shared read: a stored value is matched to that thread's load of it."""
+    """The element behind each shared read: stores are matched to loads by thread and value."""
     item = trace.item_sizes[array]
     loads: list[Event] = []
     origins: dict[str, Array] = {}

@@ -18,7 +18,10 @@ from halolab.runtime.text import read_text, tidy
 from halolab.simulator.counters import SECTOR_BYTES, Counts
 
 _STYLE = get_style_by_name("xcode")
-_BOX = "background:#fafafa;color:#1a1a1a;border:1px solid #ccc;padding:6px 10px;overflow-x:auto;font-size:13px"
+_BOX = (
+    "background:#fafafa;color:#1a1a1a;border:1px solid #ccc;padding:6px "
+    "10px;overflow-x:auto;font-size:13px"
+)
 _PRE = "background:none;color:inherit;margin:0;padding:0;border:0;line-height:1.35;white-space:pre"
 _ADDED, _REMOVED, _WORST = "#cfe8ff", "#ffe2c2", "#ffd9a0"
 Path = str | os.PathLike[str]
@@ -82,7 +85,7 @@ def _span(lines: list[str], start: str | None, stop: str | None) -> range:
 
 
 def source(path: Path, start: str | None = None, stop: str | None = None) -> Listing:
-    """A file, or its lines from the first that contains `start` up to the next that contains `stop`."""
+    """A file, or its lines from the one that contains `start` up to the one with `stop`."""
     code = _read(path)
     lines, coloured = code.split("\n"), _coloured(code)
     shown = _span(lines, start, stop)
@@ -184,9 +187,8 @@ def diff(before: Path | Plan | Profile, after: Path | Plan | Profile) -> Listing
         s.source.files[0].text.rstrip("\n") if isinstance(s, Profile) else _read(s) for s in sides
     ]
     lines, coloured = [text.split("\n") for text in texts], [_coloured(text) for text in texts]
-    matcher = difflib.SequenceMatcher(
-        None, *([line.strip() for line in side] for side in lines), autojunk=False
-    )
+    old_lines, new_lines = ([line.strip() for line in side] for side in lines)
+    matcher = difflib.SequenceMatcher(None, old_lines, new_lines, autojunk=False)
     rows: list[tuple[str, int, int]] = []  # sign, side, line; a line of -1 is a gap
     for group in matcher.get_grouped_opcodes(2):
         rows += [("⋮", 0, -1)] * bool(rows)

@@ -72,7 +72,7 @@ def _stack(
 def coalescing(
     traces: Traces, kind: str = "load", array: str | None = None, line: int | None = None
 ) -> Figure:
-    """One warp's global request: the 32-byte sectors that it moves, and the lane that wants each word."""
+    """One warp's global request: the sectors that it moves, and who wants each word."""
     traces = _labelled(traces)
     title = f"A warp's {kind} moves whole sectors, wanted or not"
     figure, panels = canvas(title, 1.2 + 2.2 * len(traces), len(traces), sharex=True)
@@ -90,7 +90,8 @@ def coalescing(
         _stack(axes, cells, state, [PALE, SKY], 11)
         used, moved = len(set(offsets[offsets >= 0])) * event.width, len(sectors) * SECTOR_BYTES
         axes.set_title(
-            f"{label}: {len(sectors)} sector{'s' * (len(sectors) > 1)} of {event.array}[], {used} of {moved} bytes wanted",
+            f"{label}: {len(sectors)} sector{'s' * (len(sectors) > 1)} of {event.array}[], {used} "
+            f"of {moved} bytes wanted",
             loc="left",
         )
         axes.set(ylim=(_WORDS + 0.5, 0.5), xticks=[], yticks=[])

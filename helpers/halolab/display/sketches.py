@@ -1,6 +1,6 @@
 """Pictures of data and of ideas: signals, photographs, windows, layers, counts and errors."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -40,14 +40,14 @@ def signals(curves: Mapping[str, Array], title: str) -> Figure:
 
 
 @drawing
-def images(planes: Mapping[str, Array], title: str) -> Figure:
+def images(planes: Mapping[str, Array], title: str, to_scale: bool = False) -> Figure:
     """Side by side in grey. A plane with negative values has zero at mid grey."""
     rows, columns = next(iter(planes.values())).shape[:2]
-    figure, panels = canvas(
-        title, 1 + min(4, 9.6 / len(planes) * rows / columns), columns=len(planes)
-    )
+    widths = [plane.shape[1] if to_scale else 1 for plane in planes.values()]
+    height = 1.2 + 0.5 * to_scale + min(4, 9.6 * widths[0] / sum(widths) * rows / columns)
+    figure, panels = canvas(title, height, columns=len(planes), width_ratios=widths)
     for axes, (label, plane) in zip(panels, planes.items(), strict=True):
-        top = np.nanpercentile(np.abs(plane), 99) or 1
+        top = np.nanpercentile(np.abs(plane), 95 if np.nanmin(plane) < 0 else 99) or 1
         axes.imshow(
             plane,
             cmap="gray",
@@ -111,7 +111,7 @@ def layer(shape: Layer) -> Figure:
     p, q = shape.P // 2, shape.Q // 2
     rows = {p * shape.stride[0] - shape.padding[0] + r * shape.dilation[0] for r in range(shape.R)}
     cols = {q * shape.stride[1] - shape.padding[1] + s * shape.dilation[1] for s in range(shape.S)}
-    stacks = [
+    stacks: list[tuple[str, int, int, int, str, Callable[[int, int, int], bool]]] = [
         (
             f"image n of N={shape.N}\nC={shape.C}, H={shape.H}, W={shape.W}",
             shape.C,

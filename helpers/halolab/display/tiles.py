@@ -53,10 +53,10 @@ def _scaled(
         for x in np.flatnonzero(values[0] >= least):
             colour = INK if values[0, x] - least > 0.55 * (top - least) else "white"
             axes.text(
-                x + corner[1], 0, values[0, x], ha="center", va="center", color=colour, fontsize=11
+                x + corner[1], 0, values[0, x], ha="center", va="center", color=colour, fontsize=10
             )
     else:
-        where = (
+        where: dict[str, Any] = (
             {"location": "right", "aspect": 4}
             if len(values) == 1
             else {"location": "bottom", "shrink": 0.85}
@@ -84,11 +84,14 @@ def _roles(axes: Any, found: Footprint) -> list[Patch]:
 
 @drawing
 def tile(trace: Trace, array: str | None = None) -> Figure:
-    """The cells of an array (by default the first) that a block reads: their roles, loaders and use."""
+    """The cells of an array (by default the first) that a block reads, and how."""
     found = footprint(trace, array)
     title = (
-        f"Block {trace.block_index[:2] if len(found.role) > 1 else trace.block_index[0]} of {trace.kernel}: {found.loads.sum():,} "
+        f"Block {trace.block_index[:2] if len(found.role) > 1 else trace.block_index[0]} of "
+        f"{trace.kernel}: {found.loads.sum():,} "
         f"global loads for {np.count_nonzero(found.loads):,} cells"
+        + " of one plane"
+        * (math.prod(trace.shapes[found.array][:-2]) > 1)
     )
     figure, panels = canvas(title, 4.4, 3) if len(found.role) == 1 else canvas(title, 5.2, 1, 3)
     panels[0].set_title(f"cells of {found.array}[]")
@@ -114,29 +117,32 @@ def tile(trace: Trace, array: str | None = None) -> Figure:
 def loads(traces: Mapping[str, Trace], title: str, array: str | None = None) -> Figure:
     """For several kernels, how often one block loads each cell from global memory."""
     figure, panels = canvas(title, 5, columns=len(traces))
-    for axes, (label, trace) in zip(panels, traces.items(), strict=True):
-        found = footprint(trace, array)
-        _scaled(
-            figure,
-            axes,
-            found.loads,
-            1,
-            "cividis",
-            f"{label}\n{found.loads.sum():,} global loads",
-            found.corner,
+    footprints = {label: footprint(trace, array) for label, trace in traces.items()}
+    most = max(2, *(found.loads.max() for found in footprints.values()))
+    for axes, (label, found) in zip(panels, footprints.items(), strict=True):
+        mesh = _grid(
+            axes, np.ma.masked_less(found.loads, 1), found.corner, cmap="cividis", vmin=1, vmax=most
         )
+        axes.set_title(f"{label}\n{found.loads.sum():,} global loads")
+    ticks = MaxNLocator(integer=True)
+    figure.colorbar(
+        mesh, ax=panels, location="bottom", shrink=0.5, ticks=ticks, label="loads of the cell"
+    )
     return figure
 
 
 def shared_steps(trace: Trace, array: str | None = None) -> list[tuple[str, Array, Array]]:
-    """After each store instruction and each run of reads: what happened, cell states, and counts."""
+    """For each store and each run of reads: what it was, the cells filled, and those touched."""
     stores = trace.select("shared", "store", array)
     item = min(event.width for event in stores)
     filled = np.zeros(stores[0].array_bytes // item, bool)
     steps: list[tuple[str, Array, Array]] = []
     for event in (e for e in trace.events if (e.space, e.array) == ("shared", stores[0].array)):
         touched = np.bincount(elements(event, item)[0], minlength=len(filled))
-        title = f"{'reads' if event.kind == 'load' else 'a store'} {f'after barrier {event.phase}' if event.phase else 'before barrier 1'}"
+        title = (
+            f"{'reads' if event.kind == 'load' else 'a store'} "
+            f"{f'after barrier {event.phase}' if event.phase else 'before barrier 1'}"
+        )
         if event.kind == "load" and steps and steps[-1][0] == title:
             touched += steps.pop()[2]
         steps.append((title, filled.copy(), touched))
@@ -148,7 +154,7 @@ def shared_steps(trace: Trace, array: str | None = None) -> list[tuple[str, Arra
 def stages(
     trace: Trace, step: int | None = None, columns: int | None = None, array: str | None = None
 ) -> Figure:
-    """A shared array filling and being read: one step, or the first four. Rows have `columns` cells."""
+    """A shared array, `columns` wide, filling and being read: one step, or the first four."""
     steps = list(enumerate(shared_steps(trace, array), 1))
     if step is not None and not 1 <= step <= len(steps):
         raise HalolabError(f"step must be from 1 to {len(steps)}, not {step}.")

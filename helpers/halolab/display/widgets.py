@@ -1,4 +1,4 @@
-"""Sliders that redraw a picture. The picture is an ordinary output, so it is saved with the notebook."""
+"""Sliders that redraw a picture. It is an ordinary output, so the notebook saves it."""
 
 import html
 from collections.abc import Callable, Sequence

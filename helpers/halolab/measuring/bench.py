@@ -41,7 +41,11 @@ def race(names: list[str] | None = None, recorded: bool = False) -> Comparison:
     contestants: dict[str, dict[str, Peer]] = {
         OURS: {name: own.tuned(p) for name, p in work.items()},
         CUDNN: {name: peers.cudnn(p) for name, p in work.items()},
-        TF32: {name: peers.cudnn(p, tf32=True) for name, p in work.items() if isinstance(p, Layer)},
+        TF32: {
+            name: peers.cudnn(p, tf32=True)
+            for name, p in work.items()
+            if isinstance(p, Layer) and p.dtype == "float32"
+        },
         CUPYX: {name: peers.cupyx(p) for name, p in work.items() if not isinstance(p, Layer)},
     }
     return compare({label: row for label, row in contestants.items() if row}, recorded)
@@ -106,7 +110,8 @@ def table(results: Comparison) -> str:
     if any("cudnn_tf32_us" in row for row in every):
         lines += [
             "",
-            "*TF32 is lower precision, with 10 fraction bits for float32's 23. It is PyTorch's default.",
+            "*TF32 is lower precision, with 10 fraction bits for float32's 23. It is PyTorch's "
+            "default.",
         ]
     return "\n".join(lines)
 
@@ -117,6 +122,7 @@ def omissions(results: Comparison) -> list[str]:
         notes.append(f"The cuDNN column is missing. {peers.NO_PYTORCH}")
     if stale := [name for name, timing in results.series[OURS].items() if not timing.entry]:
         notes.append(
-            f"The recording has no time for today's kernels on {', '.join(stale)}. Run `halolab record` on a GPU."
+            f"The recording has no time for today's kernels on {', '.join(stale)}. Run `halolab "
+            "record` on a GPU."
         )
     return notes

@@ -62,7 +62,8 @@ class Comparison:
 
     def __repr__(self) -> str:
         return "\n".join(
-            f"{label}{'' if x is None else f', {x}'}: {f'{t.us:,.1f} µs' if t.entry else 'not timed'} ({t.origin})"
+            f"{label}{'' if x is None else f', {x}'}: "
+            f"{f'{t.us:,.1f} µs' if t.entry else 'not timed'} ({t.origin})"
             for label, row in self.series.items()
             for x, t in row.items()
         )

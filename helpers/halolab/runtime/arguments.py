@@ -74,7 +74,8 @@ def _check_array(label: str, parameter: Parameter, value: Any) -> None:
     if not (isinstance(value, np.ndarray) or is_on_device(value)):
         raise HalolabError(
             f"{label} is a pointer, so it needs a NumPy or CuPy array, not a "
-            f"{type(value).__name__}. Check the order, or use np.array(..., dtype=np.{wanted or 'uint8'})."
+            f"{type(value).__name__}. Check the order, or use np.array(..., "
+            f"dtype=np.{wanted or 'uint8'})."
         )
     found = value.dtype
     as_pairs = found.kind == "c" and wanted == np.dtype(f"f{found.itemsize // 2}")

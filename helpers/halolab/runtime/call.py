@@ -29,7 +29,8 @@ class Call:
         if (home := array.value.device.id) != current:
             raise HalolabError(
                 f"{array.name} is in the memory of device {home}, but {self.entry.name} is being "
-                f"launched on device {current}. Copy it there, or launch inside `with Device({home}):`."
+                f"launched on device {current}. Copy it there, or launch inside `with "
+                f"Device({home}):`."
             )
 
     def require_writable(self, array: ArrayArgument) -> None:

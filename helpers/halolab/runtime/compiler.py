@@ -12,6 +12,8 @@ from halolab.runtime import clang, diagnostics, nvrtc, probe, structure
 from halolab.runtime.source import Source
 from halolab.simulator import ptx
 
+_DEVICE_LIBRARY = re.compile(r"fp16|bf16|cooperative|curand|thrust|cub/|cuda/|mma|^limits$|complex")
+
 
 @dataclass(frozen=True)
 class Compiled:
@@ -57,18 +59,22 @@ def _without_host_code(source: Source) -> tuple[str, str]:
     dropped = [part for part in unmarked if part.is_host]
     reasons: dict[structure.Declaration, diagnostics.Problem] = {}
     while True:
-        text = structure.set_aside(source.text, dropped)
-        output = compile_text(text)
+        text = structure.set_aside(structure.share_constexpr(source.text, unmarked), dropped)
+        output = compile_text(structure.SHARED_CONSTEXPR + text)
         if output.ptx is not None:
-            return text, output.ptx
+            return structure.SHARED_CONSTEXPR + text, output.ptx
         problems = diagnostics.problems(output.log)
-        rejected = {
-            part: problem
-            for problem in reversed(problems)
-            for line in [diagnostics.position(text, problem)]
-            for part in unmarked
-            if part not in dropped and line and part.start < line.stop and line.start < part.end
-        }
+        rejected: dict[structure.Declaration, diagnostics.Problem] = {}
+        for problem in reversed(problems):
+            line = diagnostics.position(text, problem)
+            parts = [
+                part
+                for part in unmarked
+                if line and part.start < line.stop and line.start < part.end
+            ]
+            if set(parts) <= set(dropped) and line and "host function" in problem.message:
+                parts = list(filter(None, [structure.function_at(text, line)]))
+            rejected |= {part: problem for part in parts if part not in dropped}
         if not rejected:
             break
         dropped += rejected
@@ -86,6 +92,8 @@ def _without_host_code(source: Source) -> tuple[str, str]:
                     f"`{name}` is host code, which kernels cannot use. Mark a function __device__; "
                     "make a variable const or pass it as an argument."
                 )
-    if not note and missing and source.skipped_headers:
-        note = f"Kernels cannot use these headers here: {', '.join(source.skipped_headers)}."
+    if not note and (
+        libraries := [name for name in source.skipped_headers if _DEVICE_LIBRARY.search(name)]
+    ):
+        note = f"Kernels here cannot use {', '.join(libraries)}: only what CUDA has built in."
     raise diagnostics.explain(source, problems, note)

@@ -7,7 +7,8 @@ from halolab.errors import HalolabError
 from halolab.runtime.source import ALIAS, Source
 
 _ERROR = re.compile(
-    rf"^(?:.*{ALIAS}(\d+)[(:](\d+)(?:\)|:\d+)|.*?): (?:catastrophic |fatal )?error(?: #[\w-]+)?: (.*)$",
+    rf"^(?:.*{ALIAS}(\d+)[(:](\d+)(?:\)|:\d+)|.*?): "
+    r"(?:catastrophic |fatal )?error(?: #[\w-]+)?: (.*)$",
     re.M,
 )
 _SHOWN = 5

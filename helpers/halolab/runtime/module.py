@@ -80,12 +80,12 @@ class Module:
         return Kernel(self, signature.find_entry(self._compiled, name))
 
     def set_constant(self, name: str, values: Any) -> None:
-        """Fill a __constant__ variable from its start, on the current device, like cudaMemcpyToSymbol.
+        """Fill a __constant__ variable on the current device, like cudaMemcpyToSymbol.
 
         Numbers are converted to the variable's type, and what they do not fill becomes zero.
         """
         symbols = {ptx.source_name(symbol): symbol for symbol in self._variables}
-        if name not in symbols:
+        if not isinstance(name, str) or name not in symbols:
             have = f"It has: {', '.join(symbols)}." if symbols else "It declares none."
             raise HalolabError(
                 f"{self._compiled.source.name} has no __constant__ variable {name!r}. {have}"

@@ -26,6 +26,7 @@ _INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
 _OTHER_INCLUDE = re.compile(r"\s*#\s*(include|import|embed)")
 _INCLUDING = re.compile(r"\b(include|include_next|import|embed|__has_include\w*|__has_embed)\b")
 _TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|[\w.]+|\+\+|--|&&|\|\||<<|>>|\S')
+_ASSUMED_NAMES = re.compile(r"\b(M_PI|INFINITY|NAN|NULL|(FLT|DBL|INT)_M(AX|IN)|uint|u?int\d+_t)\b")
 _TOOLKIT_HEADER = re.compile(
     r"(cuda\w*|device_\w+|helper_\w+|vector_\w+|std\w+|math|time|float|limits|assert|string|"
     r"unistd|pch)\.h|\w+"
@@ -142,7 +143,11 @@ class _Gatherer:
         everything = " ".join([*(file.text for file in self.files), *self.defines.values()])
         for unused in self.defines.keys() - {"NDEBUG", *re.findall(r"\w+", everything)}:
             warnings.warn(f"{name} never uses the define {unused}.", stacklevel=5)
-        head = _STANDARD_NAMES if self.skipped else ""
+        # nvcc includes some standard headers unasked, so files use their names without saying so.
+        assumed = _ASSUMED_NAMES.search(body) and not re.search(
+            r"\btypedef\b.*\bu?int(\d+_t)?\s*;", body
+        )
+        head = _STANDARD_NAMES if self.skipped or assumed else ""
         head += "".join(f"#define {key} {value}\n" for key, value in sorted(self.defines.items()))
         return Source(head + body, tuple(self.files), tuple(dict.fromkeys(self.skipped)))
 
@@ -189,4 +194,7 @@ class _Gatherer:
         if include[1] == "<" or _TOOLKIT_HEADER.fullmatch(name):
             self.skipped.append(name)
             return ""
-        return f"#error cannot find the header {name}; put it beside the file that includes it"
+        return (
+            f"#error cannot find the header {name}; put it beside this file, or write it in <> if "
+            "only host code needs it"
+        )

@@ -67,7 +67,8 @@ class Stream:
     def __enter__(self) -> Self:
         if (current := Device().id) != self.device_id:
             raise HalolabError(
-                f"This stream belongs to device {self.device_id}, and the current device is {current}."
+                f"This stream belongs to device {self.device_id}, and the current device is "
+                f"{current}."
             )
         return self
 

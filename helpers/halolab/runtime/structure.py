@@ -1,4 +1,4 @@
-"""The outline of a source text, from tree-sitter: which parts are host code, what parameters are called."""
+"""The outline of a source text, from tree-sitter: its host code and its parameters' names."""
 
 import re
 from collections.abc import Iterator
@@ -9,11 +9,14 @@ import tree_sitter
 import tree_sitter_cuda
 from tree_sitter import Node
 
-from halolab.runtime.text import blank
+from halolab.runtime.text import RAW_STRING, blank
 
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.M)
+_ELSE_ARM = re.compile(r"^[ \t]*#\s*el(?:se|if)\b.*\n(?:(?![ \t]*#\s*(?:if|el|endif)).*\n)*", re.M)
+_RAW_STRING = re.compile(RAW_STRING, re.S)
 _DEVICE_WORDS = frozenset(("__global__", "__device__", "__constant__", "__shared__", "__managed__"))
-_CONTAINERS = ("namespace_definition", "linkage_specification", "declaration_list")
+SHARED_CONSTEXPR = "#define HL_SHARED __host__ __device__ constexpr\n"
+_CONTAINERS = ("namespace_definition", "declaration_list")
 _TYPES = ("struct_specifier", "class_specifier", "union_specifier", "enum_specifier")
 _DECLARATIONS = (
     *_TYPES,
@@ -37,11 +40,17 @@ class Declaration:
     start: int
     end: int
     is_host: bool  # certainly of no use to a kernel; otherwise only the compiler can tell
+    is_constexpr_function: bool = False
 
 
 @lru_cache(maxsize=32)
 def _parse(text: str) -> tuple[Node, str]:
     """The tree, and the text that it describes: one byte a character, directives blanked."""
+    # Both arms of an #if may open the same brace. The parser must see only one of them.
+    text = _ELSE_ARM.sub(
+        lambda m: m[0] if m[0].count("{") == m[0].count("}") else blank(m[0]), text
+    )
+    text = _RAW_STRING.sub(lambda match: '""' + blank(match[0])[2:], text)
     code = _DIRECTIVE.sub(lambda match: blank(match[0]), text).encode("ascii", "replace")
     code = re.sub(
         rb"__(launch_bounds|align)__\s*\((?:[^()]|\([^()]*\))*\)", lambda m: b" " * len(m[0]), code
@@ -72,6 +81,9 @@ def unmarked_declarations(text: str) -> list[Declaration]:
     found: list[Declaration] = []
 
     def visit(node: Node, is_member: bool) -> None:
+        start, end = node.start_byte, node.end_byte
+        if node.type == "linkage_specification":  # extern "C" goes with what it stands before
+            node = node.named_children[-1]
         if node.type in _CONTAINERS:
             for child in node.named_children:
                 visit(child, False)
@@ -79,23 +91,24 @@ def unmarked_declarations(text: str) -> list[Declaration]:
         if node.type not in _DECLARATIONS:
             return
         inner = node.named_children[-1] if node.type == "template_declaration" else node
-        start, end = node.start_byte, node.end_byte
         body = inner.child_by_field_name("body")
         head = set(re.findall(r"\w+", code[start : body.start_byte if body else end]))
-        # The parser may end a declaration early at a macro; look at what stands before it.
-        before = re.split(r"[;{}]", code[max(0, start - 200) : start])[-1]
-        marked = bool(device & {*re.findall(r"\w+", before + " " + code[start:end])})
+        # The parser may start a declaration late, after a macro; look at what stands before it.
+        before = re.split(r"[;{})]", code[max(0, start - 200) : start])[-1]
+        marked = bool(device & {*head, *re.findall(r"\w+", before)})
         is_function = inner.type == "function_definition" or (
             inner.type in ("declaration", "field_declaration")
             and any(child.type == "function_declarator" for child in _walk(inner))
             and "=" not in code[start:end]
         )
-        if inner.type == "function_definition" and "main" in head:
-            marked = False
-        if not marked and (is_function or not is_member):
-            is_variable = inner.type == "declaration" and not head & {"const", "struct", "enum"}
+        if not marked and (is_function or not is_member or "static" in head):
+            is_variable = inner.type in ("declaration", "field_declaration") and not head & {
+                "const",
+                "struct",
+                "enum",
+            }
             is_host = (is_function or is_variable) and not head & {"constexpr", "default"}
-            found.append(Declaration(start, end, is_host))
+            found.append(Declaration(start, end, is_host, is_function and "constexpr" in head))
         if not is_function:
             for part in (inner, inner.child_by_field_name("type")):
                 members = part.child_by_field_name("body") if part and part.type in _TYPES else None
@@ -105,6 +118,27 @@ def unmarked_declarations(text: str) -> list[Declaration]:
     for child in root.named_children:
         visit(child, False)
     return found
+
+
+def function_at(text: str, line: range) -> Declaration | None:
+    """The unmarked function that starts on a line, where macros have misled the parser."""
+    code, depth = _parse(text)[1], 0
+    opening = code.find("{", line.start)
+    if opening < 0 or _device_words(text) & set(re.findall(r"\w+", code[line.start : opening])):
+        return None
+    for brace in re.finditer(r"[{}]", code[opening:]):
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            return Declaration(line.start, opening + brace.end(), True)
+    return None
+
+
+def share_constexpr(text: str, declarations: list[Declaration]) -> str:
+    """Mark constexpr functions for both host and device, leaving every position as it is."""
+    for part in (part for part in declarations if part.is_constexpr_function):
+        marked = text[part.start : part.end].replace("constexpr", "HL_SHARED", 1)
+        text = text[: part.start] + marked + text[part.end :]
+    return text
 
 
 def set_aside(text: str, declarations: list[Declaration]) -> str:

@@ -10,7 +10,8 @@ from halolab.errors import HalolabError
 MAX_FILE_BYTES = 1 << 20
 
 _COMMENT = r"//(?:\\\n|[^\n])*|/\*.*?\*/"
-_LITERAL = r"\"(?:\\.|[^\"\\\n])*\"|(?<![0-9A-Fa-f])'(?:\\.|[^'\\\n])*'"
+RAW_STRING = r'\bR"\w{0,16}\(.*?\)\w{0,16}"'
+_LITERAL = RAW_STRING + r"|\"(?:\\.|[^\"\\\n])*\"|(?<![0-9A-Fa-f])'(?:\\.|[^'\\\n])*'"
 _NOT_CODE = re.compile(f"({_COMMENT})|{_LITERAL}", re.S)
 _PASTED = re.compile(f'{_COMMENT}|{_LITERAL}|([“„][^“”"\\n]*[”“"]|[^\\x00-\\x7f])', re.S)
 _LOOKALIKES = {

@@ -82,6 +82,10 @@ def _add(old: Array, value: Array) -> Array:
     return total
 
 
+def _compare_and_swap(old: Array, expected: Array, value: Array) -> Array:
+    return np.where(old == expected, value, old)
+
+
 _ATOMICS: dict[str, Callable[..., Array]] = {
     "add": _add,
     "min": np.minimum,
@@ -90,7 +94,7 @@ _ATOMICS: dict[str, Callable[..., Array]] = {
     "or": np.bitwise_or,
     "xor": np.bitwise_xor,
     "exch": lambda old, value: value,
-    "cas": lambda old, expected, value: np.where(old == expected, value, old),
+    "cas": _compare_and_swap,
     "inc": lambda old, limit: np.where(old >= limit, 0, old + 1),
     "dec": lambda old, limit: np.where((old == 0) | (old > limit), limit, old - 1),
 }
@@ -253,7 +257,9 @@ def _describe(
             "include the halo."
         )
     elif region.space == "shared":
-        cause = "A tile needs room for the halo on both sides, and is indexed from its own corner."
+        cause = (
+            "Check its declared size, with any halo and padding, and index it from its own corner."
+        )
     elif region.space != "global":
         cause = "Compare the array's declared size with the bounds of the loop that indexes it."
     elif index >= 1 << 30:

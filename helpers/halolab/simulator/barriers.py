@@ -1,10 +1,11 @@
 """Tell threads that skip a barrier from threads that merely leave early.
 
-Leaving is harmless in itself: a barrier does not wait for threads that have ended. A thread has
-skipped a barrier if it waits at another one, or goes on to do the work that comes after it.
+Leaving by `return` is harmless in itself: a barrier does not wait for threads that have ended. A
+thread has skipped a barrier if it waits at another one, goes on to do the work that comes after it,
+or reaches the kernel's end because an `if` or a loop around the barrier let it pass.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from functools import lru_cache
 
 import networkx as nx
@@ -38,8 +39,9 @@ def _work_after(entry: Block, barrier: Block) -> list[int]:
 
 
 class BarrierChecker:
-    def __init__(self, report: Callable[[Fault], None]) -> None:
+    def __init__(self, report: Callable[[Fault], None], returns: Container[Location]) -> None:
         self.report = report
+        self.returns = returns
         self.entry: Block | None = None
         self._barriers: dict[tuple[Block, Location], int] = {}
 
@@ -47,6 +49,10 @@ class BarrierChecker:
         self.batch = batch
         self.missed = np.full(batch.shape, _NONE)  # the first barrier that each thread was not at
         self._last_work = np.full(batch.shape, _NONE)  # the rank of its latest memory access
+        self._returning = np.zeros(batch.shape, bool)  # whether its latest jump was a `return`
+
+    def branched(self, location: Location, mask: Array) -> None:
+        np.copyto(self._returning, location in self.returns, where=mask)
 
     def worked(self, block: Block, mask: Array) -> None:
         np.copyto(self._last_work, block.rank, where=mask)
@@ -73,7 +79,7 @@ class BarrierChecker:
             if (absent := self.missed == number).any():
                 went_on = np.isin(self._last_work, _work_after(self.entry, block))
                 self._complain(
-                    absent & went_on,
+                    absent & (went_on | ~self._returning),
                     "skips this barrier and runs on, while others of its block wait",
                 )
 

@@ -1,4 +1,4 @@
-"""Functions that kernels call but their PTX does not hold: printf, assert and clang's mathematics."""
+"""Functions that PTX calls but does not hold: printf, assert and clang's mathematics."""
 
 import re
 import struct
@@ -87,7 +87,10 @@ def _mathematics(name: str, frame: Frame, arguments: list[Pieces], location: Loc
     return Pieces({0: function(*(argument.read(0, 8).view(np.float64) for argument in arguments))})
 
 
-_MATHEMATICS = "exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh cbrt erf pow atan2 hypot fmod"
+_MATHEMATICS = (
+    "exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh cbrt erf pow "
+    "atan2 hypot fmod"
+)
 
 FUNCTIONS: dict[str, Callable[[Frame, list[Pieces], Location], Pieces]] = {
     **{f"halolab_{name}": partial(_mathematics, name) for name in _MATHEMATICS.split()},

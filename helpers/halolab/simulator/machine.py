@@ -199,7 +199,7 @@ class Machine:
         shape = self.context.batch.shape
         yes: Array = spread(votes & mask, shape).sum(axis=1, keepdims=True, dtype=np.uint32)
         if "and" in barrier.modifiers:
-            return ~spread(~votes & mask, shape).any(axis=1, keepdims=True)
+            return np.asarray(yes == spread(mask, shape).sum(axis=1, keepdims=True))
         return yes if "popc" in barrier.modifiers else yes > 0
 
     def _watch_loop(self, state: _Activation, latch: Block, loop: Loop, mask: Array) -> None:

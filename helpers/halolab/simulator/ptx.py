@@ -192,7 +192,7 @@ class _Body:
                 label = self._declare(statement[:-1].strip())
                 self.function.labels[label] = len(self.function.instructions)
             elif statement.split(maxsplit=1)[0] == ".loc":
-                # The line itself or, if that is in the compiler's own headers, where it was inlined.
+                # The line itself or, if it is in the compiler's headers, where it was inlined.
                 places = re.findall(r"(?:loc|inlined_at)\s+(\d+)\s+([1-9]\d*)", statement)
                 known = (Location(self.files[f], int(n)) for f, n in places if f in self.files)
                 self.location = next(known, self.location)

@@ -148,7 +148,7 @@ class RaceFinder:
             cells, threads = shadow.cells(touch.part, touch.width, self.batch)
             writer = shadow.writer[:, cells]
             if (racing := self._unordered(writer, threads)).any():
-                # A retry loop starts with a plain read, and a thread may read what it too has stored.
+                # A retry loop starts with a plain read, and a thread may read what it stored too.
                 racing &= ~self._kinds(writer, "compare-and-swap")
                 if shadow.co_writers:
                     racing &= ~np.isin(_pairs(cells, threads), np.concatenate(shadow.co_writers))

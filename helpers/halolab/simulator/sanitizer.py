@@ -1,5 +1,7 @@
 """Collect everything that a kernel must not do into one finding per fault."""
 
+from collections.abc import Container
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,11 +40,12 @@ class Finding:
 class Sanitizer(Observer):
     tolerates_faults = True
 
-    def __init__(self, job: launch.Job) -> None:
+    def __init__(self, job: launch.Job, returns: Container[Location]) -> None:
+        """`returns` are the source lines at which a jump is a thread leaving on purpose."""
         self._job = job
         self._faults: dict[object, Fault] = {}
         self._races = RaceFinder(self._on_race)
-        self._barriers = BarrierChecker(self.on_fault)
+        self._barriers = BarrierChecker(self.on_fault, returns)
         code = [i for f in job.program.reachable(job.kernel)[0] for i in f.instructions]
         opcodes = {instruction.opcode for instruction in code}
         # Fences with atomics order accesses in ways that barriers do not show.
@@ -55,6 +58,11 @@ class Sanitizer(Observer):
         except KernelFaultError as error:
             self.on_fault(error.fault)
             return None
+
+    def check_alignment(self, optimised: launch.Job) -> None:
+        """The optimiser joins accesses into wider ones, which need more alignment."""
+        with suppress(KernelFaultError):
+            launch.run(optimised, [_Misaligned(self)])
 
     def findings(self) -> list[Finding]:
         return [_finding(fault) for fault in self._faults.values()]
@@ -77,6 +85,9 @@ class Sanitizer(Observer):
         if caller is None:
             self._block = block
             self._barriers.entry = self._barriers.entry or block
+        last = block.instructions[-1] if block.instructions else None
+        if last and last.opcode == "bra" and last.location.line:
+            self._barriers.branched(last.location, mask)
 
     def on_access(self, access: Access) -> None:
         for part in access.parts:
@@ -114,8 +125,9 @@ class Sanitizer(Observer):
         times, unit = self._races.ever_written(region, access.width)
         cells = region.cells(part.offsets, unit)
         missing = times[cells] == 0
+        # Copying a struct also copies its padding and unused members, so some of it may be unset.
         for word in range(1, access.width // unit):
-            missing |= times[cells + word] == 0
+            missing &= times[cells + word] == 0
         if not (missing := spread(missing & part.mask, batch.shape)).any():
             return
         first = batch.first_of(missing)
@@ -126,7 +138,8 @@ class Sanitizer(Observer):
         )
         if (self._barriers.missed[first[0]] >= 0).any():
             cause = (
-                "Some threads of this block left before the barrier, without loading their share of "
+                "Some threads of this block left before the barrier, without loading their share "
+                "of "
                 "the tile. Let every thread load, and test the bounds only around the store."
             )
         what = f"reads {region.name}[{index}], which no thread has written"
@@ -163,16 +176,23 @@ class Sanitizer(Observer):
             f"{_VERBS.get(earlier.kind, 'updates')} it on {where}, with no barrier between"
         )
         if earlier.kind == later.kind == "store":
-            cause = "Two threads store different values there. Check the index, or use atomicAdd for a shared sum."
+            cause = (
+                "Two threads store different values there. Check the index, or use atomicAdd for "
+                "a shared sum."
+            )
         elif other_block != block:
             cause = (
-                "Blocks run in any order and cannot wait for each other. Write to a separate output "
+                "Blocks run in any order and cannot wait for each other. Write to a separate "
+                "output "
                 "array, use atomicAdd for a shared sum, or use two launches."
             )
         elif region.space == "global":
             cause = "Write to a separate output array, or use atomicAdd for a shared sum."
         elif earlier.kind == "load":
-            cause = "The cell is overwritten while others may still need it: add a __syncthreads() after the reading."
+            cause = (
+                "The cell is overwritten while others may still need it: add a __syncthreads() "
+                "after the reading."
+            )
         else:
             cause = (
                 "The cell may be used before it is ready: add a __syncthreads() after the writing."
@@ -191,6 +211,20 @@ class Sanitizer(Observer):
                 earlier.location,
             )
         )
+
+
+class _Misaligned(Observer):
+    tolerates_faults = True
+
+    def __init__(self, sanitizer: Sanitizer) -> None:
+        self.sanitizer = sanitizer
+        self.known = {
+            finding.array for finding in sanitizer.findings() if finding.kind == "misaligned"
+        }
+
+    def on_fault(self, fault: Fault) -> None:
+        if fault.kind == "misaligned" and fault.array not in self.known:
+            self.sanitizer.on_fault(fault)
 
 
 def _finding(fault: Fault) -> Finding:

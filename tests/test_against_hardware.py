@@ -11,12 +11,13 @@ HARDWARE = json.loads(cases.READINGS.read_text())
 PLANS, PATTERNS = cases.plans(), cases.patterns()
 
 
-def compare(profile, counts, wavefront_tolerance):
-    for name, measured in zip(HARDWARE["metrics"], counts, strict=True):
+def compare(profile, counts):
+    measured = dict(zip(HARDWARE["metrics"], counts, strict=True))
+    for name, count in measured.items():
         if name.startswith("global"):
-            assert getattr(profile, name) == measured, name
+            assert getattr(profile, name) == count, name
         elif name.endswith("wavefronts"):
-            assert getattr(profile, name) == pytest.approx(measured, rel=wavefront_tolerance), name
+            assert getattr(profile, name) == pytest.approx(count, rel=0.02), name
 
 
 @pytest.mark.parametrize("name", PLANS)
@@ -27,7 +28,7 @@ def test_course_kernel(name):
     for (launch, kernel, args), counts in zip(
         plan.steps(arrays, "sim"), reading["counts"], strict=True
     ):
-        compare(kernel.profile(launch.grid, launch.block, args, launch.shared_mem), counts, 0.02)
+        compare(kernel.profile(launch.grid, launch.block, args, launch.shared_mem), counts)
         kernel(launch.grid, launch.block, args, launch.shared_mem)
     assert hashlib.sha256(arrays["out"].tobytes()).hexdigest()[:24] == reading["output"]
 
@@ -35,4 +36,9 @@ def test_course_kernel(name):
 @pytest.mark.parametrize("name", PATTERNS)
 def test_access_pattern(name):
     kernel, launch = cases.pattern_launch(*PATTERNS[name], "sim")
-    compare(kernel.profile(*launch), HARDWARE["readings"][name]["counts"][0], 0)
+    measured = dict(zip(HARDWARE["metrics"], HARDWARE["readings"][name]["counts"][0], strict=True))
+    # One warp alone has no retries, so the pipeline's own count is exact. The per-instruction one
+    # differs from it on two patterns whose half-warps pair up in different ways.
+    measured["shared_load_wavefronts"] = measured.pop("shared_loads_with_retries")
+    profile = kernel.profile(*launch)
+    assert {name: getattr(profile, name) for name in measured} == measured

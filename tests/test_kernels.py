@@ -10,6 +10,7 @@ from halolab.convolution.catalog import KERNELS, plan
 from halolab.convolution.layer import Layer
 from halolab.convolution.plans import require_match
 from halolab.convolution.problems import Arithmetic, Copy, Image, RowFilter, Signal, Transpose
+from halolab.runtime import compiler, limits, nvrtc
 
 SHAPES = {
     Arithmetic: [Arithmetic(257), Arithmetic(33, "float64")],
@@ -135,3 +136,14 @@ def test_the_checksum_layer_gives_its_exact_sum():
             plan(f"nchw/{name}.cu", layer).run(x, weights, backend="gpu").sum() == 122756344698240
         )
     assert halolab.conv2d(x, weights, padding=1).sum() == 122756344698240
+
+
+@pytest.mark.parametrize("file", KERNELS)
+def test_compiles_for_the_oldest_card(file, monkeypatch):
+    if compiler.selected() is not nvrtc or not nvrtc.describe().startswith("NVRTC 12"):
+        pytest.skip("only CUDA 12 still targets sm_61")
+    monkeypatch.setattr(nvrtc, "ARCHITECTURE", "61")
+    problem = WINOGRAD[1] if "winograd" in file else SHAPES[KERNELS[file].problem][1]
+    for launch in plan(file, problem).launches:
+        used = nvrtc.resources(launch.source().text, launch.function)
+        limits.check_registers(used.registers, launch.block)

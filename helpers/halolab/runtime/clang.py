@@ -17,7 +17,10 @@ _OPTIONS = (
     *("-fgpu-flush-denormals-to-zero", "-fno-strict-aliasing", "-Wno-c++11-narrowing"),
 )
 # Plain -O0 keeps every variable in memory. This skips the optimiser but still assigns registers.
-_UNOPTIMISED = ("-O1", "-Xclang", "-disable-llvm-passes", "-fno-finite-loops")
+_UNOPTIMISED = (
+    *("-O1", "-Xclang", "-disable-llvm-passes", "-fno-finite-loops"),
+    *("-Xclang", "-disable-lifetime-markers"),  # they send every `return` through one shared jump
+)
 
 
 @cache

@@ -275,3 +275,16 @@ def test_failed_assertion(simulate):
         halolab.HalolabError, match=r"line 2: assert\(threadIdx.x < n\).*\(3, 0, 0\)"
     ):
         kernel(1, 8, (3,))
+
+
+def test_a_warp_reconverges_after_a_ragged_loop_that_calls_a_function(build):
+    kernel = build("""__device__ __noinline__ int bound(int n) { return n + threadIdx.x % 2; }
+    __global__ void k(int* out, int n) {
+      int sum = 0;
+      #pragma unroll 1
+      for (int i = 0; i < bound(n + i) - i; ++i) sum += i;
+      out[threadIdx.x] = __shfl_xor_sync(~0u, 2 * sum, 1);
+    }""")
+    for n in range(13, 19):
+        kernel(1, 32, (out := ints(32), n))
+        assert out[:2].tolist() == [n * (n + 1), n * (n - 1)]

@@ -1,9 +1,10 @@
 """Pictures and listings for notebooks. Leave one at the end of a cell to show it."""
 
-from halolab.display.charts import heat_map, roofline, scaling_model, timeline, times
+from halolab.display.charts import heat_map, roofline, times
 from halolab.display.listings import annotated, diff, ptx, source
 from halolab.display.requests import addresses, banks, coalescing, constant_reads
 from halolab.display.sketches import counts, errors, images, layer, signals, window
+from halolab.display.streams import scaling_model, timeline
 from halolab.display.tiles import loads, stages, tile
 from halolab.display.widgets import explore
 

@@ -1,7 +1,6 @@
 """Charts of times. Each names its GPU, says live or recorded, and shows spread and floor."""
 
 import math
-import textwrap
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -9,28 +8,23 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.patheffects import withStroke
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from halolab.convolution.devices import PHASES
 from halolab.convolution.plans import Plan
 from halolab.display.picture import (
-    BLUE,
-    GREEN,
     GREY,
     INK,
-    ORANGE,
     canvas,
     colour_of,
     drawing,
     number,
 )
+from halolab.display.provenance import sign, why_missing
 from halolab.measuring.comparison import Comparison
 from halolab.measuring.timing import Timing
 
 _FLOOR = "floor: the GPU's bandwidth or arithmetic rate"
 _BACKING = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
-_OUTLINE = [withStroke(linewidth=4, foreground="white")]
 _LINES = (("-", "o"), ("--", "s"), ("-.", "^"), ("-", "D"))
 
 
@@ -56,25 +50,6 @@ def _spread(timings: Iterable[Timing]) -> Any:
     ).T
 
 
-def _why_missing(timing: Timing) -> str:
-    return "needs PyTorch" if timing.live else "no recording: timing it needs a GPU"
-
-
-def _sign(
-    figure: Figure, results: Comparison, note: str = "Medians; whiskers span the runs."
-) -> Figure:
-    lines = ["; ".join(dict.fromkeys(timing.origin for timing in results)) + f". {note}"]
-    if missing := [
-        label for label, row in results.series.items() if not all(t.entry for t in row.values())
-    ]:
-        reason = next(_why_missing(timing) for timing in results if not timing.entry)
-        lines.append(f"Missing: {', '.join(missing)} ({reason}).")
-    figure.supxlabel(
-        "\n".join(textwrap.fill(line, 115) for line in lines), fontsize=11, color="#444444"
-    )
-    return figure
-
-
 def _log_axis(axis: Any, span: float) -> None:
     axis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 300 else (1,)))
     axis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
@@ -92,8 +67,8 @@ def times(results: Comparison, title: str, x: str = "") -> Figure:
     """Bars, or curves if the comparison sweeps a number; `x` names what is swept."""
     keys = list(dict.fromkeys(key for row in results.series.values() for key in row))
     if all(isinstance(key, int | float) for key in keys):
-        return _sign(_curves(results, keys, title, x), results)
-    return _sign(_bars(results, keys, title), results)
+        return sign(_curves(results, keys, title, x), results)
+    return sign(_bars(results, keys, title), results)
 
 
 def _bars(results: Comparison, keys: list[Any], title: str) -> Figure:
@@ -114,7 +89,7 @@ def _bars(results: Comparison, keys: list[Any], title: str) -> Figure:
         hatches[name] = ("", "///", "...", "xxx")[seen[colour] % 4] if grouped else ""
         seen[colour] += 1
     known = [v for t in results for v in (t.us, _floor(results, t)) if not math.isnan(v)] or [1]
-    left, right = min(known), max(known)
+    left, right = min(known), max(known + [t.entry.slowest_us for t in results if t.entry])
     logarithmic = _range(results) > 15
     start, at, ticks, legend = left / 2 if logarithmic else 0, 0.0, [], {}
     for group in groups.values():
@@ -125,7 +100,7 @@ def _bars(results: Comparison, keys: list[Any], title: str) -> Figure:
             [at - 0.65, at + len(group) - 0.35],
             color=INK,
             linestyle=":",
-            path_effects=_OUTLINE,
+            gapcolor="white",
         )
         for name, timing in group.items():
             style = {
@@ -146,7 +121,7 @@ def _bars(results: Comparison, keys: list[Any], title: str) -> Figure:
             end, text = (
                 (timing.entry.slowest_us, number(timing.us))
                 if timing.entry
-                else (start, _why_missing(timing))
+                else (start, why_missing(timing))
             )
             axes.annotate(
                 text,
@@ -284,7 +259,7 @@ def roofline(results: Comparison, title: str) -> Figure:
     _log_axis(axes.yaxis, 100)
     axes.grid()
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
-    return _sign(figure, results)
+    return sign(figure, results)
 
 
 @drawing
@@ -315,67 +290,6 @@ def heat_map(results: Comparison, title: str, x: str, y: str) -> Figure:
         (t.entry.slowest_us / t.entry.fastest_us - 1 for t in results if t.entry), default=0
     )
     floor = _floor(results, next(iter(results)))
-    return _sign(
+    return sign(
         figure, results, f"Medians; runs differ by up to {spread:.0%}. Floor: {number(floor)} µs."
     )
-
-
-@drawing
-def timeline(results: Comparison, title: str) -> Figure:
-    """When each stream of a split batch copied in, computed and copied out."""
-    runs = {name: row[None] for name, row in results.series.items()}
-    heights = [len(t.entry.timeline) + 0.6 if t.entry else 1 for t in runs.values()]
-    figure, panels = canvas(
-        title,
-        2 + 0.45 * len(runs) + 0.27 * sum(heights),
-        len(runs),
-        sharex=True,
-        height_ratios=heights,
-    )
-    for axes, (name, timing) in zip(panels, runs.items(), strict=True):
-        entry = timing.entry
-        total = (
-            f"{entry.median_us / 1e3:.2f} ms ({entry.fastest_us / 1e3:.2f} to "
-            f"{entry.slowest_us / 1e3:.2f})"
-            if entry
-            else _why_missing(timing)
-        )
-        axes.set_title(f"{name}: {total}", loc="left")
-        marks = np.array(entry.timeline if entry else [[0] * (len(PHASES) + 1)]) / 1e3
-        for phase, (label, colour) in enumerate(zip(PHASES, (BLUE, GREEN, ORANGE), strict=True)):
-            axes.barh(
-                range(len(marks)),
-                np.diff(marks)[:, phase],
-                0.8,
-                marks[:, phase],
-                color=colour,
-                label=label,
-            )
-        axes.set(yticks=[], ylim=(len(marks) - 0.4, -0.6))
-        axes.grid(axis="x")
-    panels[0].legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)
-    panels[-1].set_xlabel(
-        "time (ms); a row for each stream, and a bar includes waiting for its turn"
-    )
-    return _sign(figure, results, "The median run.")
-
-
-@drawing
-def scaling_model(results: Comparison, title: str, most: int = 8) -> Figure:
-    """What several GPUs would take, worked out from the phases of one stream on one GPU."""
-    figure, (axes,) = canvas(title, 4.8)
-    entry = next(iter(results)).entry
-    copy_in, kernel, copy_out = np.diff(entry.timeline[0]) / 1e3 if entry else [math.nan] * 3
-    n = np.arange(1, most + 1)
-    axes.plot(
-        n, copy_in + copy_out + kernel / n, "--s", color=ORANGE, label="model: one link for all"
-    )
-    axes.plot(
-        n, (copy_in + copy_out + kernel) / n, "--o", color=BLUE, label="model: a link for each"
-    )
-    axes.plot(n, kernel / n, "--^", color=GREEN, label="model: data already there")
-    axes.plot(1, copy_in + copy_out + kernel, "o", color=GREY, markersize=13, label="measured")
-    axes.set(xlabel="GPUs", ylabel="time (ms)", ylim=(0, None))
-    axes.grid()
-    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
-    return _sign(figure, results, "Only one GPU was measured: the curves are a model.")

@@ -11,7 +11,8 @@ from halolab.convolution.layer import Layer
 from halolab.convolution.problems import Image, Problem, Signal
 from halolab.measuring.peers import Peer
 from halolab.measuring.workbench import Workbench
-from halolab.runtime import stopwatch
+
+_TRANSFER_RUNS = 51  # the link to the host is shared, and far noisier than a kernel
 
 
 def _code(problem: Problem) -> str:
@@ -70,7 +71,9 @@ def split(layer: Layer, streams: int) -> Peer:
         def length(run: list[list[float]]) -> float:
             return max(share[-1] for share in run)
 
-        runs = sorted((timeline() for _ in range(stopwatch.REPLAYS)), key=length)
+        for _ in range(_TRANSFER_RUNS):  # an idle link takes a while to come up to speed
+            pipeline.run()
+        runs = sorted((timeline() for _ in range(_TRANSFER_RUNS)), key=length)
         bench.timeline = runs[len(runs) // 2]
         return [length(run) for run in runs]
 

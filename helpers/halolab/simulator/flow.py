@@ -126,7 +126,12 @@ def _order(function: Function, graph: "nx.DiGraph[Block]", members: set[Block]) 
 
 def _describe_loop(function: Function, body: list[Block], latch: Block) -> Loop:
     members = {*body, latch}
-    leaving = [b for b in body if not members.issuperset(b.successors) or len(b.successors) == 0]
+    leaving = [
+        block
+        for block in body
+        if not members.issuperset(block.successors)
+        or any(last.opcode in ("ret", "exit") for last in block.instructions[-1:])
+    ]
     code = [(i, *registers_of(function, i)) for block in body for i in block.instructions]
     branches = [entry for entry in code if entry[0].opcode in ("bra", "brx", "ret", "exit")]
     control = {name for _, _, read in branches for name in read} if leaving else set()
@@ -139,13 +144,14 @@ def _describe_loop(function: Function, body: list[Block], latch: Block) -> Loop:
                 control |= read
                 deciding.append(instruction)
     outside = [i for i in deciding if i.opcode in _READS_OTHERS]
+    # In an unoptimised build an atomic is a call, whose result arrives through a load.
+    calls_atomic = any(i.opcode == "call" and "atomic" in "".join(i.operands) for i, _, _ in code)
     polls = any(
-        i.opcode == "atom" or {"volatile", "relaxed", "acquire"} & set(i.modifiers) for i in outside
-    ) or (
-        any(i.opcode == "call" for i, _, _ in code) and any("param" in i.modifiers for i in outside)
+        i.opcode == "atom" or calls_atomic or {"volatile", "relaxed", "acquire"} & set(i.modifiers)
+        for i in outside
     )
     where = next(b for b in (*leaving, *reversed(body)) if b.instructions).instructions[-1]
-    return Loop(None if outside else tuple(sorted(control)), bool(polls), where)
+    return Loop(None if outside else tuple(sorted(control)), polls, where)
 
 
 def _find_live_registers(function: Function, blocks: list[Block]) -> None:

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from itertools import pairwise
 
 import nbformat
 import pytest
@@ -45,6 +46,12 @@ def test_saved_whole(name):
         >= 2
     )
     assert sum("assert " in cell.source for cell in notebook.cells if cell.cell_type == "code") >= 3
+
+
+@pytest.mark.parametrize("name", LESSONS)
+def test_a_slide_does_not_give_its_prediction_away(name):
+    for asked, answer in pairwise(LESSONS[name].cells):
+        assert "**Predict" not in asked.source or answer.metadata.slideshow.slide_type != "-"
 
 
 def test_an_unexecuted_cell_is_rejected():

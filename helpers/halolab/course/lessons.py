@@ -19,6 +19,19 @@ from halolab.runtime.text import read_text
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _CELL_SECONDS = 600
+_SLIDES: dict[str, Any] = {
+    "reveal_scroll": True,
+    "reveal_width": "1400",
+    "reveal_height": "1000",
+    "exclude_input_prompt": True,
+    "exclude_output_prompt": True,
+}
+_SLIDE_STYLE = """<style>
+.reveal .halolab, .reveal .halolab pre { font-size: 18px !important; box-shadow: none }
+.reveal .jp-RenderedMarkdown { font-size: 28px }
+.reveal .jp-OutputArea-output { max-height: none !important }
+.reveal .jp-RenderedImage img { width: 1100px }
+</style>"""
 _ENCRYPTED = Config({"KernelManager": {"transport_encryption": "auto"}})
 
 
@@ -86,9 +99,11 @@ def save(notebook: Any, path: Path) -> None:
 def export(notebook: Any, path: Path, folder: Path, slides: bool = False) -> Path:
     from nbconvert import HTMLExporter, SlidesExporter
 
-    exporter = SlidesExporter(reveal_scroll=True) if slides else HTMLExporter()
+    exporter = SlidesExporter(**_SLIDES) if slides else HTMLExporter()
     page, _ = exporter.from_notebook_node(notebook, {"metadata": {"name": path.stem}})
     page = re.sub(r'href="(\d\d_\w+)\.ipynb"', rf'href="\1{".slides" * slides}.html"', page)
+    if slides:
+        page = page.replace("</head>", _SLIDE_STYLE + "</head>", 1)
     target = folder / f"{path.stem}{'.slides' * slides}.html"
     folder.mkdir(parents=True, exist_ok=True)
     material.write_whole(target, page.encode())

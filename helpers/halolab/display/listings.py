@@ -45,7 +45,7 @@ def panel(title: str, lines: Sequence[str], text: str) -> Listing:
     """`lines` are HTML already; the title is not."""
     body = "\n".join(lines)
     # tex2jax_ignore and mathjax_ignore keep a pair of dollar signs from turning into mathematics.
-    opening = f'<div class="tex2jax_ignore mathjax_ignore" style="{_BOX}">'
+    opening = f'<div class="halolab tex2jax_ignore mathjax_ignore" style="{_BOX}">'
     return Listing(
         text, f'{opening}<b>{html.escape(title)}</b><pre style="{_PRE}">{body}</pre></div>'
     )

@@ -7,6 +7,8 @@ from functools import wraps
 from typing import Any, ParamSpec
 
 import matplotlib
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -60,17 +62,20 @@ def colour_of(name: str) -> str:
 class Picture:
     def __init__(self, figure: Figure) -> None:
         self.figure = figure
+        self.compact = True  # a palette takes a moment, and makes saved notebooks much smaller
 
     def __repr__(self) -> str:
         return "<picture>"
 
     def _repr_png_(self) -> bytes:
+        canvas = FigureCanvasAgg(self.figure)
         with matplotlib.rc_context(_STYLE):
-            self.figure.savefig(raw := io.BytesIO(), format="png", pil_kwargs={"compress_level": 0})
-        # A palette makes saved notebooks a third of the size.
-        image = Image.open(raw).convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE)
-        image.save(small := io.BytesIO(), "png")
-        return small.getvalue()
+            canvas.draw()  # savefig would draw everything twice
+        image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        if self.compact:
+            image = image.quantize(256, Image.Quantize.MAXCOVERAGE)
+        image.save(png := io.BytesIO(), "png")
+        return png.getvalue()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         with matplotlib.rc_context(_STYLE):

@@ -26,14 +26,17 @@ def explore(draw: Callable[..., Picture], **settings: Sequence[Any]) -> None:
         for name, values in settings.items()
     }
 
-    def current() -> object:
+    def current(compact: bool) -> object:
         try:
-            return draw(**{name: slider.value for name, slider in sliders.items()})
+            picture = draw(**{name: slider.value for name, slider in sliders.items()})
         except HalolabError as error:
             return panel("These settings do not work", [html.escape(str(error))], str(error))
+        if isinstance(picture, Picture):
+            picture.compact = compact
+        return picture
 
     box = ipywidgets.HBox(list(sliders.values()), layout={"flex_flow": "row wrap"})
     display({_WIDGET: box._repr_mimebundle_()[_WIDGET]}, raw=True)
-    shown = display(current(), display_id=True)
+    shown = display(current(compact=True), display_id=True)
     for slider in sliders.values():
-        slider.observe(lambda change: shown.update(current()), "value")
+        slider.observe(lambda change: shown.update(current(compact=False)), "value")

@@ -58,6 +58,7 @@ def start(
 def doctor() -> None:
     """Say which backend is in use, why, and how to get the GPU one."""
     echo("\n".join(checkup.report()))
+    echo(f"Course:   {material.course_folder()}")
 
 
 @app.command()

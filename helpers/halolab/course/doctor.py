@@ -4,7 +4,6 @@ import os
 import platform
 from importlib import metadata
 
-from halolab import material
 from halolab.errors import HalolabError
 from halolab.measuring import recording
 from halolab.runtime import backend, compiler, on_gpu
@@ -41,5 +40,4 @@ def report() -> list[str]:
         *lines,
         f"Compiler: {compiler.selected().describe()}",
         f"Python:   {platform.python_version()} on {platform.system()} {platform.machine()}",
-        f"Course:   {material.course_folder()}",
     ]

@@ -29,7 +29,7 @@ _SLIDES: dict[str, Any] = {
 _SLIDE_STYLE = """<style>
 .reveal .halolab, .reveal .halolab pre { font-size: 18px !important; box-shadow: none }
 .reveal .jp-RenderedMarkdown { font-size: 28px }
-.reveal .jp-OutputArea-output { max-height: none !important }
+.reveal section[style*="overflow-y"] { height: 980px !important; top: 0 !important }
 .reveal .jp-RenderedImage img { width: 1100px }
 </style>"""
 _ENCRYPTED = Config({"KernelManager": {"transport_encryption": "auto"}})

@@ -39,7 +39,8 @@ extern "C" __global__ void row_filter(const float* in, const float* unused, floa
     if (row >= height || col >= width) return;
     float sum = 0.0f;
 #pragma unroll
-    for (int tap = 0; tap < TAPS; ++tap) sum += tile[threadIdx.x][tile_col + tap] * c_filter[tap];
+    for (int tap = 0; tap < TAPS; ++tap)
+      sum += tile[threadIdx.x][tile_col + tap] * c_filter[tap];
     out[col * height + row] = sum;
   }
 }

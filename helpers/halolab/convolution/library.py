@@ -173,7 +173,7 @@ def _run(problem: Problem, x: Any, weights: Any) -> Any:
             "over."
         )
     if backends.choose() == "sim":
-        simulator.check_size((1, 1, 1), (1, 1, 1), problem.bytes)
+        simulator.check_array_bytes(problem.bytes)
         file, options = choose(problem, None)
         inputs = (
             to_numpy(a).reshape(s) for a, s in zip((x, weights), problem.input_shapes, strict=True)

@@ -112,7 +112,7 @@ class Plan:
 
     def main_kernel(self) -> tuple[Kernel, tuple[Any, Any, Any, int]]:
         """The main kernel on the simulator, and the arguments to launch it on random data."""
-        simulator.check_size((1, 1, 1), (1, 1, 1), self.problem.bytes)
+        simulator.check_array_bytes(self.problem.bytes)
         steps = self.steps(self.arrays(self.problem.random_inputs()), "sim")
         launch, kernel, args = list(steps)[self.main]
         return kernel, (launch.grid, launch.block, args, launch.shared_mem)

@@ -60,6 +60,10 @@ def check_size(grid: Dim3, block: Dim3, array_bytes: int) -> None:
     threads = math.prod(grid) * math.prod(block)
     if threads > MAX_THREADS:
         raise too_large(f"{threads:,} threads", f"{MAX_THREADS:,}")
+    check_array_bytes(array_bytes)
+
+
+def check_array_bytes(array_bytes: int) -> None:
     if array_bytes > MAX_ARRAY_BYTES:
         raise too_large(
             f"{math.ceil(array_bytes / 2**20):,} MB of arrays", f"{MAX_ARRAY_BYTES >> 20} MB"

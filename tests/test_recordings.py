@@ -76,12 +76,19 @@ def test_saving_loses_nothing(tmp_path):
     [
         ("{", "not a recording"),
         ("[]", "not a recording"),
+        ("[" * 100_000, "not a recording"),
+        ('{"format": "1"}', 'must be a whole number, not "1"'),
+        (
+            '{"format": 1, "entries": {"k": {"what": "k", "median_us": 1, "fastest_us": 1, "slowest_us": 2, "timeline": [[1]]}}}',
+            "impossible timeline",
+        ),
         ('{"format": 2}', "format 2.*Update halolab"),
         (
             '{"format": 1, "entries": {"k": {"what": "k", "median_us": NaN, "fastest_us": 1, "slowest_us": 2}}}',
             "impossible times",
         ),
     ],
+    ids=lambda value: value[:20],
 )
 def test_damaged_recordings(write, text, message):
     with pytest.raises(HalolabError, match=message):

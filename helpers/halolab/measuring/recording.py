@@ -8,12 +8,14 @@ from functools import lru_cache
 from pathlib import Path
 
 from halolab import material
+from halolab.convolution.devices import PHASES
 from halolab.errors import HalolabError
-from halolab.runtime.text import read_text
+from halolab.runtime.text import decode, read_bytes
 
 FORMAT = 1
 SHIPPED = Path(__file__).with_name("h100.json")
 FILE_NAME = "recording.json"  # in a course folder, this is used in place of the shipped one
+_MAX_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -54,25 +56,43 @@ def selected_path() -> Path:
 
 def load(path: Path | None = None) -> Recording:
     path = path or selected_path()
-    return _parse(read_text(path), str(path))
+    return _parse(decode(read_bytes(path, _MAX_BYTES, "a recording")), str(path))
 
 
 @lru_cache(maxsize=4)
 def _parse(text: str, name: str) -> Recording:
     try:
         fields = json.loads(text)
-        if (version := fields.pop("format")) != FORMAT:
+        if type(version := fields.pop("format")) is not int:
+            raise ValueError(f"its format must be a whole number, not {json.dumps(version)}")
+        if version != FORMAT:
             raise HalolabError(
                 f"{name} is a recording of format {version}, and this halolab reads format "
                 f"{FORMAT}. Update halolab, or record again with `halolab record`."
             )
         entries = {key: Entry(**entry) for key, entry in fields.pop("entries").items()}
         for entry in entries.values():
-            if not 0 < entry.fastest_us <= entry.median_us <= entry.slowest_us < math.inf:
-                raise ValueError(f"impossible times for {entry.what}")
+            _check(entry)
         return Recording(**fields, entries=entries)
-    except (ValueError, TypeError, KeyError, AttributeError) as error:
+    except (
+        ValueError,
+        TypeError,
+        KeyError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         raise HalolabError(
             f"{name} is not a recording ({type(error).__name__}: {error}). "
             "Make one with `halolab record`, or remove the file to use the shipped one."
         ) from None
+
+
+def _check(entry: Entry) -> None:
+    if not isinstance(entry.what, str):
+        raise ValueError('"what" must be text')
+    if not 0 < entry.fastest_us <= entry.median_us <= float(entry.slowest_us) < math.inf:
+        raise ValueError(f"impossible times for {entry.what}")
+    for marks in entry.timeline:
+        if len(marks) != len(PHASES) + 1 or not all(map(math.isfinite, marks)):
+            raise ValueError(f"an impossible timeline for {entry.what}")

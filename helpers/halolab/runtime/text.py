@@ -28,19 +28,24 @@ _LOOKALIKES = {
 
 
 def read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise HalolabError(f"{path} is larger than 1 MB, the limit for a source file.")
-        data = path.read_bytes()
-    except OSError as error:
-        raise HalolabError(f"Cannot read {path}: {error.strerror}.") from None
-    text = _decode(data)
+    text = decode(read_bytes(path, MAX_FILE_BYTES, "a source file"))
     if "\0" in text:
         raise HalolabError(f"{path} is not a text file. Give the .cu source, not a compiled file.")
     return text
 
 
-def _decode(data: bytes) -> str:
+def read_bytes(path: Path, limit: int, kind: str) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise HalolabError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(data) > limit:
+        raise HalolabError(f"{path} is larger than {limit >> 20} MB, the limit for {kind}.")
+    return data
+
+
+def decode(data: bytes) -> str:
     if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         return data.decode("utf-32", "replace")
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):

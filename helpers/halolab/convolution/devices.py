@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from halolab.convolution.layer import Layer
-from halolab.convolution.problems import whole_number
+from halolab.convolution.problems import Shape, whole_number
 from halolab.errors import HalolabError
-from halolab.runtime import standin
+from halolab.runtime import on_gpu, standin
 from halolab.simulator.values import Array
 
 # Given a share's layer, the function (x, weights, out) that enqueues it on the current device.
@@ -56,27 +56,27 @@ class Pipeline:
 
     def __init__(self, layer: Layer, devices: list[int], runner: Runner, backend: str) -> None:
         cp = standin.array_module(backend)
-        shapes = (*layer.input_shapes, layer.output_shape)
-        self.x, self.weights, self.out = (_pinned(shape, layer.dtype, backend) for shape in shapes)
+        self._on_stream = on_gpu.on_stream if backend == "gpu" else lambda stream: stream
         self.shares: list[_Share] = []
         first = 0
         for number, count in zip(devices, shares(layer.N, len(devices)), strict=True):
             if count:
-                part = layer.with_batch(count)
-                with cp.cuda.Device(number) as device, cp.cuda.Stream(non_blocking=True) as stream:
-                    arrays = [
-                        cp.empty(s, layer.dtype) for s in (*part.input_shapes, part.output_shape)
-                    ]
-                    self.shares.append(
-                        _Share(device, stream, slice(first, first + count), runner(part), arrays)
-                    )
+                part, images = layer.with_batch(count), slice(first, first + count)
+                with cp.cuda.Device(number) as device:
+                    stream = cp.cuda.Stream(non_blocking=True)
+                    with self._on_stream(stream):
+                        arrays = [cp.empty(shape, layer.dtype) for shape in _shapes(part)]
+                        self.shares.append(_Share(device, stream, images, runner(part), arrays))
             first += count
+        # Last, so that a batch too large for the devices fails before it pins the host's memory.
+        self.x, self.weights, self.out = (_pinned(s, layer.dtype, backend) for s in _shapes(layer))
 
     def run(self, mark: Callable[[Any], None] = lambda stream: None) -> Array:
         """Enqueue every share, then wait for all. `mark` is called around each phase."""
         for share in self.shares:
             x, weights, out = share.arrays
-            with share.device, share.stream as stream:
+            stream = share.stream
+            with share.device, self._on_stream(stream):
                 mark(stream)
                 weights.set(self.weights, stream)
                 x.set(self.x[share.images], stream)
@@ -89,6 +89,10 @@ class Pipeline:
             with share.device:
                 share.stream.synchronize()
         return self.out
+
+
+def _shapes(layer: Layer) -> tuple[Shape, ...]:
+    return (*layer.input_shapes, layer.output_shape)
 
 
 def _pinned(shape: tuple[int, ...], dtype: str, backend: str) -> Array:

@@ -113,7 +113,10 @@ def cudnn(problem: Layer | Signal | Image, tf32: bool = False) -> Peer:
         import cupy
         import torch
 
+        device = cupy.cuda.Device()
+
         def in_layout(layout: Any) -> list[float]:
+            device.use()  # a new thread starts on device 0
             x, weights = (
                 torch.from_dlpack(a).reshape(shape).to(memory_format=layout)
                 for a, shape in zip(bench.inputs, layer.input_shapes, strict=True)

@@ -53,9 +53,13 @@ def explained_errors() -> Iterator[None]:
         yield
     except cupy.cuda.memory.OutOfMemoryError as error:
         raise HalolabError(f"The GPU is out of memory ({error}). Use a smaller input.") from None
+    except MemoryError as error:
+        raise HalolabError(f"The host is out of memory ({error}). Use a smaller input.") from None
     except cupy.cuda.compiler.CompileException as error:
         raise HalolabError(f"The kernel does not compile for this GPU:\n{error}") from None
     except (cupy.cuda.runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError) as error:
+        if "MemoryAllocation" in str(error) or "OUT_OF_MEMORY" in str(error):
+            raise HalolabError(f"CUDA is out of memory ({error}). Use a smaller input.") from None
         if not any(word in str(error).upper().replace("_", "") for word in _STICKY):
             raise HalolabError(f"The GPU refused the launch: {error}") from None
         raise HalolabError(
@@ -64,6 +68,19 @@ def explained_errors() -> Iterator[None]:
             "find the cause, call kernel.sanitize(grid, block, args) on small NumPy arrays: it "
             "runs on the simulator, works even now, and names the line."
         ) from None
+
+
+@contextmanager
+def on_stream(stream: Any) -> Iterator[None]:
+    """Like `with stream:`, which in CuPy forgets a stream that the caller chose with use()."""
+    import cupy
+
+    callers = cupy.cuda.get_current_stream()
+    stream.use()
+    try:
+        yield
+    finally:
+        callers.use()
 
 
 def load(text: str, name: str) -> tuple[Any, Any]:

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from halolab.runtime import on_gpu
+
 METHOD = (
     "CUDA events around replays of a CUDA graph of up to 10 launches, after a warm-up; "
     "median, fastest and slowest of 7 replays; random data, checked against float64 first"
@@ -18,7 +20,8 @@ def microseconds(enqueue: Callable[[], object], replays: int = REPLAYS) -> list[
     import cupy
 
     cupy.cuda.Device().synchronize()
-    with cupy.cuda.Stream(non_blocking=True) as stream:
+    stream = cupy.cuda.Stream(non_blocking=True)
+    with on_gpu.on_stream(stream):
         for _ in range(2):  # the first call may compile and allocate
             began = time.perf_counter()
             enqueue()

@@ -1,5 +1,7 @@
 """halolab.conv2d and halolab.correlate, on each backend."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,13 +9,15 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import halolab
-from halolab import HalolabError, conv2d, correlate
+from halolab import HalolabError, conv2d, correlate, lab, material
 from halolab.convolution import devices, tuning
 from halolab.convolution.catalog import plan
 from halolab.convolution.choice import candidates
 from halolab.convolution.layer import LAYERS, OTHER_LAYERS, Layer
 from halolab.convolution.plans import require_match
-from halolab.runtime import standin
+from halolab.convolution.problems import Copy, Signal
+from halolab.measuring import bench
+from halolab.runtime import source, standin, stopwatch
 
 
 @pytest.fixture
@@ -243,3 +247,133 @@ def test_simulated_devices_keep_their_memory_and_modules_apart(write):
     assert (on_zero.get()[0], on_one.get()[0]) == (2, 1)
     with pytest.raises(HalolabError, match="device 0 and weights on device 1"):
         correlate(on_zero, on_one)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: correlate(np.ma.masked_less([1.0, 2, 3], 2), [1]), "x has masked"),
+        (lambda: correlate([np.ma.masked_less([1.0, 2, 3], 2)], [[1]]), "x has masked"),
+        (lambda: conv2d(X, np.ma.masked_equal(W, 1), devices=[0]), "weights has masked"),
+        (lambda: plan("1d/copy.cu", Copy(2)).run(np.ma.masked_all(2)), "input has masked"),
+        (lambda: Layer(1, 1, 1, 1, 1, 1, 1, dtype="nope"), "float64, not 'nope'"),
+        (lambda: Layer(1, 1, 1, 1, 1, 1, 1, dtype="f4,("), "float32 or float64"),
+        (lambda: Layer(1, 1, 1, 1, 1, 1, 1, dtype=int), "float64, not int64"),
+    ],
+)
+def test_masks_and_unknown_types_are_refused(call, message):
+    with pytest.raises(HalolabError, match=message):
+        call()
+
+
+def test_a_mask_that_hides_nothing_is_harmless():
+    assert correlate(np.ma.array([1.0, 2]), [2]).tolist() == [2, 4]
+
+
+@pytest.mark.parametrize("devices", [None, [0, 1]])
+def test_an_output_too_large_to_simulate_is_refused_before_it_is_allocated(devices, monkeypatch):
+    monkeypatch.setenv("HALOLAB_BACKEND", "sim")
+    monkeypatch.setattr(standin, "empty", None)
+    with pytest.raises(HalolabError, match="MB of arrays"):
+        conv2d(X, W[:2], padding=10**4, devices=devices)
+
+
+def test_a_profile_names_the_launches_that_it_leaves_out():
+    layer = Layer(1, 16, 4, 4, 4, 3, 3)
+    printed = repr(plan("layers/winograd.cu", layer, PARTS=2).profile())
+    assert printed.endswith("also launches layer_winograd_filters and layer_add_parts.")
+    assert "Not counted" not in repr(plan("layers/implicit_gemm.cu", layer).profile())
+
+
+def library_files():
+    root = material.LIBRARY_KERNELS
+    return sorted(path.relative_to(root).as_posix() for path in root.rglob("*.cu*"))
+
+
+@pytest.mark.parametrize("name", library_files())
+def test_the_library_has_the_code_of_the_lessons(name):
+    copy = source.from_file(material.LIBRARY_KERNELS / name)
+    original = source.from_file(material.shipped() / "kernels" / name)
+    assert copy.fingerprint() == original.fingerprint(), f"copy kernels/{name} to library_kernels/"
+
+
+def test_the_library_has_every_kernel_that_it_can_choose():
+    plans = [plan(file, layer, **options) for file, layer, options in KINDS.values()]
+    assert {launch.file for each in plans for launch in each.launches} <= set(library_files())
+
+
+@pytest.mark.parametrize("place", ["course", "clone", "current folder"])
+def test_broken_lesson_kernels_do_not_reach_the_library(cp, place, write, tmp_path, monkeypatch):
+    recorded = [timing.us for timing in bench.race(["stem-1", "1d-5"], recorded=True)]
+    for name in library_files():
+        write("#error edited RADIUS COLS", name if place == "current folder" else f"kernels/{name}")
+    (tmp_path / "notebooks").mkdir()
+    if place == "clone":
+        monkeypatch.setattr(material, "shipped", lambda: tmp_path)
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(HalolabError, match="edited"):
+        plan("1d/registers.cu", Signal(3, 1)).verify()
+
+    assert correlate(np.ones(3, "f4"), np.ones(3, "f4")).tolist() == [2, 3, 2]
+    assert correlate(np.ones((1, 2), "f4"), np.ones((3, 3), "f4")).tolist() == [[2, 2]]
+    assert (conv2d(X, W) == 36).all()
+    assert (conv2d(X, W, devices=[0, 0]) == 36).all()
+    results = bench.race(["stem-1", "1d-5"], recorded=True)
+    assert [timing.us for timing in results] == recorded
+    assert results.ceilings.flops_per_us["float32"] > 0
+
+
+def tuned_layer(width):
+    """Large enough to be tuned. Only the first call for a shape is, so each use has its own."""
+    layer = Layer(4, 32, 64, 20, width, 3, 3, padding=1)
+    assert len(candidates(layer, 132)) > 1
+    return layer
+
+
+def fail_while_timing(width):
+    def enqueue():
+        raise HalolabError("stop")
+
+    with pytest.raises(HalolabError, match="stop"):
+        stopwatch.microseconds(enqueue)
+
+
+def run_out_of_memory(width):
+    with pytest.raises(HalolabError, match="out of memory"):
+        conv2d(X.astype(float), W[:2], padding=10**4, devices=[0, 0])
+
+
+CALLS = {
+    "tuner": lambda width: run(tuned_layer(width), *tuned_layer(width).random_inputs()),
+    "devices": lambda width: conv2d(X, W, devices=[0, 0]),
+    "correlate": lambda width: correlate(np.ones(width, "f4"), np.ones(3, "f4")),
+    "plan": lambda width: lab.time({"it": plan("1d/tiled.cu", Signal(width, 2))}),
+    "tuned": lambda width: lab.time({"it": lab.tuned(tuned_layer(width + 10))}),
+    "split": lambda width: lab.time({"it": lab.split(tuned_layer(width + 20), 2)}),
+    "cudnn": lambda width: lab.time({"it": lab.cudnn(tuned_layer(width))}),
+    "error": fail_while_timing,
+    "no memory": run_out_of_memory,
+}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize(("way", "width"), [("use", 21), ("with", 22)])
+def test_the_callers_stream_and_device_are_left_as_they_were(call, way, width, monkeypatch):
+    import cupy
+
+    monkeypatch.setenv("HALOLAB_BACKEND", "gpu")
+    pool = cupy.get_default_memory_pool()
+    with cupy.cuda.Device(cupy.cuda.runtime.getDeviceCount() - 1) as device:
+        stream = cupy.cuda.Stream(non_blocking=True)
+        with cupy.cuda.Device(0):
+            pool.set_limit(size=4 << 30)
+        try:
+            with stream if way == "with" else nullcontext(stream.use()):
+                CALLS[call](width)
+                assert cupy.cuda.Device().id == device.id
+                assert cupy.cuda.get_current_stream().ptr == stream.ptr
+        finally:
+            cupy.cuda.Stream.null.use()
+            with cupy.cuda.Device(0):
+                pool.set_limit(size=0)

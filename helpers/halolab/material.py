@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
+# In a clone, the shipped kernels/ is the one that the student edits. So the library has copies.
+LIBRARY_KERNELS = _PACKAGE / "library_kernels"
 
 
 def shipped() -> Path:

@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -9,6 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from halolab import material
+from halolab.convolution import option_rules as rules
 from halolab.convolution.layer import Layer
 from halolab.convolution.plans import Launch, Plan
 from halolab.convolution.problems import (
@@ -37,7 +40,7 @@ KERNELS: dict[str, Description] = {}
 
 def plan(file: str, problem: Problem, **options: Any) -> Plan:
     """The launch of a course kernel for a problem, as in plan("2d/tiled.cu", image, TILE=32)."""
-    if file not in KERNELS:
+    if not isinstance(file, str) or file not in KERNELS:
         close = difflib.get_close_matches(str(file), KERNELS, n=1)
         hint = f"Did you mean {close[0]!r}?" if close else "Use halolab.load for files of your own."
         raise HalolabError(f"{file!r} is not a course kernel. {hint}")
@@ -45,17 +48,24 @@ def plan(file: str, problem: Problem, **options: Any) -> Plan:
     if not isinstance(problem, kind):
         raise HalolabError(f"{file} needs a problem of type {kind.__name__}, not {problem!r}.")
     known = list(inspect.signature(describe).parameters)[2:]
-    for name, value in options.items():
-        if name not in known:
-            raise HalolabError(
-                f"{file} has no option {name}. It has: {', '.join(known) or 'none'}."
-            )
-        if name != "order" and not (
-            isinstance(value, int | np.integer) and value >= (name not in ("PAD", "WIDE_LOADS"))
-        ):
-            raise HalolabError(f"{name} must be a positive whole number, not {value!r}.")
-    options = {name: value if name == "order" else int(value) for name, value in options.items()}
-    return replace(describe(file, problem, **options), options=options)
+    if unknown := [name for name in options if name not in known]:
+        raise HalolabError(
+            f"{file} has no option {unknown[0]}. It has: {', '.join(known) or 'none'}."
+        )
+    options = {name: rules.checked_value(name, value) for name, value in options.items()}
+    try:
+        described = describe(file, problem, **options)
+        for launch in described.launches:
+            rules.fits_a_block(launch.block)
+    except rules.Unsuitable as reason:
+        given = ", ".join(f"{name}={value!r}" for name, value in options.items())
+        raise HalolabError(f"{file} cannot take {given or problem}: {reason}.") from None
+    return replace(described, options=options)
+
+
+def library_plan(file: str, problem: Problem, **options: Any) -> Plan:
+    """The same from the library's own copy of the kernel, which no edit in a course reaches."""
+    return plan(file, problem, **options).with_files_from(material.LIBRARY_KERNELS)
 
 
 def describes(
@@ -117,6 +127,7 @@ def _fixed_1d(file: str, p: Signal, threads: int = THREADS) -> Plan:
 
 @describes(Signal, "1d/shared.cu", "1d/tiled.cu")
 def _tiled_1d(file: str, p: Signal, TILE: int = THREADS) -> Plan:
+    rules.fits_shared_memory(TILE + 2 * p.radius, p.dtype)
     return single(file, p, (cover(p.n, TILE),), (TILE,), RADIUS=p.radius, TILE=TILE)
 
 
@@ -127,14 +138,10 @@ def _staggered(file: str, p: Signal, SPREAD: int = 32) -> Plan:
 
 @describes(Signal, "1d/registers.cu")
 def _registers_1d(file: str, p: Signal, COLS: int = 0) -> Plan:
-    cols = _whole_quads(COLS or (4 if p.radius <= 12 else 8))
+    cols = COLS or (4 if p.radius <= 12 else 8)
+    rules.multiple("COLS", cols, 4)
+    rules.can_unroll(cols)
     return single(file, p, (cover(p.n, 128 * cols),), (128,), RADIUS=p.radius, COLS=cols)
-
-
-def _whole_quads(cols: int) -> int:
-    if cols % 4:
-        raise HalolabError(f"COLS must be a multiple of 4, not {cols}.")
-    return cols
 
 
 def _over_image(p: Image | RowFilter | Transpose, across: int, down: int) -> tuple[int, int]:
@@ -153,6 +160,9 @@ def _fixed_2d(file: str, p: Image, across: int = 32, down: int = 8) -> Plan:
 
 @describes(Image, "2d/output_tile.cu", "2d/cached_halo.cu", "2d/tiled.cu")
 def _output_tile(file: str, p: Image, TILE: int = 32) -> Plan:
+    halo = 0 if file == "2d/cached_halo.cu" else 2 * p.radius
+    rules.fits_a_block((TILE, TILE))
+    rules.fits_shared_memory((TILE + halo) ** 2, p.dtype)
     return single(file, p, _over_image(p, TILE, TILE), (TILE, TILE), RADIUS=p.radius, TILE=TILE)
 
 
@@ -169,7 +179,9 @@ def _registers_2d(file: str, p: Image, ROWS: int = 0, COLS: int = 0, WIDE_LOADS:
     rows, cols = {1: (2, 4), 2: (4, 4), 3: (4, 8), 4: (3, 8), 5: (4, 8)}.get(
         max(1, p.radius), (6, 8)
     )
-    rows, cols = ROWS or rows, _whole_quads(COLS or cols)
+    rows, cols = ROWS or rows, COLS or cols
+    rules.multiple("COLS", cols, 4)
+    rules.can_unroll(rows * max(rows, cols))
     block = (64, 2) if p.radius <= 1 else (32, 4)
     grid = _over_image(p, block[0] * cols, block[1] * rows)
     return single(
@@ -184,12 +196,15 @@ def _row_filter_direct(file: str, p: RowFilter) -> Plan:
 
 @describes(RowFilter, "2d/row_filter.cu")
 def _row_filter(file: str, p: RowFilter, PAD: int = 1) -> Plan:
-    grid = _over_image(p, max(1, 64 - 2 * p.radius), 32)
+    rules.require(p.radius < 32, "the radius must be less than 32")
+    rules.fits_shared_memory(32 * (64 + PAD), p.dtype)
+    grid = _over_image(p, 64 - 2 * p.radius, 32)
     return single(file, p, grid, (32, 8), RADIUS=p.radius, PAD=PAD)
 
 
 @describes(Transpose, "2d/transpose.cu")
 def _transpose(file: str, p: Transpose, PAD: int = 1) -> Plan:
+    rules.fits_shared_memory(32 * (32 + PAD), p.dtype)
     return single(file, p, _over_image(p, 32, 32), (32, 8), PAD=PAD)
 
 
@@ -207,6 +222,7 @@ _any_size = partial(layer_defines, fixed=False)
 
 
 def _flat(file: str, p: Layer, threads: int, defines: dict[str, Any]) -> Plan:
+    rules.can_unroll(defines.get("UNROLL", 1))
     return single(file, p, (cover(threads, THREADS),), (THREADS,), **defines)
 
 
@@ -229,14 +245,17 @@ def _one_thread_per_output(file: str, p: Layer) -> Plan:
 
 @describes(Layer, "nchw/shared_tile.cu")
 def _shared_tile(file: str, p: Layer, side: int = 16) -> Plan:
-    def shared_bytes(side: int) -> int:
-        rows, cols = ((side - 1) * step + span for step, span in zip(p.stride, p.span, strict=True))
-        return rows * cols * np.dtype(p.dtype).itemsize
+    def cells(side: int) -> int:
+        pairs = zip(p.stride, p.span, strict=True)
+        return math.prod((side - 1) * step + span for step, span in pairs)
 
-    while side > 1 and shared_bytes(side) > MAX_SHARED_BYTES:
+    itemsize = np.dtype(p.dtype).itemsize
+    rules.fits_a_block((side, side))
+    while side > 1 and cells(side) * itemsize > MAX_SHARED_BYTES:
         side //= 2
+    rules.fits_shared_memory(cells(side), p.dtype)
     grid = (cover(p.Q, side) * cover(p.P, side) * p.K * p.N,)
-    return single(file, p, grid, (side, side), shared_bytes(side), **_any_size(p))
+    return single(file, p, grid, (side, side), cells(side) * itemsize, **_any_size(p))
 
 
 @describes(Layer, "nchw/loop_order.cu")
@@ -259,5 +278,6 @@ def _fixed_sizes(file: str, p: Layer, UNROLL: int = 1) -> Plan:
 
 @describes(Layer, "nchw/jam.cu")
 def _jam(file: str, p: Layer, FILTERS: int = 8) -> Plan:
+    rules.can_unroll(FILTERS)
     threads = p.groups * cover(p.K // p.groups, FILTERS) * p.N * p.P * p.Q
     return _flat(file, p, threads, layer_defines(p) | {"FILTERS": FILTERS})

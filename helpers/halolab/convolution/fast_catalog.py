@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from halolab.convolution import option_rules as rules
 from halolab.convolution.catalog import THREADS, cover, describes, launch_of, layer_defines, single
 from halolab.convolution.layer import Layer
 from halolab.convolution.plans import Launch, Plan
@@ -51,6 +52,25 @@ def _in_parts(whole: Plan, p: Layer, steps: int, wanted: int) -> Plan:
     return replace(whole, launches=(*before, split, add), scratch=scratch)
 
 
+def _gemm_threads(
+    block_k: int, block_pixels: int, thread_k: int, thread_pixels: int, step: int
+) -> int:
+    """The threads of a block, if gemm.cuh can deal its tiles out among them."""
+    # A thread's sums come in quads, and four neighbouring lanes form a 2 x 2 square.
+    rules.multiple("THREAD_K", thread_k, 4)
+    rules.multiple("THREAD_PIXELS", thread_pixels, 4)
+    rules.multiple("BLOCK_K", block_k, 2 * thread_k, "2 * THREAD_K")
+    rules.multiple("BLOCK_PIXELS", block_pixels, 2 * thread_pixels, "2 * THREAD_PIXELS")
+    threads = (block_k // thread_k) * (block_pixels // thread_pixels)
+    # Each thread loads one pixel's patch, one term's weights, and as many cells as the others.
+    rules.multiple("the number of threads", threads, block_pixels, "BLOCK_PIXELS")
+    rules.multiple("the number of threads", threads, step, "STEP")
+    rules.multiple("STEP * BLOCK_K", step * block_k, threads, "the number of threads")
+    rules.multiple("STEP * BLOCK_PIXELS", step * block_pixels, threads, "the number of threads")
+    rules.can_unroll(thread_k * thread_pixels)
+    return threads
+
+
 @describes(Layer, "layers/matmul.cu", "layers/implicit_gemm.cu", "layers/prefetch_gemm.cu")
 def _gemm(
     file: str,
@@ -64,11 +84,14 @@ def _gemm(
 ) -> Plan:
     if PARTS > 1 and file != "layers/prefetch_gemm.cu":
         raise HalolabError("Only layers/prefetch_gemm.cu can split its sum into PARTS.")
+    threads = _gemm_threads(BLOCK_K, BLOCK_PIXELS, THREAD_K, THREAD_PIXELS, STEP)
+    buffers = 2 if file == "layers/prefetch_gemm.cu" else 1
+    rules.fits_shared_memory(buffers * STEP * (BLOCK_K + 4 + BLOCK_PIXELS), p.dtype)
     whole = single(
         file,
         p,
         (cover(group_filters(p), BLOCK_K) * cover(pixels(p), BLOCK_PIXELS) * p.groups,),
-        (BLOCK_K // THREAD_K * (BLOCK_PIXELS // THREAD_PIXELS),),
+        (threads,),
         BLOCK_K=BLOCK_K,
         BLOCK_PIXELS=BLOCK_PIXELS,
         THREAD_K=THREAD_K,
@@ -85,12 +108,16 @@ def _gemm(
 
 @describes(Layer, "layers/split_sum.cu")
 def _split_sum(file: str, p: Layer, WARPS: int = 16, FILTERS: int = 2) -> Plan:
+    rules.fits_shared_memory(WARPS * FILTERS * 32, p.dtype)
     grid = (cover(group_filters(p), FILTERS) * cover(pixels(p), 32) * p.groups,)
     return single(file, p, grid, (32, WARPS), WARPS=WARPS, FILTERS=FILTERS, **layer_defines(p))
 
 
 @describes(Layer, "layers/window.cu")
 def _window(file: str, p: Layer, COPIES: int = 2, FILTERS: int = 32, THREADS: int = 128) -> Plan:
+    rules.multiple("THREADS", THREADS, 32)
+    rules.fits_shared_memory(FILTERS * cover(p.terms, 4) * 4, p.dtype)
+    rules.can_unroll(COPIES * p.terms)
     grid = (cover(group_filters(p), FILTERS) * cover(pixels(p), COPIES * THREADS) * p.groups,)
     defines = layer_defines(p) | {"COPIES": COPIES, "FILTERS": FILTERS, "THREADS": THREADS}
     return single(file, p, grid, (THREADS,), **defines)
@@ -98,6 +125,7 @@ def _window(file: str, p: Layer, COPIES: int = 2, FILTERS: int = 32, THREADS: in
 
 @describes(Layer, "layers/column.cu")
 def _column(file: str, p: Layer, ROWS: int = 4) -> Plan:
+    rules.can_unroll(ROWS * ROWS)
     threads = p.N * p.K * cover(p.P, ROWS) * p.Q
     return Plan(p, (_helper(file, p, threads, ("in", "filter", "out"), ROWS=ROWS),))
 
@@ -115,6 +143,7 @@ def winograd_tiles(p: Layer) -> int:
 def _winograd(file: str, p: Layer, TILES: int = 16, PARTS: int = 1) -> Plan:
     if not suits_winograd(p):
         raise HalolabError(f"{file} is for float32 3x3 filters at stride 1 in one group, not {p}.")
+    rules.require(TILES in (16, 32), "TILES must be 16 or 32")
     steps, k_blocks = cover(p.C, WINOGRAD_STEP), cover(p.K, WINOGRAD_FILTERS)
     filters = steps * WINOGRAD_STEP * k_blocks * WINOGRAD_FILTERS
     transform = _helper("layers/winograd_filters.cu", p, filters, ("filter", "transformed"))

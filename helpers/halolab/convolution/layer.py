@@ -6,7 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from halolab.convolution.problems import MAX_ELEMENTS, Pair, Problem, Shape, pair, whole_number
+from halolab.convolution.problems import (
+    MAX_ELEMENTS,
+    Pair,
+    Problem,
+    Shape,
+    pair,
+    precision,
+    whole_number,
+)
 from halolab.errors import HalolabError
 
 
@@ -48,10 +56,8 @@ class Layer(Problem):
             stride=pair("stride", stride, 1),
             padding=pair("padding", padding, 0),
             dilation=pair("dilation", dilation, 1),
-            dtype=np.dtype(dtype).name,
+            dtype=precision(dtype),
         )
-        if self.dtype not in ("float32", "float64"):
-            raise HalolabError(f"A layer is float32 or float64, not {self.dtype}.")
         if C % groups or K % groups:
             raise HalolabError(
                 f"groups={groups} must divide both the {C} channels and {K} filters."

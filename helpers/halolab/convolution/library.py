@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from halolab.convolution import tuning
-from halolab.convolution.catalog import plan
+from halolab.convolution.catalog import library_plan
 from halolab.convolution.choice import Choice
 from halolab.convolution.devices import Pipeline, check_devices
 from halolab.convolution.executable import Executable
 from halolab.convolution.layer import Layer
 from halolab.convolution.plans import Plan
-from halolab.convolution.problems import Image, Pair, Problem, Signal, pair
+from halolab.convolution.problems import Image, Pair, Problem, Signal, pair, refuse_masked
 from halolab.errors import HalolabError
 from halolab.runtime import backend as backends
 from halolab.runtime import on_gpu, standin
@@ -96,12 +96,14 @@ def choose(problem: Problem, device: int | None) -> Choice:
 
 
 def split(layer: Layer, devices: list[int], backend: str) -> Pipeline:
+    if backend == "sim":
+        simulator.check_array_bytes(layer.bytes)
     # Every share uses the whole batch's kernel, so that each sum is made in the same order.
     file, options = choose(layer, devices[0] if backend == "gpu" else None)
 
     def runner(share: Layer) -> Callable[[Any, Any, Any], Any]:
         if backend == "sim":
-            return partial(_simulate, plan(file, share, **options))
+            return partial(_simulate, library_plan(file, share, **options))
         return _executable(
             share, file, tuple(options.items()), standin.array_module(backend).cuda.Device().id
         )
@@ -120,6 +122,7 @@ def _operands(x: Any, weights: Any) -> tuple[Any, Any, str]:
             raise HalolabError(
                 f"{name} holds {array.dtype}. It must hold real numbers, float32 or float64."
             )
+        refuse_masked(name, given)
         if not array.size:
             raise HalolabError(f"{name} is empty: its shape is {array.shape}.")
         arrays.append(array)
@@ -155,7 +158,7 @@ def _like(x: Any, result: Any) -> Any:
 def _executable(
     problem: Problem, file: str, options: tuple[tuple[str, int], ...], device: int
 ) -> Executable:
-    return Executable(plan(file, problem, **dict(options)))
+    return Executable(library_plan(file, problem, **dict(options)))
 
 
 def _simulate(chosen: Plan, x: Any, weights: Any, out: Any) -> None:
@@ -178,7 +181,7 @@ def _run(problem: Problem, x: Any, weights: Any) -> Any:
         inputs = (
             to_numpy(a).reshape(s) for a, s in zip((x, weights), problem.input_shapes, strict=True)
         )
-        return _like(x, plan(file, problem, **options).run(*inputs, backend="sim"))
+        return _like(x, library_plan(file, problem, **options).run(*inputs, backend="sim"))
     import cupy
 
     with on_gpu.explained_errors(), x.device if is_cupy(x) else cupy.cuda.Device() as device:

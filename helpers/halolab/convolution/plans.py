@@ -4,13 +4,15 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from halolab.convolution.problems import Problem
+from halolab.convolution.problems import Problem, refuse_masked
 from halolab.errors import HalolabError
+from halolab.runtime import backend as backends
 from halolab.runtime import compiler
 from halolab.runtime import source as sources
 from halolab.runtime.module import Kernel, Module
@@ -34,13 +36,30 @@ class Launch:
     shared_mem: int = 0
     arrays: tuple[str, ...] = ("in", "filter", "out")
     sizes: int = 1  # how many of the problem's sizes follow the arrays
+    folder: Path | None = None  # where the file is; by default, wherever `load` would find it
 
     def source(self) -> sources.Source:
-        return sources.from_file(self.file, self.defines)
+        return sources.from_file(
+            self.folder / self.file if self.folder else self.file, self.defines
+        )
 
     def __str__(self) -> str:
         shared = f", shared_mem={self.shared_mem}" if self.shared_mem else ""
         return f"{self.function}: grid {self.grid}, block {self.block}{shared}"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class PartialProfile(Profile):
+    """The counts of the main launch of a plan that has others."""
+
+    left_out: tuple[str, ...]
+
+    @property
+    def caveat(self) -> str:
+        return f"Not counted: the plan also launches {' and '.join(self.left_out)}."
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()}\n{self.caveat}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,6 +77,15 @@ class Plan:
     def file(self) -> str:
         return self.launches[self.main].file
 
+    @property
+    def bytes(self) -> int:
+        """The size of all its arrays, scratch included."""
+        itemsize = np.dtype(self.problem.dtype).itemsize
+        return self.problem.bytes + sum(self.scratch.values()) * itemsize
+
+    def with_files_from(self, folder: Path) -> "Plan":
+        return replace(self, launches=tuple(replace(each, folder=folder) for each in self.launches))
+
     def key(self) -> str:
         """Changes when anything that can affect the time does: code, defines, launch or shape."""
         parts = [
@@ -68,6 +96,7 @@ class Plan:
 
     def run(self, *inputs: Any, backend: str | None = None) -> Array:
         """Launch on the given input and filter. Outputs that are never written come back as NaN."""
+        self._check_size(backend)
         arrays = self.arrays(inputs)
         for launch, kernel, args in self.steps(arrays, backend):
             kernel(launch.grid, launch.block, args, launch.shared_mem)
@@ -75,12 +104,16 @@ class Plan:
 
     def verify(self, backend: str | None = None) -> None:
         """Run on random data and raise unless the result matches the float64 reference."""
+        self._check_size(backend)
         inputs = self.problem.random_inputs()
         require_match(self.file, self.problem, inputs, self.run(*inputs, backend=backend))
 
     def profile(self) -> Profile:
+        """The counts of the main launch. If there are others, the result says so."""
         kernel, launch = self.main_kernel()
-        return kernel.profile(*launch)
+        counted = kernel.profile(*launch)
+        others = tuple(step.function for i, step in enumerate(self.launches) if i != self.main)
+        return PartialProfile(**vars(counted), left_out=others) if others else counted
 
     def resources(self) -> Resources | None:
         """The main kernel's registers and spills, without running it; None under clang."""
@@ -89,6 +122,7 @@ class Plan:
 
     def sanitize(self) -> list[Finding]:
         """The findings of all launches, on random data."""
+        self._check_size("sim")
         findings, arrays = [], self.arrays(self.problem.random_inputs())
         for launch, kernel, args in self.steps(arrays, "sim"):
             findings += kernel.sanitize(launch.grid, launch.block, args, launch.shared_mem)
@@ -112,13 +146,18 @@ class Plan:
 
     def main_kernel(self) -> tuple[Kernel, tuple[Any, Any, Any, int]]:
         """The main kernel on the simulator, and the arguments to launch it on random data."""
-        simulator.check_array_bytes(self.problem.bytes)
+        self._check_size("sim")
         steps = self.steps(self.arrays(self.problem.random_inputs()), "sim")
         launch, kernel, args = list(steps)[self.main]
         return kernel, (launch.grid, launch.block, args, launch.shared_mem)
 
+    def _check_size(self, backend: str | None) -> None:
+        if backends.choose(backend) == "sim":
+            simulator.check_array_bytes(self.bytes)
+
     def arrays(self, inputs: Any) -> dict[str, Array]:
         problem = self.problem
+        refuse_masked("An input", inputs)
         arrays = [np.ascontiguousarray(array, problem.dtype) for array in inputs]
         if (shapes := tuple(array.shape for array in arrays)) != problem.input_shapes:
             raise HalolabError(

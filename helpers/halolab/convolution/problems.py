@@ -35,6 +35,28 @@ def pair(name: str, value: Any, least: int) -> Pair:
     return whole_number(name, values[0], least), whole_number(name, values[-1], least)
 
 
+def refuse_masked(name: str, value: Any) -> None:
+    """Converting to a plain array drops a mask, also that of an array in a list."""
+    if isinstance(value, list | tuple):
+        for item in value:
+            refuse_masked(name, item)
+    elif isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+        raise HalolabError(
+            f"{name} has masked values, and a kernel knows nothing of masks. Say what they should "
+            "count as, for example with .filled(0)."
+        )
+
+
+def precision(dtype: Any) -> str:
+    try:
+        name = np.dtype(dtype).name
+    except (TypeError, ValueError, SyntaxError):  # NumPy parses some names as Python
+        name = repr(dtype)
+    if name not in ("float32", "float64"):
+        raise HalolabError(f"dtype must be float32 or float64, not {name}.")
+    return name
+
+
 class Problem(ABC):
     dtype = "float32"
     is_plain = True  # rows and columns come last, and ghost cells are zero

@@ -5,7 +5,7 @@ import statistics
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 
-from halolab.convolution.catalog import plan
+from halolab.convolution.catalog import library_plan
 from halolab.convolution.choice import Choice, candidates
 from halolab.convolution.executable import Executable
 from halolab.convolution.layer import Layer
@@ -32,7 +32,7 @@ def on_device(layer: Layer, device: int) -> Choice:
 
         def build(choice: Choice) -> Executable:
             with cupy.cuda.Device(device):
-                return Executable(plan(choice[0], layer, **choice[1]))
+                return Executable(library_plan(choice[0], layer, **choice[1]))
 
         with ThreadPoolExecutor(min(len(choices), os.cpu_count() or 1)) as compilers:
             executables = list(compilers.map(build, choices))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
-from halolab.convolution.catalog import plan
+from halolab.convolution.catalog import library_plan
 from halolab.convolution.fast_catalog import suits_winograd
 from halolab.convolution.layer import Layer
 from halolab.convolution.plans import Plan
@@ -30,7 +30,10 @@ class Ceilings(NamedTuple):
 
 
 def _ceilings(recorded: bool) -> Ceilings:
-    loops = [plan("1d/arithmetic.cu", Arithmetic(2**22, dtype)) for dtype in ("float32", "float64")]
+    loops = [
+        library_plan("1d/arithmetic.cu", Arithmetic(2**22, dtype))
+        for dtype in ("float32", "float64")
+    ]
     copy, *rates = timing.time_all([peers.device_copy(2**26), *loops], recorded)
     return Ceilings(
         copy.contestant.problem.bytes / copy.us,
@@ -82,6 +85,8 @@ def compare(
         label: dict(row) if isinstance(row, Mapping) else {None: row}
         for label, row in contestants.items()
     }
+    if empty := [label for label, row in rows.items() if not row]:
+        raise HalolabError(f"There is nothing to time under {empty[0]!r}.")
     flat = [contestant for row in rows.values() for contestant in row.values()]
     if strays := [c for c in flat if not isinstance(c, Plan | peers.Peer)]:
         raise HalolabError(f"Only plans and peers can be timed, not {strays[0]!r}. See lab.plan.")

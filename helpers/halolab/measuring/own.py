@@ -4,7 +4,7 @@ import hashlib
 from typing import Any
 
 from halolab.convolution import library, tuning
-from halolab.convolution.catalog import plan
+from halolab.convolution.catalog import library_plan
 from halolab.convolution.choice import candidates
 from halolab.convolution.devices import PHASES
 from halolab.convolution.layer import Layer
@@ -22,7 +22,7 @@ def _code(problem: Problem) -> str:
         if isinstance(problem, Layer)
         else [library.choose(problem, None)]
     )
-    keys = "".join(plan(file, problem, **options).key() for file, options in choices)
+    keys = "".join(library_plan(file, problem, **options).key() for file, options in choices)
     return hashlib.sha256(keys.encode()).hexdigest()[:12]
 
 

@@ -1,0 +1,78 @@
+"""Whatever options `plan` accepts give right values. HALOLAB_SWEEP=40 tries 40 sets a kernel."""
+
+import inspect
+import os
+import random
+
+import pytest
+
+from halolab import HalolabError
+from halolab.convolution.catalog import KERNELS, plan
+from halolab.convolution.layer import Layer
+from halolab.convolution.problems import Image, RowFilter, Signal, Transpose
+
+SETS = int(os.environ.get("HALOLAB_SWEEP", "1"))
+VALUES = [0, 1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 20, 24, 32, 33, 40, 48, 64, 96, 128, 400, 2000, 10**9]
+LAYER = Layer(2, 9, 70, 9, 11, 3, 3, padding=1)
+PROBLEMS = {
+    Signal: Signal(2101, 3),
+    Image: Image(37, 76, 2),
+    RowFilter: RowFilter(37, 70, 4),
+    Transpose: Transpose(37, 70),
+    Layer: LAYER,
+}
+
+
+def number_options(file):
+    names = list(inspect.signature(KERNELS[file].describe).parameters)[2:]
+    return [name for name in names if name != "order"]
+
+
+def accepted_plans(file):
+    rng, found = random.Random(file), {}
+    problem = PROBLEMS.get(KERNELS[file].problem)
+    if file == "layers/window.cu" or file.startswith("nchw/"):
+        problem = Layer(2, 2, 9, 9, 11, 3, 3, padding=1)
+    for _ in range(3000 * SETS):
+        options = {name: rng.choice(VALUES) for name in number_options(file) if rng.random() < 0.8}
+        try:
+            found[repr(options)] = plan(file, problem, **options)
+        except HalolabError:
+            continue
+        found.pop("{}", None)
+        if len(found) == SETS:
+            break
+    return list(found.values())
+
+
+@pytest.mark.parametrize("file", [f for f in KERNELS if number_options(f) and f != "1d/copy.cu"])
+def test_accepted_options_give_right_values(file):
+    plans = accepted_plans(file)
+    assert plans
+    for each in plans:
+        print(each.options)
+        each.verify("sim")
+        assert each.sanitize() == []
+
+
+@pytest.mark.parametrize(
+    ("file", "options", "message"),
+    [
+        ("layers/implicit_gemm.cu", {"STEP": 12}, r"STEP=12: .* multiple of STEP \(12\), not 128"),
+        ("layers/matmul.cu", {"THREAD_K": 2}, "THREAD_K must be a multiple of 4"),
+        ("layers/matmul.cu", {"BLOCK_K": 72}, "BLOCK_K must be a multiple of 2"),
+        ("layers/matmul.cu", {"BLOCK_PIXELS": 24}, "BLOCK_PIXELS must be a multiple of 2"),
+        ("layers/prefetch_gemm.cu", {"STEP": 32}, "50,176 bytes of shared memory"),
+        ("layers/winograd.cu", {"TILES": 24}, "TILES must be 16 or 32"),
+        ("layers/window.cu", {"THREADS": 48}, "THREADS must be a multiple of 32"),
+        ("layers/split_sum.cu", {"WARPS": 33}, "1,056 threads"),
+        ("layers/column.cu", {"ROWS": 10**6}, "unroll"),
+        ("nchw/jam.cu", {"FILTERS": 2.0}, "whole number"),
+        ("2d/registers.cu", {"COLS": 6}, "COLS must be a multiple of 4"),
+        ("2d/tiled.cu", {"TILE": 33}, "1,089 threads"),
+        ("2d/transpose.cu", {"PAD": 400}, "shared memory"),
+    ],
+)
+def test_other_options_are_refused_when_planned(file, options, message):
+    with pytest.raises(HalolabError, match=message):
+        plan(file, PROBLEMS[KERNELS[file].problem], **options)

@@ -1,5 +1,7 @@
 """Pictures must show what the kernel did, so these look at what is drawn."""
 
+import inspect
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ import halolab
 from halolab import HalolabError, draw, lab
 from halolab.display import footprint, listings
 from halolab.display.tiles import shared_steps
+from halolab.measuring.comparison import compare
 
 IMAGE = lab.Image(40, 50, 2)
 
@@ -123,3 +126,72 @@ def test_source_text_stays_text(write):
 def test_a_block_outside_the_grid():
     with pytest.raises(HalolabError, match="not a block of the grid"):
         lab.plan("2d/tiled.cu", IMAGE).trace((0, 9))
+
+
+@pytest.fixture(scope="module")
+def things():
+    """One of each kind of thing that might be handed to a draw function."""
+    plan = lab.plan("1d/tiled.cu", lab.Signal(40, 1), TILE=32)
+    tiled = lab.plan("2d/tiled.cu", lab.Image(8192, 8192, 2))
+    singles = [plan, plan.profile(), plan.trace(), np.ones(3), np.ones((3, 2, 2)), "text", 1, None]
+    return [
+        *singles,
+        *({"a": each} for each in singles),
+        {},
+        {"a": {}},
+        {"a": {"b": 1}, "c": 2},
+        [[1], [1, 2]],
+        compare({"a": lab.device_copy(2**26)}, recorded=True),
+        compare({"a": {1: tiled, 2: tiled}, "b": {2: tiled}}, recorded=True),
+    ]
+
+
+@pytest.mark.parametrize("name", sorted(set(draw.__all__) - {"explore"}))
+def test_the_wrong_kind_of_argument_gets_a_clear_error(name, things):
+    function, refusals = getattr(draw, name), 0
+    parameters = inspect.signature(function).parameters.values()
+    needed = [each.name for each in parameters if each.default is each.empty][1:]
+    others = {"weights": [1, 2, 1], "at": 0, "after": "1d/copy.cu"}
+    for thing in things:
+        try:
+            function(thing, *(others.get(each, "text") for each in needed))
+        except HalolabError:
+            refusals += 1
+    assert refusals >= len(things) - 4
+
+
+def test_the_error_says_what_is_needed(things):
+    with pytest.raises(HalolabError, match=r"roofline needs the result of lab.time.*profile\(\)"):
+        draw.roofline(things[1])
+    with pytest.raises(HalolabError, match="radius needs a list"):
+        draw.explore(print, radius=3)
+    with pytest.raises(HalolabError, match="needs a function"):
+        draw.explore(things[1], radius=[3])
+
+
+def test_dollar_signs_stay_text(things, tmp_path):
+    text = r"from $5^ to $\nope"
+    times = compare({text: {text: lab.plan("2d/tiled.cu", lab.Image(8192, 8192, 2))}}, True)
+    for picture in (
+        draw.signals({text: [1, 2]}, text),
+        draw.counts({text: 1}, text, text),
+        draw.times(times, text),
+        draw.heat_map(times, text, text, text),
+        draw.loads({text: things[2]}, text),
+    ):
+        titles(picture)
+        picture.save(tmp_path / "picture.svg")
+        assert picture.figure.get_suptitle() == text
+
+
+def test_no_curve_is_dropped(things):
+    labels = [f"_{i}" for i in range(20)]
+    for picture in (
+        draw.signals({label: [0, 1] for label in labels}, "title"),
+        draw.counts({label: {1: 1, 2: 2} for label in labels}, "title", "unit"),
+    ):
+        (axes,) = picture.figure.axes
+        assert len({(line.get_color(), line.get_linestyle()) for line in axes.lines}) == 20
+        assert [text.get_text() for text in axes.get_legend().get_texts()] == labels
+    panels = draw.addresses(dict.fromkeys(labels[:9], things[2])).figure.axes
+    assert [len(axes.lines) for axes in panels] == [1] * 9

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from halolab.display.picture import (
     number,
 )
 from halolab.display.provenance import sign, why_missing
+from halolab.errors import HalolabError
 from halolab.measuring.comparison import Comparison
 from halolab.measuring.timing import Timing
 
@@ -66,7 +68,7 @@ def _floor(results: Comparison, timing: Timing) -> float:
 def times(results: Comparison, title: str, x: str = "") -> Figure:
     """Bars, or curves if the comparison sweeps a number; `x` names what is swept."""
     keys = list(dict.fromkeys(key for row in results.series.values() for key in row))
-    if all(isinstance(key, int | float) for key in keys):
+    if all(isinstance(key, Real) for key in keys):
         return sign(_curves(results, keys, title, x), results)
     return sign(_bars(results, keys, title), results)
 
@@ -210,6 +212,8 @@ def _curves(results: Comparison, keys: list[Any], title: str, x: str) -> Figure:
 @drawing
 def roofline(results: Comparison, title: str) -> Figure:
     """Achieved FLOP/s against operations per byte of the least possible traffic."""
+    if idle := [t.contestant.problem for t in results if not t.contestant.problem.flops]:
+        raise HalolabError(f"{idle[0]} does no arithmetic, so it has no place on a roofline.")
     figure, (axes,) = canvas(title, 5.6)
     every = [t.contestant.problem.flops / t.contestant.problem.bytes for t in results]
     intensity = np.geomspace(min(every) / 2, max(every) * 2.5, 200)
@@ -265,9 +269,12 @@ def roofline(results: Comparison, title: str) -> Figure:
 @drawing
 def heat_map(results: Comparison, title: str, x: str, y: str) -> Figure:
     """A sweep of two settings: a row for each series."""
+    if not results.is_sweep:
+        raise HalolabError("A heat map needs a sweep: lab.time({row: {column: plan}}).")
     figure, (axes,) = canvas(title, 2.4 + 0.55 * len(results.series))
     rows = list(results.series.values())
-    grid = np.array([[timing.us for timing in row.values()] for row in rows])
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    grid = np.array([[row[key].us if key in row else math.nan for key in keys] for row in rows])
     known = grid[np.isfinite(grid)] if np.isfinite(grid).any() else np.ones(1)
     norm = LogNorm(known.min(), known.max() * 1.001)
     axes.imshow(grid, cmap="cividis_r", norm=norm, aspect="auto")
@@ -283,7 +290,7 @@ def heat_map(results: Comparison, title: str, x: str, y: str) -> Figure:
             color="white" if dark else INK,
             weight="bold" if best else None,
         )
-    axes.set_xticks(range(grid.shape[1]), rows[0])
+    axes.set_xticks(range(len(keys)), keys)
     axes.set_yticks(range(len(rows)), results.series)
     axes.set(xlabel=x, ylabel=y)
     spread = max(

@@ -10,7 +10,8 @@ from pygments import lex
 from pygments.lexers import CudaLexer
 from pygments.styles import get_style_by_name
 
-from halolab.convolution.plans import Plan
+from halolab.convolution.plans import PartialProfile, Plan
+from halolab.display.kinds import checked
 from halolab.errors import HalolabError
 from halolab.runtime import source as sources
 from halolab.runtime.profile import Profile
@@ -84,6 +85,7 @@ def _span(lines: list[str], start: str | None, stop: str | None) -> range:
     return range(first, find(stop, first + 1) if stop else len(lines))
 
 
+@checked
 def source(path: Path, start: str | None = None, stop: str | None = None) -> Listing:
     """A file, or its lines from the one that contains `start` up to the one with `stop`."""
     code = _read(path)
@@ -132,6 +134,7 @@ def worst_line(profile: Profile) -> int | None:
     return max((line for line in profile.lines if any(badness(line))), key=badness, default=None)
 
 
+@checked
 def annotated(profile: Profile, start: str | None = None) -> Listing:
     """The source with each line's requests, sectors per request and conflict degree."""
     rows, worst = [], worst_line(profile)
@@ -179,6 +182,7 @@ _CHANGES: dict[str, Callable[[Profile], int]] = {
 }
 
 
+@checked
 def diff(before: Path | Plan | Profile, after: Path | Plan | Profile) -> Listing:
     """What changed between two files. Given plans or profiles, also how the counters changed."""
     sides = [side.profile() if isinstance(side, Plan) else side for side in (before, after)]
@@ -211,9 +215,12 @@ def diff(before: Path | Plan | Profile, after: Path | Plan | Profile) -> Listing
             "",
             *(f"<b>{name:<24}{a:>10,} → {b:>10,}</b>" for name, a, b in changes if a or b),
         ]
+        caveats = (side.caveat for side in (old, new) if isinstance(side, PartialProfile))
+        shown += map(html.escape, dict.fromkeys(caveats))
     return panel(title, shown, "\n".join(text))
 
 
+@checked
 def ptx(profile: Profile, containing: str, most: int = 16) -> Listing:
     """The PTX that the compiler made from the source lines that contain some text, beside them."""
     rows = []

@@ -1,8 +1,11 @@
 """The course's figure style, and a figure that shows itself in a notebook."""
 
 import io
+import itertools
+import math
 import os
-from collections.abc import Callable
+import textwrap
+from collections.abc import Callable, Iterator, Mapping
 from functools import wraps
 from typing import Any, ParamSpec
 
@@ -12,12 +15,16 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
+from halolab.display.kinds import checked
+
 # Okabe and Ito's colours, with three of Paul Tol's: all can be told apart without red-green vision.
 BLUE, ORANGE, GREEN, SKY = "#0072B2", "#E69F00", "#009E73", "#56B4E9"
 RED, PINK, INDIGO, OLIVE, WINE = "#D55E00", "#CC79A7", "#332288", "#999933", "#882255"
 INK, GREY, PALE = "#1A1A1A", "#767676", "#E4E4E4"
 CYCLE = (BLUE, ORANGE, GREEN, PINK, SKY, RED, INDIGO, OLIVE)
 WIDTH = 10  # inches
+_TITLE_CHARACTERS = 70
+_LEGEND_ROWS = 11
 
 _KERNELS = {
     RED: ("basic", "lanes_along_n", "sum_in_memory", "row_filter_direct", "staggered"),
@@ -88,10 +95,12 @@ Arguments = ParamSpec("Arguments")
 def drawing(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Picture]:
     """Draw in the course's style without changing the user's own Matplotlib settings."""
 
+    checked_draw = checked(draw)
+
     @wraps(draw)
     def styled(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Picture:
         with matplotlib.rc_context(_STYLE):
-            return Picture(draw(*args, **kwargs))
+            return Picture(checked_draw(*args, **kwargs))
 
     return styled
 
@@ -100,8 +109,30 @@ def canvas(
     title: str, height: float, rows: int = 1, columns: int = 1, **options: Any
 ) -> tuple[Figure, list[Any]]:
     figure = Figure((WIDTH, height), layout="constrained")
-    figure.suptitle(title, wrap=True)
+    if "$" in str(title):  # Matplotlib's own wrapping reads mathematics whatever the settings
+        figure.suptitle(textwrap.fill(str(title), _TITLE_CHARACTERS))
+    else:
+        figure.suptitle(title, wrap=True)
     return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+
+
+def side_legend(axes: Any, handles: Mapping[Any, Any]) -> None:
+    """To the right of the axes. Left to itself, Matplotlib drops labels that start with _."""
+    legend = axes.legend(
+        handles.values(),
+        [""] * len(handles),
+        loc="center left",
+        bbox_to_anchor=(1, 0.5),
+        ncols=math.ceil(len(handles) / _LEGEND_ROWS),
+    )
+    for text, label in zip(legend.get_texts(), handles, strict=True):
+        text.set_text(str(label))
+
+
+def line_styles() -> Iterator[dict[str, str]]:
+    """Every colour with a solid line, then every colour with each kind of dash, without end."""
+    for dashes in itertools.cycle(("-", "--", ":", "-.")):
+        yield from ({"color": colour, "linestyle": dashes} for colour in CYCLE)
 
 
 def number(value: float) -> str:

@@ -1,5 +1,6 @@
 """Pictures of single requests and single threads, drawn from a trace."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
@@ -188,7 +189,9 @@ def addresses(traces: Traces, thread: int = 0, array: str | None = None) -> Figu
     figure, panels = canvas(
         "The order in which one thread walks through memory", 4, columns=len(traces), sharey=True
     )
-    for axes, (label, trace), colour in zip(panels, traces.items(), CYCLE, strict=False):
+    for axes, (label, trace), colour in zip(
+        panels, traces.items(), itertools.cycle(CYCLE), strict=False
+    ):
         name = array or next(iter(trace.shapes))
         events = trace.select("global", "load", name)
         if not 0 <= thread < len(events[0].offsets):

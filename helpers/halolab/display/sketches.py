@@ -1,5 +1,6 @@
 """Pictures of data and of ideas: signals, photographs, windows, layers, counts and errors."""
 
+import itertools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,8 +11,8 @@ from matplotlib.patches import Patch, Rectangle
 
 from halolab.checking.report import Report
 from halolab.convolution.layer import Layer
+from halolab.display.kinds import numbers
 from halolab.display.picture import (
-    CYCLE,
     GREEN,
     GREY,
     INK,
@@ -22,7 +23,9 @@ from halolab.display.picture import (
     canvas,
     colour_of,
     drawing,
+    line_styles,
     number,
+    side_legend,
 )
 from halolab.errors import HalolabError
 from halolab.simulator.values import Array
@@ -32,22 +35,30 @@ from halolab.simulator.values import Array
 def signals(curves: Mapping[str, Array], title: str) -> Figure:
     """The first curve is drawn faintly, as the input."""
     figure, (axes,) = canvas(title, 3.8)
-    for (label, values), colour in zip(curves.items(), ("#B0B0B0", *CYCLE), strict=False):
-        axes.plot(values, label=label, color=colour, linewidth=1 if colour not in CYCLE else 2.2)
+    faint: dict[str, Any] = {"color": "#B0B0B0", "linewidth": 1}
+    styles = itertools.chain([faint], line_styles())
+    lines = {
+        label: axes.plot(numbers(repr(label), values, 1, 2), label=str(label), **next(styles))[0]
+        for label, values in curves.items()
+    }
     axes.set(xlabel="sample", ylabel="value")
-    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    side_legend(axes, lines)
     return figure
 
 
 @drawing
 def images(planes: Mapping[str, Array], title: str, to_scale: bool = False) -> Figure:
     """Side by side in grey. A plane with negative values has zero at mid grey."""
+    planes = {label: numbers(repr(label), plane, 2, 3) for label, plane in planes.items()}
+    for label, plane in planes.items():
+        if plane.shape[2:] not in ((), (1,), (3,), (4,)):
+            raise HalolabError(f"{label!r} has shape {plane.shape}. Give one plane, or RGB last.")
     rows, columns = next(iter(planes.values())).shape[:2]
     widths = [plane.shape[1] if to_scale else 1 for plane in planes.values()]
     height = 1.2 + 0.5 * to_scale + min(4, 9.6 * widths[0] / sum(widths) * rows / columns)
     figure, panels = canvas(title, height, columns=len(planes), width_ratios=widths)
     for axes, (label, plane) in zip(panels, planes.items(), strict=True):
-        top = np.nanpercentile(np.abs(plane), 95 if np.nanmin(plane) < 0 else 99) or 1
+        top = np.nanpercentile(np.abs(plane, dtype=float), 95 if np.nanmin(plane) < 0 else 99) or 1
         axes.imshow(
             plane,
             cmap="gray",
@@ -55,7 +66,7 @@ def images(planes: Mapping[str, Array], title: str, to_scale: bool = False) -> F
             vmax=top,
             interpolation="antialiased",
         )
-        axes.set_title(label)
+        axes.set_title(str(label))
         axes.axis("off")
     return figure
 
@@ -70,6 +81,11 @@ def _cell(axes: Any, x: float, y: float, text: str, colour: str, **style: Any) -
 @drawing
 def window(x: Array, weights: Array, at: int) -> Figure:
     """How output `at` of a 1D convolution is made."""
+    x, weights = numbers("x", x, 1), numbers("weights", weights, 1)
+    if len(weights) % 2 == 0:
+        raise HalolabError(f"The filter needs an odd number of weights, not {len(weights)}.")
+    if not 0 <= at < len(x):
+        raise HalolabError(f"at must be from 0 to {len(x) - 1}, not {at}.")
     radius = len(weights) // 2
     padded = np.pad(x, radius)
     terms = [f"{v:g}×{w:g}" for v, w in zip(padded[at:], weights, strict=False)]
@@ -173,37 +189,48 @@ def layer(shape: Layer) -> Figure:
 def counts(values: Mapping[str, Any], title: str, unit: str, x: str = "") -> Figure:
     """Bars for {label: count}, or curves for {label: {x: count}}."""
     if any(isinstance(row, Mapping) for row in values.values()):
-        figure, (axes,) = canvas(title, 4.6)
-        for (label, row), colour, marker in zip(values.items(), CYCLE, "os^Dv<>p", strict=False):
-            axes.plot(
-                list(row),
-                list(row.values()),
-                marker=marker,
-                color=colour_of(label) if label.endswith(".cu") else colour,
-                label=label,
-            )
-        keys = sorted({key for row in values.values() for key in row})
-        if keys[0] > 0 and keys[-1] / keys[0] >= 16:
-            axes.set_xscale("log")
-            axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
-        axes.set_xticks(keys, keys)
-        axes.set(xlabel=x, ylabel=unit, ylim=(0, None))
-        axes.grid()
-        if len(values) > 1:
-            axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+        figure = _count_curves(values, title, unit, x)
     else:
-        figure, (axes,) = canvas(title, 1.7 + 0.4 * len(values))
-        axes.bar_label(
-            axes.barh(list(values), list(values.values()), color=GREY), fmt=number, padding=5
-        )
-        axes.invert_yaxis()
-        axes.margins(x=0.1)
-        axes.set_xlabel(unit)
+        figure = _count_bars(values, title, unit)
     figure.supxlabel(
         "Counted, not timed: the same on every machine with this compiler.",
         fontsize=11,
         color="#444444",
     )
+    return figure
+
+
+def _count_bars(values: Mapping[str, Any], title: str, unit: str) -> Figure:
+    lengths = [numbers(repr(label), count, 0) for label, count in values.items()]
+    figure, (axes,) = canvas(title, 1.7 + 0.4 * len(values))
+    bars = axes.barh(range(len(values)), lengths, color=GREY, tick_label=list(map(str, values)))
+    axes.bar_label(bars, fmt=number, padding=5)
+    axes.invert_yaxis()
+    axes.margins(x=0.1)
+    axes.set_xlabel(unit)
+    return figure
+
+
+def _count_curves(values: Mapping[str, Any], title: str, unit: str, x: str) -> Figure:
+    figure, (axes,) = canvas(title, 4.6)
+    lines, markers = {}, itertools.cycle("os^Dv<>p")
+    for (label, row), style in zip(values.items(), line_styles(), strict=False):
+        if not isinstance(row, Mapping):
+            raise HalolabError(f"{label!r} needs a dict of counts, as the other curves have.")
+        across = numbers(f"the keys of {label!r}", list(row), 1)
+        up = numbers(f"the counts of {label!r}", list(row.values()), 1)
+        if str(label).endswith(".cu"):
+            style["color"] = colour_of(str(label))
+        (lines[label],) = axes.plot(across, up, marker=next(markers), label=str(label), **style)
+    keys = sorted({key for row in values.values() for key in row})
+    if keys[0] > 0 and keys[-1] / keys[0] >= 16:
+        axes.set_xscale("log")
+        axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
+    axes.set_xticks(keys, keys)
+    axes.set(xlabel=x, ylabel=unit, ylim=(0, None))
+    axes.grid()
+    if len(values) > 1:
+        side_legend(axes, lines)
     return figure
 
 

@@ -15,13 +15,24 @@ from halolab.display.picture import (
     drawing,
 )
 from halolab.display.provenance import sign, why_missing
+from halolab.errors import HalolabError
 from halolab.measuring.comparison import Comparison
+
+
+def _require_phases(results: Comparison) -> None:
+    if any(timing.entry and not timing.entry.timeline for timing in results):
+        raise HalolabError("Only the times of lab.split(layer, streams) have phases to draw.")
 
 
 @drawing
 def timeline(results: Comparison, title: str) -> Figure:
     """When each stream of a split batch copied in, computed and copied out."""
-    runs = {name: row[None] for name, row in results.series.items()}
+    _require_phases(results)
+    runs = {
+        name if key is None else f"{name}, {key}": timing
+        for name, row in results.series.items()
+        for key, timing in row.items()
+    }
     heights = [len(t.entry.timeline) + 0.6 if t.entry else 1 for t in runs.values()]
     figure, panels = canvas(
         title,
@@ -61,6 +72,7 @@ def timeline(results: Comparison, title: str) -> Figure:
 @drawing
 def scaling_model(results: Comparison, title: str, most: int = 8) -> Figure:
     """What several GPUs would take, worked out from the phases of one stream on one GPU."""
+    _require_phases(results)
     figure, (axes,) = canvas(title, 4.8)
     entry = next(iter(results)).entry
     copy_in, kernel, copy_out = np.diff(entry.timeline[0]) / 1e3 if entry else [math.nan] * 3

@@ -4,6 +4,7 @@ import html
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from halolab.display.kinds import kind_of
 from halolab.display.listings import panel
 from halolab.display.picture import Picture
 from halolab.errors import HalolabError
@@ -11,19 +12,32 @@ from halolab.errors import HalolabError
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
+def _choices(name: str, values: Any) -> list[Any]:
+    try:
+        values[0]
+        return sorted(values)
+    except (TypeError, LookupError):
+        raise HalolabError(
+            f"{name} needs a list of values that can be sorted, such as [2, 1, 3], not {values!r}."
+        ) from None
+
+
 def explore(draw: Callable[..., Picture], **settings: Sequence[Any]) -> None:
     """Show draw(**settings) with a slider for each setting. Each starts at its first value."""
     import ipywidgets
     from IPython.display import display
 
+    if not callable(draw):
+        raise HalolabError(f"draw.explore needs a function, and was given {kind_of(draw)}.")
+    choices = {name: _choices(name, values) for name, values in settings.items()}
     sliders = {
         name: ipywidgets.SelectionSlider(
-            options=[(str(value), value) for value in sorted(values)],
-            value=values[0],
+            options=[(str(value), value) for value in values],
+            value=settings[name][0],
             description=name,
             continuous_update=False,
         )
-        for name, values in settings.items()
+        for name, values in choices.items()
     }
 
     def current(compact: bool) -> object:
@@ -36,7 +50,9 @@ def explore(draw: Callable[..., Picture], **settings: Sequence[Any]) -> None:
         return picture
 
     box = ipywidgets.HBox(list(sliders.values()), layout={"flex_flow": "row wrap"})
-    display({_WIDGET: box._repr_mimebundle_()[_WIDGET]}, raw=True)
+    # The view alone, with no text beside it: the same message in ipywidgets 7 and 8.
+    view = {"version_major": 2, "version_minor": 0, "model_id": box.model_id}
+    display({_WIDGET: view}, raw=True)
     shown = display(current(compact=True), display_id=True)
     for slider in sliders.values():
         slider.observe(lambda change: shown.update(current(compact=False)), "value")

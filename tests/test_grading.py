@@ -65,6 +65,10 @@ def test_a_runaway_submission_is_stopped_and_the_rest_is_marked(write, limits, w
         '#inc\\\nlude "{other}"',
         '%:include "{other}"',
         '#include "link.h"',
+        '# /* a\n b */ include "{other}"',
+        '#/\\\n**/include "{other}"',
+        '/\\\n**/ #import "{other}"',
+        '#if __has_include("{other}")\n#endif',
     ],
 )
 def test_includes_cannot_leave_the_submission(write, text):
@@ -84,6 +88,28 @@ def test_includes_inside_the_submission_work(write):
     write(SOLUTION, "student/mine.h")
     path = write('#include <stdio.h>\n#include "mine.h"  // include it', "student/01_convolve.cu")
     assert marking.mark("01_convolve", path, confine_to=path.parent).passed
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        "__device__ int include, import, embed;",
+        'const char* help = "#include <x>, __has_include or import this";',
+        "#define include(x) x\n#undef include",
+    ],
+)
+def test_the_word_include_is_not_an_include(write, extra):
+    path = write(f"{extra}\n{SOLUTION}", "student/01_convolve.cu")
+    assert marking.mark("01_convolve", path, confine_to=path.parent).passed
+
+
+def test_including_the_solution_is_no_answer(write, tmp_path):
+    write(SOLUTION, "student/kernels/solutions/01_convolve.cu")
+    text = '#include "../solutions/01_convolve.cu"'
+    path = write(text, "student/kernels/exercises/01_convolve.cu")
+    verdict = marking.mark("01_convolve", path, confine_to=tmp_path / "student")
+    assert verdict.status == marking.WRONG
+    assert "leads into solutions/" in verdict.details
 
 
 @pytest.mark.parametrize("name", ["=A1", "+1", "-1", "@x", "\t=1", " =1", "1e5", "3-4", "TRUE"])

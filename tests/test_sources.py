@@ -1,6 +1,7 @@
 """Files as people really save and write them."""
 
 import codecs
+import re
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from IPython.core.interactiveshell import InteractiveShell
 
 import halolab
 from halolab import HalolabError
-from halolab.runtime import source
+from halolab.runtime import source, structure
 
 KERNEL = """// Größe – “quoted” in a comment
 #include "échelle.h"
@@ -207,3 +208,95 @@ def test_the_cell_magic():
     assert out[0] == 4
     with pytest.raises(HalolabError, match="this cell, line 3"):
         shell.run_cell_magic("cuda", "", "__global__ void k() {\n  oops;\n}")
+
+
+PUNCTUATED = """struct Pair {
+  int a, b;
+};
+__constant__ float weights[3];
+__device__ float twice(float x) {
+  return 2 * x;
+}
+__global__ void k(float* out,
+                  int n) {
+  float sum = 0;  // a } in a comment
+
+#pragma unroll
+  for (int i = 0; i < 3; ++i) {
+    if (i < n) {
+      sum += weights[i];
+    }
+    __syncthreads();
+  }
+  out[0] = twice(sum);
+}
+int main() {
+  std::cout << "{";
+}
+"""
+
+
+def error_without(write, *marks):
+    lines = PUNCTUATED.split("\n")
+    for mark, line in marks:
+        lines[line - 1] = lines[line - 1].replace(mark, "", 1)
+    with pytest.raises(HalolabError) as error:
+        halolab.load(write("\n".join(lines)))
+    assert "host" not in str(error.value)
+    return str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("mark", "line", "blamed"),
+    [
+        *((";", line, line) for line in (3, 4, 6, 10, 15, 17, 19)),
+        *(("{", line, line) for line in (1, 5, 9, 13, 14)),
+        *(("}", line, opened) for line, opened in {3: 1, 7: 5, 16: 14, 18: 13, 20: 9}.items()),
+    ],
+)
+def test_missing_punctuation_is_blamed_on_its_own_line(write, mark, line, blamed):
+    (first, *others) = re.findall(r"line (\d+): (.*)", error_without(write, (mark, line)))
+    assert (int(first[0]), others) == (blamed, [])
+    assert mark in first[1]
+
+
+def test_several_missing_semicolons(write):
+    lines = re.findall(r"line (\d+):", error_without(write, (";", 6), (";", 17)))
+    assert lines == ["6", "17"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#if 0\n{\n#endif\n__global__ void k(int* x) {\n  *x = nope;\n}",
+        "#define END }\n__global__ void k(int* x) {\n  *x = nope;\nEND",
+        "__global__ void k(int* x) {\n  if (*x)\n    *x = nope;\n}",
+        "__global__ void k(int* x) {\n  *x = 1 +\n    nope;\n}",
+    ],
+)
+def test_punctuation_is_not_blamed_for_other_errors(write, text):
+    with pytest.raises(HalolabError, match="nope") as error:
+        halolab.load(write(text))
+    assert "missing" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    ("piece", "message"),
+    [
+        ("/*\n", r"line 2: this /\* comment is never closed"),
+        ('R"(\n', "line 2: this raw string is never closed"),
+        ("„", "line 2: the character"),
+        ('\\"', "line 2"),
+        ("\\'", "line 2"),
+    ],
+)
+def test_what_is_opened_many_times_and_never_closed(write, piece, message):
+    with pytest.raises(HalolabError, match=message) as error:
+        halolab.load(write("\n" + piece * 200_000))
+    assert len(str(error.value)) < 5000
+
+
+def test_the_parser_gives_up_on_nonsense(write, monkeypatch):
+    monkeypatch.setattr(structure, "_PARSE_SECONDS", 0.1)
+    with pytest.raises(HalolabError, match="too many errors"):
+        halolab.load(write("*/ " * 300_000))

@@ -6,13 +6,16 @@ import sys
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from types import ModuleType
+from typing import NamedTuple
 
 from halolab.errors import HalolabError
-from halolab.runtime import clang, diagnostics, nvrtc, probe, structure
+from halolab.runtime import clang, diagnostics, nvrtc, probe, punctuation, structure
+from halolab.runtime.diagnostics import Problem
 from halolab.runtime.source import Source
 from halolab.simulator import ptx
 
 _DEVICE_LIBRARY = re.compile(r"fp16|bf16|cooperative|curand|thrust|cub/|cuda/|mma|^limits$|complex")
+_Dropped = dict[structure.Declaration, Problem | None]  # with the compiler's complaint, if any
 
 
 @dataclass(frozen=True)
@@ -49,22 +52,35 @@ def compile_source(source: Source) -> Compiled:
     if len(names := structure.kernel_names(text)) == 1:  # get_function will want exactly this
         code = compile_text(text + probe.TEXT, probe.of_kernel(names[0]), False).ptx
     if (code := code or compile_text(text).ptx) is None:
-        text, code = _without_host_code(source)
+        attempt = _without_host_code(text)
+        # Host code that lacks a } runs on over the kernels, which are then set aside with it.
+        lost_kernels = attempt.text.count("__global__") < text.count("__global__")
+        if lost_kernels and (brace := punctuation.unpaired_brace(text)):
+            raise diagnostics.explain(source, [brace.problem])
+        if attempt.ptx is None:
+            raise _explain(source, attempt)
+        text, code = attempt.text, attempt.ptx
     return Compiled(source, text, ptx.parse(code, source.aliases))
 
 
-def _without_host_code(source: Source) -> tuple[str, str]:
+class _Attempt(NamedTuple):
+    text: str
+    ptx: str | None
+    problems: list[Problem]
+    note: str = ""
+
+
+def _without_host_code(whole: str) -> _Attempt:
     """Drop host functions and variables, then whatever else unmarked the compiler rejects."""
-    unmarked = structure.unmarked_declarations(source.text)
-    dropped = [part for part in unmarked if part.is_host]
-    reasons: dict[structure.Declaration, diagnostics.Problem] = {}
+    unmarked = structure.unmarked_declarations(whole)
+    dropped: _Dropped = {part: None for part in unmarked if part.is_host}
     while True:
-        text = structure.set_aside(structure.share_constexpr(source.text, unmarked), dropped)
+        text = structure.set_aside(structure.share_constexpr(whole, unmarked), list(dropped))
         output = compile_text(structure.SHARED_CONSTEXPR + text)
         if output.ptx is not None:
-            return structure.SHARED_CONSTEXPR + text, output.ptx
+            return _Attempt(structure.SHARED_CONSTEXPR + text, output.ptx, [])
         problems = diagnostics.problems(output.log)
-        rejected: dict[structure.Declaration, diagnostics.Problem] = {}
+        rejected: _Dropped = {}
         for problem in reversed(problems):
             line = diagnostics.position(text, problem)
             parts = [
@@ -76,24 +92,44 @@ def _without_host_code(source: Source) -> tuple[str, str]:
                 parts = list(filter(None, [structure.function_at(text, line)]))
             rejected |= {part: problem for part in parts if part not in dropped}
         if not rejected:
-            break
-        dropped += rejected
-        reasons |= rejected
-    # A kernel may have needed something that was dropped: say what was wrong with that.
+            return _failure(whole, problems, dropped)
+        dropped |= rejected
+
+
+def _failure(whole: str, problems: list[Problem], dropped: _Dropped) -> _Attempt:
+    """A kernel may have needed something that was dropped: say what was wrong with that."""
     missing = {name for p in problems for name in re.findall(r"[\"'](\w+)[\"']", p.message)}
     note = ""
-    for part in dropped:
-        head = re.split(r"[({=]", source.text[part.start : part.end])[0]
+    for part, reason in dropped.items():
+        head = re.split(r"[({=]", whole[part.start : part.end])[0]
         for name in missing.intersection(re.findall(r"\w+", head)[-1:]):
-            if part in reasons:
-                problems.insert(0, reasons[part])
+            if reason:
+                problems.insert(0, reason)
             else:
                 note = (
                     f"`{name}` is host code, which kernels cannot use. Mark a function __device__; "
                     "make a variable const or pass it as an argument."
                 )
-    if not note and (
-        libraries := [name for name in source.skipped_headers if _DEVICE_LIBRARY.search(name)]
-    ):
+    return _Attempt(whole, None, problems, note)
+
+
+def _explain(source: Source, failed: _Attempt) -> HalolabError:
+    """Missing punctuation, if that is the cause, in place of the errors that follow from it."""
+    brace = punctuation.unpaired_brace(source.text)
+    if brace and _without_host_code(brace.text).problems != failed.problems:
+        return diagnostics.explain(source, [brace.problem])
+    semicolons: list[Problem] = []
+    while failed.problems and len(semicolons) < diagnostics.SHOWN:
+        first = failed.problems[0]
+        if not (repair := punctuation.missing_semicolon(failed.text, first)):
+            break
+        mended = _without_host_code(repair.text)
+        if {first.place, repair.problem.place} & {problem.place for problem in mended.problems}:
+            break
+        semicolons.append(repair.problem)
+        failed = mended
+    note = failed.note
+    libraries = [name for name in source.skipped_headers if _DEVICE_LIBRARY.search(name)]
+    if libraries and failed.problems and not note:
         note = f"Kernels here cannot use {', '.join(libraries)}: only what CUDA has built in."
-    raise diagnostics.explain(source, problems, note)
+    return diagnostics.explain(source, semicolons + failed.problems, note)

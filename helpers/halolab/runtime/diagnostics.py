@@ -1,6 +1,7 @@
 """Turn a compiler's log into a message about the user's own files."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from halolab.errors import HalolabError
@@ -11,13 +12,18 @@ _ERROR = re.compile(
     r"(?:catastrophic |fatal )?error(?: #[\w-]+)?: (.*)$",
     re.M,
 )
-_SHOWN = 5
+SHOWN = 5
+_QUOTED_CHARACTERS = 200
 
 
 class Problem(NamedTuple):
     file: int | None  # index into Source.files
     line: int
     message: str
+
+    @property
+    def place(self) -> tuple[int | None, int]:
+        return self.file, self.line
 
 
 def problems(log: str) -> list[Problem]:
@@ -30,26 +36,40 @@ def problems(log: str) -> list[Problem]:
     return list(dict.fromkeys(found)) or [Problem(None, 0, log.strip())]
 
 
-def position(text: str, problem: Problem) -> range:
-    """Where a problem's line lies in the gathered text."""
+class Row(NamedTuple):
+    """A line of the gathered text, and where in the user's files it came from."""
+
+    file: int | None
+    line: int
+    span: range
+
+
+def rows(text: str) -> Iterator[Row]:
     file, line, offset = None, 0, 0
     for row in text.split("\n"):
         if marker := re.match(rf'#line (\d+) "{ALIAS}(\d+)"', row):
             line, file = int(marker[1]) - 1, int(marker[2])
-        elif (file, line) == (problem.file, problem.line):
-            return range(offset, offset + len(row))
+        else:
+            yield Row(file, line, range(offset, offset + len(row)))
         line, offset = line + 1, offset + len(row) + 1
-    return range(0)
+
+
+def position(text: str, problem: Problem) -> range:
+    """Where a problem's line lies in the gathered text."""
+    return next((row.span for row in rows(text) if (row.file, row.line) == problem.place), range(0))
 
 
 def explain(source: Source, found: list[Problem], note: str = "") -> HalolabError:
     lines = [f"{source.name} does not compile."]
-    for file, line, message in found[:_SHOWN]:
+    for file, line, message in found[:SHOWN]:
         if file is None or file >= len(source.files):
             lines.append(message)
         else:
             name = source.files[file].name
-            lines += [f"{name}, line {line}: {message}", f"    {source.line(name, line).strip()}"]
-    if len(found) > _SHOWN:
-        lines.append(f"{len(found) - _SHOWN} more errors follow. Mend the first one first.")
+            quoted = source.line(name, line).strip()
+            if len(quoted) > _QUOTED_CHARACTERS:
+                quoted = quoted[:_QUOTED_CHARACTERS] + "…"
+            lines += [f"{name}, line {line}: {message}", f"    {quoted}"]
+    if len(found) > SHOWN:
+        lines.append(f"{len(found) - SHOWN} more errors follow. Mend the first one first.")
     return HalolabError("\n".join(filter(None, [*lines, note])))

@@ -17,16 +17,25 @@ import numpy as np
 
 from halolab import material
 from halolab.errors import HalolabError
-from halolab.runtime.text import MAX_FILE_BYTES, read_text, tidy, without_comments
+from halolab.runtime.text import MAX_FILE_BYTES, read_text, tidy, without_comments, without_literals
 
 Defines = Mapping[str, object]
 ALIAS = "halolab_file_"  # the compiler sees these numbered names in place of real paths
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
-_OTHER_INCLUDE = re.compile(r"\s*#\s*(include|import|embed)")
-_INCLUDING = re.compile(r"\b(include|include_next|import|embed|__has_include\w*|__has_embed)\b")
-_TOKEN = re.compile(r'"(?:\\.|[^"\\])*"|[\w.]+|\+\+|--|&&|\|\||<<|>>|\S')
+_READS_A_FILE = r"(?:include|include_next|import|embed)\b"
+_OTHER_INCLUDE = re.compile(rf"\s*#\s*{_READS_A_FILE}")
+# A directive however it is spelt, even round a comment that only the compiler takes for one.
+_HIDDEN_INCLUDE = re.compile(
+    rf"(?:^[^\S\n]*+|\*/\s*+)(?:#|%:|\?\?=)\s*+{_READS_A_FILE}|\*/\s*+{_READS_A_FILE}", re.M
+)
+_ASKS_FOR_A_FILE = re.compile(r"\b__has_(?:include|include_next|embed)\b")
+_TOKEN = re.compile(r'(?<!\\)"(?:\\.|[^"\\])*+"|[\w.]+|\+\+|--|&&|\|\||<<|>>|\S')
 _ASSUMED_NAMES = re.compile(r"\b(M_PI|INFINITY|NAN|NULL|(FLT|DBL|INT)_M(AX|IN)|uint|u?int\d+_t)\b")
+_OWN_INTEGERS = re.compile(r"\btypedef\b.{0,80}\bu?int(\d+_t)?\s*;")
+_UNCHECKED_INCLUDE = (
+    'names a file in a way that could lead outside the submission. Use only #include "name".'
+)
 _TOOLKIT_HEADER = re.compile(
     r"(cuda\w*|device_\w+|helper_\w+|vector_\w+|std\w+|math|time|float|limits|assert|string|"
     r"unistd|pch)\.h|\w+"
@@ -94,11 +103,13 @@ def find(path: str | os.PathLike[str]) -> Path:
 def from_file(
     path: str | os.PathLike[str], defines: Defines | None = None, confine_to: Path | None = None
 ) -> Source:
-    """`confine_to` is a folder that neither the file nor its includes may lead out of."""
+    """`confine_to` is a folder that neither the file nor its includes may lead out of.
+
+    They may not lead into a solutions/ inside it either.
+    """
     found = find(path)
     gatherer = _Gatherer(defines, confine_to)
-    if not gatherer.allows(found):
-        raise HalolabError(f"{found.name} is a link to a file outside the submission.")
+    gatherer.check_confined(found, f"The link {found.name}")
     return gatherer.gather(read_text(found), found, Path(path).as_posix())
 
 
@@ -121,6 +132,11 @@ def _define_value(name: object, value: object) -> str:
     return str(value)
 
 
+def _may_read_a_file(text: str) -> bool:
+    joined = re.sub(r"(?:\\|\?\?/)\n", "", text)
+    return bool(_HIDDEN_INCLUDE.search(joined) or _ASKS_FOR_A_FILE.search(without_literals(joined)))
+
+
 class _Gatherer:
     def __init__(self, defines: Defines | None, confine_to: Path | None) -> None:
         if not isinstance(defines, Mapping | None):
@@ -132,21 +148,25 @@ class _Gatherer:
         self.skipped: list[str] = []
         self.size = 0
 
-    def allows(self, path: Path) -> bool:
-        return self.confine_to is None or path.resolve().is_relative_to(self.confine_to)
+    def check_confined(self, path: Path, what: str) -> None:
+        if self.confine_to is None:
+            return
+        target = Path(os.path.realpath(path))
+        if not target.is_relative_to(self.confine_to):
+            raise HalolabError(f"{what} leads outside the submission.")
+        if "solutions" in map(str.lower, target.relative_to(self.confine_to).parts[:-1]):
+            raise HalolabError(f"{what} leads into solutions/, which does not count as an answer.")
 
     def gather(self, text: str, path: Path, name: str) -> Source:
         body = self._expand(text, path, name, ())
         # Whatever still looks like an include is one that the compiler would follow by itself.
-        if self.confine_to and _INCLUDING.search(body.replace("\\\n", "")):
-            raise HalolabError(f"{name} includes a file that is missing or outside the submission.")
+        if self.confine_to and _may_read_a_file(body):
+            raise HalolabError(f"{name} {_UNCHECKED_INCLUDE}")
         everything = " ".join([*(file.text for file in self.files), *self.defines.values()])
         for unused in self.defines.keys() - {"NDEBUG", *re.findall(r"\w+", everything)}:
             warnings.warn(f"{name} never uses the define {unused}.", stacklevel=5)
         # nvcc includes some standard headers unasked, so files use their names without saying so.
-        assumed = _ASSUMED_NAMES.search(body) and not re.search(
-            r"\btypedef\b.*\bu?int(\d+_t)?\s*;", body
-        )
+        assumed = _ASSUMED_NAMES.search(body) and not _OWN_INTEGERS.search(body)
         head = _STANDARD_NAMES if self.skipped or assumed else ""
         head += "".join(f"#define {key} {value}\n" for key, value in sorted(self.defines.items()))
         return Source(head + body, tuple(self.files), tuple(dict.fromkeys(self.skipped)))
@@ -172,7 +192,7 @@ class _Gatherer:
             elif include := _INCLUDE.match(line):
                 line = self._include(include, path, (*parents, identity))
                 line += f'\n#line {number + 1} "{alias}"'
-            elif _OTHER_INCLUDE.match(line):
+            elif _OTHER_INCLUDE.match(line) and not self.confine_to:  # else `gather` refuses it
                 line = '#error write an include as #include "name"'
             elif re.match(r"\s*#\s*(else|elif|endif)", line):  # skipped includes shift the count
                 line += "" if line.endswith("\\") else f'\n#line {number + 1} "{alias}"'
@@ -185,8 +205,7 @@ class _Gatherer:
         name = include[2].replace("\\", "/")
         for folder in (parent.parent, parents[0].parent):
             header = folder / name
-            if not self.allows(header):
-                return f"#error the include {name} leads outside the submission"
+            self.check_confined(header, f"The include {name}")
             if os.path.isfile(header):
                 if header.resolve() in parents:
                     return ""

@@ -1,20 +1,23 @@
 """The outline of a source text, from tree-sitter: its host code and its parameters' names."""
 
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import tree_sitter
 import tree_sitter_cuda
 from tree_sitter import Node
 
+from halolab.errors import HalolabError
 from halolab.runtime.text import RAW_STRING, blank
 
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.M)
 _ELSE_ARM = re.compile(r"^[ \t]*#\s*el(?:se|if)\b.*\n(?:(?![ \t]*#\s*(?:if|el|endif)).*\n)*", re.M)
 _RAW_STRING = re.compile(RAW_STRING, re.S)
 _DEVICE_WORDS = frozenset(("__global__", "__device__", "__constant__", "__shared__", "__managed__"))
+_PARSE_SECONDS = 5  # of processor time; a megabyte of real code takes under one
 SHARED_CONSTEXPR = "#define HL_SHARED __host__ __device__ constexpr\n"
 _CONTAINERS = ("namespace_definition", "declaration_list")
 _TYPES = ("struct_specifier", "class_specifier", "union_specifier", "enum_specifier")
@@ -43,20 +46,40 @@ class Declaration:
     is_constexpr_function: bool = False
 
 
-@lru_cache(maxsize=32)
-def _parse(text: str) -> tuple[Node, str]:
-    """The tree, and the text that it describes: one byte a character, directives blanked."""
-    # Both arms of an #if may open the same brace. The parser must see only one of them.
+def without_directives(text: str) -> str:
+    """Directives blanked. Both arms of an #if may open the same brace; then only one is kept."""
     text = _ELSE_ARM.sub(
         lambda m: m[0] if m[0].count("{") == m[0].count("}") else blank(m[0]), text
     )
+    return _DIRECTIVE.sub(lambda match: blank(match[0]), text)
+
+
+def macros_hide_braces(text: str) -> bool:
+    return any(line.count("{") != line.count("}") for line in _DIRECTIVE.findall(text))
+
+
+@lru_cache(maxsize=32)
+def _parse(text: str) -> tuple[Node, str]:
+    """The tree, and the text that it describes: one byte a character, directives blanked."""
     text = _RAW_STRING.sub(lambda match: '""' + blank(match[0])[2:], text)
-    code = _DIRECTIVE.sub(lambda match: blank(match[0]), text).encode("ascii", "replace")
+    code = without_directives(text).encode("ascii", "replace")
     code = re.sub(
         rb"__(launch_bounds|align)__\s*\((?:[^()]|\([^()]*\))*\)", lambda m: b" " * len(m[0]), code
     )
-    parser = tree_sitter.Parser(tree_sitter.Language(tree_sitter_cuda.language()))
-    return parser.parse(code).root_node, code.decode()
+    return _tree(code).root_node, code.decode()
+
+
+def _tree(code: bytes) -> tree_sitter.Tree:
+    """Recovering from a long run of nonsense takes the parser quadratic time, so it has a limit."""
+    deadline = time.thread_time() + _PARSE_SECONDS
+
+    def read(offset: int, point: object) -> bytes:
+        return code[offset : offset + 256] if time.thread_time() < deadline else b""
+
+    tree = tree_sitter.Parser(tree_sitter.Language(tree_sitter_cuda.language())).parse(read)
+    if tree.root_node.end_byte < len(code.rstrip()):
+        raise HalolabError("This file has too many errors to be read as CUDA. Is it the right one?")
+    return tree
 
 
 def _walk(node: Node) -> Iterator[Node]:
@@ -135,19 +158,22 @@ def function_at(text: str, line: range) -> Declaration | None:
 
 def share_constexpr(text: str, declarations: list[Declaration]) -> str:
     """Mark constexpr functions for both host and device, leaving every position as it is."""
-    for part in (part for part in declarations if part.is_constexpr_function):
-        marked = text[part.start : part.end].replace("constexpr", "HL_SHARED", 1)
-        text = text[: part.start] + marked + text[part.end :]
-    return text
+    functions = [part for part in declarations if part.is_constexpr_function]
+    return _rewrite(text, functions, lambda code: code.replace("constexpr", "HL_SHARED", 1))
 
 
 def set_aside(text: str, declarations: list[Declaration]) -> str:
     """Blank the declarations, but not the preprocessor lines inside them."""
     pieces = re.compile(f"({_DIRECTIVE.pattern})|[^\\n]+", re.M)
+    return _rewrite(text, declarations, partial(pieces.sub, lambda m: m[1] or blank(m[0])))
+
+
+def _rewrite(text: str, declarations: list[Declaration], change: Callable[[str], str]) -> str:
+    """`change` must keep the length of what it is given."""
+    characters = list(text)
     for part in declarations:
-        hidden = pieces.sub(lambda m: m[1] or blank(m[0]), text[part.start : part.end])
-        text = text[: part.start] + hidden + text[part.end :]
-    return text
+        characters[part.start : part.end] = change("".join(characters[part.start : part.end]))
+    return "".join(characters)
 
 
 def _kernels(text: str) -> Iterator[tuple[str, Node]]:
@@ -173,7 +199,7 @@ def parameter_names(text: str, kernel: str, count: int) -> list[str]:
     def name_of(parameter: Node) -> str:
         declarator = parameter.child_by_field_name("declarator")
         names = (n for n in (_walk(declarator) if declarator else ()) if n.type == "identifier")
-        return next((n.text.decode() for n in names if n.text), "")
+        return next((text[n.start_byte : n.end_byte] for n in names), "")
 
     plain = kernel.partition("<")[0].rpartition("::")[2].strip()
     for name, parameters in _kernels(text):

@@ -9,11 +9,16 @@ from halolab.errors import HalolabError
 
 MAX_FILE_BYTES = 1 << 20
 
-_COMMENT = r"//(?:\\\n|[^\n])*|/\*.*?\*/"
-RAW_STRING = r'\bR"\w{0,16}\(.*?\)\w{0,16}"'
-_LITERAL = RAW_STRING + r"|\"(?:\\.|[^\"\\\n])*\"|(?<![0-9A-Fa-f])'(?:\\.|[^'\\\n])*'"
-_NOT_CODE = re.compile(f"({_COMMENT})|{_LITERAL}", re.S)
-_PASTED = re.compile(f'{_COMMENT}|{_LITERAL}|([“„][^“”"\\n]*[”“"]|[^\\x00-\\x7f])', re.S)
+# No pattern may fail after a long scan and then begin again inside it, which takes quadratic time.
+# So what spans lines also matches when it is never closed, and an escaped quote opens nothing.
+_COMMENT = r"//(?:\\\n|[^\n])*+|/\*.*?(?:\*/|(?P<open_comment>\Z))"
+RAW_STRING = r'\b(?:u8|[uUL])?R"(?P<tag>[^\s()\\"]{0,16})\(.*?(?:\)(?P=tag)"|(?P<open_string>\Z))'
+_STRING = r'(?<!\\)"(?:\\.|[^"\\\n])*+"'
+_CHARACTER = r"(?<![0-9A-Fa-f\\])'(?:\\.|[^'\\\n])*+'"
+_LITERAL = f"{RAW_STRING}|{_STRING}|{_CHARACTER}"
+_NOT_CODE = re.compile(f"(?P<comment>{_COMMENT})|{_LITERAL}", re.S)
+_TYPOGRAPHIC = r'[“„][^“„”"\n]*+[”“"]|[^\x00-\x7f]'
+_PASTED = re.compile(f"{_COMMENT}|{_LITERAL}|(?P<pasted>{_TYPOGRAPHIC})", re.S)
 _LOOKALIKES = {
     **dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-"),
     **dict.fromkeys("\u2018\u2019", "'"),
@@ -61,10 +66,18 @@ def decode(data: bytes) -> str:
 
 def tidy(text: str, name: str) -> str:
     """Unify line endings, and turn typographic characters in code into the ones that were meant."""
-    text = re.sub(r"\r+\n|\r", "\n", text).rstrip("\x1a")
+    text = re.sub(r"(?<!\r)\r++\n|\r", "\n", text).rstrip("\x1a")
+
+    def place(match: re.Match[str]) -> str:
+        line = text.count("\n", 0, match.start()) + 1
+        return f"{name}, line {line}"
 
     def mend(match: re.Match[str]) -> str:
-        found = match[1]
+        if match["open_comment"] is not None:
+            raise HalolabError(f"{place(match)}: this /* comment is never closed with */.")
+        if match["open_string"] is not None:
+            raise HalolabError(f"{place(match)}: this raw string is never closed.")
+        found = match["pasted"]
         if not found:
             return match[0]
         if len(found) > 1:
@@ -73,9 +86,8 @@ def tidy(text: str, name: str) -> str:
         # A superscript 2 would become a plain one, and mean something else.
         if (plain.isascii() and unicodedata.category(found) != "No") or found.isalpha():
             return plain
-        line = text.count("\n", 0, match.start()) + 1
         raise HalolabError(
-            f"{name}, line {line}: the character {found!r} (U+{ord(found):04X}, "
+            f"{place(match)}: the character {found!r} (U+{ord(found):04X}, "
             f"{unicodedata.name(found, 'unnamed')}) cannot stand in CUDA code. It was probably "
             "pasted from a PDF or a slide: type it again."
         )
@@ -89,4 +101,9 @@ def blank(text: str) -> str:
 
 
 def without_comments(text: str) -> str:
-    return _NOT_CODE.sub(lambda match: blank(match[0]) if match[1] else match[0], text)
+    return _NOT_CODE.sub(lambda match: blank(match[0]) if match["comment"] else match[0], text)
+
+
+def without_literals(text: str) -> str:
+    """Only the code: strings and characters are blanked as well as comments."""
+    return _NOT_CODE.sub(lambda match: blank(match[0]), text)

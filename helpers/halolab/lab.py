@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib import cbook, image
 
-from halolab.checking import marking, questions
+from halolab.checking import marking, questions, suspects
 from halolab.convolution import catalog
 from halolab.convolution.catalog import plan
 from halolab.convolution.layer import LAYERS, Layer
@@ -47,6 +47,7 @@ __all__ = [
     "plan",
     "race",
     "split",
+    "suspect",
     "time",
     "tuned",
 ]
@@ -106,6 +107,11 @@ def time(contestants: Mapping[str, Any]) -> comparison.Comparison:
 def exercise(name: str, path: str | Path | None = None) -> marking.Verdict:
     """Mark kernels/exercises/NAME.cu, or another file against the same exercise."""
     return marking.mark(name, path)
+
+
+def suspect(name: str) -> marking.Verdict:
+    """Say whether kernels/bugs/NAME.cu is fixed, or what is still wrong with it."""
+    return suspects.judge(name)
 
 
 def answer(name: str, value: Any) -> None:

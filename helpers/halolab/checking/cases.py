@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import cycle
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,19 @@ _LAYERS = (  # N, C, K, and the output's rows and columns
     (2, 3, 2, 17, 15),
     (1, 2, 2, 33, 31),
 )
+_LARGE_LAYER = (3, 3, 4, 21, 37)
+
+# Each size is a little past a power of two, and is no multiple of a usual tile.
+_FAR_LENGTHS = (9001, 70_001, 280_003)
+_FAR_SIDES = (139, 277, 1101, 4403, 17_603)
+_FAR_COUNTS = (35, 133, 261, 1031)
+
+
+class Ladder(NamedTuple):
+    """Cases that grow along one dimension, or two."""
+
+    rungs: list[Problem]
+    usual: int  # how many rungs it takes to pass the usual tiles; the rest are for larger ones
 
 
 def filter_sizes(given: int | Iterable[int]) -> list[int]:
@@ -64,20 +77,67 @@ def images(sizes: Sequence[int]) -> list[Problem]:
     return [*small, *(Image(*sides, r) for sides in ((69, 45), (45, 70)) for r in radii)]
 
 
-def layers(
-    sizes: Sequence[int], same: bool = False, kind: type[Layer] = Layer, **options: Any
-) -> list[Problem]:
-    """With `same`, each case is padded by half its filter."""
+def layer(
+    shape: Sequence[int],
+    size: int,
+    spare: bool = False,
+    same: bool = False,
+    kind: type[Layer] = Layer,
+    **options: Any,
+) -> Layer:
+    """A layer with the given N, C, K, P and Q. With `same`, it is padded by half its filter.
 
-    def case(N: int, C: int, K: int, P: int, Q: int, size: int) -> Layer:
-        roomy = Layer(1, 1, 1, 10_000, 10_000, size, size, **options)
-        padding = tuple(span // 2 for span in roomy.span) if same else roomy.padding
-        H, W = (
-            max(1, (n - 1) * step + span - 2 * pad + (step > 1))
-            for n, step, span, pad in zip((P, Q), roomy.stride, roomy.span, padding, strict=True)
-        )
-        settings: dict[str, Any] = options | {"padding": padding}
-        return kind(N, C, K, H, W, size, size, **settings)
+    Its last window ends at the last cell of the padding. With `spare`, it stops short of that by
+    as much as the stride allows.
+    """
+    N, C, K, *sides = shape
+    roomy = Layer(1, 1, 1, 10_000, 10_000, size, size, **options)
+    padding = tuple(span // 2 for span in roomy.span) if same else roomy.padding
+    H, W = (
+        max(1, (n - 1) * step + span - 2 * pad + (step - 1 if spare else 0))
+        for n, step, span, pad in zip(sides, roomy.stride, roomy.span, padding, strict=True)
+    )
+    settings: dict[str, Any] = options | {"padding": padding}
+    return kind(N, C, K, H, W, size, size, **settings)
 
-    small = [case(*shape, size) for shape, size in zip(_LAYERS, cycle(sizes))]
-    return [*small, *(case(2, 3, 4, 21, 37, size) for size in sizes)]
+
+def layers(sizes: Sequence[int], **options: Any) -> list[Problem]:
+    """The options are those of `layer`."""
+    shapes = [*zip(_LAYERS, cycle(sizes)), *((_LARGE_LAYER, size) for size in sizes)]
+    every = (layer(*each, spare, **options) for each in shapes for spare in (False, True))
+    return list(dict.fromkeys(every))  # at stride 1 the two are the same
+
+
+def _cheapest_with_halo(sizes: Sequence[int]) -> int:
+    return min((size for size in sizes if size > 1), default=1)
+
+
+def signal_ladders(sizes: Sequence[int]) -> list[Ladder]:
+    radius = _cheapest_with_halo(sizes) // 2
+    return [Ladder([Signal(n, radius) for n in _FAR_LENGTHS], 2)]
+
+
+def image_ladders(sizes: Sequence[int]) -> list[Ladder]:
+    radius = _cheapest_with_halo(sizes) // 2
+    return [
+        Ladder([Image(21, n, radius) for n in _FAR_SIDES], 3),
+        Ladder([Image(n, 21, radius) for n in _FAR_SIDES], 3),
+        Ladder([Image(n, n + 6, radius) for n in (75, *_FAR_SIDES[:2])], 2),
+    ]
+
+
+def layer_ladders(sizes: Sequence[int], **options: Any) -> list[Ladder]:
+    size = _cheapest_with_halo(sizes)
+
+    def ladder(shapes: Iterable[Sequence[int]], usual: int) -> Ladder:
+        return Ladder([layer(shape, size, **options) for shape in shapes], usual)
+
+    return [
+        ladder(((1, 1, 2, 5, n) for n in _FAR_SIDES[:4]), 3),
+        ladder(((1, 1, 2, n, 5) for n in _FAR_SIDES[:4]), 3),
+        ladder(((1, 1, 1, n, n + 6) for n in (37, 69, 139)), 2),
+        ladder(((n, 1, 2, 2, 3) for n in _FAR_COUNTS), 2),
+        ladder(((2, 2, n, 2, 3) for n in _FAR_COUNTS), 2),
+        ladder([(2, 67, 2, 2, 3)], 1),  # channels are taken in turn, which is slow to simulate
+        ladder([(2, 19, 37, 3, 5)], 1),
+    ]

@@ -1,10 +1,10 @@
 """The kernel exercises: how each is launched, what it is tried on, and its budget."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
-from halolab.checking import cases
+from halolab.checking import budgets, cases
+from halolab.checking.budgets import Budget
 from halolab.checking.exercise_problems import (
     ChannelsLast,
     ClampedPhoto,
@@ -12,268 +12,231 @@ from halolab.checking.exercise_problems import (
     SimpleLayer,
     Volume,
 )
+from halolab.checking.harness import Task
 from halolab.convolution.catalog import cover
 from halolab.convolution.problems import Image, Problem, Signal, Transpose
-from halolab.runtime.profile import Profile
-
-Geometry = tuple[tuple[int, ...], tuple[int, ...]]
 
 
-class Budget(NamedTuple):
-    what: str
-    limit: float
-    measure: Callable[[Profile, Any], float]
-    advice: str
-
-
-@dataclass(frozen=True)
-class Exercise:
-    function: str
-    problems: Sequence[Problem]
-    geometry: Callable[[Any], Geometry]
+@dataclass(frozen=True, kw_only=True)
+class Exercise(Task):
     counted_on: Problem
     budgets: Sequence[Budget]
     untouched: str  # the start of the skeleton's fingerprint
-    sizes: int | None = None  # how many of the problem's sizes the kernel takes; default all
     stretch: bool = False
 
 
-def _ratio(a: int, b: int) -> float:
-    return a / b if b else 0
+def flat(p: Problem) -> tuple[int]:
+    return (cover(p.outputs, 256),)
 
 
-def _input_loads(limit: float, advice: str) -> Budget:
-    return Budget(
-        "loads from the input per output",
-        limit,
-        lambda c, p: next(iter(c.loads.values())) / p.outputs,
-        advice,
-    )
+def tiles(p: Image | Transpose | Volume, side: int = 16) -> tuple[int, int]:
+    return cover(p.width, side), cover(p.height, side)
 
 
-_ONE_STORE = Budget(
-    "global stores per output",
-    1,
-    lambda c, p: c.global_store_bytes / 4 / p.outputs,
-    "Keep the sum in a local variable and store it once.",
-)
-_COALESCED_STORES = Budget(
-    "sectors per global store request",
-    5,
-    lambda c, p: _ratio(c.global_store_sectors, c.global_store_requests),
-    "Neighbouring lanes should write neighbouring outputs.",
-)
-_COALESCED_LOADS = Budget(
-    "sectors per global load request",
-    5,
-    lambda c, p: _ratio(c.global_load_sectors, c.global_load_requests),
-    "Neighbouring lanes should read neighbouring or equal addresses.",
-)
-_IN_REGISTERS = Budget(
-    "local-memory requests",
-    0,
-    lambda c, p: c.local_load_requests + c.local_store_requests,
-    "An array stays in registers only if every index is a constant after unrolling.",
-)
-_NO_CONFLICTS = Budget(
-    "wavefronts per shared request",
-    1,
-    lambda c, p: _ratio(
-        c.shared_load_wavefronts + c.shared_store_wavefronts,
-        c.shared_load_requests + c.shared_store_requests,
-    ),
-    "The pitch must change where cells are, in the indices as well as in the declaration.",
-)
-_USE_THE_TILE = "Load each cell of the tile once, and compute from shared memory."
-
-
-def _flat(p: Problem) -> Geometry:
-    return (cover(p.outputs, 256),), (256,)
-
-
-def _tiles(p: Image | Transpose, across: int = 16, down: int = 16) -> tuple[int, int]:
-    return cover(p.width, across), cover(p.height, down)
+def _images(size: int) -> list[Problem]:
+    return [*cases.images([size]), Image(5, 277, size // 2), Image(277, 5, size // 2)]
 
 
 def _layers(kind: type[SimpleLayer]) -> list[Problem]:
+    def layer(shape: Sequence[int], size: int, stride: int, padding: int, spare: bool) -> Problem:
+        return cases.layer(shape, size, spare, kind=kind, stride=stride, padding=padding)
+
     return [
         *cases.layers([1, 3], kind=kind)[::2],
-        *cases.layers([3], kind=kind, stride=2, padding=1)[1::2],
+        # Shape, filter, stride, padding, and whether the last window stops short of the edge.
+        layer((1, 1, 1, 1, 1), 3, 1, 1, False),
+        layer((2, 3, 2, 5, 7), 3, 1, 1, False),
+        layer((1, 2, 1, 2, 3), 3, 2, 1, True),
+        layer((3, 2, 2, 7, 4), 3, 2, 1, False),
+        layer((2, 2, 3, 4, 7), 2, 2, 0, True),
+        layer((2, 1, 2, 5, 6), 5, 3, 2, False),
+        layer((2, 2, 1, 6, 5), 2, 3, 2, True),
+        layer((3, 3, 4, 21, 37), 3, 2, 1, False),
+        layer((1, 1, 2, 2, 277), 3, 1, 1, False),
+        layer((1, 2, 1, 277, 2), 3, 1, 1, False),
+        layer((261, 1, 2, 1, 2), 2, 1, 0, False),
+        layer((2, 67, 3, 2, 3), 1, 1, 0, False),
+        layer((2, 3, 67, 3, 2), 1, 1, 0, False),
     ]
 
 
-_POINTWISE = [
-    SimpleLayer(n, c, k, h, w, 1, 1)
-    for n, c, k, h, w in (
-        (1, 1, 1, 1, 1),
-        (1, 16, 16, 4, 4),
-        (2, 15, 17, 3, 5),
-        (3, 17, 15, 7, 5),
-        (2, 40, 35, 6, 7),
-    )
-]
+_PHOTOS = ((1, 1), (2, 3), (15, 17), (16, 16), (17, 15), (37, 45), (45, 37), (3, 139), (139, 3))
+_VOLUMES = (
+    *((1, 1, 1), (2, 3, 4), (7, 8, 9), (8, 8, 8), (9, 7, 8), (8, 9, 7), (11, 19, 21)),
+    *((35, 3, 2), (2, 35, 3), (3, 2, 35)),
+)
+_MATRICES = ((1, 1), (31, 33), (32, 32), (33, 31), (45, 70), (70, 45), (3, 277), (277, 3))
+_POINTWISE = (  # N, C, K, H, W
+    (1, 1, 1, 1, 1),
+    (1, 16, 16, 4, 4),
+    (2, 15, 17, 3, 5),
+    (3, 17, 15, 7, 5),
+    (2, 40, 35, 6, 7),
+    (1, 133, 3, 2, 3),
+    (1, 3, 133, 3, 2),
+    (35, 2, 3, 1, 2),
+    (1, 2, 3, 13, 23),
+)
+_TILED = (budgets.THROUGH_THE_TILE, budgets.SHARED_OUT)
+_COALESCED = (
+    budgets.COALESCED_STORES,
+    budgets.COALESCED_LOADS,
+    budgets.FEW_STORE_SECTORS,
+    budgets.FEW_LOAD_SECTORS,
+)
+# A filter in constant memory makes no global load, but can be read just as badly.
+_COALESCED_LAYER = (*_COALESCED, budgets.NO_REPLAYS._replace(always_shown=False))
 
 EXERCISES = {
     "01_convolve": Exercise(
-        "convolve", cases.signals([1, 3, 7]), _flat, Signal(4096, 3), [_ONE_STORE], "05137b600e"
+        function="convolve",
+        problems=[*cases.signals([1, 3, 7]), Signal(5, 9), Signal(300, 17)],
+        grid=flat,
+        block=(256,),
+        counted_on=Signal(4096, 3),
+        budgets=[budgets.ONE_STORE, budgets.SHARED_OUT],
+        untouched="05137b600e",
     ),
     "02_tile": Exercise(
-        "convolve",
-        cases.signals([9]),
-        _flat,
-        Signal(4096, 4),
-        [_input_loads(1.1, _USE_THE_TILE)],
-        "35a6e68524",
-        1,
+        function="convolve",
+        problems=[*cases.signals([9]), *(Signal(n, 4) for n in (258, 259, 260, 261))],
+        grid=flat,
+        block=(256,),
+        sizes=1,
+        assumed={"TILE": 256, "RADIUS": 4},
+        counted_on=Signal(4096, 4),
+        budgets=[budgets.tile_loads(1.1), *_TILED],
+        untouched="35a6e68524",
     ),
     "03_tile": Exercise(
-        "convolve",
-        cases.images([5]),
-        lambda p: (_tiles(p), (16, 16)),
-        Image(96, 96, 2),
-        [_input_loads(1.6, _USE_THE_TILE)],
-        "81251d7a99",
-        2,
+        function="convolve",
+        problems=_images(5),
+        grid=tiles,
+        block=(16, 16),
+        sizes=2,
+        assumed={"TILE": 16, "RADIUS": 2},
+        counted_on=Image(96, 96, 2),
+        budgets=[budgets.tile_loads(1.6), *_TILED],
+        untouched="81251d7a99",
     ),
     "03_photo": Exercise(
-        "convolve",
-        [
-            ClampedPhoto(h, w, 2)
-            for h, w in ((1, 1), (2, 3), (15, 17), (16, 16), (17, 15), (37, 45))
-        ],
-        lambda p: (_tiles(p), (16, 16)),
-        ClampedPhoto(96, 96, 2),
-        [_input_loads(1.6, _USE_THE_TILE)],
-        "81251d7a99",
-        2,
+        function="convolve",
+        problems=[ClampedPhoto(*sides, 2) for sides in _PHOTOS],
+        grid=tiles,
+        block=(16, 16),
+        sizes=2,
+        assumed={"TILE": 16, "RADIUS": 2},
+        counted_on=ClampedPhoto(96, 96, 2),
+        budgets=[budgets.tile_loads(1.6), *_TILED],
+        untouched="81251d7a99",
         stretch=True,
     ),
     "04_constant": Exercise(
-        "convolve",
-        cases.images([5]),
-        lambda p: (_tiles(p), (16, 16)),
-        Image(96, 96, 2),
-        [
-            Budget(
-                "loads of the filter from global memory",
-                0,
-                lambda c, p: list(c.loads.values())[1],
-                "Read the weights from c_filter.",
-            ),
-            Budget(
-                "constant-memory replays",
-                0,
-                lambda c, p: c.constant_load_replays,
-                "All lanes of a warp must read the same weight at the same time.",
-            ),
+        function="convolve",
+        problems=_images(5),
+        grid=tiles,
+        block=(16, 16),
+        sizes=2,
+        assumed={"TILE": 16, "RADIUS": 2},
+        counted_on=Image(96, 96, 2),
+        budgets=[
+            budgets.NO_GLOBAL_FILTER,
+            budgets.NO_REPLAYS,
+            budgets.NO_FILTER_COPY,
+            budgets.WHOLE_WARP_READS,
+            budgets.SHARED_OUT,
         ],
-        "33adaa0bcf",
-        2,
+        untouched="33adaa0bcf",
     ),
     "04_volume": Exercise(
-        "convolve",
-        [
-            Volume(*sides, 1)
-            for sides in ((1, 1, 1), (2, 3, 4), (7, 8, 9), (8, 8, 8), (9, 7, 8), (11, 19, 21))
-        ],
-        lambda p: ((*_tiles(p, 8, 8), cover(p.depth, 8)), (8, 8, 8)),
-        Volume(24, 24, 24, 1),
-        [_input_loads(2, _USE_THE_TILE)],
-        "0ce8f7c47e",
+        function="convolve",
+        problems=[Volume(*sides, 1) for sides in _VOLUMES],
+        grid=lambda p: (*tiles(p, 8), cover(p.depth, 8)),
+        block=(8, 8, 8),
+        assumed={"TILE": 8},
+        counted_on=Volume(24, 24, 24, 1),
+        budgets=[budgets.tile_loads(2), *_TILED],
+        untouched="0ce8f7c47e",
         stretch=True,
     ),
     "05_coalesce": Exercise(
-        "layer",
-        _layers(SimpleLayer),
-        _flat,
-        SimpleLayer(32, 2, 2, 10, 34, 3, 3),
-        [_COALESCED_STORES, _COALESCED_LOADS],
-        "2d9247b080",
+        function="layer",
+        problems=_layers(SimpleLayer),
+        grid=flat,
+        block=(256,),
+        counted_on=SimpleLayer(32, 2, 2, 10, 34, 3, 3),
+        budgets=_COALESCED_LAYER,
+        untouched="2d9247b080",
     ),
     "05_backward": Exercise(
-        "layer_backward",
-        _layers(InputGradient),
-        _flat,
-        InputGradient(2, 2, 3, 32, 32, 3, 3, 1, 1),
-        [
-            _ONE_STORE,
-            Budget(
-                "atomic requests",
-                0,
-                lambda c, p: c.atomic_requests,
-                "Gather: one thread for each input cell.",
-            ),
-        ],
-        "50c92ba9c1",
+        function="layer_backward",
+        problems=_layers(InputGradient),
+        grid=flat,
+        block=(256,),
+        counted_on=InputGradient(2, 2, 3, 32, 32, 3, 3, 1, 1),
+        budgets=[budgets.ONE_STORE, budgets.NO_ATOMICS, budgets.SHARED_OUT],
+        untouched="50c92ba9c1",
         stretch=True,
     ),
     "06_reorder": Exercise(
-        "layer",
-        _layers(SimpleLayer),
-        _flat,
-        SimpleLayer(1, 128, 2, 16, 16, 3, 3, 1, 1),
-        [
-            Budget(
-                "instructions per multiply-add",
-                11,
-                lambda c, p: c.thread_instructions / (p.flops / 2),
-                "Put the longest loop innermost, and the bounds test outside it.",
-            )
-        ],
-        "c7f45f9ad2",
+        function="layer",
+        problems=_layers(SimpleLayer),
+        grid=flat,
+        block=(256,),
+        counted_on=SimpleLayer(1, 128, 2, 16, 16, 3, 3, 1, 1),
+        budgets=[budgets.FEW_INSTRUCTIONS],
+        untouched="c7f45f9ad2",
     ),
     "06_nhwc": Exercise(
-        "layer",
-        _layers(ChannelsLast),
-        _flat,
-        ChannelsLast(2, 8, 32, 8, 8, 3, 3, 1, 1),
-        [_COALESCED_STORES, _COALESCED_LOADS],
-        "a4120a89ac",
+        function="layer",
+        problems=_layers(ChannelsLast),
+        grid=flat,
+        block=(256,),
+        counted_on=ChannelsLast(2, 8, 32, 8, 8, 3, 3, 1, 1),
+        budgets=_COALESCED_LAYER,
+        untouched="a4120a89ac",
         stretch=True,
     ),
     "07_registers": Exercise(
-        "convolve",
-        cases.images([3]),
-        lambda p: (_tiles(p, 32, 32), (32, 8)),
-        Image(96, 96, 1),
-        [
-            _input_loads(
-                4.5, "Load each of the six input rows once, and add it to every sum that needs it."
-            ),
-            _IN_REGISTERS,
-            _ONE_STORE,
-            Budget(
-                "shared-memory requests",
-                0,
-                lambda c, p: c.shared_load_requests,
-                "This one is for registers alone.",
-            ),
+        function="convolve",
+        problems=_images(3),
+        grid=lambda p: tiles(p, 32),
+        block=(32, 8),
+        sizes=2,
+        assumed={"ROWS": 4},
+        counted_on=Image(96, 96, 1),
+        budgets=[
+            budgets.WINDOW_LOADS,
+            budgets.NO_LOCAL_MEMORY,
+            budgets.ONE_STORE,
+            budgets.NO_SHARED_MEMORY,
+            budgets.SHARED_OUT,
         ],
-        "84949e507f",
-        2,
+        untouched="84949e507f",
     ),
     "08_pad": Exercise(
-        "transpose",
-        [Transpose(*sides) for sides in ((1, 1), (31, 33), (32, 32), (33, 31), (45, 70), (70, 45))],
-        lambda p: (_tiles(p, 32, 32), (32, 32)),
-        Transpose(64, 64),
-        [_NO_CONFLICTS, _COALESCED_STORES, _COALESCED_LOADS],
-        "056121f482",
+        function="transpose",
+        problems=[Transpose(*sides) for sides in _MATRICES],
+        grid=lambda p: tiles(p, 32),
+        block=(32, 32),
+        counted_on=Transpose(64, 64),
+        budgets=[
+            budgets.NO_CONFLICTS,
+            *_COALESCED,
+            budgets.FEW_WAVEFRONTS,
+            budgets.THROUGH_THE_TILE,
+        ],
+        untouched="056121f482",
     ),
     "10_pointwise": Exercise(
-        "layer",
-        _POINTWISE,
-        lambda p: ((cover(p.H * p.W, 16), cover(p.K, 16), p.N), (16, 16)),
-        SimpleLayer(1, 64, 32, 8, 8, 1, 1),
-        [
-            Budget(
-                "global loads per multiply-add",
-                0.125,
-                lambda c, p: sum(c.loads.values()) / (p.flops / 2),
-                "Pass both matrices through shared memory, 16 x 16 at a time.",
-            )
-        ],
-        "0fbccc3aba",
-        5,
+        function="layer",
+        problems=[SimpleLayer(*sizes, 1, 1) for sizes in _POINTWISE],
+        grid=lambda p: (cover(p.H * p.W, 16), cover(p.K, 16), p.N),
+        block=(16, 16),
+        sizes=5,
+        assumed={"TILE": 16},
+        counted_on=SimpleLayer(1, 64, 32, 8, 8, 1, 1),
+        budgets=[budgets.OPERAND_LOADS, *_TILED],
+        untouched="0fbccc3aba",
     ),
 }

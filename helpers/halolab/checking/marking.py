@@ -1,19 +1,23 @@
 """Mark one kernel exercise: is it right, is it clean, and is it within its budget?"""
 
 import difflib
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-from halolab.checking.checker import examine
+import numpy as np
+
+from halolab.checking.borrowing import borrowed_file
+from halolab.checking.budgets import Budget
 from halolab.checking.exercises import EXERCISES, Exercise
+from halolab.checking.harness import Harness
 from halolab.checking.report import Report
-from halolab.convolution.plans import Launch, Plan
-from halolab.convolution.problems import Problem
+from halolab.checking.traffic import Traffic
 from halolab.errors import HalolabError
 from halolab.runtime import source as sources
 
 SOLVED, NOT_STARTED, WRONG, OVER_BUDGET = "solved", "not solved yet", "wrong", "over budget"
+FIXED, STILL_WRONG = "fixed", "still wrong"  # of a suspect in the bug hunt
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,52 +29,79 @@ class Verdict:
 
     @property
     def passed(self) -> bool:
-        return self.status == SOLVED
+        return self.status in (SOLVED, FIXED)
 
     def __repr__(self) -> str:
         return f"{self.name}: {self.status}. {self.details}"
 
 
+def require_known(kind: str, name: str, known: Iterable[str]) -> None:
+    if name not in list(known):
+        close = difflib.get_close_matches(str(name), list(known), n=1, cutoff=0)
+        raise HalolabError(f"There is no {kind} {name!r}. Did you mean {close[0]!r}?")
+
+
+def failure(name: str, status: str, report: Report) -> Verdict:
+    return Verdict(name, status, repr(report).removeprefix("Failed. "), report)
+
+
 def mark(name: str, path: str | Path | None = None, confine_to: Path | None = None) -> Verdict:
     """Mark kernels/exercises/NAME.cu, or the file at `path`. It runs on the simulator only."""
-    if name not in EXERCISES:
-        close = difflib.get_close_matches(str(name), EXERCISES, n=1, cutoff=0)
-        raise HalolabError(f"There is no exercise {name!r}. Did you mean {close[0]!r}?")
-    exercise, file = EXERCISES[name], str(path or f"exercises/{name}.cu")
+    require_known("exercise", name, EXERCISES)
+    exercise, file = EXERCISES[name], path or f"exercises/{name}.cu"
+    if confine_to is None:  # a mistyped path is no answer, but a submission's dead link is one
+        sources.find(file)
     try:
-        if (
-            sources.from_file(file, confine_to=confine_to)
-            .fingerprint()
-            .startswith(exercise.untouched)
-        ):
-            return Verdict(
-                name, NOT_STARTED, f"Edit kernels/exercises/{name}.cu, save it and run this again."
-            )
-        return _judge(name, exercise, file)
+        source = sources.from_file(file, confine_to=confine_to)
+        if source.fingerprint().startswith(exercise.untouched):
+            advice = f"Edit kernels/exercises/{name}.cu, save it and run this again."
+            return Verdict(name, NOT_STARTED, advice)
+        if borrowed := borrowed_file(sources.find(file), source):
+            advice = f"It takes its code from {borrowed}, which comes with the course."
+            return Verdict(name, WRONG, f"{advice} Write the kernel in your own file.")
+        return _judge(name, exercise, Harness(exercise, source))
     except HalolabError as error:
         return Verdict(name, WRONG, str(error))
 
 
-def _judge(name: str, exercise: Exercise, file: str) -> Verdict:
-    def plan(problem: Problem) -> Plan:
-        arrays = ("in", "filter", "out") if len(problem.input_shapes) > 1 else ("in", "out")
-        sizes = exercise.sizes or len(problem.sizes)
-        launch = Launch(
-            file, exercise.function, *exercise.geometry(problem), arrays=arrays, sizes=sizes
-        )
-        return Plan(problem, (launch,))
-
-    plan(exercise.counted_on).main_kernel()  # a compile error needs no cases
-    problems = [*exercise.problems, exercise.counted_on]
-
-    report = examine(lambda problem: partial(plan(problem).run, backend="sim"), problems)
+def _judge(name: str, exercise: Exercise, harness: Harness) -> Verdict:
+    report = harness.examine(also=[exercise.counted_on])
     if not report.passed:
-        return Verdict(name, WRONG, repr(report).removeprefix("Failed. "), report)
-    counts = plan(exercise.counted_on).profile()
-    lines, within = [f"It is right and clean on {report.cases} shapes."], True
-    for budget in exercise.budgets:
-        used = budget.measure(counts, exercise.counted_on)
-        within &= used <= budget.limit
-        advice = f" {budget.advice}" if used > budget.limit else ""
-        lines.append(f"  {budget.what}: {used:,.4g}; the budget is {budget.limit:g}.{advice}")
-    return Verdict(name, SOLVED if within else OVER_BUDGET, "\n".join(lines))
+        return failure(name, WRONG, report)
+    traffic = Traffic(harness.call(exercise.counted_on), exercise.counted_on)
+    if not _is_right(traffic):
+        return Verdict(
+            name,
+            WRONG,
+            f"On {exercise.counted_on} it is right without the compiler's optimiser and wrong "
+            "with it.",
+        )
+    used = {budget: budget.measure(traffic) for budget in exercise.budgets}
+    exceeded = {budget for budget, amount in used.items() if not amount <= budget.limit}
+    lines = [f"It is right and clean on {report.cases} shapes."]
+    for budget, amount in used.items():
+        if budget.always_shown or (budget in exceeded and budget.unless not in exceeded):
+            lines.append(_budget_line(budget, amount))
+    if not exceeded:
+        return Verdict(name, SOLVED, "\n".join(lines))
+    if "printf" in harness.source.text:
+        lines.append("A printf counts too: it takes instructions and local memory.")
+    lines.append(harness.changed_assumptions())
+    return Verdict(name, OVER_BUDGET, "\n".join(filter(None, lines)))
+
+
+def _is_right(traffic: Traffic) -> bool:
+    """Whether the run that was counted gave the right answer too."""
+    problem = traffic.problem
+    inputs = problem.random_inputs()
+    error = np.abs(traffic.output - problem.reference(*inputs))
+    return bool((error <= problem.tolerance(*inputs)).all())
+
+
+def _budget_line(budget: Budget, used: float) -> str:
+    shown = f"{used:,.0f}" if used >= 1000 else f"{used:.4g}"
+    if used <= budget.limit:
+        return f"  {budget.what}: {shown}; the budget is {budget.limit:g}."
+    if shown == f"{budget.limit:g}":
+        shown = f"{used:.10g}"
+    return f"  {budget.what}: {shown}; the budget is {budget.limit:g}. {budget.advice}"

@@ -60,11 +60,8 @@ class Report:
             return f"Passed all {self.cases} cases. {self.note}".strip()
         lines = [f"Failed. The smallest failing case is {trial.problem}.", self.note, trial.error]
         if trial.output is not None and (wrong := trial.wrong).any():
-            first = tuple(int(i[0]) for i in np.nonzero(wrong))
-            lines.append(
-                f"{int(wrong.sum()):,} of {wrong.size:,} outputs are wrong: out{list(first)} is "
-                f"{trial.output[first]:.3g} and should be {trial.expected[first]:.3g}."
-            )
+            count = f"{int(wrong.sum()):,} of {wrong.size:,} outputs are wrong"
+            lines.append(f"{count}: {_first_error(trial)}.")
         elif trial.output is not None:
             lines.append("Its values came out right, but on a GPU that would be luck:")
         lines += map(repr, self.findings[:_SHOWN_FINDINGS])
@@ -97,3 +94,13 @@ class Report:
             f"Where {self.clearest.problem} is wrong (#), {down} x {across} outputs to a character:"
         )
         return "\n".join([self.summary(), title, *rows])
+
+
+def _first_error(trial: Trial) -> str:
+    assert trial.output is not None
+    first = tuple(int(i[0]) for i in np.nonzero(trial.wrong))
+    found, expected = trial.output[first], trial.expected[first]
+    if trial.written is not None and not trial.written[first]:
+        return f"out{list(first)} was never written and should be {expected:.3g}"
+    digits = next((n for n in range(3, 17) if f"{found:.{n}g}" != f"{expected:.{n}g}"), 17)
+    return f"out{list(first)} is {found:.{digits}g} and should be {expected:.{digits}g}"

@@ -2,7 +2,8 @@
 
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from halolab.runtime import on_simulator, sanitizing
 from halolab.runtime.arguments import to_numpy
 from halolab.runtime.call import Call
 from halolab.runtime.module import interceptor
-from halolab.simulator.sanitizer import Finding
+from halolab.simulator.events import Dim3
+from halolab.simulator.sanitizer import Finding, Sanitizer
 from halolab.simulator.values import Array
 
 Run = Callable[..., Any]
@@ -25,14 +27,18 @@ class _StoppedError(HalolabError):
 
 @dataclass
 class Trial:
+    run: Run
     problem: Problem
+    seed: int
     inputs: list[Array]
     expected: Array
     output: Array | None = None
     error: str = ""  # why there is no output
+    refused: bool = False  # the error came from outside any kernel
     findings: list[Finding] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     written: Array | None = None  # which outputs a kernel stored, where that is known
+    printed: str = ""
 
     @property
     def wrong(self) -> Array:
@@ -42,50 +48,82 @@ class Trial:
     def passed(self) -> bool:
         return self.output is not None and not self.findings and not self.wrong.any()
 
+    @cached_property
+    def tolerance(self) -> float:
+        return self.problem.tolerance(*self.inputs)
+
     def agrees_with(self, values: Array) -> Array:
         assert self.output is not None
         with np.errstate(invalid="ignore"):
-            close: Array = np.abs(self.output - values) <= self.problem.tolerance(*self.inputs)
+            close: Array = np.abs(self.output - values) <= self.tolerance
         return close
 
 
-def attempt(run: Run, problem: Problem, seed: int, on_simulator_only: bool = True) -> Trial:
-    inputs = problem.random_inputs(seed)
-    trial = Trial(problem, inputs, problem.reference(*inputs))
+class _Launches:
+    """Takes the place of the backends, and notes in a trial what each launch did."""
 
-    def intercept(call: Call) -> None:
-        sanitizer, job, outcome = sanitizing.run(call)
-        trial.calls.append(call)
-        trial.findings += sanitizer.findings()
+    def __init__(self, trial: Trial, grid: Dim3 | None) -> None:
+        self.trial = trial
+        self.grid = grid
+        self.in_kernel = False
+        self.sanitizer: Sanitizer | None = None
+
+    def __call__(self, call: Call) -> None:
+        call = replace(call, grid=self.grid or call.grid)
+        self.in_kernel = True
+        self.sanitizer, job, outcome = sanitizing.run(call)
+        self.trial.calls.append(call)
+        self.trial.findings += self.sanitizer.findings()
         if outcome is None:
             raise _StoppedError
+        self.trial.printed += outcome.printed
         on_simulator.copy_back(call, job, outcome)
-        targets = [a for a in call.arrays if not a.is_const and a.value.size == problem.outputs]
-        trial.written = None
-        if targets and len(trial.calls) == 1:
-            stored = (w for a in reversed(targets) if (w := sanitizer.written(a.name)) is not None)
-            trial.written = next(stored, np.zeros(problem.outputs, bool)).reshape(
-                problem.output_shape
-            )
+        self.in_kernel = False
 
-    token = interceptor.set(intercept if on_simulator_only else None)
+    def written(self, output: Array) -> Array | None:
+        """Which outputs were stored, if they are an argument of the one launch that was made."""
+        if self.sanitizer is None or len(self.trial.calls) != 1:
+            return None
+        for array in reversed(self.trial.calls[0].arrays):
+            values = to_numpy(array.value).ravel()
+            if values.dtype.kind == "f" and np.array_equal(values, output.ravel(), equal_nan=True):
+                stored = self.sanitizer.written(array.name)
+                if stored is None:
+                    return np.zeros(output.shape, bool)
+                return stored.reshape(output.shape)
+        return None
+
+
+def attempt(
+    run: Run, problem: Problem, seed: int, on_simulator_only: bool = True, grid: Dim3 | None = None
+) -> Trial:
+    """`grid` takes the place of the one that `run` asks for."""
+    inputs = problem.random_inputs(seed)
+    trial = Trial(run, problem, seed, inputs, problem.reference(*inputs))
+    launches = _Launches(trial, grid)
+    token = interceptor.set(launches if on_simulator_only else None)
     try:
         result = run(*(array.copy() for array in inputs))
     except _StoppedError:
         return trial
-    except HalolabError as error:
-        trial.error = str(error)
-        return trial
     except Exception as error:
-        own = traceback.extract_tb(error.__traceback__)[1:2]
-        trial.error = f"Your launch code raised {error!r}" + "".join(
-            f" at `{f.line}`" for f in own if f.line
-        )
+        trial.error = _describe(error)
+        trial.refused = not launches.in_kernel and not trial.findings
         return trial
     finally:
         interceptor.reset(token)
     _take(trial, result)
+    if trial.output is not None:
+        trial.written = launches.written(trial.output)
     return trial
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, HalolabError):
+        return str(error)
+    own = traceback.extract_tb(error.__traceback__)[1:2]
+    where = "".join(f" at `{frame.line}`" for frame in own if frame.line)
+    return f"Your launch code raised {error!r}{where}"
 
 
 def _take(trial: Trial, result: Any) -> None:

@@ -1,0 +1,41 @@
+"""Tell an answer from a file that only points at the course's own code."""
+
+from functools import cache
+from pathlib import Path, PurePosixPath
+
+from halolab import material
+from halolab.checking.exercises import EXERCISES
+from halolab.runtime import compiler
+from halolab.runtime.source import Source
+from halolab.runtime.text import read_text, without_comments
+
+
+def _code(text: str) -> str:
+    return "".join(without_comments(text).split())
+
+
+@cache
+def _course_kernels() -> frozenset[tuple[str, str]]:
+    """The name and code of each."""
+    files = (material.shipped() / "kernels").glob("*/*.cu")
+    finished = (file for file in files if file.parent.name != "exercises")
+    return frozenset((file.name, _code(read_text(file))) for file in finished)
+
+
+def _is_solution(name: str) -> bool:
+    path = PurePosixPath(name.replace("\\", "/").lower())
+    return path.parent.name == "solutions" and path.stem in EXERCISES
+
+
+def borrowed_file(path: Path, source: Source) -> str | None:
+    """The solution or lesson's kernel that a file includes or is a link to, if there is one."""
+    if _is_solution(str(path.resolve())) and not _is_solution(str(path.absolute())):
+        return f"solutions/{path.resolve().name}"
+    for file in source.files[1:]:
+        name = PurePosixPath(file.name).name
+        if _is_solution(file.name) or (name, _code(file.text)) in _course_kernels():
+            return file.name
+    # The compiler follows some spellings of an include by itself, and its line numbers show that.
+    functions = compiler.compile_source(source).program.functions.values()
+    names = {i.location.file for function in functions for i in function.instructions}
+    return next(filter(_is_solution, sorted(names - {source.name})), None)

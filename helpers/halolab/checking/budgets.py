@@ -1,0 +1,202 @@
+"""The budgets of the exercises.
+
+Each is measured against what the problem needs, or at the kernel's worst instruction. So extra
+accesses never help, and neither does making none.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from halolab.checking.traffic import WORD, Traffic
+from halolab.simulator.values import WARP
+
+
+class Budget(NamedTuple):
+    what: str
+    limit: float
+    measure: Callable[[Traffic], float]
+    advice: str
+    always_shown: bool = True  # otherwise only when it is exceeded
+    unless: "Budget | None" = None  # if that one is exceeded too, this one says nothing new
+
+
+def _multiply_adds(traffic: Traffic) -> int:
+    return traffic.problem.flops // 2
+
+
+def _data_loads(traffic: Traffic) -> float:
+    """Wherever in global memory the input has been put, it is not in the filter."""
+    return sum(t.words for site, t in traffic.select("global", "load") if site.role != "filter")
+
+
+def _requests(traffic: Traffic, space: str) -> int:
+    return sum(totals.requests for _, totals in traffic.select(space))
+
+
+def _worst_sectors(kind: str, traffic: Traffic) -> float:
+    sites = traffic.select("global", kind)
+    return max((t.passes / t.requests / math.ceil(s.width / WORD) for s, t in sites), default=0)
+
+
+def _all_sectors(kind: str, traffic: Traffic) -> int:
+    return sum(totals.passes for _, totals in traffic.select("global", kind))
+
+
+def _operands(traffic: Traffic) -> int:
+    """How many values a plain kernel loads."""
+    return 2 * _multiply_adds(traffic) or traffic.problem.outputs
+
+
+def _conflict_degree(traffic: Traffic) -> float:
+    degrees = (t.most_passes / math.ceil(s.width / WORD) for s, t in traffic.select("shared"))
+    return max(degrees, default=0)
+
+
+def _passes(traffic: Traffic, space: str) -> int:
+    return sum(totals.passes for _, totals in traffic.select(space))
+
+
+def _operand_loads(traffic: Traffic) -> float:
+    spaces = ("global", "const")
+    return sum(totals.words for space in spaces for _, totals in traffic.select(space, "load"))
+
+
+def tile_loads(limit: float) -> Budget:
+    return Budget(
+        "loads from the input per output",
+        limit,
+        lambda t: (_data_loads(t) - t.cached_halo_loads) / t.problem.outputs,
+        "Load each cell of the tile once, and compute from shared memory. Every read of global "
+        "memory counts, atomics too, except those of the filter.",
+    )
+
+
+THROUGH_THE_TILE = Budget(
+    "share of the result whose inputs bypass shared memory",
+    0.3,  # a halo that is left to the cache stays below this
+    lambda t: round(t.share_past_the_tile, 2),
+    "Put the inputs in a __shared__ tile, and compute from what you read back.",
+    always_shown=False,
+)
+SHARED_OUT = Budget(
+    "outputs stored by the busiest thread",
+    16,
+    lambda t: t.most_outputs_of_a_thread,
+    "Share the work among the threads of the block.",
+    always_shown=False,
+)
+WINDOW_LOADS = Budget(
+    "loads from the input per output",
+    4.5,
+    lambda t: _data_loads(t) / t.problem.outputs,
+    "Load each of the six input rows once, and add it to every sum that needs it.",
+)
+OPERAND_LOADS = Budget(
+    "global loads per multiply-add",
+    0.125,
+    lambda t: _operand_loads(t) / _multiply_adds(t),
+    "Pass both matrices through shared memory, 16 x 16 at a time. Atomics and reads of constant "
+    "memory count as loads.",
+)
+ONE_STORE = Budget(
+    "global stores per output",
+    1,
+    lambda t: sum(totals.words for _, totals in t.select("global", "store")) / t.problem.outputs,
+    "Keep the sum in a local variable and store it once. An atomic counts as a store.",
+)
+NO_ATOMICS = Budget(
+    "atomic requests",
+    0,
+    lambda t: sum(totals.requests for site, totals in t.sites.items() if site.kind == "atomic"),
+    "Gather: one thread for each input cell.",
+)
+COALESCED_STORES = Budget(
+    "sectors per global store request",
+    5,
+    partial(_worst_sectors, "store"),
+    "That is at the worst store. Neighbouring lanes should write neighbouring outputs.",
+)
+COALESCED_LOADS = Budget(
+    "sectors per global load request",
+    5,
+    partial(_worst_sectors, "load"),
+    "That is at the worst load. Neighbouring lanes should read neighbouring or equal addresses.",
+)
+FEW_STORE_SECTORS = Budget(
+    "sectors stored per 32 outputs",
+    5,
+    lambda t: _all_sectors("store", t) / (t.problem.outputs / WARP),
+    "Store each output once, with a whole warp at a time.",
+    always_shown=False,
+    unless=COALESCED_STORES,
+)
+FEW_LOAD_SECTORS = Budget(
+    "sectors loaded per 32 operands",
+    5,
+    lambda t: _all_sectors("load", t) / (_operands(t) / WARP),
+    "Load only what is needed, with a whole warp at a time.",
+    always_shown=False,
+    unless=COALESCED_LOADS,
+)
+NO_LOCAL_MEMORY = Budget(
+    "local-memory requests",
+    0,
+    partial(_requests, space="local"),
+    "An array stays in registers only if every index is a constant after unrolling.",
+)
+NO_SHARED_MEMORY = Budget(
+    "shared-memory requests",
+    0,
+    partial(_requests, space="shared"),
+    "This one is for registers alone.",
+)
+NO_CONFLICTS = Budget(
+    "wavefronts per shared request",
+    1,
+    _conflict_degree,
+    "The lanes of a warp must meet different banks. Padding does that only if the new pitch is "
+    "odd, and is in the indices as well as in the declaration.",
+)
+FEW_WAVEFRONTS = Budget(
+    "shared wavefronts per 32 outputs",
+    4,
+    lambda t: _passes(t, "shared") / (t.problem.outputs / WARP),
+    "One store and one load by a whole warp, free of conflicts, take two.",
+    always_shown=False,
+    unless=NO_CONFLICTS,
+)
+NO_GLOBAL_FILTER = Budget(
+    "loads of the filter from global memory",
+    0,
+    lambda t: sum(totals.words for s, totals in t.select("global", "load") if s.role == "filter"),
+    "Read the weights from a __constant__ array.",
+)
+NO_FILTER_COPY = Budget(
+    "weights copied to other memory",
+    0,
+    lambda t: t.weights_copied,
+    "Read each weight from constant memory where it is used.",
+    always_shown=False,
+)
+NO_REPLAYS = Budget(
+    "constant-memory replays",
+    0,
+    lambda t: _passes(t, "const") - _requests(t, "const"),
+    "All lanes of a warp must read the same weight at the same time.",
+)
+WHOLE_WARP_READS = Budget(
+    "constant-memory requests per 32 multiply-adds",
+    1.5,
+    lambda t: _requests(t, "const") / (_multiply_adds(t) / WARP),
+    "One read of a weight should serve all lanes of a warp.",
+    always_shown=False,
+    unless=NO_REPLAYS,
+)
+FEW_INSTRUCTIONS = Budget(
+    "instructions per multiply-add",
+    11,
+    lambda t: t.thread_instructions / _multiply_adds(t),
+    "Put the longest loop innermost, and the bounds test outside it.",
+)

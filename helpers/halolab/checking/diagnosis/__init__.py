@@ -1,0 +1,19 @@
+"""Recognise the usual mistakes from a wrong output. Each is named only on evidence."""
+
+import itertools
+
+from halolab.checking.diagnosis import lookalikes, omissions, places
+from halolab.checking.diagnosis.terms import Diagnosis
+from halolab.checking.trial import Trial
+from halolab.convolution.layer import Layer
+from halolab.convolution.problems import Image, Signal
+
+__all__ = ["Diagnosis", "diagnose"]
+
+
+def diagnose(trial: Trial, owns_launch: bool) -> Diagnosis | None:
+    """`trial` has wrong outputs. Advice about the launch is given only to one who owns it."""
+    searches = [omissions.find(trial, owns_launch)]
+    if isinstance(trial.problem, Signal | Image | Layer) and trial.problem.is_plain:
+        searches += [lookalikes.find(trial), places.find(trial)]
+    return next(itertools.chain(*searches), None)

@@ -1,0 +1,77 @@
+"""Outputs that were never written, or are all zero."""
+
+import math
+from collections.abc import Iterator
+
+from halolab.checking.diagnosis.terms import Diagnosis
+from halolab.checking.trial import Trial, attempt
+from halolab.runtime.call import Call
+from halolab.simulator import ptx
+from halolab.simulator.events import Dim3
+
+_DIVIDE = "Count blocks by the outputs that each computes, which need not equal its threads."
+_AXES = ("x", "y", "z", "xy", "xyz")
+
+
+def find(trial: Trial, owns_launch: bool) -> Iterator[Diagnosis]:
+    assert trial.output is not None
+    wrong = trial.wrong
+    count = f"{int(wrong.sum()):,} of {wrong.size:,} outputs"
+    if trial.written is not None and not (wrong & trial.written).any():
+        cause = _grid_cause(trial) if owns_launch else ""
+        yield Diagnosis("never-written", f"{count} were never written. {cause}".strip())
+    elif not trial.output.any():
+        cause = _constant_cause(trial) if owns_launch else ""
+        yield Diagnosis("all-zero", f"Every output is zero. {cause}".strip())
+    elif trial.written is None and not trial.output[wrong].any():
+        yield Diagnosis("never-written", f"{count} are exactly zero, as if never written.")
+
+
+def _constant_cause(trial: Trial) -> str:
+    for call in trial.calls:
+        for variable in call.entry.program.reachable(call.entry.function)[1]:
+            contents = call.variables.get(variable.name)
+            if variable.space == "const" and contents is not None and not contents.any():
+                name = ptx.source_name(variable.name)
+                return (
+                    f"The kernel reads {name}, which holds only zeros: call "
+                    f'set_constant("{name}", ...) before the launch.'
+                )
+    return ""
+
+
+def _grid_cause(trial: Trial) -> str:
+    """Blame the grid only if the same kernel is right with another one."""
+    (call,) = trial.calls
+    x, y, z = call.grid
+
+    def mended_by(grid: Dim3) -> bool:
+        again = attempt(trial.run, trial.problem, trial.seed, grid=grid)
+        return again.output is not None and not again.wrong.any()
+
+    if x != y and mended_by((y, x, z)):
+        return f"The grid is {call.grid}, and with x and y exchanged every output is right."
+    for axes in _AXES:
+        if mended_by(grid := _enlarged(call.grid, axes, factor=1)):
+            remedy = "Round the grid up." if _is_rounded_down(call, trial) else _DIVIDE
+            return f"The grid {call.grid} is too small: {grid} covers them all. {remedy}"
+    for axes in _AXES:
+        if mended_by(_enlarged(call.grid, axes, factor=4)):
+            return f"The grid {call.grid} is too small along {' and '.join(axes)}. {_DIVIDE}"
+    return ""
+
+
+def _enlarged(grid: Dim3, axes: str, factor: int) -> Dim3:
+    x, y, z = (n * factor + 1 if axis in axes else n for axis, n in zip("xyz", grid, strict=True))
+    return x, y, z
+
+
+def _is_rounded_down(call: Call, trial: Trial) -> bool:
+    """Whether there are too few threads, because a size was divided by the block's."""
+    sizes = {*trial.problem.output_shape, trial.problem.outputs}
+    too_few = math.prod(call.grid) * math.prod(call.block) < trial.problem.outputs
+    return too_few and any(
+        size % threads and size // threads == blocks
+        for size in sizes
+        for blocks, threads in zip(call.grid, call.block, strict=True)
+    )

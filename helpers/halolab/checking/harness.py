@@ -1,0 +1,145 @@
+"""Launch a learner's kernel in a way that the learner cannot change, and report accordingly."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import takewhile
+
+import numpy as np
+
+from halolab.checking.examination import examine
+from halolab.checking.report import Report
+from halolab.convolution.plans import CONSTANT_FILTER
+from halolab.convolution.problems import Problem
+from halolab.errors import HalolabError
+from halolab.runtime import compiler, limits, signature
+from halolab.runtime.call import Call
+from halolab.runtime.module import Module, interceptor
+from halolab.runtime.source import Source
+from halolab.simulator import ptx
+from halolab.simulator.sanitizer import Finding
+from halolab.simulator.values import Array
+
+DYNAMIC_SHARED_BYTES = 16 << 10
+_ABOUT_THE_LAUNCH = re.compile(
+    r"launch|\bgrid\b|shared_mem|set_constant|separate output|smaller (input|block)", re.I
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """A kernel to be written or mended: how it is launched, and what it is tried on."""
+
+    function: str
+    problems: Sequence[Problem]
+    grid: Callable[..., tuple[int, ...]]  # of a problem
+    block: tuple[int, ...]
+    sizes: int | None = None  # how many of the problem's sizes the kernel takes; default all
+    assumed: Mapping[str, int] = field(default_factory=dict)  # defines that the launch relies on
+
+
+class Harness:
+    def __init__(self, task: Task, source: Source) -> None:
+        self.task = task
+        self.source = source
+        compiled = compiler.compile_source(source)
+        entry = signature.find_entry(compiled, task.function)
+        variables = entry.program.reachable(entry.function)[1]
+        self._constants = [v for v in variables if v.space == "const" and _is_for_the_filter(v)]
+        self._dynamic = {ptx.source_name(v.name) for v in variables if _is_dynamic(v)}
+        room = max(0, limits.MAX_SHARED_BYTES - entry.static_shared)
+        self._shared_mem = min(DYNAMIC_SHARED_BYTES, room) if self._dynamic else 0
+        self.call(min(task.problems, key=lambda problem: problem.bytes))
+
+    def run(self, problem: Problem, *inputs: Array) -> Array:
+        module = Module(self.source, "sim")
+        for variable in self._constants if problem.terms else ():
+            _fill(module, variable, inputs[1])
+        out = np.full(problem.output_shape, np.nan, np.float32)
+        args = (*inputs, out, *problem.sizes[: self.task.sizes])
+        kernel = module.get_function(self.task.function)
+        kernel(self.task.grid(problem), self.task.block, args, self._shared_mem)
+        return out
+
+    def call(self, problem: Problem) -> Call:
+        """The launch for a problem, on random data, checked but not run."""
+        calls: list[Call] = []
+        token = interceptor.set(calls.append)
+        try:
+            self.run(problem, *problem.random_inputs())
+        except _TooSmallError:
+            raise
+        except HalolabError as error:
+            fact = re.split(r"(?<=\.) (?=[A-Z])", str(error))[0]
+            raise HalolabError(f"{fact} {self._fixed_call()}") from None
+        finally:
+            interceptor.reset(token)
+        return calls[0]
+
+    def examine(self, also: Sequence[Problem] = ()) -> Report:
+        problems = [*self.task.problems, *also]
+        report = examine(lambda problem: partial(self.run, problem), problems, owns_launch=False)
+        if report.passed:
+            return report
+        for trial in filter(None, {id(t): t for t in (report.smallest, report.clearest)}.values()):
+            trial.findings = [self._without_launch_advice(each) for each in trial.findings]
+        return replace(report, note=self.changed_assumptions())
+
+    def changed_assumptions(self) -> str:
+        """Say so if the file gives another value to a define that the launch relies on."""
+        notes = []
+        for name, value in self.task.assumed.items():
+            pattern = rf"(?:#\s*define\s+{name}\s|\b{name}\s*=)[\s(]*(\d+)[uU)]*\s*(?:[;,]|$)"
+            found = re.search(pattern, self.source.text, re.M)
+            if found and int(found[1]) != value:
+                what = f"the block is fixed at {self._threads()} threads"
+                if name == "RADIUS":
+                    what = "the filter's size is fixed"
+                notes.append(f"Your {name} is {found[1]}, but {what}, for {name} = {value}.")
+        return " ".join(notes)
+
+    def _threads(self) -> str:
+        return " x ".join(map(str, self.task.block))
+
+    def _fixed_call(self) -> str:
+        return (
+            "Keep the kernel's parameters as they were given. Its block is fixed at "
+            f"{self._threads()} threads."
+        )
+
+    def _without_launch_advice(self, finding: Finding) -> Finding:
+        place, separator, rest = finding.message.partition(f", line {finding.line}: ")
+        times = re.search(r" \([\d,]+ times\)$", rest)
+        fact, *advice = re.split(r"(?<=\.) (?=[A-Z])", rest[: times.start()] if times else rest)
+        kept = list(takewhile(lambda sentence: not _ABOUT_THE_LAUNCH.search(sentence), advice))
+        if finding.kind == "out-of-bounds" and finding.array in self._dynamic:
+            kept = [f"Here an extern __shared__ array has {self._shared_mem:,} bytes."]
+        text = " ".join([fact, *kept]) + (times[0] if times else "")
+        return replace(finding, message=place + separator + text)
+
+
+class _TooSmallError(HalolabError):
+    """A __constant__ array cannot hold the filter."""
+
+
+def _is_dynamic(variable: ptx.Variable) -> bool:
+    return variable.space == "shared" and variable.size == 0
+
+
+def _is_for_the_filter(variable: ptx.Variable) -> bool:
+    """Whatever its name, a constant array that the file leaves empty can have no other use."""
+    if ptx.source_name(variable.name) == CONSTANT_FILTER:
+        return True
+    return not variable.initial and not variable.name.startswith(("$", "__"))
+
+
+def _fill(module: Module, variable: ptx.Variable, weights: Array) -> None:
+    name = ptx.source_name(variable.name)
+    try:
+        module.set_constant(name, weights)
+    except HalolabError:
+        raise _TooSmallError(
+            f"The __constant__ array {name} is filled with the filter, so it must have room for "
+            f"{weights.size:,} floats."
+        ) from None

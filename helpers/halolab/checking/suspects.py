@@ -1,0 +1,61 @@
+"""The faulty kernels of the bug hunt, and the verdict on a learner's repair of one."""
+
+from collections.abc import Sequence
+
+from halolab.checking import cases
+from halolab.checking.exercises import flat, tiles
+from halolab.checking.harness import Harness, Task
+from halolab.checking.marking import FIXED, STILL_WRONG, Verdict, failure, require_known
+from halolab.convolution.catalog import cover
+from halolab.convolution.problems import Problem
+from halolab.errors import HalolabError
+from halolab.runtime import source as sources
+
+_IMAGE = Task(
+    function="convolve",
+    problems=cases.images([3]),
+    grid=tiles,
+    block=(16, 16),
+    sizes=2,
+    assumed={"TILE": 16, "RADIUS": 1},
+)
+_PADDED = cases.layers([3], padding=1)
+_UNPADDED = cases.layers([3])[3::3]
+_STRIDED = cases.layers([3], stride=2, padding=1)
+
+
+def _tiled_layer(problems: Sequence[Problem]) -> Task:
+    return Task(
+        function="layer",
+        problems=problems,
+        grid=lambda p: (cover(p.Q, 16), cover(p.P, 16), p.N * p.K),
+        block=(16, 16),
+        assumed={"TILE": 16},
+    )
+
+
+SUSPECTS = {
+    "one": _IMAGE,
+    "two": _IMAGE,
+    "three": Task(
+        function="layer",
+        problems=[*_PADDED, *_UNPADDED, *_STRIDED[6:8], cases.layer((2, 2, 2, 5, 7), 5, padding=1)],
+        grid=flat,
+        block=(256,),
+    ),
+    "four": _tiled_layer([*_PADDED[::3], *_UNPADDED[:1], *_STRIDED]),
+    "five": _tiled_layer([*_PADDED, *_UNPADDED]),
+}
+
+
+def judge(name: str) -> Verdict:
+    """Check kernels/bugs/NAME.cu as it is saved now. It runs on the simulator only."""
+    require_known("suspect", name, SUSPECTS)
+    title = f"Suspect {name}"
+    try:
+        report = Harness(SUSPECTS[name], sources.from_file(f"bugs/{name}.cu")).examine()
+    except HalolabError as error:
+        return Verdict(title, STILL_WRONG, str(error))
+    if not report.passed:
+        return failure(title, STILL_WRONG, report)
+    return Verdict(title, FIXED, f"It is right and clean on {report.cases} shapes.")

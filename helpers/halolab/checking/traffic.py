@@ -1,0 +1,197 @@
+"""What budgets are measured on: every access of one launch, of whatever kind and wherever."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from halolab.convolution.problems import Problem
+from halolab.runtime import on_simulator
+from halolab.runtime.call import Call
+from halolab.simulator.counters import SECTOR_BYTES, wavefronts
+from halolab.simulator.events import Access, Batch, Observer, Part
+from halolab.simulator.flow import Block
+from halolab.simulator.memory import Region
+from halolab.simulator.ptx import Instruction, Location
+from halolab.simulator.values import WARP, Array, by_warp, spread
+
+WORD = 4  # bytes
+_ABSENT = -1  # the address of a lane that takes no part
+
+
+class Site(NamedTuple):
+    """One instruction's accesses to one array."""
+
+    instruction: Instruction
+    kind: str  # "load", "store" or "atomic"
+    space: str
+    role: str  # "in", "filter" or "out" for the kernel's arguments, else ""
+    width: int
+
+
+@dataclass
+class Totals:
+    requests: int = 0
+    words: float = 0
+    passes: int = 0  # sectors if global, wavefronts if shared, distinct addresses if constant
+    most_passes: int = 0  # in one request
+
+
+def _distinct(lanes: Array) -> Array:
+    """How many different values each row has, absent lanes apart."""
+    ordered = np.sort(lanes, axis=1)
+    return np.count_nonzero(np.diff(ordered, axis=1, prepend=_ABSENT), axis=1)
+
+
+class _Run(Observer):
+    """Knows the kernel's arguments by their position, whatever the learner has named them."""
+
+    def __init__(self, call: Call, problem: Problem) -> None:
+        roles = ("in", "filter", "out") if problem.terms else ("in", "out")
+        self.call = call
+        self.problem = problem
+        self.arrays = dict(zip(roles, call.arrays, strict=True))
+        self._out: Region | None = None
+
+    def role(self, region: Region) -> str:
+        for role, array in self.arrays.items():
+            described = array.name, "global", array.value.nbytes
+            if (region.name, region.space, region.size) == described:
+                return role
+        return ""
+
+    def on_access(self, access: Access) -> None:
+        for part in access.parts:
+            if self.role(part.region) == "out":
+                self._out = part.region
+            if part.region.space != "param":
+                self.on_part(access, part)
+
+    def on_part(self, access: Access, part: Part) -> None:
+        raise NotImplementedError
+
+    def run(self) -> Array:
+        """Run the launch, and return its output."""
+        on_simulator.observe(self.call, self)
+        if self._out is None:
+            return np.full(self.problem.output_shape, np.nan)
+        return self._out.data.view(np.float32).reshape(self.problem.output_shape)
+
+
+class _WipedTile(_Run):
+    """Input values turn to zero in shared memory, so only what bypasses it reaches the output."""
+
+    tolerates_faults = True
+
+    def on_part(self, access: Access, part: Part) -> None:
+        if part.region.space != "shared":
+            return
+        if access.kind != "store" and part.region in self._stored:
+            self._stored.remove(part.region)
+            for dtype in (np.float64, np.float32):
+                cells = part.region.data.view(dtype)
+                cells[np.isin(cells, self.arrays["in"].value)] = 0
+        if access.kind != "load":
+            self._stored.add(part.region)
+
+    def on_batch(self, batch: Batch) -> None:
+        self.batch = batch
+        self._stored: set[Region] = set()
+
+
+class Traffic(_Run):
+    """Runs the optimised build, since that is what a GPU would run."""
+
+    def __init__(self, call: Call, problem: Problem) -> None:
+        super().__init__(call, problem)
+        self.sites: dict[Site, Totals] = defaultdict(Totals)
+        self.thread_instructions = 0
+        self.weights_copied = 0
+        self._outputs_by_thread: Counter[int] = Counter()
+        self._owners = np.full(problem.outputs, -1)  # the block that stores each output
+        self._late_loads = [np.zeros((2, 0), int)]  # blocks and cells of `in`, after a barrier
+        self.output = self.run()
+
+    def on_batch(self, batch: Batch) -> None:
+        self.batch = batch
+        self._tile_started = self._tile_full = False
+
+    def on_block(self, block: Block, mask: Array, caller: Location | None) -> None:
+        self.thread_instructions += self.batch.count(mask) * len(block.instructions)
+
+    def on_barrier(self, arrivals: list[tuple[Block, Location, Array]]) -> None:
+        self._tile_full = self._tile_started
+
+    def on_part(self, access: Access, part: Part) -> None:
+        space, role = part.region.space, self.role(part.region)
+        active = spread(part.mask, self.batch.shape)
+        self._count(
+            Site(access.instruction, access.kind, space, role, access.width), access, active
+        )
+        if access.kind == "load":
+            if role == "in" and self._tile_full:
+                self._late_loads.append(self._cells(access, part, active))
+        elif role == "out":
+            blocks, cells = self._cells(access, part, active)
+            self._owners[cells] = blocks
+            threads = np.repeat(self.batch.thread_ids[active], max(1, access.width // WORD))
+            self._outputs_by_thread.update(threads.tolist())
+        else:
+            self._tile_started |= space == "shared"
+            self._look_for_weights(access, active)
+
+    def _count(self, site: Site, access: Access, active: Array) -> None:
+        addresses = np.where(active, access.addresses, _ABSENT)
+        lanes = by_warp(addresses, self.batch.threads, _ABSENT).reshape(-1, WARP)
+        lanes = lanes[(lanes != _ABSENT).any(axis=1)]
+        if site.space == "shared":
+            passes = wavefronts(lanes, site.width, site.kind == "load")
+        else:
+            passes = _distinct(lanes // SECTOR_BYTES if site.space == "global" else lanes)
+        totals = self.sites[site]
+        totals.requests += len(lanes)
+        totals.words += int(np.count_nonzero(active)) * site.width / WORD
+        totals.passes += int(passes.sum())
+        totals.most_passes = max(totals.most_passes, int(passes.max(initial=0)))
+
+    def _cells(self, access: Access, part: Part, active: Array) -> Array:
+        """The block and the first element of each thread's access, as two rows."""
+        blocks = self.batch.thread_ids[active] // self.batch.threads
+        return np.stack([blocks, spread(part.offsets, self.batch.shape)[active] // WORD])
+
+    def _look_for_weights(self, access: Access, active: Array) -> None:
+        if "filter" not in self.arrays:
+            return
+        for value in access.values:
+            if value.itemsize >= WORD:
+                stored = spread(value, self.batch.shape)[active].view(f"f{value.itemsize}")
+                self.weights_copied += int(np.isin(stored, self.arrays["filter"].value).sum())
+
+    def select(self, space: str, kind: str | None = None) -> Iterator[tuple[Site, Totals]]:
+        """An atomic is both a load and a store."""
+        for site, totals in self.sites.items():
+            if site.space == space and (kind is None or site.kind in (kind, "atomic")):
+                yield site, totals
+
+    @property
+    def most_outputs_of_a_thread(self) -> int:
+        """Counting each store, so a sum that is kept in `out` is divided by its repeats."""
+        stores = self._outputs_by_thread.total()
+        return round(max(self._outputs_by_thread.values()) * self.problem.outputs / stores)
+
+    @property
+    def cached_halo_loads(self) -> int:
+        """Loads, once the tile is full, of a halo cell that the block has just loaded already."""
+        blocks, cells = np.concatenate(self._late_loads, axis=1)
+        in_halo = self._owners[cells] != blocks
+        loads = blocks[in_halo] * self.problem.outputs + cells[in_halo]
+        return len(loads) - len(np.unique(loads))
+
+    @cached_property
+    def share_past_the_tile(self) -> float:
+        """How much of the result is left when the inputs in shared memory are wiped out."""
+        rest = np.nan_to_num(_WipedTile(self.call, self.problem).run(), nan=0).astype(float)
+        return float(np.square(rest).sum() / np.square(self.output.astype(float)).sum())

@@ -19,7 +19,8 @@ def _show(result: Report | Verdict) -> None:
     if report is None or (plane := report.error_plane()) is None or plane.all():
         print(result)
     else:
-        print(report.summary() if result is report else f"Not right yet. {report.summary()}")
+        heading = f"{result.name}: {result.status}." if isinstance(result, Verdict) else "Failed."
+        print(heading + report.summary().removeprefix("Failed."))
         display(errors(report))
 
 
@@ -39,6 +40,7 @@ def install(shell: Any) -> None:
                 "Write %%cuda, then at most one variable name, then defines such as RADIUS=2."
             )
         defines = dict(word.removeprefix("-D").split("=", 1) for word in words if "=" in word)
+        shell.user_ns.pop(names[0], None)  # if this fails, the old kernel must not run in its place
         # The blank line stands for the %%cuda line, so that numbers match the cell's own.
         shell.user_ns[names[0]] = Module(source.from_text("\n" + cell, "this cell", defines))
 

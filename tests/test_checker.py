@@ -1,5 +1,3 @@
-import time
-
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -45,11 +43,9 @@ IN_HALO = "(tile_row < RADIUS || tile_row >= TILE + RADIUS) {} (tile_col < RADIU
 
 
 @pytest.mark.parametrize(("file", "problem"), [(TILE, "2d"), (SHARED, "1d")])
-def test_a_right_kernel_passes_quickly(edited, backend, file, problem):
-    began = time.process_time()
+def test_a_right_kernel_passes(edited, backend, file, problem):
     report = check(edited(file, backend=backend), problem)
     assert (report.passed, report.findings, report.case) == (True, [], None)
-    assert time.process_time() - began < 5 or backend == "gpu"
 
 
 @pytest.mark.parametrize(

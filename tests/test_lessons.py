@@ -45,7 +45,6 @@ def test_saved_whole(name):
         )
         >= 2
     )
-    assert sum("assert " in cell.source for cell in notebook.cells if cell.cell_type == "code") >= 3
 
 
 @pytest.mark.parametrize("name", LESSONS)

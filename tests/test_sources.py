@@ -249,7 +249,7 @@ def error_without(write, *marks):
 @pytest.mark.parametrize(
     ("mark", "line", "blamed"),
     [
-        *((";", line, line) for line in (3, 4, 6, 10, 15, 17, 19)),
+        *((";", line, line) for line in (3, 4, 6, 10, 13, 15, 17, 19)),
         *(("{", line, line) for line in (1, 5, 9, 13, 14)),
         *(("}", line, opened) for line, opened in {3: 1, 7: 5, 16: 14, 18: 13, 20: 9}.items()),
     ],
@@ -258,6 +258,15 @@ def test_missing_punctuation_is_blamed_on_its_own_line(write, mark, line, blamed
     (first, *others) = re.findall(r"line (\d+): (.*)", error_without(write, (mark, line)))
     assert (int(first[0]), others) == (blamed, [])
     assert mark in first[1]
+
+
+def test_a_loop_is_not_blamed_for_the_loop_inside_it(write):
+    loops = "for (int r = 0; r < n; ++r)\n for (int s = 0; s < min(n, 3) ++s)\n x[r] += s;"
+    with pytest.raises(HalolabError) as error:
+        halolab.load(write(f"__global__ void k(int* x, int n) {{\n{loops}\n}}"))
+    assert re.findall(r"line (\d+): (a ; is missing)?", str(error.value)) == [
+        ("3", "a ; is missing")
+    ]
 
 
 def test_several_missing_semicolons(write):
@@ -270,6 +279,7 @@ def test_several_missing_semicolons(write):
     [
         "#if 0\n{\n#endif\n__global__ void k(int* x) {\n  *x = nope;\n}",
         "#define END }\n__global__ void k(int* x) {\n  *x = nope;\nEND",
+        "#define ALL int i = 0; i < 3\n__global__ void k(int* x) {\n  for (ALL; ++i) x[i] = nope;\n}",
         "__global__ void k(int* x) {\n  if (*x)\n    *x = nope;\n}",
         "__global__ void k(int* x) {\n  *x = 1 +\n    nope;\n}",
     ],

@@ -115,9 +115,10 @@ def _failure(whole: str, problems: list[Problem], dropped: _Dropped) -> _Attempt
 
 def _explain(source: Source, failed: _Attempt) -> HalolabError:
     """Missing punctuation, if that is the cause, in place of the errors that follow from it."""
-    brace = punctuation.unpaired_brace(source.text)
-    if brace and _without_host_code(brace.text).problems != failed.problems:
-        return diagnostics.explain(source, [brace.problem])
+    for suspect in (punctuation.unpaired_brace, punctuation.short_for_header):
+        repair = suspect(source.text)
+        if repair and _without_host_code(repair.text).problems != failed.problems:
+            return diagnostics.explain(source, [repair.problem])
     semicolons: list[Problem] = []
     while failed.problems and len(semicolons) < diagnostics.SHOWN:
         first = failed.problems[0]

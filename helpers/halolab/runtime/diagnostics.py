@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from halolab.errors import HalolabError
@@ -56,7 +57,12 @@ def rows(text: str) -> Iterator[Row]:
 
 def position(text: str, problem: Problem) -> range:
     """Where a problem's line lies in the gathered text."""
-    return next((row.span for row in rows(text) if (row.file, row.line) == problem.place), range(0))
+    return _spans(text).get(problem.place, range(0))
+
+
+@lru_cache(maxsize=1)
+def _spans(text: str) -> dict[tuple[int | None, int], range]:
+    return {(row.file, row.line): row.span for row in reversed(list(rows(text)))}
 
 
 def explain(source: Source, found: list[Problem], note: str = "") -> HalolabError:

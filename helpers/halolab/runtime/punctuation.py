@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from halolab.runtime import diagnostics, structure
 from halolab.runtime.diagnostics import Problem, Row
-from halolab.runtime.text import without_literals
+from halolab.runtime.text import blank, without_literals
 
 _OPENS_A_BLOCK = re.compile(r"(\)|\b(else|do|const|(struct|class|union|namespace)\s+\w+)|=)$")
+_FOR_HEADER = re.compile(r"\bfor\s*+\(((?:[^(){}]|\((?:[^(){}]|\([^(){}]*+\))*+\))*+)\)")
 
 
 class Repair(NamedTuple):
@@ -54,6 +55,20 @@ def missing_semicolon(text: str, problem: Problem) -> Repair | None:
         return None
     before = lines[index - 1]
     return _repair(text, before, "a ; is missing at the end of this line", before, ";")
+
+
+def short_for_header(text: str) -> Repair | None:
+    """A `for` with one semicolon. The compiler may blame a loop around it, which is right."""
+    code = without_literals(text)
+    macros = {name for name, body in structure.macros(code) if ";" in body}
+    for match in _FOR_HEADER.finditer(structure.without_directives(code)):
+        if match[1].count(";") != 1 or macros.intersection(re.findall(r"\w+", match[1])):
+            continue
+        row = next(row for row in diagnostics.rows(text) if match.start() in row.span)
+        message = "a ; is missing: `for (start; test; step)` needs two"
+        mended = text[: match.start(1)] + ";;" + blank(match[1]) + text[match.end(1) :]
+        return Repair(Problem(row.file, row.line, message), mended)
+    return None
 
 
 def unpaired_brace(text: str) -> Repair | None:

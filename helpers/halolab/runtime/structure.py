@@ -14,6 +14,7 @@ from halolab.errors import HalolabError
 from halolab.runtime.text import RAW_STRING, blank
 
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.M)
+_DEFINE = re.compile(r"\s*#\s*define\s+(\w+)(.*)", re.S)
 _ELSE_ARM = re.compile(r"^[ \t]*#\s*el(?:se|if)\b.*\n(?:(?![ \t]*#\s*(?:if|el|endif)).*\n)*", re.M)
 _RAW_STRING = re.compile(RAW_STRING, re.S)
 _DEVICE_WORDS = frozenset(("__global__", "__device__", "__constant__", "__shared__", "__managed__"))
@@ -54,8 +55,14 @@ def without_directives(text: str) -> str:
     return _DIRECTIVE.sub(lambda match: blank(match[0]), text)
 
 
+def macros(text: str) -> list[tuple[str, str]]:
+    """The name of each #define, and what follows the name."""
+    found = (_DEFINE.match(line) for line in _DIRECTIVE.findall(text))
+    return [(match[1], match[2]) for match in found if match]
+
+
 def macros_hide_braces(text: str) -> bool:
-    return any(line.count("{") != line.count("}") for line in _DIRECTIVE.findall(text))
+    return any(body.count("{") != body.count("}") for _, body in macros(text))
 
 
 @lru_cache(maxsize=32)

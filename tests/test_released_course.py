@@ -1,0 +1,60 @@
+"""A course folder laid out by the first release runs with today's package, and finds its times."""
+
+import io
+import os
+import subprocess
+import zipfile
+
+import nbformat
+import pytest
+
+from halolab import material
+from halolab.course import lessons
+from halolab.measuring import bench, recording
+
+COMMIT = "0a2982b"
+RECORDING = "helpers/halolab/measuring/h100.json"
+WATCH_FOR_MISSING_TIMES = """
+from halolab.measuring import timing as _timing
+
+def _time_all(*args, _original=_timing.time_all):
+    found = _original(*args)
+    missing = [_timing.describe(each.contestant) for each in found if not each.entry]
+    assert not missing, f"The released recording has no time for {missing}"
+    return found
+
+_timing.time_all = _time_all
+"""
+
+
+@pytest.fixture
+def released(tmp_path, monkeypatch):
+    command = ["git", "archive", "--format=zip", COMMIT, "notebooks", "kernels", RECORDING]
+    try:
+        archive = subprocess.check_output(command, cwd=material.shipped())
+    except (OSError, subprocess.CalledProcessError):
+        if os.environ.get("HALOLAB_REQUIRE_HISTORY"):
+            raise
+        pytest.skip(f"needs git, and a clone whose history has {COMMIT}")
+    zipfile.ZipFile(io.BytesIO(archive)).extractall(tmp_path)
+    (tmp_path / RECORDING).rename(tmp_path / recording.FILE_NAME)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HALOLAB_BACKEND", "sim")
+    monkeypatch.delenv("HALOLAB_RECORDING", raising=False)
+    return tmp_path
+
+
+@pytest.mark.parametrize("number", range(12))
+def test_a_released_lesson_runs_with_all_its_times(released, number):
+    (path,) = lessons.find([str(number)])
+    assert path.is_relative_to(released)
+    notebook = nbformat.read(path, as_version=4)
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(WATCH_FOR_MISSING_TIMES))
+    nbformat.write(notebook, path)
+    cells = [cell for cell in lessons.execute(path).cells if cell.cell_type == "code"]
+    assert all(cell.execution_count for cell in cells if cell.source.strip())
+
+
+def test_the_released_recording_has_the_benchmark(released):
+    assert recording.selected_path() == released / recording.FILE_NAME
+    assert all(timing.entry for timing in bench.race(recorded=True))

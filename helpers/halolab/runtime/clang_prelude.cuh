@@ -98,6 +98,13 @@ HL unsigned __activemask() { return __nvvm_activemask(); }
 template <class A, class B> HL constexpr auto min(A a, B b) { return b < a ? b : a; }
 template <class A, class B> HL constexpr auto max(A a, B b) { return a < b ? b : a; }
 template <class T> HL constexpr T abs(T a) { return a < 0 ? -a : a; }
+#define HL_EXTREMES(T, A, B, f)                               \
+  HL constexpr T min(A a, B b) { return __builtin_fmin##f(a, b); } \
+  HL constexpr T max(A a, B b) { return __builtin_fmax##f(a, b); }
+HL_EXTREMES(float, float, float, f) HL_EXTREMES(double, double, double, )
+HL_EXTREMES(double, float, double, ) HL_EXTREMES(double, double, float, )
+HL float abs(float a) { return __builtin_fabsf(a); }
+HL double abs(double a) { return __builtin_fabs(a); }
 HL int __popc(unsigned a) { return __builtin_popcount(a); }
 HL int __clz(int a) { return a ? __builtin_clz(a) : 32; }
 HL int __ffs(int a) { return __builtin_ffs(a); }

@@ -36,7 +36,12 @@ namespace std {
 using ::size_t; using ::ptrdiff_t;
 using ::int8_t; using ::int16_t; using ::int32_t; using ::int64_t;
 using ::uint8_t; using ::uint16_t; using ::uint32_t; using ::uint64_t;
-using ::min; using ::max; using ::abs; using ::fabs; using ::fmin; using ::fmax; using ::fma;
+// Unlike CUDA's min and max, these give their first argument if either is NaN.
+template <class T> __device__ constexpr const T& min(const T& a, const T& b) { return b < a ? b : a; }
+template <class T> __device__ constexpr const T& max(const T& a, const T& b) { return a < b ? b : a; }
+template <class A, class B, class... None> __device__ auto min(A a, B b, None...) { return ::min(a, b); }
+template <class A, class B, class... None> __device__ auto max(A a, B b, None...) { return ::max(a, b); }
+using ::abs; using ::fabs; using ::fmin; using ::fmax; using ::fma;
 using ::sqrt; using ::exp; using ::log; using ::pow; using ::sin; using ::cos; using ::tanh;
 using ::floor; using ::ceil; using ::round; using ::isnan; using ::printf;
 }

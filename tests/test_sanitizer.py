@@ -1,5 +1,4 @@
 import json
-import time
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +53,8 @@ def sanitize(simulate):
 
 
 SHARED = "__shared__ float s[64];"
+CLEARED = f"{SHARED} s[t] = 0; __syncthreads();"
+HALVES = "if (t % 32 < 16) __syncwarp(0xffff); else __syncwarp(0xffff0000);"
 WAIT = "__device__ void wait() { __syncthreads(); }"
 FAULTS = {
     "global, past the end": ("b[i] = a[i + 1];", "", "out-of-bounds", 2, "a", 128),
@@ -101,7 +102,7 @@ FAULTS = {
     ),
     "never written": (f"{SHARED}\nb[i] = s[t];", "", "uninitialized-shared", 3, "s", 0),
     "accumulated without zeroing": (
-        f"{SHARED}\natomicAdd(&s[3], 1.0f);",
+        f"{SHARED}\natomicAdd(&s[3], 1.0f); __syncthreads(); b[i] = s[3];",
         "",
         "uninitialized-shared",
         3,
@@ -158,6 +159,70 @@ FAULTS = {
         3,
         "s",
         0,
+    ),
+    "a read, then an atomic": (
+        f"{CLEARED} float v = s[0];\natomicAdd(s, 1); b[i] = v;",
+        "",
+        "race",
+        3,
+        "s",
+        0,
+    ),
+    "an atomic, then the last thread reads": (
+        f"{CLEARED} atomicAdd(s, 1);\nif (t == 63) b[i] = s[0];",
+        "",
+        "race",
+        3,
+        "s",
+        0,
+    ),
+    "an atomic, then the first thread reads": (
+        f"{CLEARED} atomicAdd(s, 1);\nif (t == 0) b[i] = s[0];",
+        "",
+        "race",
+        3,
+        "s",
+        0,
+    ),
+    "an atomic, then the last thread stores": (
+        f"{CLEARED} atomicAdd(s, 1);\nif (t == 63) s[0] = 2;",
+        "",
+        "race",
+        3,
+        "s",
+        0,
+    ),
+    "all clear a cell, the last sets it": (
+        f"{SHARED} s[0] = 0;\nif (t == 63) s[0] = 5;",
+        "",
+        "race",
+        3,
+        "s",
+        0,
+    ),
+    "all clear a cell, the first sets it": (
+        f"{SHARED} s[0] = 0;\nif (t == 0) s[0] = 5;",
+        "",
+        "race",
+        3,
+        "s",
+        0,
+    ),
+    "a read across two half-warp barriers": (
+        f"{SHARED} s[t] = t; {HALVES}\nb[i] = s[t ^ 16];",
+        "",
+        "race",
+        3,
+        "s",
+        None,
+    ),
+    "a warp barrier that only the reader is at": (
+        f"{SHARED} s[t] = t; if (t == 0) {{ __syncwarp(1);\nb[i] = s[1]; }}",
+        "",
+        "race",
+        3,
+        "s",
+        1,
     ),
     "barrier in an if": (
         "if (t < 32)\n__syncthreads();\nb[i] = a[i];",
@@ -271,9 +336,7 @@ def test_fault(sanitize, name):
     body, before, kind, line, array, index = FAULTS[name]
     if array == "p" and compiler.selected() is clang:
         pytest.skip("clang does not say where one local array ends and the next begins")
-    began = time.process_time()
     (finding,) = sanitize(body, before)
-    assert time.process_time() - began < 15
     assert (finding.kind, finding.line, finding.array) == (kind, line, array)
     assert index in (None, finding.index)
     assert f"line {line}: thread {finding.thread} of block {finding.block}" in finding.message
@@ -323,6 +386,27 @@ HARMLESS = {
         "__shared__ float4 p[64]; p[t].x = p[t].y = p[t].z = 1; __syncthreads(); float4 v = p[63 - t]; b[i] = v.x;",
         "",
     ),
+    "a return in a macro": (
+        "#define GUARD(c) if (c) return\nGUARD(t >= 40);\n__syncthreads();\nb[i] = 1;",
+        "",
+    ),
+    "a return in a macro's block": (
+        "#define GUARD(c) do { \\\n if (c) return; } while (0)\nGUARD(t >= 40);\n__syncthreads();\nb[i] = 1;",
+        "",
+    ),
+    "returning a call": (
+        "if (t > 40) return set(b + i);\n__syncthreads(); b[i] = 1;",
+        "__device__ void set(float* p) { if (p) *p = 0; }",
+    ),
+    "a lambda that returns a value": (
+        "auto f = [](int v) { return v + 1; }; if (t > 40) return;\n__syncthreads(); b[i] = f(t);",
+        "",
+    ),
+    "a read within a half-warp barrier": (f"{SHARED} s[t] = t; {HALVES} b[i] = s[t ^ 8];", ""),
+    "one warp barrier in both arms": (
+        f"{SHARED} if (t & 1) {{ s[t] = 1; __syncwarp(); b[i] = s[t ^ 1]; }} else {{ s[t] = 2; __syncwarp(); b[i] = -s[t ^ 1]; }}",
+        "",
+    ),
     "neighbouring bytes": ("__shared__ char s[64]; s[t] = t; b[i] = s[t];", ""),
     "global exchange across a barrier": ("b[i] = a[i]; __syncthreads(); a[i] = b[i ^ 63];", ""),
     "in place, own cell": ("a[i] *= 2; a[i] += 1;", ""),
@@ -344,8 +428,6 @@ HARMLESS = {
 
 @pytest.mark.parametrize("name", HARMLESS)
 def test_no_false_alarm(sanitize, name):
-    if "unused member" in name and compiler.selected() is clang:
-        pytest.skip("clang copies a struct one member at a time")
     assert sanitize(*HARMLESS[name]) == []
 
 

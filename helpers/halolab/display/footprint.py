@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from halolab.errors import HalolabError
 from halolab.runtime.trace import Trace
 from halolab.simulator.trace import Event
 from halolab.simulator.values import Array
@@ -32,33 +33,52 @@ def elements(event: Event, item_size: int) -> tuple[Array, Array]:
 
 
 def _shared_reads(trace: Trace, array: str) -> Array:
-    """The element behind each shared read: stores are matched to loads by thread and value."""
+    """The element of a global array behind each read of shared memory."""
     item = trace.item_sizes[array]
-    loads: list[Event] = []
-    origins: dict[str, Array] = {}
+    tiles: dict[str, Array] = {}  # for each byte of a tile, the element that starts there
     reads = [np.zeros(0, int)]
-    for event in trace.events:
-        if (event.space, event.kind, event.array) == ("global", "load", array):
-            loads = [*loads[-63:], event]
-        elif event.space == "shared":
-            origin = origins.setdefault(event.array, np.full(-(-event.array_bytes // item), -1))
-            cells, threads = elements(event, item)
-            if event.kind == "load":
-                reads.append(origin[cells])
-                continue
-            source = np.full(len(event.offsets), -1)
-            for load in loads:
-                source = np.where(
-                    (load.offsets >= 0) & (load.bits == event.bits), load.offsets // item, source
-                )
-            within = cells - event.offsets[threads] // item
-            origin[cells] = np.where(source[threads] >= 0, source[threads] + within, -1)
+    for event in (event for event in trace.events if event.space == "shared"):
+        tile = tiles.setdefault(event.array, np.full(event.array_bytes, -1))
+        covered, _ = elements(event, 1)
+        if event.kind == "load":
+            reads.append(tile[covered])
+            continue
+        tile[covered] = -1
+        if (sources := event.sources.get(array)) is not None:
+            active, unit = event.offsets >= 0, event.width // sources.shape[1]
+            for i, source in enumerate(sources[active].T):
+                for within in range(0, unit, item) if _is_copy(trace, array, unit) else (0,):
+                    element = np.where(source >= 0, (source + within) // item, -1)
+                    tile[event.offsets[active] + i * unit + within] = element
     every = np.concatenate(reads)
     return every[every >= 0]
 
 
+def _is_copy(trace: Trace, array: str, unit: int) -> bool:
+    """Whether a stored value may hold several elements, rather than one in a wider type."""
+    return any(e.array == array and e.width >= unit for e in trace.events if e.kind == "load")
+
+
+def _main_input(trace: Trace) -> str:
+    """Of the array arguments that the block loads from, the first that it does not write."""
+    loaded, written = (
+        {e.array for e in trace.events if e.space == "global" and (e.kind == "load") == wanted}
+        for wanted in (True, False)
+    )
+    inputs = [name for name in trace.shapes if name in loaded - written]
+    inputs = inputs or [name for name in trace.shapes if name in loaded]
+    if not inputs:
+        raise HalolabError(
+            f"Block {trace.block_index} of {trace.kernel} loads from none of its array arguments, "
+            "so it has no tile to draw. Trace another block with block_index=."
+        )
+    return inputs[0]
+
+
 def footprint(trace: Trace, array: str | None = None) -> Footprint:
-    array = array or next(iter(trace.shapes))
+    array = array or _main_input(trace)
+    if array not in trace.shapes:
+        raise HalolabError(f"array= must be one of {', '.join(trace.shapes)}, not {array!r}.")
     events = trace.select("global", "load", array)
     height, width = (1, *trace.shapes[array])[-2:]
     cells, threads = map(

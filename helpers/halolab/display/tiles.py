@@ -84,7 +84,7 @@ def _roles(axes: Any, found: Footprint) -> list[Patch]:
 
 @drawing
 def tile(trace: Trace, array: str | None = None) -> Figure:
-    """The cells of an array (by default the first) that a block reads, and how."""
+    """The cells of an array (by default the first input) that a block reads, and how."""
     found = footprint(trace, array)
     title = (
         f"Block {trace.block_index[:2] if len(found.role) > 1 else trace.block_index[0]} of "

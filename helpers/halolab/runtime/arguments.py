@@ -19,6 +19,7 @@ class ArrayArgument:
     name: str
     value: Any  # NumPy, CuPy or simulated
     is_const: bool
+    holds_structs: bool
 
 
 Argument = ArrayArgument | bytes
@@ -62,9 +63,8 @@ def check(entry: Entry, given: Any) -> list[Argument]:
             checked.append(bytes(parameter.size))
         else:
             _check_array(label, parameter, value)
-            array = ArrayArgument(
-                parameter.name or f"argument {position}", value, parameter.is_const
-            )
+            name = parameter.name or f"argument {position}"
+            array = ArrayArgument(name, value, parameter.is_const, parameter.dtype is None)
             checked.append(_merge(label, array, checked))
     return checked
 
@@ -92,7 +92,7 @@ def _check_array(label: str, parameter: Parameter, value: Any) -> None:
         )
 
 
-def _span(value: Any) -> tuple[object, int]:
+def location_of(value: Any) -> tuple[object, int]:
     """Which memory an array is in, and where it starts."""
     if is_cupy(value):
         return "gpu", value.data.ptr
@@ -101,11 +101,11 @@ def _span(value: Any) -> tuple[object, int]:
 
 def _merge(label: str, array: ArrayArgument, earlier: list[Argument]) -> ArrayArgument:
     """One array passed twice must stay one array on the device."""
-    memory, start = _span(array.value)
+    memory, start = location_of(array.value)
     for other in earlier:
         if not isinstance(other, ArrayArgument):
             continue
-        other_memory, other_start = _span(other.value)
+        other_memory, other_start = location_of(other.value)
         size, other_size = array.value.nbytes, other.value.nbytes
         if (memory, start, size) == (other_memory, other_start, other_size):
             other.is_const &= array.is_const

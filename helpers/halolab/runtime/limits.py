@@ -8,11 +8,13 @@ from typing import Any
 from halolab.errors import HalolabError
 from halolab.simulator import ptx
 from halolab.simulator.events import Dim3
+from halolab.simulator.values import MAX_SHARED_BYTES as MAX_SHARED_BYTES
 
 MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_BLOCK = (1024, 1024, 64)
 MAX_BLOCK_THREADS = 1024
-MAX_SHARED_BYTES = 48 << 10
+MAX_LOCAL_BYTES = 512 << 10
+MAX_VARIABLE_BYTES = 2 << 30  # halolab's own limit: it keeps a copy on the host
 MAX_CONSTANT_BYTES = 64 << 10
 REGISTERS_PER_BLOCK = 1 << 16
 
@@ -43,9 +45,11 @@ def _dim3(what: str, given: Any, limits: Dim3) -> Dim3:
 
 def geometry(grid: Any, block: Any, kernel: ptx.Function) -> tuple[Dim3, Dim3]:
     grid, block = _dim3("grid", grid, MAX_GRID), _dim3("block", block, MAX_BLOCK)
-    threads, limit = math.prod(block), kernel.max_threads or MAX_BLOCK_THREADS
+    threads = math.prod(block)
+    limit = min(kernel.max_threads or MAX_BLOCK_THREADS, MAX_BLOCK_THREADS)
     if threads > limit:
-        why = "the kernel's __launch_bounds__ allow" if kernel.max_threads else "a block can have"
+        bounded = limit < MAX_BLOCK_THREADS
+        why = "the kernel's __launch_bounds__ allow" if bounded else "a block can have"
         raise HalolabError(
             f"block {block} has {threads:,} threads, and {why} {limit:,}. "
             "Use a smaller block and a larger grid."
@@ -79,11 +83,23 @@ def shared_memory(shared_mem: Any, static_bytes: int) -> int:
     return dynamic
 
 
-def check_constant_memory(program: ptx.Program, file_name: str) -> None:
-    constants = [v for v in program.variables.values() if v.space == "const"]
-    if (total := sum(variable.size for variable in constants)) > MAX_CONSTANT_BYTES:
-        largest = ptx.source_name(max(constants, key=lambda variable: variable.size).name)
+def check_local_memory(kernel: str, local_bytes: int) -> None:
+    if local_bytes > MAX_LOCAL_BYTES:
         raise HalolabError(
-            f"{file_name} declares {total:,} bytes of __constant__ data, and the limit is "
-            f"{MAX_CONSTANT_BYTES:,} (64 KB). Make {largest} smaller, or keep it in global memory."
+            f"Each thread of {kernel} would need {local_bytes:,} bytes for its local arrays, and "
+            f"the limit is {MAX_LOCAL_BYTES:,} (512 KB). Make them smaller, or pass an array."
         )
+
+
+def check_variables(program: ptx.Program, file_name: str) -> None:
+    for space, keyword, limit, size, remedy in (
+        ("const", "__constant__", MAX_CONSTANT_BYTES, "64 KB", "keep it in global memory"),
+        ("global", "__device__", MAX_VARIABLE_BYTES, "2 GB", "pass it as an argument"),
+    ):
+        variables = [v for v in program.variables.values() if v.space == space]
+        if (total := sum(variable.size for variable in variables)) > limit:
+            largest = ptx.source_name(max(variables, key=lambda variable: variable.size).name)
+            raise HalolabError(
+                f"{file_name} declares {total:,} bytes of {keyword} data, and the limit is "
+                f"{limit:,} ({size}). Make {largest} smaller, or {remedy}."
+            )

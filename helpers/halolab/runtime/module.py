@@ -52,7 +52,7 @@ class Module:
     def __init__(self, source: sources.Source, backend: str | None = None) -> None:
         self.backend = backends.choose(backend)
         self._compiled = compiler.compile_source(source)
-        limits.check_constant_memory(self._compiled.program, source.name)
+        limits.check_variables(self._compiled.program, source.name)
         self._by_device: dict[int, dict[str, Array]] = {}
         self._initial: dict[str, Array] = {
             name: Memory().initial_bytes(variable)
@@ -137,7 +137,7 @@ class Kernel:
         else:
             # A thread has at most 255 registers, so only blocks over 256 threads can run out.
             if math.prod(call.block) > 256 and (
-                resources := compiler.resources(call.compiled.text, self.name)
+                resources := compiler.resources(call.compiled.text, self._entry.expression)
             ):
                 limits.check_registers(resources.registers, call.block)
             on_simulator.launch(call)
@@ -166,6 +166,7 @@ class Kernel:
         return traces.record(self._prepare(grid, block, args, shared_mem), block_index)
 
     def _prepare(self, grid: Size, block: Size, args: Sequence[Any], shared_mem: int) -> Call:
+        limits.check_local_memory(self.name, self._entry.local_bytes)
         return Call(
             self._module.backend,
             self._module._compiled,

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-from halolab.runtime.arguments import ArrayArgument, is_cupy
+from halolab.runtime.arguments import ArrayArgument, is_cupy, location_of
 from halolab.runtime.call import Call
 from halolab.runtime.simulated_devices import Device, SimulatedArray
 from halolab.simulator import launch as simulator
@@ -24,12 +24,15 @@ def _host(array: ArrayArgument) -> Array:
     )
 
 
+def _buffer(array: ArrayArgument) -> Buffer:
+    data, dtype = _host(array).reshape(-1).view(np.uint8), array.value.dtype
+    identity = str(location_of(array.value))
+    return Buffer(array.name, data, dtype.itemsize, array.is_const, array.holds_structs, identity)
+
+
 def make_job(call: Call) -> simulator.Job:
     simulator.check_size(call.grid, call.block, sum(a.value.nbytes for a in call.arrays))
-    buffers = {
-        a: Buffer(a.name, _host(a).reshape(-1).view(np.uint8), a.value.dtype.itemsize, a.is_const)
-        for a in call.arrays
-    }
+    buffers = {array: _buffer(array) for array in call.arrays}
     return simulator.Job(
         call.entry.program,
         call.entry.function,
@@ -71,4 +74,6 @@ def copy_back(call: Call, job: simulator.Job, outcome: simulator.Outcome) -> Non
             np.asarray(array.value)[...] = result
         else:
             array.value.set(result)
-    call.variables.update({n: d for n, d in outcome.variables.items() if n in call.variables})
+    for name, data in outcome.variables.items():
+        if call.backend == "sim" or name in call.variables:  # a GPU keeps the others itself
+            call.variables[name] = data

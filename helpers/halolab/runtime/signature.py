@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from halolab.errors import HalolabError
-from halolab.runtime import diagnostics, probe, structure
+from halolab.runtime import diagnostics, instrumenting, probe, structure
 from halolab.runtime.compiler import Compiled, compile_text
 from halolab.simulator import local_arrays, ptx
 
@@ -28,23 +28,35 @@ class Entry:
     """A kernel and the PTX that holds it."""
 
     name: str
+    expression: str  # the name as C++ needs it, with its namespaces
     program: ptx.Program
     function: ptx.Function
     parameters: tuple[Parameter, ...]
     ptx_text: str
 
+    def _bytes_in(self, space: str) -> int:
+        variables = self.program.reachable(self.function)[1]
+        return sum(variable.size for variable in variables if variable.space == space)
+
     @cached_property
     def static_shared(self) -> int:
-        variables = self.program.reachable(self.function)[1]
-        return sum(variable.size for variable in variables if variable.space == "shared")
+        return self._bytes_in("shared")
+
+    @cached_property
+    def local_bytes(self) -> int:
+        return self._bytes_in("local")
 
 
 @lru_cache(maxsize=256)
 def find_entry(compiled: Compiled, name: str, debug: bool = False) -> Entry:
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w:]*\s*(<[\w\s:,<>*+-]*>)?", name):
         raise HalolabError(f"{name!r} is not a kernel name. {_choices(compiled, str(name))}")
-    output = compile_text(compiled.text + probe.TEXT, probe.of_kernel(name), debug)
-    if output.ptx is None:
+    expression = structure.qualified(compiled.text, name)
+    for text in instrumenting.versions(compiled.text) if debug else [compiled.text]:
+        output = compile_text(text + probe.TEXT, probe.of_kernel(expression), debug)
+        if output.ptx is not None:
+            break
+    else:
         raise _not_found(compiled, name, output.log)
     program = ptx.parse(output.ptx, compiled.source.aliases)
     if debug:
@@ -64,7 +76,7 @@ def find_entry(compiled: Compiled, name: str, debug: bool = False) -> Entry:
         )
         for called, declared, code in zip(names, function.parameters, codes, strict=True)
     )
-    return Entry(name, program, function, parameters, output.ptx)
+    return Entry(name, expression, program, function, parameters, output.ptx)
 
 
 def variable_type(compiled: Compiled, name: str) -> np.dtype[Any] | None:
@@ -97,7 +109,7 @@ def _choices(compiled: Compiled, name: str) -> str:
 
 def _not_found(compiled: Compiled, name: str, log: str) -> HalolabError:
     source, plain = compiled.source, name.partition("<")[0].strip()
-    if plain not in kernel_names(compiled):
+    if not any(f"::{each}".endswith(f"::{plain}") for each in kernel_names(compiled)):
         return HalolabError(f"{source.name} has no kernel {name!r}. {_choices(compiled, name)}")
     in_the_file = [problem for problem in diagnostics.problems(log) if problem.file is not None]
     if in_the_file:  # a template's body is checked only now

@@ -200,6 +200,20 @@ def kernel_names(text: str) -> list[str]:
     return list(dict.fromkeys(name for name, _ in _kernels(text)))
 
 
+def qualified(text: str, kernel: str) -> str:
+    """A kernel's name with the namespaces around it, if only one kernel has that name."""
+    plain, bracket, arguments = kernel.partition("<")
+    found = [parameters for name, parameters in _kernels(text) if name == plain.strip()]
+    if len(found) != 1:
+        return kernel
+    node: Node | None = found[0]
+    while node := node and node.parent:
+        name = node.child_by_field_name("name")
+        if node.type == "namespace_definition" and name and name.text:
+            plain = f"{name.text.decode()}::{plain}"
+    return plain + bracket + arguments
+
+
 def parameter_names(text: str, kernel: str, count: int) -> list[str]:
     """The names of a kernel's parameters; "" for any that has none or cannot be found."""
 

@@ -43,7 +43,9 @@ def record(call: Call, block_index: int | tuple[int, ...]) -> Trace:
     x, y, z = (*given, 0, 0, 0)[:3]
     if len(given) > 3 or any(i not in range(n) for i, n in zip((x, y, z), call.grid, strict=True)):
         raise HalolabError(f"block_index {block_index!r} is not a block of the grid {call.grid}.")
-    tracer = Tracer((z * call.grid[1] + y) * call.grid[0] + x)
+    by_size = [array.name for array in sorted(call.arrays, key=lambda array: array.value.size)]
+    has_tile = call.entry.static_shared + call.shared_mem > 0
+    tracer = Tracer((z * call.grid[1] + y) * call.grid[0] + x, by_size if has_tile else [])
     on_simulator.observe(call, tracer)
     return Trace(
         call.entry.name,

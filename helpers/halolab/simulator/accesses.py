@@ -4,23 +4,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-from halolab.simulator import rounding
-from halolab.simulator.events import Access, Fault, Part
+from halolab.simulator import bad_addresses, rounding
+from halolab.simulator.events import Access, Part
 from halolab.simulator.frame import Frame, Pieces, Step
-from halolab.simulator.memory import Region
 from halolab.simulator.operands import Operands, elements, split_address
 from halolab.simulator.ptx import Instruction
 from halolab.simulator.values import DTYPES, EVERYONE, Array, UnsupportedError, spread
-
-_VERBS = {"load": "reads", "store": "writes", "atomic": "updates"}
-_SPACES = {"const": "constant", "param": "parameter"}
 
 
 def load(instruction: Instruction, operands: Operands) -> Step:
     dtype = DTYPES[instruction.modifiers[-1]]
     unit = dtype.itemsize
     writers = [operands.writer(name) for name in elements(instruction.operands[0])]
-    if argument := _call_argument(instruction.operands[1], operands):
+    if argument := call_argument(instruction.operands[1], operands):
         name, offset = argument
 
         def read_argument(frame: Frame) -> None:
@@ -48,18 +44,16 @@ def load(instruction: Instruction, operands: Operands) -> Step:
 
 def store(instruction: Instruction, operands: Operands) -> Step:
     read = operands.vector_reader(instruction.operands[1], instruction.modifiers[-1])
-    if argument := _call_argument(instruction.operands[0], operands):
+    if argument := call_argument(instruction.operands[0], operands):
         name, offset = argument
         is_result = any(result.name == name for result in operands.function.results)
 
         def write_argument(frame: Frame) -> None:
             pieces = frame.arguments.setdefault(name, Pieces())
             for i, value in enumerate(read(frame)):
-                at = offset + i * value.itemsize
-                if is_result and at in pieces:  # other threads have returned already
-                    earlier = pieces.read(at, value.itemsize).view(value.dtype)
-                    value = np.where(frame.mask, value, earlier)
-                pieces[at] = value
+                # Other threads may have stored their results already.
+                mask = frame.mask if is_result else EVERYONE
+                pieces.write(offset + i * value.itemsize, value, mask)
 
         return write_argument
     address = operands.address(instruction.operands[0])
@@ -139,7 +133,7 @@ def _turns(cells: Array) -> list[Array]:
     return np.split(by_turn, np.cumsum(np.bincount(place_in_queue))[:-1])
 
 
-def _call_argument(operand: str, operands: Operands) -> tuple[str, int] | None:
+def call_argument(operand: str, operands: Operands) -> tuple[str, int] | None:
     """The name and offset, if an address is that of a device function's argument or result."""
     name, offset = split_address(operand)
     function = operands.function
@@ -157,12 +151,12 @@ def _announce(
     values: list[Array],
 ) -> list[Part]:
     """Find the arrays that an access falls in, and show it to the observers."""
-    parts = _usual_case(frame, width, addresses) or _sort_out(
+    frame.parts = parts = _usual_case(frame, width, addresses) or bad_addresses.sort_out(
         frame, instruction, kind, width, addresses
     )
     if observers := frame.context.observers:
         location = frame.locate(instruction)
-        access = Access(instruction, location, kind, width, addresses, parts, values)
+        access = Access(instruction, location, kind, width, addresses, parts, values, frame.place)
         for observer in observers:
             observer.on_access(access)
     return parts
@@ -187,85 +181,3 @@ def _usual_case(frame: Frame, width: int, addresses: Array) -> list[Part]:
     if (int(np.bitwise_or.reduce(offsets, axis=None)) | region.base) & width - 1:
         return []
     return [Part(region, offsets, mask)]
-
-
-def _sort_out(
-    frame: Frame, instruction: Instruction, kind: str, width: int, addresses: Array
-) -> list[Part]:
-    """Split an access by array and report the threads that miss."""
-    context = frame.context
-    batch = context.batch
-    addresses, remaining = spread(addresses, batch.shape), spread(frame.mask, batch.shape)
-    parts = []
-
-    def report(fault_kind: str, region: Region | None, culprits: Array) -> None:
-        if not culprits.any():
-            return
-        first = batch.first_of(culprits)
-        details = _describe(fault_kind, kind, width, region, int(addresses[first]))
-        block, thread = batch.who(batch.thread_ids[first])
-        location = frame.locate(instruction)
-        context.fault(Fault(fault_kind, location, block, thread, *details, batch.count(culprits)))
-
-    while remaining.any():
-        region = context.memory.region_at(int(addresses[batch.first_of(remaining)]))
-        known = np.zeros(batch.shape, bool)
-        for candidate in [region] if region else context.memory.regions:
-            known |= candidate.surrounds(addresses)
-        if region is None:
-            report("out-of-bounds", None, remaining & ~known)
-            remaining = remaining & known
-            continue
-        here, remaining = remaining & known, remaining & ~known
-        offsets = addresses - region.base
-        inside = (offsets >= 0) & (offsets <= region.size - width)
-        aligned = addresses & width - 1 == 0
-        report("out-of-bounds", region, here & ~inside)
-        report("misaligned", region, here & inside & ~aligned)
-        if (good := here & inside & aligned).any():
-            parts.append(Part(region, np.where(good, offsets, 0), good))
-    return parts
-
-
-def _describe(
-    fault_kind: str, kind: str, width: int, region: Region | None, address: int
-) -> tuple[str, str, str | None, int | None]:
-    """What happened, its usual cause, the array and the element."""
-    verb = _VERBS[kind]
-    if region is None:
-        return (
-            f"{verb} address {address & (1 << 64) - 1:#x}, which is in no array",
-            "The pointer is null or was never set, or its index is wildly wrong.",
-            None,
-            None,
-        )
-    item = region.element_size(width)
-    index = (address - region.base) // item
-    where = f"{region.name}[{index}]"
-    space = _SPACES.get(region.space, region.space)
-    if fault_kind == "misaligned":
-        what = f"{verb} {width} bytes at {where}, an address that is not a multiple of {width}"
-        cause = (
-            f"An access of {width} bytes must start at a multiple of {width}. Check the index, "
-            "and the row length if this is not the first row."
-        )
-        return what, cause, region.name, index
-    what = f"{verb} {where}, outside its {region.size // item} elements of {space} memory"
-    if region.is_dynamic:
-        cause = (
-            f"The launch gave shared_mem={region.size}. That is in bytes, not elements, and must "
-            "include the halo."
-        )
-    elif region.space == "shared":
-        cause = (
-            "Check its declared size, with any halo and padding, and index it from its own corner."
-        )
-    elif region.space != "global":
-        cause = "Compare the array's declared size with the bounds of the loop that indexes it."
-    elif index >= 1 << 30:
-        cause = "An unsigned index went below zero and wrapped round: threadIdx is unsigned."
-    elif kind == "load":
-        cause = "Check the index, and test every coordinate first: ghost cells have no memory."
-    else:
-        cause = "The grid is rounded up, so threads past the edge exist and must not store."
-    return what, cause, region.name, index

@@ -5,14 +5,14 @@ thread has skipped a barrier if it waits at another one, goes on to do the work 
 or reaches the kernel's end because an `if` or a loop around the barrier let it pass.
 """
 
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from functools import lru_cache
 
 import networkx as nx
 import numpy as np
 
+from halolab.simulator.basic_blocks import BasicBlock
 from halolab.simulator.events import Batch, Fault
-from halolab.simulator.flow import Block
 from halolab.simulator.ptx import Location
 from halolab.simulator.values import Array, spread
 
@@ -24,7 +24,7 @@ _CAUSE = (
 
 
 @lru_cache(maxsize=256)
-def _work_after(entry: Block, barrier: Block) -> list[int]:
+def _work_after(entry: BasicBlock, barrier: BasicBlock) -> list[int]:
     """Ranks of the blocks that a thread runs only by passing the barrier, or by skipping it."""
     graph, pending = nx.DiGraph(), [entry]
     while pending:
@@ -39,25 +39,35 @@ def _work_after(entry: Block, barrier: Block) -> list[int]:
 
 
 class BarrierChecker:
-    def __init__(self, report: Callable[[Fault], None], returns: Container[Location]) -> None:
+    def __init__(self, report: Callable[[Fault], None]) -> None:
         self.report = report
-        self.returns = returns
-        self.entry: Block | None = None
-        self._barriers: dict[tuple[Block, Location], int] = {}
+        self.entry: BasicBlock | None = None
+        self.any_passed = False
+        self._barriers: dict[tuple[BasicBlock, Location], int] = {}
 
     def start_batch(self, batch: Batch) -> None:
         self.batch = batch
         self.missed = np.full(batch.shape, _NONE)  # the first barrier that each thread was not at
         self._last_work = np.full(batch.shape, _NONE)  # the rank of its latest memory access
-        self._returning = np.zeros(batch.shape, bool)  # whether its latest jump was a `return`
+        self._returning = np.zeros(batch.shape, bool)  # it has made no choice since a `return`
+        self._any_returned = False
 
-    def branched(self, location: Location, mask: Array) -> None:
-        np.copyto(self._returning, location in self.returns, where=mask)
+    def returned(self, mask: Array) -> None:
+        self._returning |= mask
+        self._any_returned = True
 
-    def worked(self, block: Block, mask: Array) -> None:
+    def branched(self, mask: Array) -> None:
+        if self._any_returned:
+            self._returning &= ~mask
+
+    def left_early(self, row: int) -> int:
+        """How many threads of a block of the batch have missed a barrier."""
+        return int(np.count_nonzero(self.missed[row] != _NONE))
+
+    def worked(self, block: BasicBlock, mask: Array) -> None:
         np.copyto(self._last_work, block.rank, where=mask)
 
-    def release(self, arrivals: list[tuple[Block, Location, Array]]) -> Array:
+    def release(self, arrivals: list[tuple[BasicBlock, Location, Array]]) -> Array:
         """Note who was where, and return which blocks have passed a barrier."""
         at = np.full(self.batch.shape, _NONE)
         for block, location, mask in arrivals:
@@ -70,6 +80,7 @@ class BarrierChecker:
             here, "waits at a different barrier from this one, where others of its block wait"
         )
         self.missed[here] = self._last_work[here] = _NONE
+        self.any_passed = True
         passed: Array = here.any(axis=1)
         return passed
 

@@ -1,11 +1,11 @@
 """Additions that pass a carry to the next instruction, as sin and cos use on large arguments."""
 
-from halolab.simulator import arithmetic
+import numpy as np
+
+from halolab.simulator import integers
 from halolab.simulator.frame import Frame, Step
 from halolab.simulator.operands import Operands
 from halolab.simulator.ptx import Instruction
-
-OPCODES = ("addc", "subc", "madc")
 
 
 def with_carry(instruction: Instruction, operands: Operands) -> Step:
@@ -14,13 +14,12 @@ def with_carry(instruction: Instruction, operands: Operands) -> Step:
     write = operands.writer(instruction.operands[0])
     last = operands.reader(instruction.operands[-1], unsigned)
     factors = [operands.reader(name, kind) for name in instruction.operands[1:-1]]
-    half = "hi" if "hi" in instruction.modifiers else "lo"
-    multiply = arithmetic.multiplication("mul", kind, half).compute
+    multiply = integers.product(kind, instruction.modifiers).compute
 
     def step(frame: Frame) -> None:
         values, b = [read(frame) for read in factors], last(frame)
         a = (multiply(*values) if opcode.startswith("mad") else values[0]).view(b.dtype)
-        carry = frame.carry.astype(b.dtype) * (opcode in OPCODES)
+        carry = frame.carry.astype(b.dtype) if opcode.endswith("c") else np.zeros_like(b)
         if opcode.startswith("sub"):
             result, carried = a - b - carry, (a < b) | (a - b < carry)
         else:

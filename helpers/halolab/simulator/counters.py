@@ -2,15 +2,14 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
-from halolab.simulator import arithmetic
+from halolab.simulator.basic_blocks import BasicBlock
 from halolab.simulator.events import Access, Observer
-from halolab.simulator.flow import Block
-from halolab.simulator.ptx import Instruction, Location
-from halolab.simulator.values import EVERYONE, WARP, Array, UnsupportedError, by_warp
+from halolab.simulator.opcodes import flops_of
+from halolab.simulator.ptx import Location
+from halolab.simulator.values import EVERYONE, WARP, Array, by_warp
 
 SECTOR_BYTES = 32
 BANKS = 32
@@ -86,19 +85,13 @@ def wavefronts(addresses: Array, width: int, is_load: bool) -> Array:
     return np.where(paired, in_groups_of(2 * lanes), in_groups_of(lanes))
 
 
-@lru_cache(maxsize=1 << 16)
-def _flops(instruction: Instruction) -> int:
-    try:
-        return arithmetic.operation(instruction).flops
-    except UnsupportedError:  # not arithmetic
-        return 0
-
-
 class Counters(Observer):
     def __init__(self) -> None:
         self._lines: dict[Location, Counter[str]] = defaultdict(Counter)
         self.loaded: Counter[str] = Counter()  # bytes, by global array
-        self._visits: dict[tuple[Block, Location | None], list[int]] = defaultdict(lambda: [0, 0])
+        self._visits: dict[tuple[BasicBlock, Location | None], list[int]] = defaultdict(
+            lambda: [0, 0]
+        )
 
     def _warps(self, mask: Array) -> int:
         batch = self.batch
@@ -107,7 +100,7 @@ class Counters(Observer):
         active = by_warp(mask, batch.threads, 0).any(axis=-1)
         return int(np.count_nonzero(active)) * (batch.blocks // len(mask))
 
-    def on_block(self, block: Block, mask: Array, caller: Location | None) -> None:
+    def on_block(self, block: BasicBlock, mask: Array, caller: Location | None) -> None:
         visits = self._visits[block, caller]
         visits[0] += self._warps(mask)
         visits[1] += self.batch.count(mask)
@@ -156,5 +149,5 @@ class Counters(Observer):
                 line = lines[instruction.location if known else caller or instruction.location]
                 line["instructions"] += warps
                 line["thread_instructions"] += threads
-                line["flops"] += threads * _flops(instruction)
+                line["flops"] += threads * flops_of(instruction)
         return dict(sorted(lines.items()))

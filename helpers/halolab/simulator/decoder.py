@@ -1,53 +1,49 @@
 """Turn each instruction of a function into a Python closure, once."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 
-import numpy as np
-
 from halolab.errors import HalolabError
-from halolab.simulator import accesses, arithmetic, carries, library, warps
-from halolab.simulator.flow import BARRIERS, Block, blocks_of, is_barrier, registers_of
+from halolab.simulator import dataflow, library
+from halolab.simulator.basic_blocks import BasicBlock
+from halolab.simulator.flow import blocks_of, registers_of
 from halolab.simulator.frame import Frame, Reader, Step
+from halolab.simulator.opcodes import Role, opcode_of
 from halolab.simulator.operands import Operands, elements
-from halolab.simulator.ptx import Function, Instruction, Program, source_name, type_size
-from halolab.simulator.values import UNSIGNED, Array, UnsupportedError
-
-_CONTROL = ("bra", "brx", "ret", "exit", "call")
-_NO_EFFECT = ("membar", "fence", "nanosleep", "prefetch", "prefetchu")
-_BUILDERS: dict[str, Callable[[Instruction, Operands], Step]] = {
-    "ld": accesses.load,
-    "ldu": accesses.load,
-    "st": accesses.store,
-    "atom": accesses.atomic,
-    "red": accesses.atomic,
-    "shfl": warps.shuffle,
-    "vote": warps.vote,
-    "activemask": warps.active_mask,
-    "redux": warps.combine,
-    "match": warps.combine,
-    **dict.fromkeys(BARRIERS, warps.warp_barrier),
-}
+from halolab.simulator.ptx import Function, Instruction, Location, Program, source_name
+from halolab.simulator.values import UnsupportedError
+from halolab.simulator.warps import Meeting
 
 
 @dataclass(frozen=True)
-class Call:
-    callee: str
+class CallSite:
+    callee: str  # a function, or a register that points to one
     results: list[str]
     arguments: list[str]
+
+
+@dataclass(frozen=True)
+class Ending:
+    """The jump, call, barrier or meeting that ends a basic block."""
+
+    instruction: Instruction
+    role: Role
+    condition: Reader | None  # its guard
+    call: CallSite | None
+    meeting: Meeting | None
 
 
 @dataclass(eq=False)
 class Decoded:
     """A basic block ready to run."""
 
-    block: Block
+    block: BasicBlock
     steps: list[tuple[Step, list[int]]]  # each with the registers that are dead after it
-    ending: Instruction | None  # the jump, call or barrier that ends the block
-    condition: Reader | None  # the guard of `ending`
-    call: Call | None
+    ending: Ending | None
     live_in: frozenset[int]
+    live_at_end: frozenset[int]  # what threads that are held at the ending still need
 
 
 @dataclass(eq=False)
@@ -55,6 +51,7 @@ class Code:
     function: Function
     operands: Operands
     blocks: list[Decoded]
+    read_before_written: dict[str, Location]  # on some path, with each one's first use
 
 
 def unsupported(instruction: Instruction, what: str) -> HalolabError:
@@ -65,61 +62,97 @@ def unsupported(instruction: Instruction, what: str) -> HalolabError:
     )
 
 
-@lru_cache(maxsize=512)
-def decode(program: Program, function: Function) -> Code:
-    operands = Operands(program, function)
-    return Code(function, operands, [_block(block, operands) for block in blocks_of(function)])
-
-
-def _block(block: Block, operands: Operands) -> Decoded:
-    numbers = operands.numbers
-    body, ending, live = block.instructions, None, set(block.live_out)
-    if body and (body[-1].opcode in _CONTROL or is_barrier(body[-1])):
-        *body, ending = body
-        live |= registers_of(operands.function, ending)[1]
-    if ending and is_barrier(ending):
-        counted = len(ending.operands) > (3 if "red" in ending.modifiers else 1)
-        if counted or ending.guard or "arrive" in ending.modifiers:
-            raise unsupported(ending, f"`{ending.name}` for part of a block")
-    steps = []
-    for instruction in reversed(body):
-        written, read = registers_of(operands.function, instruction)
-        dead = [numbers[name] for name in (written | read) - live]
-        steps.append((_step(instruction, operands), dead))
-        live = live - written | read
-    return Decoded(
-        block,
-        steps[::-1],
-        ending,
-        operands.reader(ending.guard, "pred") if ending and ending.guard else None,
-        _call(ending, operands.program) if ending and ending.opcode == "call" else None,
-        frozenset(numbers[name] for name in block.live_in),
-    )
-
-
-def _call(instruction: Instruction, program: Program) -> Call:
-    parts = list(instruction.operands)
-    results = elements(parts.pop(0)) if parts[0].startswith("(") else []
-    callee = parts[0]
-    if callee.startswith("%"):
-        raise unsupported(instruction, "calls through function pointers or virtual functions")
-    if callee not in program.functions and callee not in library.FUNCTIONS:
-        raise unsupported(instruction, f"calls to `{source_name(callee)}`")
-    return Call(callee, results, elements(parts[1]) if len(parts) > 1 else [])
-
-
-def _step(instruction: Instruction, operands: Operands) -> Step:
+@contextmanager
+def _naming_failures(instruction: Instruction) -> Iterator[None]:
     try:
-        step = _unguarded_step(instruction, operands)
+        yield
     except (UnsupportedError, KeyError):
         text = f"{instruction.name} {', '.join(instruction.operands)}".strip()
         raise unsupported(instruction, f"the PTX instruction `{text}`") from None
+
+
+@lru_cache(maxsize=512)
+def decode(program: Program, function: Function, with_tags: bool) -> Code:
+    operands, blocks = Operands(program, function), blocks_of(function)
+    first_uses = {
+        name: instruction.location
+        for instruction in (reversed(function.instructions) if blocks[0].live_in else ())
+        for name in registers_of(function, instruction)[1] & blocks[0].live_in
+    }
+    return Code(function, operands, [_block(b, operands, with_tags) for b in blocks], first_uses)
+
+
+def _block(block: BasicBlock, operands: Operands, with_tags: bool) -> Decoded:
+    numbers = operands.numbers
+    body, ending, live = block.instructions, None, set(block.live_out)
+    steps: list[tuple[Step, list[int]]] = []
+    if body and opcode_of(body[-1]).role is not Role.STEP:
+        *body, last = body
+        live |= registers_of(operands.function, last)[1]
+        with _naming_failures(last):
+            ending = _ending(last, operands)
+        if with_tags and (tested := _tested_operand(ending)):
+            steps.append((dataflow.deciding(last, operands, tested), []))
+    live_at_end = frozenset(numbers[name] for name in live)
+    for instruction in reversed(body):
+        written, read = registers_of(operands.function, instruction)
+        dead = [numbers[name] for name in (written | read) - live]
+        with _naming_failures(instruction):
+            steps.append((_step(instruction, operands, with_tags), dead))
+        live = live - written | read
+    live_in = frozenset(numbers[name] for name in block.live_in)
+    return Decoded(block, steps[::-1], ending, live_in, live_at_end)
+
+
+def _ending(instruction: Instruction, operands: Operands) -> Ending:
+    opcode = opcode_of(instruction)
+    if opcode.role is Role.BARRIER:
+        counted = len(instruction.operands) > (3 if opcode.has_result else 1)
+        if counted or instruction.guard or "arrive" in instruction.modifiers:
+            raise unsupported(instruction, f"`{instruction.name}` for part of a block")
+    return Ending(
+        instruction,
+        opcode.role,
+        operands.reader(instruction.guard, "pred") if instruction.guard else None,
+        _call_site(instruction, operands.program) if opcode.role is Role.CALL else None,
+        opcode.meeting(instruction, operands) if opcode.meeting else None,
+    )
+
+
+def _tested_operand(ending: Ending) -> str | None:
+    instruction = ending.instruction
+    if ending.role is Role.SWITCH:
+        return instruction.operands[0]
+    if ending.call and ending.call.callee.startswith("%"):
+        return ending.call.callee
+    if ending.role is Role.BARRIER and opcode_of(instruction).has_result:
+        return instruction.operands[-1]
+    return instruction.guard
+
+
+def _call_site(instruction: Instruction, program: Program) -> CallSite:
+    parts = list(instruction.operands)
+    results = elements(parts.pop(0)) if parts[0].startswith("(") else []
+    callee = parts[0]
+    known = callee in program.functions or callee in library.FUNCTIONS
+    if not known and not callee.startswith("%"):
+        raise unsupported(instruction, f"calls to `{source_name(callee)}`")
+    return CallSite(callee, results, elements(parts[1]) if len(parts) > 1 else [])
+
+
+def _step(instruction: Instruction, operands: Operands, with_tags: bool) -> Step:
+    opcode = opcode_of(instruction)
+    step = opcode.build(instruction, operands)
+    if with_tags:
+        step = opcode.follow(instruction, operands, step)
     if not instruction.guard:
         return step
     guard = operands.reader(instruction.guard, "pred")
+    check_guard = dataflow.deciding(instruction, operands, instruction.guard)
     written = {operands.numbers[name] for name in registers_of(operands.function, instruction)[0]}
 
     def guarded(frame: Frame) -> None:
+        check_guard(frame)
         mask, protected = frame.mask, frame.protected
         frame.mask, frame.protected = mask & guard(frame), protected | written
         if frame.mask.any():
@@ -127,53 +160,3 @@ def _step(instruction: Instruction, operands: Operands) -> Step:
         frame.mask, frame.protected = mask, protected
 
     return guarded
-
-
-def _unguarded_step(instruction: Instruction, operands: Operands) -> Step:
-    if instruction.opcode in _BUILDERS:
-        return _BUILDERS[instruction.opcode](instruction, operands)
-    if instruction.opcode in carries.OPCODES or "cc" in instruction.modifiers:
-        return carries.with_carry(instruction, operands)
-    if instruction.opcode in _NO_EFFECT:
-        return lambda frame: None
-    if instruction.opcode == "trap":
-
-        def trap(frame: Frame) -> None:
-            raise HalolabError(f"{frame.locate(instruction)}: the kernel stopped with a trap.")
-
-        return trap
-    if instruction.opcode == "mov" and "{" in "".join(instruction.operands):
-        return _repack(instruction, operands)
-    compute, inputs, _ = arithmetic.operation(instruction)
-    if len(inputs) != len(instruction.operands) - 1:
-        raise UnsupportedError
-    write = operands.writer(instruction.operands[0])
-    readers = [
-        operands.reader(*pair) for pair in zip(instruction.operands[1:], inputs, strict=True)
-    ]
-    if len(readers) == 1:
-        (a,) = readers
-        return lambda frame: write(frame, compute(a(frame)))
-    if len(readers) == 2:
-        a, b = readers
-        return lambda frame: write(frame, compute(a(frame), b(frame)))
-    return lambda frame: write(frame, compute(*[read(frame) for read in readers]))
-
-
-def _repack(instruction: Instruction, operands: Operands) -> Step:
-    """`mov` between one register and a vector of narrower ones."""
-    size = type_size(instruction.modifiers[-1])
-    targets, sources = map(elements, instruction.operands)
-    source_bits, target_bits = 8 * size // len(sources), 8 * size // len(targets)
-    read = operands.vector_reader(instruction.operands[1], f"b{source_bits}")
-    writers = [operands.writer(name) for name in targets]
-    whole_type, target_type = UNSIGNED[size], UNSIGNED[target_bits // 8]
-
-    def step(frame: Frame) -> None:
-        whole: Array = np.zeros((1, 1), whole_type)
-        for i, piece in enumerate(read(frame)):
-            whole = whole | piece.astype(whole_type) << i * source_bits
-        for i, write in enumerate(writers):
-            write(frame, (whole >> i * target_bits).astype(target_type))
-
-    return step

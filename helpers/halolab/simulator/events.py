@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halolab.simulator.flow import Block
+from halolab.simulator.basic_blocks import BasicBlock
 from halolab.simulator.memory import Region
 from halolab.simulator.ptx import Instruction, Location
 from halolab.simulator.values import Array
@@ -74,6 +74,7 @@ class Access(NamedTuple):
     addresses: Array
     parts: list[Part]
     values: list[Array]  # what a store is about to write, one array per vector element
+    place: BasicBlock  # where the kernel itself stands, if this is inside a device function
 
 
 class Fault(NamedTuple):
@@ -91,9 +92,8 @@ class Fault(NamedTuple):
     other: Location | None = None
 
     def __str__(self) -> str:
-        return (
-            f"{self.location}: thread {self.thread} of block {self.block} {self.what}. {self.cause}"
-        )
+        who = f"thread {self.thread} of block {self.block}"
+        return f"{self.location}: {who} {self.what}. {self.cause}".strip()
 
 
 class Observer:
@@ -105,17 +105,20 @@ class Observer:
     def on_batch(self, batch: Batch) -> None:
         self.batch = batch
 
-    def on_block(self, block: Block, mask: Array, caller: Location | None) -> None:
+    def on_block(self, block: BasicBlock, mask: Array, caller: Location | None) -> None:
         """Threads are about to run a basic block; `caller` is set inside device functions."""
 
     def on_access(self, access: Access) -> None:
         """Called before the access takes effect."""
 
-    def on_barrier(self, arrivals: list[tuple[Block, Location, Array]]) -> None:
+    def on_barrier(self, arrivals: list[tuple[BasicBlock, Location, Array]]) -> None:
         """Threads leave their barriers. Each entry: the kernel's block, the line, the threads."""
 
-    def on_warp_barrier(self, mask: Array) -> None:
-        """Threads pass __syncwarp."""
+    def on_warp_barrier(self, mask: Array, lanes: Array) -> None:
+        """Threads pass __syncwarp. `lanes` has a bit for each lane that one has waited for."""
+
+    def on_return(self, mask: Array) -> None:
+        """Threads reach a `return` in the source. Only an instrumented build says so."""
 
     def on_fault(self, fault: Fault) -> None:
         """Called only if `tolerates_faults`."""

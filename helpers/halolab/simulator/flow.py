@@ -4,41 +4,16 @@ The machine always runs the waiting block of lowest rank. Here a loop is ranked 
 anything that follows it, and ends in a latch where its threads gather before going round again.
 """
 
-from dataclasses import dataclass, field
 from functools import lru_cache
 
 import networkx as nx
 
+from halolab.simulator.basic_blocks import BasicBlock, Loop
+from halolab.simulator.opcodes import Role, opcode_of
 from halolab.simulator.ptx import SYMBOL, Function, Instruction
 
-BARRIERS = ("bar", "barrier")
-_ENDS_BLOCK = ("bra", "brx", "ret", "exit", "call")
-_NO_RESULT = ("st", "red", "bra", "brx", "call", "nanosleep", "prefetch")
-_READS_OTHERS = ("ld", "ldu", "atom", "shfl", "vote", "match", "redux", *BARRIERS)
-
-
-@dataclass(frozen=True)
-class Loop:
-    control: (
-        tuple[str, ...] | None
-    )  # registers that alone decide the exit; None if memory has a say
-    polls: bool  # the exit waits on something that another thread may change
-    instruction: Instruction  # where to report it
-
-
-@dataclass(eq=False)
-class Block:
-    instructions: list[Instruction]
-    successors: list["Block"] = field(default_factory=list)  # jump targets, then the fall-through
-    rank: int = 0
-    loop: Loop | None = None  # set on latches
-    live_in: frozenset[str] = frozenset()
-    live_out: frozenset[str] = frozenset()
-
-
-def is_barrier(instruction: Instruction) -> bool:
-    """Whether this is __syncthreads or one of its voting forms."""
-    return instruction.opcode in BARRIERS and "warp" not in instruction.modifiers
+_ENDS = (Role.RETURN, Role.EXIT)
+_JUMPS = (Role.JUMP, Role.SWITCH, *_ENDS)
 
 
 def registers_of(function: Function, instruction: Instruction) -> tuple[set[str], set[str]]:
@@ -48,10 +23,7 @@ def registers_of(function: Function, instruction: Instruction) -> tuple[set[str]
         return {name for name in SYMBOL.findall(" ".join(operands)) if name in function.registers}
 
     operands = instruction.operands
-    no_result = instruction.opcode in _NO_RESULT or (
-        instruction.opcode in BARRIERS and "red" not in instruction.modifiers
-    )
-    if no_result or not operands:
+    if not opcode_of(instruction).has_result or not operands:
         return set(), named(*operands, instruction.guard or "")
     written = named(operands[0])
     if instruction.guard:  # threads that skip the instruction keep the old value
@@ -60,7 +32,7 @@ def registers_of(function: Function, instruction: Instruction) -> tuple[set[str]
 
 
 @lru_cache(maxsize=512)
-def blocks_of(function: Function) -> list[Block]:
+def blocks_of(function: Function) -> list[BasicBlock]:
     """A function's reachable blocks in rank order."""
     blocks = _cut(function)
     graph = nx.DiGraph()
@@ -73,7 +45,7 @@ def blocks_of(function: Function) -> list[Block]:
     return ordered
 
 
-def _cut(function: Function) -> list[Block]:
+def _cut(function: Function) -> list[BasicBlock]:
     code = function.instructions
 
     def targets(instruction: Instruction) -> list[int]:
@@ -83,27 +55,29 @@ def _cut(function: Function) -> list[Block]:
 
     starts = {0, len(code)}
     for index, instruction in enumerate(code):
-        if instruction.opcode in _ENDS_BLOCK or is_barrier(instruction):
+        if opcode_of(instruction).role is not Role.STEP:
             starts.update((index + 1, *targets(instruction)))
     edges = sorted(starts)
     spans = list(zip(edges, [*edges[1:], len(code)], strict=True))
-    blocks = {start: Block(code[start:end], rank=start) for start, end in spans}
+    blocks = {start: BasicBlock(code[start:end], rank=start) for start, end in spans}
     for start, end in spans[:-1]:
         last = code[end - 1]
         blocks[start].successors = [blocks[target] for target in targets(last)]
-        if last.guard or last.opcode not in ("bra", "brx", "ret", "exit"):
+        if last.guard or opcode_of(last).role not in _JUMPS:
             blocks[start].successors.append(blocks[end])
     return list(blocks.values())
 
 
-def _order(function: Function, graph: "nx.DiGraph[Block]", members: set[Block]) -> list[Block]:
+def _order(
+    function: Function, graph: "nx.DiGraph[BasicBlock]", members: set[BasicBlock]
+) -> list[BasicBlock]:
     """Sort `members` topologically, each loop as a unit. Removes back edges from `graph`."""
-    inside: nx.DiGraph[Block] = nx.DiGraph()
+    inside: nx.DiGraph[BasicBlock] = nx.DiGraph()
     inside.add_nodes_from(members)
     inside.add_edges_from((a, b) for a, b in graph.edges(members) if b in members)
     parts = nx.condensation(inside)
-    groups: dict[int, set[Block]] = dict(parts.nodes(data="members"))
-    ordered: list[Block] = []
+    groups: dict[int, set[BasicBlock]] = dict(parts.nodes(data="members"))
+    ordered: list[BasicBlock] = []
     for part in nx.lexicographical_topological_sort(
         parts, key=lambda part: min(block.rank for block in groups[part])
     ):
@@ -114,7 +88,7 @@ def _order(function: Function, graph: "nx.DiGraph[Block]", members: set[Block]) 
         if not returning:
             ordered.append(header)
             continue
-        latch = Block([], [header])
+        latch = BasicBlock([], [header])
         for block in returning:
             graph.remove_edge(block, header)
             block.successors = [latch if b is header else b for b in block.successors]
@@ -124,16 +98,16 @@ def _order(function: Function, graph: "nx.DiGraph[Block]", members: set[Block]) 
     return ordered
 
 
-def _describe_loop(function: Function, body: list[Block], latch: Block) -> Loop:
+def _describe_loop(function: Function, body: list[BasicBlock], latch: BasicBlock) -> Loop:
     members = {*body, latch}
     leaving = [
         block
         for block in body
         if not members.issuperset(block.successors)
-        or any(last.opcode in ("ret", "exit") for last in block.instructions[-1:])
+        or any(opcode_of(last).role in _ENDS for last in block.instructions[-1:])
     ]
     code = [(i, *registers_of(function, i)) for block in body for i in block.instructions]
-    branches = [entry for entry in code if entry[0].opcode in ("bra", "brx", "ret", "exit")]
+    branches = [entry for entry in code if opcode_of(entry[0]).role in _JUMPS]
     control = {name for _, _, read in branches for name in read} if leaving else set()
     deciding: list[Instruction] = []
     known = -1
@@ -143,7 +117,7 @@ def _describe_loop(function: Function, body: list[Block], latch: Block) -> Loop:
             if written & control:
                 control |= read
                 deciding.append(instruction)
-    outside = [i for i in deciding if i.opcode in _READS_OTHERS]
+    outside = [i for i in deciding if opcode_of(i).reads_others]
     # In an unoptimised build an atomic is a call, whose result arrives through a load.
     calls_atomic = any(i.opcode == "call" and "atomic" in "".join(i.operands) for i, _, _ in code)
     polls = any(
@@ -154,7 +128,7 @@ def _describe_loop(function: Function, body: list[Block], latch: Block) -> Loop:
     return Loop(None if outside else tuple(sorted(control)), polls, where)
 
 
-def _find_live_registers(function: Function, blocks: list[Block]) -> None:
+def _find_live_registers(function: Function, blocks: list[BasicBlock]) -> None:
     effects = {}
     for block in blocks:
         killed: set[str] = set()

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property, reduce
 
 import numpy as np
 
 from halolab.errors import HalolabError
-from halolab.simulator.events import Batch, Fault, Observer
+from halolab.simulator.basic_blocks import BasicBlock
+from halolab.simulator.events import Batch, Fault, Observer, Part
 from halolab.simulator.memory import Memory
 from halolab.simulator.ptx import Instruction, Location
+from halolab.simulator.tags import Follower, Tag, choose, tag_bits
 from halolab.simulator.values import EVERYONE, UNSIGNED, Array
 
 
@@ -20,20 +23,48 @@ class KernelFaultError(HalolabError):
         self.fault = fault
 
 
-class Pieces(dict[int, Array]):
+def _read_bytes(pieces: dict[int, Array], offset: int, size: int) -> Array:
+    whole = pieces.get(offset)
+    if whole is not None and whole.itemsize == size:
+        return whole
+    result: Array = np.zeros((1, 1), np.uint64)
+    for start, piece in pieces.items():
+        if start < offset + size and offset < start + piece.itemsize:
+            bits = piece.view(UNSIGNED[piece.itemsize]).astype(np.uint64)
+            shift = 8 * (start - offset)
+            result = result | (bits << shift if shift >= 0 else bits >> -shift)
+    return result.astype(UNSIGNED[size])
+
+
+@dataclass
+class Pieces:
     """An argument or result of a device function: the values stored in it, by byte offset."""
 
+    values: dict[int, Array] = field(default_factory=dict)
+    tags: dict[int, Tag] = field(default_factory=dict)
+
     def read(self, offset: int, size: int) -> Array:
-        whole = self.get(offset)
-        if whole is not None and whole.itemsize == size:
-            return whole
-        result: Array = np.zeros((1, 1), np.uint64)
-        for start, piece in self.items():
-            if start < offset + size and offset < start + piece.itemsize:
-                bits = piece.view(UNSIGNED[piece.itemsize]).astype(np.uint64)
-                shift = 8 * (start - offset)
-                result = result | (bits << shift if shift >= 0 else bits >> -shift)
-        return result.astype(UNSIGNED[size])
+        return _read_bytes(self.values, offset, size)
+
+    def write(self, offset: int, value: Array, mask: Array) -> None:
+        if mask is not EVERYONE and offset in self.values:
+            value = np.where(mask, value, self.read(offset, value.itemsize).view(value.dtype))
+        self.values[offset] = value
+
+    def read_tag(self, offset: int, size: int) -> Tag | None:
+        origins = [
+            tag.origin
+            for start, tag in self.tags.items()
+            if start < offset + size and offset < start + tag.bits.itemsize
+        ]
+        if not origins:
+            return None
+        bits = _read_bytes({start: tag.bits for start, tag in self.tags.items()}, offset, size)
+        return tag_bits(bits, reduce(np.maximum, origins))
+
+    def write_tag(self, offset: int, tag: Tag | None, mask: Array) -> None:
+        if merged := choose(mask, tag, self.tags.pop(offset, None)):
+            self.tags[offset] = merged
 
 
 @dataclass
@@ -43,7 +74,11 @@ class Context:
     memory: Memory
     batch: Batch
     observers: list[Observer]
-    printed: list[tuple[int, str]] = field(default_factory=list)  # thread, text
+    printed: list[tuple[int, str]] = field(default_factory=list)  # block, text
+
+    @cached_property
+    def follower(self) -> Follower | None:
+        return next((each for each in self.observers if isinstance(each, Follower)), None)
 
     def fault(self, fault: Fault) -> None:
         """Report a fault that the kernel can survive, or stop if no one is collecting them."""
@@ -57,21 +92,36 @@ class Context:
 class Frame:
     """One activation of a function, for all threads of a batch."""
 
-    def __init__(self, context: Context, registers: list[Array], caller: Location | None) -> None:
+    place: BasicBlock  # the kernel's own basic block that is running, or that made this call
+
+    def __init__(
+        self, context: Context, registers: list[Array], caller: Location | None, depth: int = 0
+    ) -> None:
         self.context = context
         self.registers = registers
         self.caller = caller
+        self.depth = depth  # how many calls of the same function enclose this one
         self.arguments: dict[str, Pieces] = {}
         self.mask = EVERYONE
         self.carry = ~EVERYONE
         # Registers that threads waiting elsewhere still need. All others can be replaced whole,
         # which is faster than merging and keeps values that threads share small.
         self.protected: frozenset[int] = frozenset()
+        self.parts: list[Part] = []  # where the latest access fell
+        self.tags: dict[int, Tag] = {}  # by register
+        self.steered_by: Tag | None = None  # what a branch in one of CUDA's own functions tested
 
     def write(self, register: int, value: Array) -> None:
         if register in self.protected:
             value = np.where(self.mask, value, self.registers[register].view(value.dtype))
         self.registers[register] = value
+
+    def write_tag(self, register: int, tag: Tag | None) -> None:
+        old = self.tags.pop(register, None)
+        if register in self.protected:
+            tag = choose(self.mask, tag, old)
+        if tag:
+            self.tags[register] = tag
 
     def locate(self, instruction: Instruction) -> Location:
         """An instruction's line; for CUDA's own functions, which have none, the caller's."""
@@ -81,3 +131,5 @@ class Frame:
 Step = Callable[[Frame], None]
 Reader = Callable[[Frame], Array]
 Writer = Callable[[Frame, Array], None]
+TagReader = Callable[[Frame], Tag | None]
+TagWriter = Callable[[Frame, Tag | None], None]

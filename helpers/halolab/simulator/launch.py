@@ -2,7 +2,6 @@
 
 import math
 import sys
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -17,6 +16,7 @@ from halolab.simulator.library import MAX_PRINTED
 from halolab.simulator.machine import Machine
 from halolab.simulator.memory import Buffer, Memory, Region
 from halolab.simulator.ptx import Function, Program
+from halolab.simulator.tags import Follower
 from halolab.simulator.values import Array
 
 MAX_THREADS = 1 << 25
@@ -25,7 +25,8 @@ MAX_ARRAY_BYTES = 256 << 20
 PROGRESS_AFTER_SECONDS = 3.0
 _BATCH_THREADS = 1 << 15
 _BATCH_BYTES = 256 << 20
-_REHEARSE_AFTER_SECONDS = 1.0
+_REHEARSE_AFTER = 4 * 10**8  # instructions times threads in one batch, which take about a second
+_FEWEST_THREADS = 1 << 13  # an instruction for fewer threads takes no less time
 
 
 @dataclass
@@ -86,11 +87,19 @@ class _Launch:
         self.blocks = math.prod(job.grid)
         self.threads = math.prod(job.block)
         buffers = {a for a in job.arguments if isinstance(a, Buffer)}
-        check_size(job.grid, job.block, sum(buffer.data.size for buffer in buffers))
+        lasting = sum(v.size for v in job.program.variables.values() if v.space == "global")
+        check_size(job.grid, job.block, lasting + sum(buffer.data.size for buffer in buffers))
         self.functions, self.variables = job.program.reachable(job.kernel)
+        local = self.threads * sum(v.size for v in self.variables if v.space == "local")
+        if local > _BATCH_BYTES:
+            raise HalolabError(
+                f"A block's local arrays take {local >> 20:,} MB, and the simulator's limit is "
+                f"{_BATCH_BYTES >> 20} MB. Each thread has its own copy: make them smaller."
+            )
+        with_tags = any(isinstance(observer, Follower) for observer in observers)
         for function in self.functions:  # an unsupported instruction is refused before any runs
-            decode(job.program, function)
-        self.rehearse_at = math.inf
+            decode(job.program, function, with_tags)
+        self.may_rehearse = False
 
     def run(self) -> Outcome:
         job = self.job
@@ -110,8 +119,7 @@ class _Launch:
         ) as self.progress:
             for first in range(0, self.blocks, per_batch):
                 batch = Batch(job.grid, job.block, first, min(per_batch, self.blocks - first))
-                if self.blocks > 1 or self.observers:
-                    self.rehearse_at = time.monotonic() + _REHEARSE_AFTER_SECONDS
+                self.may_rehearse = self.blocks > 1 or bool(self.observers)
                 done += self._run_batch(Context(memory, batch, self.observers, printed))
                 if (finished := first + batch.blocks) < self.blocks:
                     self._check_work(done * self.blocks // finished)
@@ -138,12 +146,13 @@ class _Launch:
 
     def _on_progress(self, machine: Machine, mask: Array) -> None:
         self.progress.update(0)
-        if time.monotonic() < self.rehearse_at:
+        batch = machine.context.batch
+        work = machine.steps * max(batch.blocks * batch.threads, _FEWEST_THREADS)
+        if not self.may_rehearse or work < _REHEARSE_AFTER:
             return
         # This batch is slow. Run one of its unfinished blocks alone and unobserved, on fresh
         # memory: that finds an endless loop or a hopeless size many times sooner.
-        self.rehearse_at = math.inf
-        batch = machine.context.batch
+        self.may_rehearse = False
         alone = Batch(batch.grid, batch.block, batch.first + batch.first_of(mask)[0], 1)
         tolerant = any(observer.tolerates_faults for observer in self.observers)
         context = Context(self._lay_out_memory()[0], alone, [_IgnoreFaults()] if tolerant else [])
@@ -159,25 +168,25 @@ class _Launch:
 
     def _lay_out_memory(self) -> tuple[Memory, dict[Buffer, Region]]:
         job, memory = self.job, Memory()
+        # Any lasting variable can be reached through a pointer that is held in another. They come
+        # first, so that each has the same address in every launch.
+        lasting = [v for v in job.program.variables.values() if v.space in ("global", "const")]
+        for variable in sorted(lasting, key=lambda v: (v.name.startswith(("$", "__")), v.name)):
+            memory.declare(variable, 0)
         buffers: dict[Buffer, Region] = {}
         for parameter, argument in zip(job.kernel.parameters, job.arguments, strict=True):
             if isinstance(argument, Buffer):
                 if argument not in buffers:
-                    region = Region(argument.name, "global", argument.data.size, data=argument.data)
-                    region.item_size, region.is_const = argument.item_size, argument.is_const
-                    buffers[argument] = memory.add(region)
+                    buffers[argument] = memory.add_buffer(argument)
                 argument = buffers[argument].base.to_bytes(8, "little")
             memory.declare(parameter, 0).data = np.frombuffer(argument, np.uint8)
-        # Any __device__ variable can be reached through a pointer held in another.
-        lasting = [v for v in job.program.variables.values() if v.space == "global"]
-        variables = [*lasting, *(v for v in self.variables if v not in lasting)]
-        for variable in sorted(variables, key=lambda v: v.size == 0):  # dynamic shared comes last
+        passing = [v for v in self.variables if v not in lasting]
+        for variable in sorted(passing, key=lambda v: v.size == 0):  # dynamic shared comes last
             memory.declare(variable, job.dynamic_shared)
-        for variable in variables:
-            if variable.space in ("global", "const"):
-                data = job.variables.get(variable.name)
-                region = memory.symbols[variable.name]
-                region.data = memory.initial_bytes(variable) if data is None else data
+        for variable in lasting:
+            data = job.variables.get(variable.name)
+            region = memory.symbols[variable.name]
+            region.data = memory.initial_bytes(variable) if data is None else data
         return memory, buffers
 
     def _blocks_per_batch(self, memory: Memory) -> int:

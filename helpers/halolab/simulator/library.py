@@ -9,8 +9,10 @@ import numpy as np
 from scipy import special
 
 from halolab.errors import HalolabError
+from halolab.simulator.events import Part
 from halolab.simulator.frame import Frame, Pieces
 from halolab.simulator.ptx import Location
+from halolab.simulator.tags import tag_whole
 from halolab.simulator.values import spread
 
 MAX_PRINTED = 10_000  # calls to printf per launch
@@ -22,13 +24,17 @@ def _string(read: Callable[[int, int], bytes], address: int) -> str:
     return read(address, _MAX_STRING).partition(b"\0")[0].decode(errors="replace")
 
 
-def _format(read: Callable[[int, int], bytes], template: int, arguments: int) -> str:
-    position = 0
+def _format(
+    read: Callable[[int, int], bytes], template: int, arguments: int
+) -> tuple[str, list[tuple[int, int]]]:
+    """The text, and the address and size of each value in it."""
+    position, taken = 0, []
 
     def take(code: str) -> int:
         nonlocal position
         size = struct.calcsize(code)
         position += -position % size + size
+        taken.append((arguments + position - size, size))
         value: int = struct.unpack(
             code, read(arguments + position - size, size).ljust(size, b"\0")
         )[0]
@@ -53,7 +59,7 @@ def _format(read: Callable[[int, int], bytes], template: int, arguments: int) ->
         value = take(code if letter in "di" else code.upper())
         return (spec + letter) % (value & 0xFF if letter == "c" else value)
 
-    return _FORMAT.sub(convert, _string(read, template))
+    return _FORMAT.sub(convert, _string(read, template)), taken
 
 
 def _printf(frame: Frame, arguments: list[Pieces], location: Location) -> Pieces:
@@ -61,22 +67,38 @@ def _printf(frame: Frame, arguments: list[Pieces], location: Location) -> Pieces
     shape = context.batch.shape
     template, values = (spread(argument.read(0, 8), shape) for argument in arguments)
     room = max(0, MAX_PRINTED + 1 - len(context.printed))
+    taken: set[tuple[int, int]] = set()
     for block, thread in np.argwhere(spread(frame.mask, shape))[:room]:
 
         def read(address: int, length: int, b: int = block, t: int = thread) -> bytes:
             return context.memory.read(address, length, b, t)
 
-        text = _format(read, int(template[block, thread]), int(values[block, thread]))
+        text, places = _format(read, int(template[block, thread]), int(values[block, thread]))
         context.printed.append((context.batch.first + int(block), text))
+        taken.update(places)
+    for address, size in sorted(taken):
+        _follow_printed(frame, location, address, size)
     return Pieces()
+
+
+def _follow_printed(frame: Frame, location: Location, address: int, size: int) -> None:
+    follower, region = frame.context.follower, frame.context.memory.region_at(address)
+    if follower and region and 0 <= address - region.base <= region.size - size:
+        part = Part(region, np.full((1, 1), address - region.base), frame.mask)
+        for tag in filter(None, follower.loaded(location, part, size, 1)):
+            follower.used(location, "printf", tag, frame.mask)
+
+
+def _uniform(frame: Frame, argument: Pieces) -> int:
+    """An argument that is the same in all threads."""
+    batch = frame.context.batch
+    return int(spread(argument.read(0, 8), batch.shape)[batch.first_of(frame.mask)])
 
 
 def _assert_failed(frame: Frame, arguments: list[Pieces], location: Location) -> Pieces:
     batch = frame.context.batch
-    first = batch.first_of(frame.mask)
-    block, thread = batch.who(batch.thread_ids[first])
-    address = int(spread(arguments[0].read(0, 8), batch.shape)[first])
-    condition = _string(frame.context.memory.read, address)
+    block, thread = batch.who(batch.thread_ids[batch.first_of(frame.mask)])
+    condition = _string(frame.context.memory.read, _uniform(frame, arguments[0]))
     raise HalolabError(
         f"{location}: assert({condition}) failed in thread {thread} of block {block}."
     )
@@ -84,7 +106,31 @@ def _assert_failed(frame: Frame, arguments: list[Pieces], location: Location) ->
 
 def _mathematics(name: str, frame: Frame, arguments: list[Pieces], location: Location) -> Pieces:
     function = special.erf if name == "erf" else getattr(np, name)
-    return Pieces({0: function(*(argument.read(0, 8).view(np.float64) for argument in arguments))})
+    result = Pieces(
+        {0: function(*(argument.read(0, 8).view(np.float64) for argument in arguments))}
+    )
+    if follower := frame.context.follower:
+        origin = follower.origin_of([argument.read_tag(0, 8) for argument in arguments])
+        result.write_tag(0, tag_whole(origin, 8), frame.mask)
+    return result
+
+
+def _declared(frame: Frame, arguments: list[Pieces], location: Location) -> Pieces:
+    """An instrumented build calls this after declaring a variable with no value."""
+    address, size, item, name = (_uniform(frame, argument) for argument in arguments)
+    memory, follower = frame.context.memory, frame.context.follower
+    region = memory.region_at(address)
+    if follower and size and region and region.space == "local":
+        part = Part(region, np.full((1, 1), address - region.base), frame.mask)
+        follower.declared(location, part, _string(memory.read, name), size, item)
+    return Pieces()
+
+
+def _returning(frame: Frame, arguments: list[Pieces], location: Location) -> Pieces:
+    """An instrumented build calls this before a `return`."""
+    for observer in frame.context.observers:
+        observer.on_return(frame.mask)
+    return Pieces()
 
 
 _MATHEMATICS = (
@@ -94,6 +140,8 @@ _MATHEMATICS = (
 
 FUNCTIONS: dict[str, Callable[[Frame, list[Pieces], Location], Pieces]] = {
     **{f"halolab_{name}": partial(_mathematics, name) for name in _MATHEMATICS.split()},
+    "halolab_declared": _declared,
+    "halolab_returning": _returning,
     "vprintf": _printf,
     "__assertfail": _assert_failed,
 }

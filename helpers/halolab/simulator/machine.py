@@ -1,44 +1,29 @@
-"""Run one batch of blocks: schedule diverged threads, hold them at barriers, stop endless loops."""
+"""Run one batch of blocks: schedule diverged threads, and hold them where they must wait."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from halolab.errors import HalolabError
-from halolab.simulator import library
-from halolab.simulator.decoder import Code, Decoded, decode
-from halolab.simulator.events import Fault
-from halolab.simulator.flow import Block, Loop, is_barrier
-from halolab.simulator.frame import Context, Frame, KernelFaultError, Pieces
-from halolab.simulator.ptx import Function, Instruction, Location, Program
+from halolab.simulator import library, loops, warps
+from halolab.simulator.activation import Activation, either
+from halolab.simulator.decoder import CallSite, Decoded, Ending, decode
+from halolab.simulator.frame import Context, Frame, Pieces
+from halolab.simulator.opcodes import Role
+from halolab.simulator.ptx import Function, Instruction, Location, Program, function_address
 from halolab.simulator.values import EVERYONE, Array, spread
 
-MAX_STEPS = 1_000_000  # instructions that one block may execute, loops included
 MAX_CALL_DEPTH = 100
 _REPORT_EVERY = 2_000  # steps between calls to `on_progress`
-_WATCH_EVERY = 16  # loop trips between looks at whether the loop is getting anywhere
 
 
-@dataclass
-class _Activation:
-    """Where the threads inside one call stand. Keys are ranks of basic blocks."""
-
-    code: Code
-    frame: Frame
-    waiting: dict[int, Array]
-    at_barrier: dict[int, Array] = field(default_factory=dict)
-    trips: dict[int, int] = field(default_factory=dict)
-    snapshots: dict[int, list[Array]] = field(default_factory=dict)
-    step_aside: int | None = None  # the latch of a polling loop, which lets others go first
-
-
-def _join(queue: dict[int, Array], rank: int, mask: Array) -> None:
-    if rank in queue:
-        mask = queue[rank] | mask
-        if mask.all():
-            mask = EVERYONE
-    queue[rank] = mask
+class _Held(NamedTuple):
+    state: Activation
+    decoded: Decoded
+    ending: Ending
+    mask: Array
 
 
 class Machine:
@@ -51,147 +36,238 @@ class Machine:
         self.steps = 0
         self.thread_instructions = 0
         self._next_report = _REPORT_EVERY
-        self._exited: Array | None = None
-        self._stack: list[_Activation] = []
-        self._kernel_block: Block | None = None
+        self._ended: Array = ~EVERYONE
 
     def run(self, kernel: Function) -> None:
-        self._execute(kernel, EVERYONE, {}, None)
+        root = self._activate(kernel, EVERYONE, None, 0)
+        while True:
+            self._resume(root)
+            if any(state.waiting for state in root.within()):  # a polling loop stepped aside
+                continue
+            held = list(self._held(root))
+            if not held:
+                return
+            if meetings := [each for each in held if each.ending.meeting]:
+                self._release_warps(meetings)
+            else:
+                self._release_barriers(held)
 
-    def _execute(
-        self, function: Function, mask: Array, arguments: dict[str, Pieces], caller: Location | None
-    ) -> Frame:
-        code = decode(self.program, function)
-        frame = Frame(self.context, list(code.operands.blank), caller)
-        frame.arguments = arguments
-        state = _Activation(code, frame, {0: mask})
-        self._stack.append(state)
-        while state.waiting or state.at_barrier:
-            if not state.waiting:
-                self._release(state)
+    def _activate(
+        self, function: Function, mask: Array, caller: Location | None, depth: int
+    ) -> Activation:
+        follower = self.context.follower
+        code = decode(self.program, function, follower is not None)
+        frame = Frame(self.context, list(code.operands.blank), caller, depth)
+        if follower and function.is_users:
+            for name, location in code.read_before_written.items():
+                tag = follower.blank_register(location, code.operands.size(name))
+                code.operands.tag_writer(name)(frame, tag)
+        return Activation(code, frame, {0: mask})
+
+    def _resume(self, state: Activation) -> None:
+        """Run until no thread in this call, or in the calls that it has made, can go on."""
+        for call in list(state.calls):
+            self._resume(call)
+            self._take_back(state, call)
+        while state.waiting:
             rank = min(state.waiting)
             if state.step_aside is not None:
                 later = [r for r in state.waiting if r > state.step_aside]
                 rank, state.step_aside = min(later, default=rank), None
-            self._run_block(state, code.blocks[rank], state.waiting.pop(rank))
-        self._stack.pop()
-        return frame
+                if not later and (state.caller or state.calls):
+                    return
+            self._run_block(state, state.code.blocks[rank], state.waiting.pop(rank))
 
-    def _run_block(self, state: _Activation, decoded: Decoded, mask: Array) -> None:
-        frame, blocks, block = state.frame, state.code.blocks, decoded.block
-        if frame.caller is None:
-            self._kernel_block = block
+    def _run_block(self, state: Activation, decoded: Decoded, mask: Array) -> None:
+        frame, block = state.frame, decoded.block
+        if state.caller is None:
+            frame.place = block
         frame.mask = mask
-        frame.protected = protected = frozenset().union(
-            *[blocks[rank].live_in for rank in state.waiting],
-            *[self._needed_at_barrier(state.code, rank) for rank in state.at_barrier],
-        )
+        state.protect_others()
         for observer in self.context.observers:
             observer.on_block(block, mask, frame.caller)
-        registers, blank = frame.registers, state.code.operands.blank
+        registers, tags, protected = frame.registers, frame.tags, frame.protected
+        blank = state.code.operands.blank
         for step, dead in decoded.steps:
             step(frame)
             for register in dead:
                 if register not in protected:
                     registers[register] = blank[register]
+                    if tags:
+                        tags.pop(register, None)
         self.steps += len(block.instructions)
         self.thread_instructions += len(block.instructions) * self.context.batch.count(mask)
         if block.loop:
-            self._watch_loop(state, block, block.loop, mask)
+            loops.watch(state, block, block.loop, mask, self.steps)
         if self.steps >= self._next_report:
             self._next_report = self.steps + _REPORT_EVERY
             self.on_progress(self, mask)
-        self._leave(state, decoded, mask)
+        if decoded.ending:
+            self._leave(state, decoded, decoded.ending, mask)
+        elif block.successors:
+            state.send_on(decoded, mask)
+        else:
+            self._return(state, mask)
 
-    @staticmethod
-    def _needed_at_barrier(code: Code, rank: int) -> frozenset[int]:
-        decoded = code.blocks[rank]
-        needed = code.blocks[decoded.block.successors[0].rank].live_in
-        if decoded.ending and "red" in decoded.ending.modifiers:
-            vote = code.operands.numbers.get(decoded.ending.operands[-1].lstrip("!"))
-            return needed if vote is None else needed | {vote}
-        return needed
-
-    def _leave(self, state: _Activation, decoded: Decoded, mask: Array) -> None:
+    def _leave(self, state: Activation, decoded: Decoded, ending: Ending, mask: Array) -> None:
         """Send the threads that finished a basic block on to their next ones."""
-        ending, successors = decoded.ending, decoded.block.successors
-        if ending is None:
-            if successors:
-                _join(state.waiting, successors[0].rank, mask)
-            return
-        if decoded.condition:
-            condition = decoded.condition(state.frame)
+        successors = decoded.block.successors
+        if ending.condition:
+            condition = ending.condition(state.frame)
             taken = mask & condition
             if not taken.any():
-                _join(state.waiting, successors[-1].rank, mask)
+                state.send_on(decoded, mask)
                 return
             if condition.size > 1 and (skipping := mask & ~condition).any():
-                _join(state.waiting, successors[-1].rank, skipping)
+                state.send_on(decoded, skipping)
                 mask = taken
-        if ending.opcode == "bra":
-            _join(state.waiting, successors[0].rank, mask)
-        elif ending.opcode == "brx":
-            choice = state.code.operands.reader(ending.operands[0], "u32")(state.frame)
+        if ending.role is Role.JUMP:
+            state.send(successors[0].rank, mask)
+        elif ending.role is Role.SWITCH:
+            choice = state.code.operands.reader(ending.instruction.operands[0], "u32")(state.frame)
             for index, target in enumerate(successors):
                 if (chosen := mask & (choice == index)).any():
-                    _join(state.waiting, target.rank, chosen)
-        elif decoded.call:
-            if (returned := self._call(state.frame, decoded, ending, mask)).any():
-                _join(state.waiting, successors[0].rank, returned)
-        elif is_barrier(ending):
-            _join(state.at_barrier, decoded.block.rank, mask)
-        elif ending.opcode == "exit":
-            self._exited = mask if self._exited is None else self._exited | mask
+                    state.send(target.rank, chosen)
+        elif ending.call:
+            self._call(state, decoded, ending.call, state.frame.locate(ending.instruction), mask)
+        elif ending.role is Role.RETURN:
+            self._return(state, mask)
+        elif ending.role is Role.EXIT:
+            self._ended = self._ended | mask
+        elif ending.meeting and self._all_here(warps.Arrival(ending.meeting, state.frame, mask)):
+            warps.meet([warps.Arrival(ending.meeting, state.frame, mask)], self._ended)
+            state.send_on(decoded, mask)
+        else:
+            state.hold(decoded.block.rank, mask)
 
-    def _call(self, frame: Frame, decoded: Decoded, ending: Instruction, mask: Array) -> Array:
-        """Run a device function and return the threads that come back from it."""
-        call, location = decoded.call, frame.locate(ending)
-        assert call is not None
-        values = [frame.arguments.pop(name, Pieces()) for name in call.arguments]
-        frame.mask = mask
-        if call.callee in library.FUNCTIONS:
-            result = library.FUNCTIONS[call.callee](frame, values, location)
-            frame.arguments |= dict.fromkeys(call.results, result)
-            return mask
-        if len(self._stack) > MAX_CALL_DEPTH:
+    def _return(self, state: Activation, mask: Array) -> None:
+        if state.caller:
+            state.returned = either(state.returned, mask)
+        else:
+            self._ended = self._ended | mask
+
+    def _call(
+        self, state: Activation, decoded: Decoded, site: CallSite, location: Location, mask: Array
+    ) -> None:
+        frame = state.frame
+        values = [frame.arguments.pop(name, Pieces()) for name in site.arguments]
+        if site.callee in library.FUNCTIONS:
+            frame.mask = mask
+            result = library.FUNCTIONS[site.callee](frame, values, location)
+            self._deliver(frame, dict.fromkeys(site.results, result), mask)
+            state.send_on(decoded, mask)
+            return
+        for callee, threads in self._callees(state, site, location, mask):
+            self._enter(state, decoded, callee, values, location, threads)
+
+    def _callees(
+        self, state: Activation, site: CallSite, location: Location, mask: Array
+    ) -> Iterator[tuple[Function, Array]]:
+        """Each function that a call goes to, with the threads that go there."""
+        if site.callee in self.program.functions:
+            yield self.program.functions[site.callee], mask
+            return
+        shape = self.context.batch.shape
+        pointers = state.code.operands.reader(site.callee, "u64")(state.frame)
+        functions = {function_address(name): f for name, f in self.program.functions.items()}
+        for address in np.unique(spread(pointers, shape)[spread(mask, shape)]).tolist():
+            if address not in functions:
+                raise HalolabError(
+                    f"{location}: this call goes through a pointer ({address:#x}) that points to "
+                    "no __device__ function. Set it in device code before it is used."
+                )
+            yield functions[address], mask & (pointers == address)
+
+    def _enter(
+        self,
+        state: Activation,
+        decoded: Decoded,
+        callee: Function,
+        values: list[Pieces],
+        location: Location,
+        mask: Array,
+    ) -> None:
+        callers = [each.code.function for each in state.enclosing()]
+        if len(callers) > MAX_CALL_DEPTH:
             raise HalolabError(
                 f"{location}: calls are nested more than {MAX_CALL_DEPTH} deep, which is the "
                 "simulator's limit. Check the recursion's base case, or use a loop."
             )
-        callee = self.program.functions[call.callee]
-        arguments = {p.name: value for p, value in zip(callee.parameters, values, strict=True)}
-        # A recursive call gets local arrays of its own.
-        recursive = any(state.code.function is callee for state in self._stack)
-        stack = [v.name for v in callee.variables.values() if recursive and v.space == "local"]
-        saved = {name: self.context.memory.symbols[name].data.copy() for name in stack}
-        finished = self._execute(callee, mask, arguments, location)
-        for name, data in saved.items():
-            self.context.memory.symbols[name].data = data
-        for name, declared in zip(call.results, callee.results, strict=True):
-            returned = finished.arguments.get(declared.name, Pieces())
-            for offset, earlier in frame.arguments.get(name, Pieces()).items():
-                if mask is not EVERYONE and offset in returned:  # others have not read theirs yet
-                    new = returned[offset]
-                    returned[offset] = np.where(mask, new, earlier.view(new.dtype))
-            frame.arguments[name] = returned
-        return mask if self._exited is None else mask & ~self._exited
+        call = self._activate(callee, mask, location, callers.count(callee))
+        call.caller, call.site, call.frame.place = state, decoded, state.frame.place
+        call.frame.arguments = {p.name: v for p, v in zip(callee.parameters, values, strict=True)}
+        state.calls.append(call)
+        self._resume(call)
+        self._take_back(state, call)
 
-    def _release(self, state: _Activation) -> None:
+    def _take_back(self, state: Activation, call: Activation) -> None:
+        """Let the threads that have returned from a call go on in its caller."""
+        assert call.site and call.site.ending and call.site.ending.call
+        if call.returned is not None:
+            declared = (call.frame.arguments.get(r.name) for r in call.code.function.results)
+            results = zip(call.site.ending.call.results, declared, strict=True)
+            self._deliver(state.frame, {name: p for name, p in results if p}, call.returned)
+            state.send_on(call.site, call.returned)
+            call.returned = None
+        if not (call.waiting or call.held or call.calls):
+            state.calls.remove(call)
+
+    @staticmethod
+    def _deliver(frame: Frame, results: dict[str, Pieces], mask: Array) -> None:
+        for name, result in results.items():
+            target = frame.arguments.setdefault(name, Pieces())  # others may not have read theirs
+            for offset, value in result.values.items():
+                target.write(offset, value, mask)
+                target.write_tag(offset, result.tags.get(offset), mask)
+
+    @staticmethod
+    def _held(root: Activation) -> Iterator[_Held]:
+        for state in root.within():
+            for rank, mask in state.held.items():
+                decoded = state.code.blocks[rank]
+                assert decoded.ending
+                yield _Held(state, decoded, decoded.ending, mask)
+
+    def _all_here(self, arrival: warps.Arrival) -> bool:
+        mask = arrival.mask
+        return mask is EVERYONE or not (mask & ~warps.ready([arrival], self._ended)).any()
+
+    def _release_warps(self, held: list[_Held]) -> None:
+        """No thread can run, so everyone who will come to a meeting is there."""
+        sorts: dict[str, list[tuple[_Held, warps.Arrival]]] = defaultdict(list)
+        for each in held:
+            assert each.ending.meeting
+            arrival = warps.Arrival(each.ending.meeting, each.state.frame, each.mask)
+            sorts[arrival.meeting.sort].append((each, arrival))
+        groups = list(sorts.values())
+        ready = ((g, warps.ready([arrival for _, arrival in g], self._ended)) for g in groups)
+        # If a mask names lanes that wait elsewhere, the result is undefined. Go on without them.
+        group, going = next((pair for pair in ready if pair[1].any()), (groups[0], EVERYONE))
+        arrivals = []
+        for (state, decoded, _, mask), arrival in group:
+            if (mask & going).any():
+                del state.held[decoded.block.rank]
+                if (staying := mask & ~going).any():
+                    state.hold(decoded.block.rank, staying)
+                state.protect_all()
+                state.send_on(decoded, mask & going)
+                arrivals.append(arrival._replace(mask=mask & going))
+        warps.meet(arrivals, self._ended)
+
+    def _release_barriers(self, held: list[_Held]) -> None:
         """Every thread has reached a barrier or ended, so all may go on."""
         arrivals = []
-        frame, operands = state.frame, state.code.operands
-        for rank, mask in state.at_barrier.items():
-            decoded = state.code.blocks[rank]
-            barrier = decoded.ending
-            assert barrier is not None and self._kernel_block is not None
+        for state, decoded, ending, mask in held:
+            frame, operands, barrier = state.frame, state.code.operands, ending.instruction
             if "red" in barrier.modifiers:
-                frame.mask, frame.protected = mask, frozenset(operands.numbers.values())
+                frame.mask = mask
+                state.protect_all()
                 votes = operands.reader(barrier.operands[-1], "pred")(frame)
                 operands.writer(barrier.operands[0])(frame, self._tally(barrier, votes, mask))
-            place = decoded.block if frame.caller is None else self._kernel_block
+            place = frame.place if state.caller else decoded.block
             arrivals.append((place, frame.locate(barrier), mask))
-            _join(state.waiting, decoded.block.successors[0].rank, mask)
-        state.at_barrier.clear()
+            del state.held[decoded.block.rank]
+            state.send_on(decoded, mask)
         for observer in self.context.observers:
             observer.on_barrier(arrivals)
 
@@ -201,53 +277,3 @@ class Machine:
         if "and" in barrier.modifiers:
             return np.asarray(yes == spread(mask, shape).sum(axis=1, keepdims=True))
         return yes if "popc" in barrier.modifiers else yes > 0
-
-    def _watch_loop(self, state: _Activation, latch: Block, loop: Loop, mask: Array) -> None:
-        trips = state.trips[latch.rank] = state.trips.get(latch.rank, 0) + 1
-        for inner in range(latch.successors[0].rank, latch.rank) if len(state.trips) > 1 else ():
-            if state.trips.pop(inner, None):  # inner loops start afresh
-                state.snapshots.pop(inner, None)
-        if loop.polls and trips % _WATCH_EVERY == 0:
-            state.step_aside = latch.rank
-        # Threads held at a barrier may be in another trip of an outer loop than they seem.
-        if loop.control is not None and trips % _WATCH_EVERY < 2 and not state.at_barrier:
-            self._compare_trips(state, latch, loop, mask)
-        # Blame a loop that has run long without a break, not one that merely lies inside it.
-        if self.steps > MAX_STEPS and (trips > _WATCH_EVERY**2 or self.steps > 1.1 * MAX_STEPS):
-            self._stop_endless(
-                state.frame.locate(loop.instruction),
-                mask,
-                f"is still in this loop after {MAX_STEPS:,} instructions, the simulator's limit",
-                "Check that the counter moves towards its bound and cannot step over it. If the "
-                "loop really is that long, use a smaller input.",
-            )
-
-    def _compare_trips(self, state: _Activation, latch: Block, loop: Loop, mask: Array) -> None:
-        """A thread whose exit test sees the same values on two trips running will never leave."""
-        live = latch.live_in
-        numbers = state.code.operands.numbers
-        now = [mask, *(state.frame.registers[numbers[r]] for r in loop.control or () if r in live)]
-        before = state.snapshots.pop(latch.rank, None)
-        if state.trips[latch.rank] % _WATCH_EVERY == 0:
-            state.snapshots[latch.rank] = now
-            return
-        if before is None:
-            return
-        stuck = mask & before[0]
-        for old, new in zip(before[1:], now[1:], strict=True):
-            stuck = stuck & (old.view(new.dtype) == new)
-        if stuck.any():
-            self._stop_endless(
-                state.frame.locate(loop.instruction),
-                stuck,
-                "can never leave this loop: nothing that its exit depends on changes",
-                "Check the step: it may be zero after an integer division, or change another "
-                "variable than the one that is tested.",
-            )
-
-    def _stop_endless(self, location: Location, mask: Array, what: str, cause: str) -> None:
-        batch = self.context.batch
-        block, thread = batch.who(batch.thread_ids[batch.first_of(mask)])
-        raise KernelFaultError(
-            Fault("endless-loop", location, block, thread, what, cause, instances=batch.count(mask))
-        )

@@ -5,17 +5,19 @@ is how a fault can be put down to one shared array among several.
 """
 
 import re
-from dataclasses import dataclass, field
+import zlib
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from halolab.errors import HalolabError
-from halolab.simulator.ptx import Variable, source_name, type_size
+from halolab.simulator.ptx import Variable, function_address, source_name, type_size
 from halolab.simulator.values import UNSIGNED, Array, is_literal, literal, spread
 
 _NEAR_BITS = 22  # shared, local, constant and parameter windows: addresses must fit 32 bits
 _FAR_BITS = 40  # global windows: wide enough for any 32-bit index
-_POISON = 0xFF  # fresh shared and local memory reads as NaN, so that using it shows
+_FAR_WINDOWS = 1 << 22
+POISON = 0xFF  # fresh shared and local memory reads as NaN, so that using it shows
 
 
 @dataclass(eq=False)
@@ -26,6 +28,8 @@ class Buffer:
     data: Array  # bytes
     item_size: int
     is_const: bool = False
+    holds_structs: bool = False
+    identity: str = ""  # equal for the same array in every launch, so that its address is too
 
 
 @dataclass(eq=False)
@@ -38,6 +42,7 @@ class Region:
     base: int = 0
     item_size: int = 0  # 0 when the declaration does not say
     is_const: bool = False
+    holds_structs: bool = True  # or may
     data: Array = field(default_factory=lambda: np.zeros(0, np.uint8))
     rows: Array | None = None  # the row of each thread in the running batch
     written: bool = False
@@ -53,13 +58,17 @@ class Region:
 
     def surrounds(self, addresses: Array) -> Array:
         """Which addresses lie in this array or in the margin around it."""
-        bits = _FAR_BITS if self.space == "global" else _NEAR_BITS
-        near: Array = addresses >> bits == self.base >> bits
-        if self.space != "global":  # an index that wrapped round in 32 bits may be added in 64
-            near = (addresses >> _FAR_BITS == 0) & (
-                addresses >> bits & (1 << 32 - bits) - 1 == self.base >> bits
-            )
+        near: Array
+        if self.base >> _FAR_BITS:
+            near = addresses >> _FAR_BITS == self.base >> _FAR_BITS
+        else:  # an index that wrapped round in 32 bits may be added in 64
+            window = (addresses & 0xFFFFFFFF) >> _NEAR_BITS
+            near = (addresses >> _FAR_BITS == 0) & (window == self.base >> _NEAR_BITS)
         return near
+
+    def twin(self, data: Array) -> "Region":
+        """A region of the same layout, for an observer's notes on each byte of this one."""
+        return replace(self, data=data, written=True)
 
     def cells(self, offsets: Array, unit: int) -> Array:
         """Indices into the storage, seen as `unit`-byte cells, of byte offsets into the array."""
@@ -101,22 +110,40 @@ class Memory:
     def __init__(self) -> None:
         self.regions: list[Region] = []
         self.symbols: dict[str, Region] = {}
+        self.shared_bytes = 0
         self._windows: dict[int, Region] = {}
-        self._shared_bytes = 0
+        self._near_windows = 0
+        self._recursive: dict[tuple[str, int], Region] = {}
 
-    def add(self, region: Region, align: int = 1) -> Region:
-        bits = _FAR_BITS if region.space == "global" else _NEAR_BITS
-        window = 1 + sum((r.space == "global") == (bits == _FAR_BITS) for r in self.regions)
-        if bits == _NEAR_BITS and window >= 1 << 31 - _NEAR_BITS:
+    def add_buffer(self, buffer: Buffer) -> Region:
+        region = Region(buffer.name, "global", buffer.data.size, data=buffer.data)
+        region.item_size, region.is_const = buffer.item_size, buffer.is_const
+        region.holds_structs = buffer.holds_structs
+        return self._add_far(region, buffer.identity or buffer.name)
+
+    def _add_far(self, region: Region, identity: str) -> Region:
+        """Place an array by its identity, so that pointers to it last from launch to launch."""
+        window = 1 + zlib.crc32(identity.encode()) % _FAR_WINDOWS
+        while window << _FAR_BITS in self._windows:
+            window += 1
+        return self._add(region, window, _FAR_BITS)
+
+    def _add_near(self, region: Region, align: int) -> Region:
+        self._near_windows += 1
+        if self._near_windows >= 1 << 31 - _NEAR_BITS:
             raise HalolabError(
                 "This kernel has more than 511 shared, local and constant arrays, which is the "
                 "simulator's limit. Merge some of them."
             )
-        region.base = window << bits | 1 << bits - 1
+        self._add(region, self._near_windows, _NEAR_BITS)
         if region.space == "shared":  # keep the banks and alignment of arrays laid end to end
-            self._shared_bytes += -self._shared_bytes % align
-            region.base += self._shared_bytes
-            self._shared_bytes += region.size
+            self.shared_bytes += -self.shared_bytes % align
+            region.base += self.shared_bytes
+            self.shared_bytes += region.size
+        return region
+
+    def _add(self, region: Region, window: int, bits: int) -> Region:
+        region.base = window << bits | 1 << bits - 1
         self._windows[window << bits] = region
         self.regions.append(region)
         return region
@@ -127,12 +154,24 @@ class Memory:
         region = next((r for r in self.regions if is_dynamic and r.is_dynamic), None)
         if region is None:
             name = "local" if variable.space == "local" else source_name(variable.name)
-            name = variable.label or name
             size = dynamic_bytes if is_dynamic else variable.size
-            region = Region(name, variable.space, size, is_dynamic=is_dynamic)
-            self.add(region, variable.align)
+            region = Region(variable.label or name, variable.space, size, is_dynamic=is_dynamic)
+            if variable.space == "global":
+                self._add_far(region, variable.name)
+            else:
+                self._add_near(region, variable.align)
         self.symbols[variable.name] = region
         return region
+
+    def region_of(self, symbol: str, depth: int) -> Region:
+        """A variable's storage. Each level of a recursion has local variables of its own."""
+        region = self.symbols[symbol]
+        if depth == 0 or region.space != "local":
+            return region
+        if (symbol, depth) not in self._recursive:
+            own = replace(region, data=np.full_like(region.data, POISON))
+            self._recursive[symbol, depth] = self._add_far(own, f"{symbol} {depth}")
+        return self._recursive[symbol, depth]
 
     def initial_bytes(self, variable: Variable) -> Array:
         """What a constant or global variable holds before anything is stored in it."""
@@ -148,9 +187,10 @@ class Memory:
     def _pointer_in_initializer(self, text: str) -> int:
         # For example "generic(table)+8", or one byte of such an address: "0xFF00(generic(table))".
         match = re.fullmatch(r"(?:(0x\w+)\()?(?:generic\()?([\w$]+)\)?(?:\+(\d+))?\)?", text)
-        if not match or match[2] not in self.symbols:
+        if not match:
             return 0
-        address = self.symbols[match[2]].base + int(match[3] or 0)
+        variable = self.symbols.get(match[2])
+        address = variable.base + int(match[3] or 0) if variable else function_address(match[2])
         return address >> int(match[1], 16).bit_length() - 8 & 0xFF if match[1] else address
 
     def start_batch(self, blocks: int, threads: int) -> None:
@@ -159,7 +199,7 @@ class Memory:
             if region.space in ("shared", "local"):
                 per_block = 1 if region.space == "shared" else threads
                 region.rows = np.arange(blocks * per_block).reshape(blocks, per_block)
-                region.data = np.full(region.rows.size * region.pitch, _POISON, np.uint8)
+                region.data = np.full(region.rows.size * region.pitch, POISON, np.uint8)
 
     def region_at(self, address: int) -> Region | None:
         bits = _FAR_BITS if address >> _FAR_BITS else _NEAR_BITS

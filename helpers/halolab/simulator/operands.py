@@ -6,8 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from halolab.simulator.events import Batch
-from halolab.simulator.frame import Frame, Reader, Writer
-from halolab.simulator.ptx import Function, Program, type_size
+from halolab.simulator.frame import Frame, Reader, TagReader, TagWriter, Writer
+from halolab.simulator.ptx import Function, Program, function_address, type_size
+from halolab.simulator.tags import Tag
 from halolab.simulator.values import (
     DTYPES,
     UNSIGNED,
@@ -58,6 +59,8 @@ class Operands:
         if is_literal(operand) or operand == "WARP_SZ":
             value = literal(str(WARP) if operand == "WARP_SZ" else operand, ptx_type)
             return lambda frame: value
+        if operand in self.program.functions:
+            return self.reader(str(function_address(operand)), ptx_type)
         if operand.startswith("%"):
             special = _special_register(operand)
             return lambda frame: special(frame.context.batch).astype(dtype)
@@ -65,7 +68,7 @@ class Operands:
         if not self._has_address(name):
             raise UnsupportedError
         return lambda frame: np.full(
-            (1, 1), frame.context.memory.symbols[name].base + offset
+            (1, 1), frame.context.memory.region_of(name, frame.depth).base + offset
         ).astype(dtype)
 
     def _has_address(self, name: str) -> bool:
@@ -79,6 +82,23 @@ class Operands:
             return lambda frame, value: None
         number, size = self.numbers[operand], self.size(operand)
         return lambda frame, value: frame.write(number, resize(value, size))
+
+    def tag_reader(self, operand: str) -> TagReader:
+        number = self.numbers.get(operand.lstrip("!"), -1)
+        return lambda frame: frame.tags.get(number)
+
+    def tag_writer(self, operand: str) -> TagWriter:
+        if operand == "_":
+            return lambda frame, tag: None
+        number = self.numbers[operand]
+        is_predicate = self.function.registers[operand] == "pred"
+        dtype = np.dtype(bool) if is_predicate else self.blank[number].dtype
+
+        def write(frame: Frame, tag: Tag | None) -> None:
+            if tag or frame.tags:
+                frame.write_tag(number, tag and Tag(tag.bits.astype(dtype, copy=False), tag.origin))
+
+        return write
 
     def address(self, operand: str) -> Reader:
         base, offset = split_address(operand)

@@ -1,8 +1,10 @@
 """Turn PTX text into functions, variables and instructions."""
 
 import re
+import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from halolab.errors import HalolabError
@@ -55,6 +57,16 @@ class Function:
     labels: dict[str, int] = field(default_factory=dict)
     jump_tables: dict[str, list[str]] = field(default_factory=dict)
 
+    @cached_property
+    def is_users(self) -> bool:
+        """False for CUDA's own functions, which have no line in the user's files."""
+        return self.is_kernel or any(i.location.line for i in self.instructions)
+
+
+def function_address(name: str) -> int:
+    """What a pointer to a function holds: the same in every launch, and far from all data."""
+    return 0x7F << 56 | zlib.crc32(name.encode()) << 4
+
 
 @dataclass(eq=False)
 class Program:
@@ -67,13 +79,16 @@ class Program:
         variables: list[Variable] = []
         for function in functions:
             operands = " ".join(o for i in function.instructions for o in i.operands)
-            for name in dict.fromkeys(SYMBOL.findall(operands)):
+            names = list(dict.fromkeys(SYMBOL.findall(operands)))
+            for name in names:
                 callee = self.functions.get(name)
                 variable = function.variables.get(name) or self.variables.get(name)
                 if callee and callee not in functions:
                     functions.append(callee)
                 if variable and variable.space != "param" and variable not in variables:
                     variables.append(variable)
+                    if variable.element == "u64":  # a table of pointers
+                        names += SYMBOL.findall(" ".join(variable.initial))
         return functions, variables
 
 
@@ -134,6 +149,7 @@ def parse(text: str, file_names: tuple[tuple[str, str], ...] = ()) -> Program:
         if header[6] == "{":
             function = _function(header)
             position = _Body(function, files).read(text, position)
+            _give_parameters_addresses(function)
             program.functions[function.name] = function
     for statement in (outside + text[position:]).split(";"):
         if variable := _variable(statement):
@@ -153,6 +169,31 @@ def _function(header: re.Match[str]) -> Function:
         declared(header[2]),
         int(bounds[1]) if bounds else None,
     )
+
+
+def _give_parameters_addresses(function: Function) -> None:
+    """A device function that takes a parameter's address gets a copy in local memory."""
+    for parameter in () if function.is_kernel else function.parameters:
+        takers = [
+            instruction
+            for instruction in function.instructions
+            if instruction.opcode == "mov" and instruction.operands[1] == parameter.name
+        ]
+        if not takers:
+            continue
+        copy = replace(parameter, name=f"{parameter.name}$copy", space="local")
+        unit = min(parameter.align, 8)
+        register, kind, nowhere = f"%{copy.name}", f"b{8 * unit}", Location("", 0)
+        function.variables[copy.name], function.registers[register] = copy, kind
+        for instruction in takers:
+            instruction.operands = (instruction.operands[0], copy.name)
+        prologue = []
+        for offset in range(0, parameter.size, unit):
+            source, target = f"[{parameter.name}+{offset}]", f"[{copy.name}+{offset}]"
+            prologue.append(Instruction("ld", ("param", kind), (register, source), None, nowhere))
+            prologue.append(Instruction("st", ("local", kind), (target, register), None, nowhere))
+        function.instructions[:0] = prologue
+        function.labels = {name: at + len(prologue) for name, at in function.labels.items()}
 
 
 def _variable(statement: str) -> Variable | None:

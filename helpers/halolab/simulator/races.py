@@ -1,40 +1,43 @@
 """Find races from who touched which cell between which barriers, whatever values came out.
 
 The machine runs a block in lockstep, so a racy kernel usually gives right answers here. Each cell
-therefore remembers its last writer and two of its readers, and every access is compared with those.
+therefore remembers two of its loads, two stores and two atomics, and every access is compared with
+those.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from halolab.simulator.events import Access, Batch, Part
+from halolab.simulator.bad_addresses import VERBS
+from halolab.simulator.events import Access, Batch, Fault, Part
 from halolab.simulator.memory import Region
 from halolab.simulator.ptx import Location
-from halolab.simulator.values import UNSIGNED, WARP, Array, spread
+from halolab.simulator.values import UNSIGNED, Array, spread
+from halolab.simulator.witnesses import (
+    OTHER_BLOCK,
+    SAME_BLOCK,
+    SAME_WARP,
+    SITE,
+    THREAD,
+    TIME,
+    Clock,
+    Rivals,
+    Witnesses,
+)
 
-_THREAD, _TIME, _SITE = range(3)  # the rows of a record; a time of 0 means that there is none
 _MAX_PENDING = 128
 
 
-class Site(NamedTuple):
+class _Site(NamedTuple):
     location: Location
-    kind: str  # "load", "store", "atomic" or "compare-and-swap"
-
-
-class Race(NamedTuple):
-    region: Region
-    offset: int
-    earlier: Site
-    earlier_thread: int
-    later: Site
-    later_thread: int
-    instances: int
+    kind: str  # "load", "store" or "atomic"
+    is_swap: bool  # compare-and-swap, whose retry loop starts with a plain read
 
 
 class _Touch(NamedTuple):
-    """An access that has not been entered in the records yet."""
+    """One access of one array."""
 
     part: Part
     width: int
@@ -42,33 +45,45 @@ class _Touch(NamedTuple):
     site: int
 
 
-class Shadow:
-    """The records of one array, a column for each cell of `unit` bytes."""
+class _Shadow:
+    """The records of one array, in cells of `unit` bytes."""
 
-    def __init__(self, region: Region, unit: int) -> None:
+    def __init__(self, region: Region, unit: int, clock: Clock) -> None:
         self.region, self.unit = region, unit
-        cells = len(region.data) // unit
-        self.writer, self.reader, self.other_reader = (
-            np.zeros((3, cells), np.int32) for _ in range(3)
-        )
-        self.pending: list[_Touch] = []  # reads matter only if a write follows
-        self.last_write = 0
+        self.seen = {kind: Witnesses(len(region.data) // unit, clock) for kind in VERBS}
+        self.pending: list[_Touch] = []  # loads, which matter only if a write follows
         self.co_writers: list[Array] = []  # (cell, thread) pairs that stored one same value
 
     def refine(self, unit: int) -> None:
         """Use smaller cells from now on, for an array of chars or shorts."""
         factor, self.unit = self.unit // unit, unit
-        self.writer, self.reader, self.other_reader = (
-            np.repeat(record, factor, axis=1)
-            for record in (self.writer, self.reader, self.other_reader)
-        )
+        for witnesses in self.seen.values():
+            witnesses.split_cells(factor)
 
-    def cells(self, part: Part, width: int, batch: Batch) -> tuple[Array, Array]:
+    def cells(self, touch: _Touch, batch: Batch) -> tuple[Array, Array]:
         """Every cell that an access covers, and the thread that covers it."""
-        active, per_thread = spread(part.mask, batch.shape), width // self.unit
-        first = spread(self.region.cells(part.offsets, self.unit), batch.shape)[active]
+        active, per_thread = spread(touch.part.mask, batch.shape), touch.width // self.unit
+        first = spread(self.region.cells(touch.part.offsets, self.unit), batch.shape)[active]
         cells = (first[:, None] + np.arange(per_thread)).ravel()
         return cells, np.repeat(batch.thread_ids[active], per_thread)
+
+    def enter_loads(self, batch: Batch) -> None:
+        for touch in self.pending:
+            self.seen["load"].enter(*self.cells(touch, batch), touch.time, touch.site)
+        self.pending.clear()
+
+
+class _Check(NamedTuple):
+    """An access, laid out cell by cell to be compared with the records."""
+
+    shadow: _Shadow
+    touch: _Touch
+    cells: Array
+    threads: Array
+    since: int  # every access up to this time is ordered before it
+
+    def rivals(self, kind: str) -> Rivals | None:
+        return self.shadow.seen[kind].rivals(self.cells, self.threads, self.since)
 
 
 def _pairs(cells: Array, threads: Array) -> Array:
@@ -77,170 +92,176 @@ def _pairs(cells: Array, threads: Array) -> Array:
 
 
 class RaceFinder:
-    def __init__(self, report: Callable[[Race], None]) -> None:
+    def __init__(self, report: Callable[[Fault], None], trusts_global: bool) -> None:
         self.report = report
-        self.shadows: dict[Region, Shadow] = {}
-        self._sites: dict[Site, int] = {}
-        self._now = 0
+        self.trusts_global = trusts_global
+        self.clock = Clock()
+        self._shadows: dict[Region, _Shadow] = {}
+        self._sites: dict[_Site, int] = {}
 
     def start_batch(self, batch: Batch) -> None:
         self.batch = batch
-        self._block_synced = np.zeros(batch.blocks, np.int32)  # when each last passed a barrier
-        self._warp_synced = np.zeros(batch.blocks * batch.threads, np.int32)
-        self.shadows = {r: shadow for r, shadow in self.shadows.items() if r.space == "global"}
+        self.clock.start_batch(batch)
+        self._shadows = {r: shadow for r, shadow in self._shadows.items() if r.space == "global"}
 
     def end_batch(self) -> None:
-        for shadow in self.shadows.values():
+        for shadow in self._shadows.values():
             if shadow.region.space == "global":
-                self._enter_reads(shadow)
+                shadow.enter_loads(self.batch)
             shadow.co_writers.clear()
 
     def barrier(self, blocks: Array) -> None:
-        self._now += 1
-        self._block_synced[blocks] = self._now
-        for shadow in self.shadows.values():
+        self.clock.barrier(blocks)
+        for shadow in self._shadows.values():
             if blocks.all() and shadow.region.space == "shared":
                 shadow.pending.clear()
                 shadow.co_writers.clear()
 
-    def warp_barrier(self, mask: Array) -> None:
-        self._now += 1
-        self._warp_synced[spread(mask, self.batch.shape).ravel()] = self._now
-
-    def shadow(self, region: Region, width: int) -> Shadow:
-        if region not in self.shadows:
-            self.shadows[region] = Shadow(region, min(width, 4))
-        if width < self.shadows[region].unit:
-            self.shadows[region].refine(width)
-        return self.shadows[region]
+    def written(self, name: str) -> Array | None:
+        """Which elements of a global array were stored to; None if none were."""
+        for region, shadow in self._shadows.items():
+            if (region.name, region.space) == (name, "global") and region.written:
+                times = shadow.seen["store"].latest[TIME] | shadow.seen["atomic"].latest[TIME]
+                step = region.element_size(shadow.unit) / shadow.unit
+                stored: Array = times[np.arange(0, len(times), step).astype(int)] > 0
+                return stored
+        return None
 
     def access(self, access: Access, part: Part) -> None:
-        kind = "compare-and-swap" if "cas" in access.instruction.modifiers else access.kind
-        self._now += 1
-        site = self._sites.setdefault(Site(access.location, kind), len(self._sites))
-        shadow, touch = (
-            self.shadow(part.region, access.width),
-            _Touch(part, access.width, self._now, site),
-        )
-        if kind == "load":
-            self._read(shadow, touch)
-        else:
-            self._write(shadow, touch, access.values)
+        region = part.region
+        if region not in self._shadows:
+            self._shadows[region] = _Shadow(region, min(access.width, 4), self.clock)
+        shadow = self._shadows[region]
+        if access.width < shadow.unit:
+            shadow.refine(access.width)
+        site = _Site(access.location, access.kind, "cas" in access.instruction.modifiers)
+        number = self._sites.setdefault(site, len(self._sites))
+        touch = _Touch(part, access.width, self.clock.tick(), number)
+        since = int(self.clock.block_synced.min()) if region.space == "shared" else 0
+        if access.kind == "load":
+            self._load(shadow, touch, since)
+            return
+        shadow.enter_loads(self.batch)
+        check = _Check(shadow, touch, *shadow.cells(touch, self.batch), since)
+        if access.kind == "store":
+            self._store(check, access.values)
+            return
+        self._report(check, check.rivals("store"))
+        if not site.is_swap:
+            self._report(check, check.rivals("load"))
+        shadow.seen["atomic"].enter(check.cells, check.threads, touch.time, touch.site)
 
-    def _unordered(self, record: Array, threads: Array) -> Array:
-        """Where the recorded access is by another thread, with no barrier since."""
-        batch, other, when = self.batch, record[_THREAD], record[_TIME]
-        own = threads - batch.first * batch.threads
-        same_block = other // batch.threads == threads // batch.threads
-        same_warp = same_block & (other % batch.threads // WARP == own % batch.threads // WARP)
-        synced = same_block & (when < self._block_synced[own // batch.threads])
-        synced |= same_warp & (when < self._warp_synced[own])
-        unordered: Array = (when > 0) & (other != threads) & ~synced
-        return unordered
-
-    def _kinds(self, record: Array, *kinds: str) -> Array:
-        chosen: Array = np.array([site.kind in kinds for site in self._sites])[record[_SITE]]
-        return chosen
-
-    def _read(self, shadow: Shadow, touch: _Touch) -> None:
-        quiet_since = self._block_synced.min() if shadow.region.space == "shared" else 0
-        if shadow.last_write > quiet_since:
-            cells, threads = shadow.cells(touch.part, touch.width, self.batch)
-            writer = shadow.writer[:, cells]
-            if (racing := self._unordered(writer, threads)).any():
-                # A retry loop starts with a plain read, and a thread may read what it stored too.
-                racing &= ~self._kinds(writer, "compare-and-swap")
-                if shadow.co_writers:
-                    racing &= ~np.isin(_pairs(cells, threads), np.concatenate(shadow.co_writers))
-                self._report(shadow, racing, cells, writer, threads, touch.site)
+    def _load(self, shadow: _Shadow, touch: _Touch, since: int) -> None:
+        if max(shadow.seen["store"].last_time, shadow.seen["atomic"].last_time) > since:
+            check = _Check(shadow, touch, *shadow.cells(touch, self.batch), since)
+            if stores := check.rivals("store"):  # a thread may read what it stored too
+                pairs = np.concatenate([np.zeros(0, np.int64), *shadow.co_writers])
+                self._report(check, stores, np.isin(_pairs(check.cells, check.threads), pairs))
+            if atomics := check.rivals("atomic"):
+                swaps = np.array([site.is_swap for site in self._sites])
+                self._report(check, atomics, swaps[atomics.record[SITE]])
         shadow.pending.append(touch)
         if len(shadow.pending) > _MAX_PENDING:
-            self._enter_reads(shadow)
+            shadow.enter_loads(self.batch)
 
-    def _enter_reads(self, shadow: Shadow) -> None:
-        """Keep each cell's latest reader, and one more that a write by that reader would race."""
-        for touch in shadow.pending:
-            cells, threads = shadow.cells(touch.part, touch.width, self.batch)
-            for order in (slice(None, None, -1), slice(None)):  # the first thread, then the last
-                old, spare = shadow.reader[:, cells], shadow.other_reader[:, cells]
-                shadow.reader[_THREAD, cells[order]] = threads[order]
-                shadow.reader[_TIME, cells], shadow.reader[_SITE, cells] = touch.time, touch.site
-                new = shadow.reader[_THREAD, cells]
-                keep = self._distance(old, new) > self._distance(spare, new)
-                shadow.other_reader[:, cells[keep]] = old[:, keep]
-        shadow.pending.clear()
-
-    def _distance(self, record: Array, threads: Array) -> Array:
-        """0 if ordered; else 1 within a warp, 2 within a block and 3 between blocks."""
-        (block, place), (own_block, own_place) = (
-            np.divmod(ids, self.batch.threads) for ids in (record[_THREAD], threads)
-        )
-        apart = np.where(block != own_block, 3, 1 + (place // WARP != own_place // WARP))
-        distance: Array = apart * self._unordered(record, threads)
-        return distance
-
-    def _write(self, shadow: Shadow, touch: _Touch, values: list[Array]) -> None:
-        self._enter_reads(shadow)
-        cells, threads = shadow.cells(touch.part, touch.width, self.batch)
-        writer = shadow.writer[:, cells]
-        after_other = self._unordered(writer, threads)
-        after_atomic = self._kinds(writer, "atomic", "compare-and-swap")
-        if values:
-            for racing, record in self._store_conflicts(
-                shadow, touch, values, cells, threads, after_other, after_atomic
-            ):
-                self._report(shadow, racing, cells, record, threads, touch.site)
-        else:  # atomics race only with plain stores
-            self._report(shadow, after_other & ~after_atomic, cells, writer, threads, touch.site)
-        shadow.writer[_THREAD, cells] = threads
-        shadow.writer[_TIME, cells], shadow.writer[_SITE, cells] = touch.time, touch.site
-        shadow.last_write = touch.time
-
-    def _store_conflicts(
-        self,
-        shadow: Shadow,
-        touch: _Touch,
-        values: list[Array],
-        cells: Array,
-        threads: Array,
-        after_other: Array,
-        after_atomic: Array,
-    ) -> Iterator[tuple[Array, Array]]:
-        """Which threads race with which record: the last writer, each reader, and each other."""
-        active, writer = spread(touch.part.mask, self.batch.shape), shadow.writer[:, cells]
+    def _store(self, check: _Check, values: list[Array]) -> None:
+        """Threads may store one same value, since their order then makes no difference."""
+        shadow, touch, cells, threads, _ = check
+        active, stores = spread(touch.part.mask, self.batch.shape), shadow.seen["store"]
         bits = [spread(v, self.batch.shape)[active].view(UNSIGNED[v.itemsize]) for v in values]
         new = np.stack(bits, axis=1).view(UNSIGNED[shadow.unit]).ravel()
-        unchanged = (shadow.region.view(shadow.unit)[cells] == new) & ~after_atomic
-        yield after_other & ~unchanged, writer
-        own_block = threads // self.batch.threads - self.batch.first
-        repeats = unchanged & (after_other | (writer[_TIME] > self._block_synced[own_block]))
-        for readers in (shadow.reader, shadow.other_reader):
-            if (record := readers[:, cells])[_TIME].any():
-                yield self._unordered(record, threads) & ~repeats, record
-        shadow.writer[_THREAD, cells] = np.arange(len(cells))  # borrowed, to see who shares a cell
-        rival = shadow.writer[_THREAD, cells]
-        yield (
-            new[rival] != new,
-            np.stack(np.broadcast_arrays(threads[rival], touch.time, touch.site)),
+        unchanged = shadow.region.view(shadow.unit)[cells] == new
+        synced = self.clock.block_synced[threads // self.batch.threads - self.batch.first]
+        repeats = unchanged & (stores.latest[TIME, cells] > synced)
+        if earlier := check.rivals("store"):
+            self._report(check, earlier, unchanged)
+            agreeing = unchanged & (earlier.distance > 0)
+            repeats |= agreeing
+            for ids in (threads, earlier.record[THREAD]):
+                shadow.co_writers.append(_pairs(cells, ids)[agreeing])
+        self._report(check, check.rivals("atomic"))
+        self._report(check, check.rivals("load"), repeats)
+        stores.enter(cells, threads, touch.time, touch.site)
+        if (stores.latest[THREAD, cells] != threads).any():
+            self._store_together(check, new)
+
+    def _store_together(self, check: _Check, new: Array) -> None:
+        """Several threads store to one cell in this very instruction."""
+        shadow, touch, cells, threads, _ = check
+        _, from_end, group, sizes = np.unique(
+            cells[::-1], return_index=True, return_inverse=True, return_counts=True
         )
-        if (agreeing := (after_other & unchanged) | (threads[rival] != threads)).any():
-            others = np.where(after_other & unchanged, writer[_THREAD], threads[rival])
-            shadow.co_writers += [_pairs(cells, ids)[agreeing] for ids in (threads, others)]
+        last = (len(cells) - 1 - from_end)[group[::-1]]
+        record = np.stack(np.broadcast_arrays(threads[last], touch.time, touch.site))
+        self._report(check, Rivals(record, self.clock.distance(record, threads)), new[last] == new)
+        shadow.co_writers.append(_pairs(cells, threads)[sizes[group[::-1]] > 1])
 
-    def _report(
-        self, shadow: Shadow, racing: Array, cells: Array, record: Array, threads: Array, site: int
-    ) -> None:
-        if not racing.any():
+    def _report(self, check: _Check, rivals: Rivals | None, excused: Array | None = None) -> None:
+        shadow, region = check.shadow, check.shadow.region
+        if rivals is None or (region.space == "global" and self.trusts_global):
             return
-        sites, region = list(self._sites), shadow.region
-        for earlier in np.unique(record[_SITE, racing]):
-            chosen = racing & (record[_SITE] == earlier)
-            first = int(chosen.argmax())
-            offset = int(cells[first]) * shadow.unit % region.pitch
-            other, own, count = int(record[_THREAD, first]), int(threads[first]), int(chosen.sum())
-            self.report(Race(region, offset, sites[earlier], other, sites[site], own, count))
+        record, distance = rivals
+        if excused is not None:
+            distance = np.where(excused, 0, distance)
+        sites = list(self._sites)
+        for earlier in np.unique(record[SITE, distance > 0]):
+            apart = np.where(record[SITE] == earlier, distance, 0)
+            shown = int(np.minimum(apart, SAME_BLOCK).argmax())  # two warps are easier to picture
+            offset = int(check.cells[shown]) * shadow.unit % region.pitch
+            race = _Race(
+                region,
+                offset // region.element_size(4),
+                sites[earlier],
+                int(record[THREAD, shown]),
+                sites[check.touch.site],
+                int(check.threads[shown]),
+                int(apart[shown]),
+            )
+            self.report(race.fault(self.batch, int(np.count_nonzero(apart))))
 
-    def ever_written(self, region: Region, width: int) -> tuple[Array, int]:
-        """For each cell of an array whether anything was stored in it, and the size of a cell."""
-        shadow = self.shadow(region, width)
-        return shadow.writer[_TIME], shadow.unit
+
+class _Race(NamedTuple):
+    region: Region
+    element: int
+    earlier: _Site
+    earlier_thread: int
+    later: _Site
+    later_thread: int
+    distance: int
+
+    def fault(self, batch: Batch, instances: int) -> Fault:
+        (block, thread), name = batch.who(self.later_thread), self.region.name
+        other_block, other_thread = batch.who(self.earlier_thread)
+        other = f"thread {other_thread}"
+        if self.distance == OTHER_BLOCK:
+            other += f" of block {other_block}"
+        here, there = self.later.location, self.earlier.location
+        where = f"line {there.line}" if there.file == here.file else there
+        what = (
+            f"{VERBS[self.later.kind]} {name}[{self.element}], and {other} "
+            f"{VERBS[self.earlier.kind]} it on {where}, with no barrier between"
+        )
+        cause = self._cause()
+        return Fault("race", here, block, thread, what, cause, name, self.element, instances, there)
+
+    def _cause(self) -> str:
+        kinds = self.earlier.kind, self.later.kind
+        if kinds == ("store", "store"):
+            return "They store different values, and either may come last."
+        if self.distance == OTHER_BLOCK:
+            return "Blocks run in any order, and no barrier can make one wait for another."
+        if kinds == ("load", "store") and self.earlier.location == self.later.location:
+            cause = "One thread may overwrite what the other has yet to read."
+        elif self.earlier.kind == "load":
+            cause = (
+                "The cell is overwritten while others may still need it. If both are meant to "
+                "use this cell, add a __syncthreads() after the reading."
+            )
+        else:
+            cause = (
+                "The cell may be used before it is ready. If both are meant to use this cell, "
+                "add a __syncthreads() after the writing."
+            )
+        if self.distance == SAME_WARP:
+            cause += " Even the lanes of one warp need not run in step."
+        return cause

@@ -10,6 +10,11 @@ from halolab.simulator.values import Array, DType
 _TINY32 = np.finfo(np.float32).tiny
 
 
+def mode_of(modifiers: tuple[str, ...]) -> str:
+    """An instruction's rounding: to nearest (rn), zero (rz), minus (rm) or plus (rp)."""
+    return next((mode for mode in modifiers if mode in ("rz", "rm", "rp")), "rn")
+
+
 def flush(value: Array) -> Array:
     """Replace float32 subnormals by zero of the same sign."""
     size = np.abs(value)
@@ -21,7 +26,7 @@ def flush(value: Array) -> Array:
 
 
 def narrow(value: Array, dtype: DType, mode: str) -> Array:
-    """Round to a narrower float type: to nearest (rn), zero (rz), minus (rm) or plus (rp)."""
+    """Round to a narrower float type."""
     nearest = value.astype(dtype)
     if mode == "rn":
         return nearest

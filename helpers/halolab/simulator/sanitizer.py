@@ -1,6 +1,5 @@
 """Collect everything that a kernel must not do into one finding per fault."""
 
-from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -8,14 +7,14 @@ import numpy as np
 
 from halolab.simulator import launch
 from halolab.simulator.barriers import BarrierChecker
-from halolab.simulator.events import Access, Batch, Dim3, Fault, Observer, Part
-from halolab.simulator.flow import Block
+from halolab.simulator.basic_blocks import BasicBlock
+from halolab.simulator.events import Access, Batch, Dim3, Fault, Observer
 from halolab.simulator.frame import KernelFaultError
+from halolab.simulator.opcodes import opcode_of
 from halolab.simulator.ptx import Location
-from halolab.simulator.races import Race, RaceFinder
-from halolab.simulator.values import Array, spread
-
-_VERBS = {"load": "reads", "store": "writes"}
+from halolab.simulator.races import RaceFinder
+from halolab.simulator.unset import UnsetValues
+from halolab.simulator.values import Array
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Finding:
     array: str | None
     index: int | None  # counted from the array's first element, whatever its dimensions
     count: int  # how many times it happened
-    other_line: int | None  # of the earlier access, in a race
+    other_line: int | None  # a race's earlier access; an unset variable's read or declaration
 
     def __repr__(self) -> str:
         return f"{self.kind}: {self.message}"
@@ -40,21 +39,21 @@ class Finding:
 class Sanitizer(Observer):
     tolerates_faults = True
 
-    def __init__(self, job: launch.Job, returns: Container[Location]) -> None:
-        """`returns` are the source lines at which a jump is a thread leaving on purpose."""
+    def __init__(self, job: launch.Job) -> None:
         self._job = job
         self._faults: dict[object, Fault] = {}
-        self._races = RaceFinder(self._on_race)
-        self._barriers = BarrierChecker(self.on_fault, returns)
         code = [i for f in job.program.reachable(job.kernel)[0] for i in f.instructions]
-        opcodes = {instruction.opcode for instruction in code}
+        has_fences = any(opcode_of(instruction).orders_memory for instruction in code)
+        has_atomics = any(instruction.opcode in ("atom", "red") for instruction in code)
         # Fences with atomics order accesses in ways that barriers do not show.
-        self._trusts_global = bool(opcodes & {"membar", "fence"} and opcodes & {"atom", "red"})
+        self._races = RaceFinder(self.on_fault, trusts_global=has_fences and has_atomics)
+        self._barriers = BarrierChecker(self.on_fault)
+        self._unset = UnsetValues(self.on_fault, self._barriers)
 
     def run(self) -> launch.Outcome | None:
         """Run the job; None if it had to be stopped."""
         try:
-            return launch.run(self._job, [self])
+            return launch.run(self._job, [self, self._unset])
         except KernelFaultError as error:
             self.on_fault(error.fault)
             return None
@@ -69,43 +68,36 @@ class Sanitizer(Observer):
 
     def written(self, name: str) -> Array | None:
         """Which elements of an array argument were stored to; None if none were."""
-        for region, shadow in self._races.shadows.items():
-            if (region.name, region.space) == (name, "global") and shadow.last_write:
-                times, unit = self._races.ever_written(region, region.item_size)
-                stored: Array = times[:: max(1, region.item_size // unit)] > 0
-                return stored
-        return None
+        return self._races.written(name)
 
     def on_batch(self, batch: Batch) -> None:
         self.batch = batch
         self._races.start_batch(batch)
         self._barriers.start_batch(batch)
 
-    def on_block(self, block: Block, mask: Array, caller: Location | None) -> None:
-        if caller is None:
-            self._block = block
-            self._barriers.entry = self._barriers.entry or block
-        last = block.instructions[-1] if block.instructions else None
-        if last and last.opcode == "bra" and last.location.line:
-            self._barriers.branched(last.location, mask)
+    def on_block(self, block: BasicBlock, mask: Array, caller: Location | None) -> None:
+        self._barriers.entry = self._barriers.entry or block
+        if block.instructions and block.instructions[-1].guard:
+            self._barriers.branched(mask)
+
+    def on_return(self, mask: Array) -> None:
+        self._barriers.returned(mask)
 
     def on_access(self, access: Access) -> None:
         for part in access.parts:
             region = part.region
             if region.space not in ("global", "shared"):
                 continue
-            self._barriers.worked(self._block, part.mask)
-            if region.space == "shared" and access.kind != "store":
-                self._check_written(access, part)
+            self._barriers.worked(access.place, part.mask)
             read_only = region.is_const and not region.written and access.kind == "load"
             if region.space == "shared" or not read_only:
                 self._races.access(access, part)
 
-    def on_barrier(self, arrivals: list[tuple[Block, Location, Array]]) -> None:
+    def on_barrier(self, arrivals: list[tuple[BasicBlock, Location, Array]]) -> None:
         self._races.barrier(self._barriers.release(arrivals))
 
-    def on_warp_barrier(self, mask: Array) -> None:
-        self._races.warp_barrier(mask)
+    def on_warp_barrier(self, mask: Array, lanes: Array) -> None:
+        self._races.clock.warp_barrier(mask, lanes)
 
     def on_batch_end(self) -> None:
         self._barriers.end_batch()
@@ -114,102 +106,13 @@ class Sanitizer(Observer):
             self._races.end_batch()
 
     def on_fault(self, fault: Fault) -> None:
-        key = fault.kind, frozenset((fault.location, fault.other or fault.location)), fault.array
+        if fault.kind in ("out-of-bounds", "misaligned") and fault.location in self._unset.wild:
+            return  # the address was garbage, and that has been said
+        other = fault.other if fault.kind == "race" else None
+        key = fault.kind, frozenset((fault.location, other or fault.location)), fault.array
         first = self._faults.get(key)
         self._faults[key] = (
             first._replace(instances=first.instances + fault.instances) if first else fault
-        )
-
-    def _check_written(self, access: Access, part: Part) -> None:
-        region, batch = part.region, self.batch
-        times, unit = self._races.ever_written(region, access.width)
-        cells = region.cells(part.offsets, unit)
-        missing = times[cells] == 0
-        # Copying a struct also copies its padding and unused members, so some of it may be unset.
-        for word in range(1, access.width // unit):
-            missing &= times[cells + word] == 0
-        if not (missing := spread(missing & part.mask, batch.shape)).any():
-            return
-        first = batch.first_of(missing)
-        index = int(spread(part.offsets, batch.shape)[first]) // region.element_size(access.width)
-        cause = (
-            "Shared memory starts as garbage. Check that the load covers the whole tile, its "
-            "corners too, and stores zeros for ghost cells."
-        )
-        if (self._barriers.missed[first[0]] >= 0).any():
-            cause = (
-                "Some threads of this block left before the barrier, without loading their share "
-                "of "
-                "the tile. Let every thread load, and test the bounds only around the store."
-            )
-        what = f"reads {region.name}[{index}], which no thread has written"
-        who = batch.who(batch.thread_ids[first])
-        count = batch.count(missing)
-        self.on_fault(
-            Fault(
-                "uninitialized-shared",
-                access.location,
-                *who,
-                what,
-                cause,
-                region.name,
-                index,
-                count,
-            )
-        )
-
-    def _on_race(self, race: Race) -> None:
-        region, earlier, later = race.region, race.earlier, race.later
-        if region.space == "global" and self._trusts_global:
-            return
-        block, thread = self.batch.who(race.later_thread)
-        other_block, other_thread = self.batch.who(race.earlier_thread)
-        index = race.offset // region.element_size(4)
-        where = (
-            f"line {earlier.location.line}"
-            if earlier.location.file == later.location.file
-            else earlier.location
-        )
-        what = (
-            f"{_VERBS.get(later.kind, 'updates')} {region.name}[{index}], and thread {other_thread}"
-            f"{f' of block {other_block}' if other_block != block else ''} "
-            f"{_VERBS.get(earlier.kind, 'updates')} it on {where}, with no barrier between"
-        )
-        if earlier.kind == later.kind == "store":
-            cause = (
-                "Two threads store different values there. Check the index, or use atomicAdd for "
-                "a shared sum."
-            )
-        elif other_block != block:
-            cause = (
-                "Blocks run in any order and cannot wait for each other. Write to a separate "
-                "output "
-                "array, use atomicAdd for a shared sum, or use two launches."
-            )
-        elif region.space == "global":
-            cause = "Write to a separate output array, or use atomicAdd for a shared sum."
-        elif earlier.kind == "load":
-            cause = (
-                "The cell is overwritten while others may still need it: add a __syncthreads() "
-                "after the reading."
-            )
-        else:
-            cause = (
-                "The cell may be used before it is ready: add a __syncthreads() after the writing."
-            )
-        self.on_fault(
-            Fault(
-                "race",
-                later.location,
-                block,
-                thread,
-                what,
-                cause,
-                region.name,
-                index,
-                race.instances,
-                earlier.location,
-            )
         )
 
 

@@ -12,6 +12,8 @@ Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
 
 WARP = 32
+MAX_SHARED_BYTES = 48 << 10  # for one block
+LANE_BITS = np.uint32(1) << np.arange(WARP, dtype=np.uint32)
 EVERYONE: Array = np.ones((1, 1), bool)  # the mask in which all threads are active
 
 DTYPES: dict[str, DType] = {

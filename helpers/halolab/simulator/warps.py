@@ -1,38 +1,164 @@
-"""Instructions through which the lanes of a warp see each other."""
+"""Instructions at which the lanes of a warp meet, and see each other's values.
+
+Lanes need not meet at one line. As on a GPU since Volta, each waits until the lanes named in its
+mask have reached an instruction of the same sort, or have ended.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from halolab.simulator.frame import Frame, Step
+from halolab.simulator.frame import Frame, Reader, Step, TagReader, TagWriter, Writer
 from halolab.simulator.operands import Operands
 from halolab.simulator.ptx import Instruction
-from halolab.simulator.values import WARP, Array, UnsupportedError, by_warp, spread
+from halolab.simulator.tags import Tag, choose, tag_bits, tag_whole
+from halolab.simulator.values import LANE_BITS, WARP, Array, UnsupportedError, by_warp, spread
 
-_LANE_BITS = np.uint32(1) << np.arange(WARP, dtype=np.uint32)
+_REDUCTIONS: dict[str, np.ufunc] = {
+    "add": np.add,
+    "min": np.minimum,
+    "max": np.maximum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+}
 
 
-def _lanes(frame: Frame, value: Array) -> Array:
-    """For each thread, the values of all 32 lanes of its warp, on a new last axis."""
-    threads = frame.context.batch.threads
-    return by_warp(value, threads, 0)[:, np.arange(threads) // WARP]
+class Warps(NamedTuple):
+    """The warps of a batch at a meeting."""
+
+    threads: int  # in a block
+    lanes: Array  # for each thread, a bit for each lane that takes part with it
+
+    def ballot(self, condition: Array) -> Array:
+        votes: Array = ballot(condition, self.threads) & self.lanes
+        return votes
+
+    def others(self, value: Array) -> tuple[Array, Array]:
+        """On a new last axis: the value in each lane of a thread's warp, and if it takes part."""
+        values = by_warp(value, self.threads, 0)[:, np.arange(self.threads) // WARP]
+        return values, self.lanes[..., None] & LANE_BITS != 0
 
 
-def _ballot(frame: Frame, condition: Array) -> Array:
-    threads = frame.context.batch.threads
-    bits = (by_warp(condition & frame.mask, threads, 0) * _LANE_BITS).sum(-1, dtype=np.uint32)
+def _tag_from_all(warps: Warps, tag: Tag, *values: Array) -> Tag | None:
+    origins, present = warps.others(tag.origin)
+    return tag_whole(np.where(present, origins, 0).max(axis=-1), 4)
+
+
+@dataclass(frozen=True)
+class Meeting:
+    sort: str  # only instructions of one sort meet
+    members: Reader
+    readers: list[Reader]
+    writers: list[Writer]
+    tag_readers: list[TagReader]
+    tag_writer: TagWriter
+    compute: Callable[..., Sequence[Array]] | None  # from the Warps and the operands
+    follow: Callable[..., Tag | None]  # from the Warps, the first operand's tag and the operands
+
+
+class Arrival(NamedTuple):
+    meeting: Meeting
+    frame: Frame
+    mask: Array
+
+
+def ballot(condition: Array, threads: int) -> Array:
+    """For each thread, a bit for each lane of its warp in which the condition holds."""
+    bits = (by_warp(condition, threads, 0) * LANE_BITS).sum(-1, dtype=np.uint32)
     ballots: Array = bits[:, np.arange(threads) // WARP]
     return ballots
 
 
-def shuffle(instruction: Instruction, operands: Operands) -> Step:
-    mode = instruction.modifiers[-2]
-    writers = [operands.writer(name) for name in instruction.operands[0].split("|")]
-    value, amount, bounds = (operands.reader(name, "s32") for name in instruction.operands[1:4])
+def _gathered(arrivals: list[Arrival], read: Callable[[Arrival], Array]) -> Array:
+    value = read(arrivals[0])
+    for arrival in arrivals[1:]:
+        value = np.where(arrival.mask, read(arrival), value)
+    return value
 
-    def step(frame: Frame) -> None:
-        batch = frame.context.batch
-        thread = np.arange(batch.threads)[None, :]
-        lane, by, segment = thread % WARP, amount(frame) & 31, bounds(frame) >> 8 & 31
-        limit = lane & segment | bounds(frame) & 31 & ~segment
+
+def _present(arrivals: list[Arrival]) -> Array:
+    present: Array = np.logical_or.reduce(np.broadcast_arrays(*(a.mask for a in arrivals)))
+    return present
+
+
+def _members(arrivals: list[Arrival]) -> Array:
+    return _gathered(arrivals, lambda arrival: arrival.meeting.members(arrival.frame))
+
+
+def ready(arrivals: list[Arrival], ended: Array) -> Array:
+    """The threads that have no one left to wait for."""
+    threads, present = arrivals[0].frame.context.batch.threads, _present(arrivals)
+    complete: Array = present & (_members(arrivals) & ballot(~(present | ended), threads) == 0)
+    return complete
+
+
+def meet(arrivals: list[Arrival], ended: Array) -> None:
+    """Carry out instructions of one sort together. Frames must protect the registers of others."""
+    first, context = arrivals[0].meeting, arrivals[0].frame.context
+    threads, present, members = context.batch.threads, _present(arrivals), _members(arrivals)
+    if first.compute is None:
+        for observer in context.observers:
+            observer.on_warp_barrier(present, members & ~ballot(~(present | ended), threads))
+        return
+    warps = Warps(threads, members & ballot(present, threads))
+
+    def operand(i: int) -> Array:
+        return _gathered(arrivals, lambda arrival: arrival.meeting.readers[i](arrival.frame))
+
+    values = [operand(i) for i in range(len(first.readers))]
+    results = first.compute(warps, *values)
+    tag = _result_tag(arrivals, warps, values) if context.follower else None
+    for meeting, frame, mask in arrivals:
+        frame.mask = mask
+        for write, result in zip(meeting.writers, results, strict=False):
+            write(frame, result)
+        meeting.tag_writer(frame, tag)
+
+
+def _result_tag(arrivals: list[Arrival], warps: Warps, values: list[Array]) -> Tag | None:
+    tags: list[Tag | None] = [None] * len(values)
+    for meeting, frame, mask in arrivals:
+        readers = zip(meeting.tag_readers, tags, strict=True)
+        tags = [choose(mask, read(frame), old) for read, old in readers]
+    tag = tags[0] and arrivals[0].meeting.follow(warps, tags[0], *values)
+    for steering in filter(None, tags[1:]):
+        tag = choose(steering.threads, tag_whole(steering.origin, 4), tag)
+    return tag
+
+
+def _meeting(
+    instruction: Instruction,
+    operands: Operands,
+    kinds: list[str],
+    compute: Callable[..., Sequence[Array]],
+    follow: Callable[..., Tag | None] = _tag_from_all,
+) -> Meeting:
+    """`kinds` are the types of the operands that stand between the result and the mask."""
+    if "sync" not in instruction.modifiers:
+        raise UnsupportedError
+    results, *sources, members = instruction.operands
+    return Meeting(
+        instruction.name,
+        operands.reader(members, "b32"),
+        [operands.reader(name, kind) for name, kind in zip(sources, kinds, strict=True)],
+        [operands.writer(name) for name in results.split("|")],
+        [operands.tag_reader(name) for name in sources],
+        operands.tag_writer(results.split("|")[0]),
+        compute,
+        follow,
+    )
+
+
+def shuffle(instruction: Instruction, operands: Operands) -> Meeting:
+    mode = instruction.modifiers[-2]
+
+    def compute(warps: Warps, value: Array, amount: Array, bounds: Array) -> tuple[Array, Array]:
+        thread = np.arange(warps.threads)[None, :]
+        lane, by, segment = thread % WARP, amount & 31, bounds >> 8 & 31
+        limit = lane & segment | bounds & 31 & ~segment
         source = {
             "up": lane - by,
             "down": lane + by,
@@ -40,68 +166,56 @@ def shuffle(instruction: Instruction, operands: Operands) -> Step:
             "idx": lane & segment | by & ~segment,
         }[mode]
         valid = source >= limit if mode == "up" else source <= limit
-        source = np.minimum(thread - lane + np.where(valid, source, lane), batch.threads - 1)
-        values = spread(value(frame), batch.shape)
-        moved = np.take_along_axis(values, spread(source, batch.shape), axis=1)
-        for write, result in zip(writers, (moved, valid), strict=False):
-            write(frame, result)
+        source = np.minimum(thread - lane + np.where(valid, source, lane), warps.threads - 1)
+        shape = np.broadcast_shapes(value.shape, source.shape)
+        return np.take_along_axis(spread(value, shape), spread(source, shape), axis=1), valid
 
-    return step
+    def follow(warps: Warps, tag: Tag, value: Array, amount: Array, bounds: Array) -> Tag | None:
+        return tag_bits(*(compute(warps, each, amount, bounds)[0] for each in tag))
+
+    return _meeting(instruction, operands, ["s32"] * 3, compute, follow)
 
 
-def vote(instruction: Instruction, operands: Operands) -> Step:
+def vote(instruction: Instruction, operands: Operands) -> Meeting:
     mode = instruction.modifiers[-2]
-    write = operands.writer(instruction.operands[0])
-    condition = operands.reader(instruction.operands[1], "pred")
-    members = operands.reader((*instruction.operands, "-1")[2], "b32")
 
-    def step(frame: Frame) -> None:
-        yes = _ballot(frame, condition(frame)) & members(frame)
-        no = _ballot(frame, ~condition(frame)) & members(frame)
+    def compute(warps: Warps, condition: Array) -> list[Array]:
+        yes, no = warps.ballot(condition), warps.ballot(~condition)
         results = {"ballot": yes, "any": yes != 0, "all": no == 0, "uni": (yes == 0) | (no == 0)}
-        write(frame, results[mode])
+        return [results[mode]]
 
-    return step
+    def follow(warps: Warps, tag: Tag, condition: Array) -> Tag | None:
+        whole = _tag_from_all(warps, tag)
+        if whole and mode == "ballot":
+            return tag_bits(warps.ballot(tag.threads), whole.origin)
+        return whole
+
+    return _meeting(instruction, operands, ["pred"], compute, follow)
+
+
+def combine(instruction: Instruction, operands: Operands) -> Meeting:
+    """`redux` and `match.any`: a result computed from the values of all participating lanes."""
+    mode = next((m for m in instruction.modifiers if m in (*_REDUCTIONS, "any")), None)
+    if mode is None:
+        raise UnsupportedError
+
+    def compute(warps: Warps, value: Array) -> list[Array]:
+        own, (others, present) = value[..., None], warps.others(value)
+        if mode == "any":
+            return [((present & (others == own)) * LANE_BITS).sum(-1, dtype=np.uint32)]
+        neutral = np.zeros_like(own) if mode in ("add", "xor") else own
+        taking_part = np.where(present, others, neutral)
+        return [_REDUCTIONS[mode].reduce(taking_part, axis=-1, dtype=own.dtype)]
+
+    return _meeting(instruction, operands, [instruction.modifiers[-1]], compute)
+
+
+def barrier(instruction: Instruction, operands: Operands) -> Meeting:
+    members = operands.reader(instruction.operands[0], "b32")
+    no_result = operands.tag_writer("_")
+    return Meeting(instruction.name, members, [], [], [], no_result, None, _tag_from_all)
 
 
 def active_mask(instruction: Instruction, operands: Operands) -> Step:
     write = operands.writer(instruction.operands[0])
-    return lambda frame: write(frame, _ballot(frame, frame.mask))
-
-
-def combine(instruction: Instruction, operands: Operands) -> Step:
-    """`redux` and `match.any`: a result computed from the values of all participating lanes."""
-    reductions: dict[str, np.ufunc] = {
-        "add": np.add,
-        "min": np.minimum,
-        "max": np.maximum,
-        "and": np.bitwise_and,
-        "or": np.bitwise_or,
-        "xor": np.bitwise_xor,
-    }
-    mode = next((m for m in instruction.modifiers if m in (*reductions, "any")), None)
-    if mode is None:
-        raise UnsupportedError
-    write = operands.writer(instruction.operands[0])
-    value = operands.reader(instruction.operands[1], instruction.modifiers[-1])
-    members = operands.reader(instruction.operands[2], "b32")
-
-    def step(frame: Frame) -> None:
-        present = (_ballot(frame, frame.mask) & members(frame))[..., None] & _LANE_BITS != 0
-        own, others = value(frame)[..., None], _lanes(frame, value(frame))
-        if mode == "any":
-            write(frame, ((present & (others == own)) * _LANE_BITS).sum(-1, dtype=np.uint32))
-        else:
-            neutral = np.zeros_like(own) if mode in ("add", "xor") else own
-            taking_part = np.where(present, others, neutral)
-            write(frame, reductions[mode].reduce(taking_part, axis=-1, dtype=own.dtype))
-
-    return step
-
-
-def warp_barrier(instruction: Instruction, operands: Operands) -> Step:
-    def step(frame: Frame) -> None:
-        for observer in frame.context.observers:
-            observer.on_warp_barrier(frame.mask)
-
-    return step
+    return lambda frame: write(frame, ballot(frame.mask, frame.context.batch.threads))

@@ -1,0 +1,101 @@
+"""Add calls to the source that tell the sanitizer what the PTX no longer shows.
+
+Even with no optimiser, a compiler folds a variable that has no value into a constant, and turns a
+`return` into a jump like any other. Nothing added here changes a line number.
+"""
+
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from halolab.runtime import structure
+
+_DECLARATIONS = """\
+extern "C" __device__ void halolab_declared(const volatile void*, size_t, size_t, const char*);
+extern "C" __device__ void halolab_returning();
+"""
+_RETURNING = " halolab_returning()"
+_MACRO = re.compile(r"^[ \t]*#[ \t]*define(?:\\\n|[^\n])*", re.M)
+_BARE_RETURN = re.compile(r'"(?:\\.|[^"\\])*"|\b(return)\b(?=[\s\\]*(?:[;}]|\Z))')
+_NOT_AUTOMATIC = {"static", "extern", "constexpr", "__shared__", "__constant__", "__device__"}
+_WRAPPERS = ("array_declarator", "pointer_declarator")
+
+Insertions = list[tuple[int, str]]
+
+
+def versions(text: str) -> Iterator[str]:
+    """The instrumented text, then plainer ones in case macros have misled the parser."""
+    returns, variables = list(_returns(text)), list(_variables(text))
+    for insertions in (returns + variables, returns):
+        pieces, start = [_DECLARATIONS], 0
+        for position, addition in sorted(insertions):
+            pieces += [text[start:position], addition]
+            start = position
+        yield "".join([*pieces, text[start:]])
+    yield text
+
+
+def _statements(text: str) -> Iterator[tuple[Node, Node]]:
+    """Every node inside a function that runs only at run time, with that function."""
+    root, code = structure._parse(text)
+    pending: list[tuple[Node, Node | None]] = [(root, None)]
+    while pending:
+        node, function = pending.pop()
+        if node.type == "function_definition" and (body := node.child_by_field_name("body")):
+            head = code[node.start_byte : body.start_byte]
+            if not re.search(r"\b(constexpr|HL_SHARED)\b", head):
+                pending.append((body, node))
+            continue
+        if function and node.type == "lambda_expression":
+            function = node
+        if function:
+            yield node, function
+        pending += [(child, function) for child in node.named_children]
+
+
+def _returns(text: str) -> Iterator[tuple[int, str]]:
+    for node, function in _statements(text):
+        result = function.child_by_field_name("type")
+        if node.type == "return_statement" and result is not None and result.text == b"void":
+            yield node.end_byte - 1, f",{_RETURNING}" if node.named_children else _RETURNING
+    for macro in _MACRO.finditer(text):
+        for found in _BARE_RETURN.finditer(macro[0]):
+            if found[1]:
+                yield macro.start() + found.end(), _RETURNING
+
+
+def _variables(text: str) -> Iterator[tuple[int, str]]:
+    """A further declarator after each that has no value: a `for` has no room for a statement."""
+    for node, function in _statements(text):
+        if node.type != "declaration" or node.has_error or _may_be_jumped_over(node, function):
+            continue
+        declarators = node.children_by_field_name("declarator")
+        if not declarators or _NOT_AUTOMATIC.intersection(
+            re.findall(r"\w+", text[node.start_byte : declarators[0].start_byte])
+        ):
+            continue
+        for declarator in declarators:
+            if (call := _declaring_call(declarator)) and (after := declarator.next_sibling):
+                yield after.start_byte, f", *hl_unset_{after.start_byte} = ({call}, nullptr)"
+
+
+def _may_be_jumped_over(declaration: Node, function: Node) -> bool:
+    """C++ allows that only for a declaration that sets nothing."""
+    in_switch = declaration.parent is not None and declaration.parent.type == "case_statement"
+    return in_switch or re.search(rb"\bgoto\b", function.text or b"") is not None
+
+
+def _declaring_call(declarator: Node) -> str | None:
+    node: Node | None = declarator
+    dimensions = 0
+    while node and node.type in _WRAPPERS:
+        if node.type == "array_declarator":
+            dimensions += 1
+        node = node.child_by_field_name("declarator")
+    if node is None or node.type != "identifier" or not node.text:
+        return None
+    name = node.text.decode()
+    size = f"__is_trivially_constructible(decltype({name})) ? sizeof({name}) : 0"
+    item = f"sizeof({name}{'[0]' * dimensions})" if dimensions else "0"
+    return f'halolab_declared(&{name}, {size}, {item}, "{name}")'

@@ -1,0 +1,77 @@
+"""Rules for floating-point instructions."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from halolab.simulator import rounding
+from halolab.simulator.arithmetic import Compute, Operation, Rule
+from halolab.simulator.values import DTYPES, Array, UnsupportedError
+
+_TESTS: dict[str, Compute] = {
+    "finite": np.isfinite,
+    "infinite": np.isinf,
+    "number": lambda a: ~np.isnan(a),
+    "notanumber": np.isnan,
+}
+
+
+def fused(kind: str, modifiers: tuple[str, ...]) -> Operation:
+    return Operation(partial(rounding.fma, mode=rounding.mode_of(modifiers)), (kind,) * 3)
+
+
+def basic(nearest: Compute, as_fused: Callable[[Array, Array], tuple[Array, Array, Array]]) -> Rule:
+    """NumPy rounds only to nearest. Other modes go through the equal multiply-add."""
+
+    def rule(kind: str, modifiers: tuple[str, ...]) -> Operation:
+        if (mode := rounding.mode_of(modifiers)) == "rn":
+            return Operation(nearest, (kind, kind))
+        return Operation(lambda a, b: rounding.fma(*as_fused(a, b), mode), (kind, kind))
+
+    return rule
+
+
+add = basic(np.add, lambda a, b: (a, np.ones_like(a), b))
+subtract = basic(np.subtract, lambda a, b: (b, -np.ones_like(b), a))
+multiply = basic(np.multiply, lambda a, b: (a, b, -np.zeros_like(a)))
+
+
+def precisely(function: Compute, arity: int = 1) -> Rule:
+    """Compute in float64, then round."""
+
+    def rule(kind: str, modifiers: tuple[str, ...]) -> Operation:
+        mode = rounding.mode_of(modifiers)
+        if mode != "rn" and kind == "f64":
+            raise UnsupportedError
+
+        def compute(*operands: Array) -> Array:
+            exact = function(*[operand.astype(float) for operand in operands])
+            return rounding.narrow(exact, DTYPES[kind], mode)
+
+        return Operation(compute, (kind,) * arity)
+
+    return rule
+
+
+def _extreme(usual: Compute, with_nan: Compute, join_bits: Compute) -> Rule:
+    def rule(kind: str, modifiers: tuple[str, ...]) -> Operation:
+        choose = with_nan if "NaN" in modifiers else usual
+        bits = DTYPES[f"b{kind[1:]}"]
+
+        def compute(a: Array, b: Array) -> Array:
+            # A GPU puts -0 below +0. Equal values can differ in nothing but that sign bit.
+            tie = join_bits(a.view(bits), b.view(bits)).view(a.dtype)
+            return np.where(a == b, tie, choose(a, b))
+
+        return Operation(compute, (kind, kind))
+
+    return rule
+
+
+minimum = _extreme(np.fmin, np.minimum, np.bitwise_or)
+maximum = _extreme(np.fmax, np.maximum, np.bitwise_and)
+
+
+def classify(kind: str, modifiers: tuple[str, ...]) -> Operation:
+    return Operation(_TESTS[modifiers[0]], (kind,))

@@ -1,0 +1,65 @@
+"""Stop loops that will never end."""
+
+from halolab.simulator.activation import Activation
+from halolab.simulator.basic_blocks import BasicBlock, Loop
+from halolab.simulator.events import Fault
+from halolab.simulator.frame import Frame, KernelFaultError
+from halolab.simulator.values import Array
+
+MAX_STEPS = 1_000_000  # instructions that one block may execute, loops included
+_WATCH_EVERY = 16  # loop trips between looks at whether the loop is getting anywhere
+
+
+def watch(state: Activation, latch: BasicBlock, loop: Loop, mask: Array, steps: int) -> None:
+    """Threads have finished a trip, and the batch has now executed `steps` instructions."""
+    trips = state.trips[latch.rank] = state.trips.get(latch.rank, 0) + 1
+    for inner in range(latch.successors[0].rank, latch.rank) if len(state.trips) > 1 else ():
+        if state.trips.pop(inner, None):  # inner loops start afresh
+            state.snapshots.pop(inner, None)
+    if loop.polls and trips % _WATCH_EVERY == 0:
+        state.step_aside = latch.rank
+    # Threads that are held may be in another trip of an outer loop than they seem.
+    if loop.control is not None and trips % _WATCH_EVERY < 2 and not (state.held or state.calls):
+        _compare_trips(state, latch, loop, mask)
+    # Blame a loop that has run long without a break, not one that merely lies inside it.
+    if steps > MAX_STEPS and (trips > _WATCH_EVERY**2 or steps > 1.1 * MAX_STEPS):
+        raise _endless(
+            state.frame,
+            loop,
+            mask,
+            f"is still in this loop after {MAX_STEPS:,} instructions, the simulator's limit",
+            "Check that the counter moves towards its bound and cannot step over it. A loop that "
+            "really is this long cannot be simulated.",
+        )
+
+
+def _compare_trips(state: Activation, latch: BasicBlock, loop: Loop, mask: Array) -> None:
+    """A thread whose exit test sees the same values on two trips running will never leave."""
+    live = latch.live_in
+    numbers = state.code.operands.numbers
+    now = [mask, *(state.frame.registers[numbers[r]] for r in loop.control or () if r in live)]
+    before = state.snapshots.pop(latch.rank, None)
+    if state.trips[latch.rank] % _WATCH_EVERY == 0:
+        state.snapshots[latch.rank] = now
+        return
+    if before is None:
+        return
+    stuck = mask & before[0]
+    for old, new in zip(before[1:], now[1:], strict=True):
+        stuck = stuck & (old.view(new.dtype) == new)
+    if stuck.any():
+        raise _endless(
+            state.frame,
+            loop,
+            stuck,
+            "can never leave this loop: nothing that its exit depends on changes",
+            "Check that the step is not zero, and that it changes the variable that is tested.",
+        )
+
+
+def _endless(frame: Frame, loop: Loop, mask: Array, what: str, cause: str) -> KernelFaultError:
+    batch, location = frame.context.batch, frame.locate(loop.instruction)
+    block, thread = batch.who(batch.thread_ids[batch.first_of(mask)])
+    return KernelFaultError(
+        Fault("endless-loop", location, block, thread, what, cause, instances=batch.count(mask))
+    )

@@ -1,0 +1,185 @@
+"""Follow values that were never set, and report those that reach an output, address or branch."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from halolab.simulator.barriers import BarrierChecker
+from halolab.simulator.events import Batch, Fault, Part
+from halolab.simulator.memory import POISON, Region
+from halolab.simulator.ptx import Location
+from halolab.simulator.tags import Follower, Tag, tag_whole
+from halolab.simulator.values import UNSIGNED, Array, spread
+
+# An origin packs the read that found nothing there: its site, its thread and the byte offset.
+# Earlier sites get higher numbers, because a value that has two origins keeps the higher.
+_FIELD_BITS = 20
+_FIELD = (1 << _FIELD_BITS) - 1
+_WORD = 4  # memory keeps one origin for this many bytes
+
+
+class _Variable(NamedTuple):
+    """A local variable that is declared with no value."""
+
+    name: str
+    location: Location
+    offset: int
+    size: int
+    item: int  # 0 unless it is an array
+
+
+class _Site(NamedTuple):
+    location: Location
+    region: Region | None  # None for a register
+    unit: int
+
+
+class _Notes:
+    """Which bits of a shared or local array are unset. Origin 0: nothing was ever stored."""
+
+    def __init__(self, region: Region) -> None:
+        self.bits = region.twin(np.full(len(region.data), 0xFF, np.uint8))
+        self.origins: Array | None = None  # made when an unset value is first stored
+
+
+class UnsetValues(Follower):
+    def __init__(self, report: Callable[[Fault], None], barriers: BarrierChecker) -> None:
+        self.report = report
+        self.barriers = barriers
+        self.wild: set[Location] = set()  # lines at which an address was unset
+        self._sites: dict[_Site, int] = {}
+        self._variables: dict[Region, dict[int, _Variable]] = {}
+
+    def on_batch(self, batch: Batch) -> None:
+        self.batch = batch
+        self._notes: dict[Region, _Notes] = {}
+
+    def _notes_on(self, region: Region) -> _Notes:
+        if region not in self._notes:
+            self._notes[region] = _Notes(region)
+        return self._notes[region]
+
+    def _origin(self, site: _Site, offsets: Array | int) -> Array:
+        number = _FIELD - self._sites.setdefault(site, len(self._sites))
+        threads = self.batch.thread_ids - self.batch.thread_ids[0, 0]
+        origin: Array = (number << _FIELD_BITS | threads) << _FIELD_BITS | offsets & _FIELD
+        return origin
+
+    def blank_register(self, location: Location, size: int) -> Tag | None:
+        return tag_whole(self._origin(_Site(location, None, size), 0), min(size, 8))
+
+    def declared(self, location: Location, part: Part, name: str, size: int, item: int) -> None:
+        region, start = part.region, int(part.offsets[0, 0])
+        variable = _Variable(name, location, start, size, item)
+        self._variables.setdefault(region, {})[start] = variable
+        notes, threads = self._notes_on(region), spread(part.mask, self.batch.shape).ravel()
+        region.data.reshape(len(threads), -1)[threads, start : start + size] = POISON
+        notes.bits.data.reshape(len(threads), -1)[threads, start : start + size] = 0xFF
+        if notes.origins is not None:
+            words = slice(start // _WORD, -(-(start + size) // _WORD))
+            notes.origins.reshape(len(threads), -1)[threads, words] = 0
+
+    def loaded(self, location: Location, part: Part, unit: int, count: int) -> list[Tag | None]:
+        region, offsets, mask = part
+        tags: list[Tag | None] = [None] * count
+        if region.space not in ("shared", "local"):
+            return tags
+        notes = self._notes_on(region)
+        for i, bits in enumerate(notes.bits.load(offsets, unit, count)):
+            if not bits.any() or not (bits := np.where(mask, bits, 0)).any():
+                continue
+            origin = self._origin(_Site(location, region, unit), offsets + i * unit)
+            if notes.origins is not None:
+                earlier = notes.origins[region.cells(offsets + i * unit, _WORD)]
+                origin = np.where(earlier, earlier, origin)
+            tags[i] = Tag(bits, np.where(bits, origin, 0))
+        return tags
+
+    def stored(self, location: Location, part: Part, unit: int, tags: list[Tag | None]) -> None:
+        region, offsets, mask = part
+        if region.space == "global":
+            if any(tags):
+                self._reached_output(location, part, tags)
+            return
+        if region.space not in ("shared", "local"):
+            return
+        notes, clean = self._notes_on(region), np.zeros((1, 1), UNSIGNED[unit])
+        notes.bits.store(offsets, mask, [tag.bits if tag else clean for tag in tags])
+        for i, tag in enumerate(tags):
+            if tag and (threads := spread(mask & tag.threads, self.batch.shape)).any():
+                if notes.origins is None:
+                    notes.origins = np.zeros(len(region.data) // _WORD, np.int64)
+                origins = spread(tag.origin, threads.shape)[threads]
+                words = spread(region.cells(offsets + i * unit, _WORD), threads.shape)[threads]
+                for word in range(max(1, unit // _WORD)):
+                    notes.origins[words + word] = origins
+
+    def _reached_output(self, location: Location, part: Part, tags: list[Tag | None]) -> None:
+        mask = part.mask
+        if part.region.holds_structs:  # copying one also copies its padding
+            for tag in tags:
+                mask = mask & (~tag.bits == 0 if tag else False)
+        for tag in filter(None, tags):
+            self.used(location, f"`{part.region.name}`", tag, mask)
+
+    def used(self, location: Location, purpose: str, tag: Tag, mask: Array) -> None:
+        origins = spread(tag.origin, self.batch.shape)[spread(mask & tag.threads, self.batch.shape)]
+        if len(origins) and purpose == "an address":
+            self.wild.add(location)
+        sites = list(self._sites)
+        numbers = origins >> 2 * _FIELD_BITS
+        for number in np.unique(numbers)[::-1]:
+            same = origins[numbers == number]
+            thread, offset = int(same[0]) >> _FIELD_BITS & _FIELD, int(same[0]) & _FIELD
+            site = sites[_FIELD - number]
+            fault = self._describe(site, thread, offset)
+            reach = f"That value reaches {purpose} on {_line(location, fault.location)}."
+            self.report(fault._replace(cause=f"{reach} {fault.cause}", instances=len(same)))
+
+    def _describe(self, site: _Site, thread: int, offset: int) -> Fault:
+        """`thread` is counted from the start of the batch."""
+        region, row = site.region, thread // self.batch.threads
+        who = self.batch.who(self.batch.thread_ids.flat[thread])
+        fault = Fault("uninitialized-local", site.location, *who, "", "Give it a starting value.")
+        if region is None:
+            return fault._replace(what="reads a variable that has not been given a value")
+        if region.space == "shared":
+            index = offset // region.element_size(site.unit)
+            what = f"reads {region.name}[{index}], which no thread has written"
+            cause = "Shared memory starts as garbage."
+            if absent := self.barriers.left_early(row):
+                cause += f" {absent} threads of this block never reached the barrier."
+            return Fault(
+                "uninitialized-shared", site.location, *who, what, cause, region.name, index
+            )
+        declared = self._variables.get(region, {}).values()
+        variable = next((v for v in declared if 0 <= offset - v.offset < v.size), None)
+        if variable is None:
+            return fault._replace(what="reads a member or variable that has not been given a value")
+        fault = fault._replace(array=variable.name)
+        if not variable.item:
+            part = "it" if variable.size <= site.unit else "a part of it"
+            what = (
+                f"declares `{variable.name}` with no value, and reads {part} on "
+                f"{_line(site.location, variable.location)} before setting it"
+            )
+            return fault._replace(location=variable.location, what=what, other=site.location)
+        index = (offset - variable.offset) // variable.item
+        what = f"reads {variable.name}[{index}], which it has not written"
+        cause = f"The array on {_line(variable.location, site.location)} starts as garbage."
+        if self._set_by_others(region, row, offset):
+            cause = (
+                f"Another thread has, but in its own copy: on "
+                f"{_line(variable.location, site.location)}, `{variable.name}` is not __shared__."
+            )
+        return fault._replace(what=what, cause=cause, element=index, other=variable.location)
+
+    def _set_by_others(self, region: Region, row: int, offset: int) -> bool:
+        """Whether a block seems to pass this cell from thread to thread, across a barrier."""
+        bits = self._notes_on(region).bits.data.reshape(*self.batch.shape, -1)
+        return self.barriers.any_passed and not bits[row, :, offset].all()
+
+
+def _line(location: Location, seen_from: Location) -> str:
+    return f"line {location.line}" if location.file == seen_from.file else str(location)

@@ -14,10 +14,8 @@ PLANS, PATTERNS = cases.plans(), cases.patterns()
 def compare(profile, counts):
     measured = dict(zip(HARDWARE["metrics"], counts, strict=True))
     for name, count in measured.items():
-        if name.startswith("global"):
+        if name.startswith("global") or name.endswith("wavefronts"):
             assert getattr(profile, name) == count, name
-        elif name.endswith("wavefronts"):
-            assert getattr(profile, name) == pytest.approx(count, rel=0.02), name
 
 
 @pytest.mark.parametrize("name", PLANS)

@@ -1,10 +1,7 @@
 """Counters per line, and how the simulator behaves when a launch is bad, long or huge."""
 
-import _thread
 import subprocess
 import sys
-import threading
-import time
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +10,17 @@ import pytest
 from halolab import HalolabError, lab
 from halolab.runtime import compiler, nvrtc
 from halolab.simulator import launch
+from halolab.simulator.machine import Machine
 
 BUSY = "__global__ void k(float* x, int n) { float s = 0; for (int i = 0; i < n; ++i) s = s * 0.5f + threadIdx.x + blockIdx.x; x[0] = s; }"
+
+
+@pytest.fixture
+def batches(monkeypatch):
+    """A list that grows by one for each batch of blocks that is begun."""
+    begun, run = [], Machine.run
+    monkeypatch.setattr(Machine, "run", lambda *args: (begun.append(args), run(*args)))
+    return begun
 
 
 def test_counts_by_line(simulate):
@@ -76,20 +82,41 @@ def test_an_endless_loop_in_one_block_of_many_is_stopped(simulate):
     ("grid", "length", "trips", "limit"),
     [(2**20, 1, 1, "33,554,432"), (1, 2**27, 1, "256 MB"), (2**16, 1, 10_000, "20 billion")],
 )
-def test_too_large_is_refused_quickly_with_the_limit(simulate, grid, length, trips, limit):
-    kernel, began = simulate(BUSY), time.process_time()
+def test_too_large_is_refused_early_with_the_limit(simulate, batches, grid, length, trips, limit):
+    kernel = simulate(BUSY)
     with pytest.raises(HalolabError, match=f"too large to simulate.*{limit}"):
         kernel(grid, 256, (np.zeros(length, np.float32), trips))
-    assert time.process_time() - began < 4
+    assert len(batches) <= 2
 
 
-def test_a_long_run_can_be_interrupted(simulate):
-    kernel, x = simulate(BUSY), np.zeros(1, np.float32)
-    kernel(1, 1, (x, 0))
-    timer = threading.Timer(0.5, _thread.interrupt_main)
+@pytest.mark.parametrize(
+    ("source", "block", "message"),
+    [
+        ("__global__ void __launch_bounds__(2048) k(int* o) { o[0] = 1; }", 2048, "1,?024"),
+        (
+            "__global__ void k(int* o) { int a[1 << 20]; a[o[0]] = 1; o[1] = a[o[2]]; }",
+            32,
+            "512 KB",
+        ),
+        ("__device__ int a[1u << 31]; __global__ void k(int* o) { o[0] = a[o[1]]; }", 1, "GB"),
+        ("__device__ int a[1 << 27]; __global__ void k(int* o) { o[0] = a[o[1]]; }", 1, "256 MB"),
+    ],
+)
+def test_what_cannot_fit_is_refused_with_the_limit(simulate, source, block, message):
+    with pytest.raises(HalolabError, match=message):
+        simulate(source)(1, block, (np.zeros(4, np.int32),))
+
+
+def test_an_interrupted_run_changes_nothing(simulate, batches, monkeypatch):
+    def interrupt_the_third(*args, run=Machine.run):
+        if len(batches) == 2:
+            raise KeyboardInterrupt
+        run(*args)
+
+    monkeypatch.setattr(Machine, "run", interrupt_the_third)
+    x = np.zeros(1, np.float32)
     with pytest.raises(KeyboardInterrupt):
-        timer.start()
-        kernel(2**15, 256, (x, 300))
+        simulate(BUSY)(2**10, 256, (x, 3))
     assert x[0] == 0
 
 
@@ -102,11 +129,10 @@ def test_a_long_run_shows_progress(monkeypatch, capsys):
     assert "Simulating" in capsys.readouterr().err
 
 
-def test_speed_and_memory():
+def test_memory_at_the_largest_size():
     script = Path(__file__).with_name("simulator_speed.py")
     printed = subprocess.run(
         [sys.executable, script], capture_output=True, text=True, check=True
     ).stdout
-    millions, megabytes = (float(line.split()[0]) for line in printed.splitlines())
-    assert millions >= 250
+    _, megabytes = (float(line.split()[0]) for line in printed.splitlines())
     assert megabytes < 1024

@@ -7,8 +7,8 @@ from halolab.checking.cases import Ladder
 from halolab.checking.trial import Trial
 from halolab.convolution.problems import Problem
 from halolab.runtime import on_simulator
+from halolab.simulator.basic_blocks import BasicBlock
 from halolab.simulator.events import Observer
-from halolab.simulator.flow import Block
 from halolab.simulator.ptx import Location
 from halolab.simulator.values import Array
 
@@ -23,7 +23,7 @@ class _Effort(Observer):
     tolerates_faults = True
     total = 0.0
 
-    def on_block(self, block: Block, mask: Array, caller: Location | None) -> None:
+    def on_block(self, block: BasicBlock, mask: Array, caller: Location | None) -> None:
         threads = math.prod(self.batch.shape)
         self.total += len(block.instructions) * (1 + threads / _THREADS_PER_EFFORT)
 

@@ -11,9 +11,9 @@ import numpy as np
 from halolab.convolution.problems import Problem
 from halolab.runtime import on_simulator
 from halolab.runtime.call import Call
+from halolab.simulator.basic_blocks import BasicBlock
 from halolab.simulator.counters import SECTOR_BYTES, wavefronts
 from halolab.simulator.events import Access, Batch, Observer, Part
-from halolab.simulator.flow import Block
 from halolab.simulator.memory import Region
 from halolab.simulator.ptx import Instruction, Location
 from halolab.simulator.values import WARP, Array, by_warp, spread
@@ -119,10 +119,10 @@ class Traffic(_Run):
         self.batch = batch
         self._tile_started = self._tile_full = False
 
-    def on_block(self, block: Block, mask: Array, caller: Location | None) -> None:
+    def on_block(self, block: BasicBlock, mask: Array, caller: Location | None) -> None:
         self.thread_instructions += self.batch.count(mask) * len(block.instructions)
 
-    def on_barrier(self, arrivals: list[tuple[Block, Location, Array]]) -> None:
+    def on_barrier(self, arrivals: list[tuple[BasicBlock, Location, Array]]) -> None:
         self._tile_full = self._tile_started
 
     def on_part(self, access: Access, part: Part) -> None:

@@ -135,6 +135,6 @@ def test_imports_point_down():
             for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
                 if isinstance(node, ast.ImportFrom) and node.module.startswith("halolab."):
                     used = node.module.split(".")[1]
-                    assert used in (part, "errors") or LEVELS.get(used, 9) < level, (
-                        f"{path.name} imports {used}"
-                    )
+                    assert (
+                        used in (part, "errors", "installation") or LEVELS.get(used, 9) < level
+                    ), f"{path.name} imports {used}"

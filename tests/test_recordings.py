@@ -5,7 +5,7 @@ import pytest
 
 from halolab import HalolabError, draw, lab
 from halolab.course import workspace
-from halolab.measuring import bench, recording
+from halolab.measuring import bench, comparison, recording, timing
 
 IMAGE = lab.Image(8192, 8192, 2)
 
@@ -123,3 +123,17 @@ def test_live_times_are_labelled_and_a_wrong_kernel_is_never_timed(course, monke
     edit(course / "kernels/1d/basic.cu", "in_i < n", "in_i < n - 1")
     with pytest.raises(HalolabError, match="differ from the float64 reference"):
         timed(plan)
+
+
+def test_a_small_gpu_with_a_display_is_spared_a_long_kernel(monkeypatch):
+    monkeypatch.setattr(timing.backend, "choose", lambda: "gpu")
+    monkeypatch.setattr(timing.on_gpu, "processors_under_watchdog", lambda: 5)
+    layer = lab.Layer(1, 3, 64, 1024, 1024, 3, 3, padding=1, dtype="float64")
+    slow = lab.plan("nchw/lanes_along_n.cu", layer)
+    with pytest.warns(UserWarning, match="watchdog"):
+        times = lab.time({"it": slow})
+    assert "H100" in times["it"].origin and not times["it"].live
+    assert times.ceilings == comparison.ceilings(recorded=True)
+    assert not timing._may_meet_watchdog([lab.plan("2d/tiled.cu", IMAGE)])
+    monkeypatch.setattr(timing.on_gpu, "processors_under_watchdog", lambda: 128)
+    assert not timing._may_meet_watchdog([slow])

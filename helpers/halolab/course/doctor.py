@@ -2,11 +2,10 @@
 
 import os
 import platform
-from importlib import metadata
 
 from halolab.errors import HalolabError
 from halolab.measuring import recording
-from halolab.runtime import backend, compiler, on_gpu
+from halolab.runtime import backend, compiler, gpu_faults, on_gpu
 
 
 def report() -> list[str]:
@@ -26,18 +25,13 @@ def report() -> list[str]:
             lines.append(f"Timings:  none. {error}")
     else:
         lines.append("Timings:  live")
-    cupys = {
-        str(d.metadata["Name"])
-        for d in metadata.distributions()
-        if str(d.metadata["Name"]).startswith("cupy")
-    }
-    if len(cupys) > 1:
-        lines.append(
-            f"Warning:  {' and '.join(sorted(cupys))} are both installed. Uninstall all, then "
-            "install one."
-        )
-    return [
-        *lines,
-        f"Compiler: {compiler.selected().describe()}",
-        f"Python:   {platform.python_version()} on {platform.system()} {platform.machine()}",
-    ]
+    explained = gpu.reason if chosen == "sim" and not forced else None
+    for fault in gpu_faults.found():
+        if fault.reason != explained:
+            lines.append(f"Warning:  {fault.reason}. {fault.remedy}")
+    try:
+        lines.append(f"Compiler: {compiler.selected().describe()}")
+    except HalolabError as error:
+        lines.append(f"Compiler: none. {error}")
+    system = f"{platform.system()} {platform.machine()}"
+    return [*lines, f"Python:   {platform.python_version()} on {system}"]

@@ -90,7 +90,7 @@ def compare(
     flat = [contestant for row in rows.values() for contestant in row.values()]
     if strays := [c for c in flat if not isinstance(c, Plan | peers.Peer)]:
         raise HalolabError(f"Only plans and peers can be timed, not {strays[0]!r}. See lab.plan.")
-    times = iter(timing.time_all(flat, recorded))
-    return Comparison(
-        {label: {x: next(times) for x in row} for label, row in rows.items()}, ceilings(recorded)
-    )
+    timings = timing.time_all(flat, recorded)
+    each = iter(timings)
+    series = {label: {x: next(each) for x in row} for label, row in rows.items()}
+    return Comparison(series, ceilings(recorded=not timings[0].live))

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from halolab import installation
 from halolab.convolution.layer import Layer
 from halolab.convolution.problems import Copy, Image, Problem, Signal
 from halolab.measuring.workbench import Workbench
@@ -19,7 +20,7 @@ _CPU_PIECE = 1 << 15
 _TINY_LAYER_FLOPS = 2 * 10**8
 NO_PYTORCH = (
     "cuDNN is reached through PyTorch, and no PyTorch with CUDA is installed. "
-    'To get it, run pip install ".[cudnn]" in the halolab checkout.'
+    f"On x86-64 Linux, `{installation.pip('install', installation.PYTORCH_12)}` brings one."
 )
 
 

@@ -3,11 +3,13 @@
 import datetime
 import platform
 import statistics
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from halolab.convolution.plans import Plan
+from halolab.convolution.tuning import SIMULATED_PROCESSORS
 from halolab.measuring import peers, recording
 from halolab.measuring.peers import Peer
 from halolab.measuring.recording import Entry, Recording
@@ -15,6 +17,8 @@ from halolab.measuring.workbench import Workbench
 from halolab.runtime import backend, nvrtc, on_gpu, stopwatch
 
 Contestant = Plan | Peer
+_WATCHDOG_US = 2e6
+_SLOWEST_PROCESSOR = 3  # a margin for a multiprocessor that is older than an H100's
 
 # While `halolab record` runs, every live time is added here, and each is measured only once.
 being_recorded: Recording | None = None
@@ -62,9 +66,28 @@ def blank_recording() -> Recording:
     return Recording(on_gpu.device_name(), cpu_name(), today, versions, stopwatch.METHOD)
 
 
+def _may_meet_watchdog(contestants: list[Contestant]) -> bool:
+    """Going by the H100's times, scaled to this GPU. If so, the user is told."""
+    if not (processors := on_gpu.processors_under_watchdog()):
+        return False
+    entries = recording.load(recording.SHIPPED).entries
+    slowdown = _SLOWEST_PROCESSOR * SIMULATED_PROCESSORS / processors
+    for contestant in contestants:
+        on_cpu = isinstance(contestant, Peer) and contestant.on_cpu
+        entry = entries.get(contestant.key())
+        if entry and not on_cpu and entry.median_us * slowdown > _WATCHDOG_US:
+            warnings.warn(
+                f"This GPU drives a display, whose watchdog ends a kernel after two seconds. "
+                f"{entry.what} may take that long here, so these times are recorded ones.",
+                stacklevel=5,
+            )
+            return True
+    return False
+
+
 def time_all(contestants: Iterable[Contestant], recorded: bool = False) -> list[Timing]:
-    live = not recorded and backend.choose() == "gpu"
     contestants = list(contestants)
+    live = not recorded and backend.choose() == "gpu" and not _may_meet_watchdog(contestants)
     source = (being_recorded or blank_recording()) if live else recording.load()
     if live:
         _measure([c for c in contestants if c.key() not in source.entries], source)

@@ -6,7 +6,10 @@ import warnings
 from functools import cache
 from typing import Literal, NamedTuple
 
+from halolab import installation
 from halolab.errors import HalolabError
+from halolab.runtime import gpu_faults
+from halolab.runtime.gpu_faults import Fault
 
 Backend = Literal["gpu", "sim"]
 
@@ -17,35 +20,45 @@ class Availability(NamedTuple):
     remedy: str = ""
 
 
-_INSTALL_CUPY = (
-    'In the halolab checkout run `python3 course.py`, or `pip install ".[gpu]"`. '
-    "If some CuPy is installed already, repair that one: two side by side break each other."
+_NEEDS_A_DRIVER = (
+    "You need an NVIDIA GPU and its driver, so that nvidia-smi works. "
+    "With those, `halolab doctor` names the next step."
 )
+_NO_DEVICE = "Check that nvidia-smi lists a GPU, and that CUDA_VISIBLE_DEVICES does not hide it."
 
 
 @cache
 def gpu_availability() -> Availability:
-    has_driver = shutil.which("nvidia-smi") is not None
-    remedy = _INSTALL_CUPY
-    if not has_driver:
-        remedy = f"You need an NVIDIA GPU and its driver, so that nvidia-smi works. {remedy}"
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             import cupy
 
             if not cupy.is_available():
-                return Availability(False, "CuPy is installed but finds no GPU", remedy)
+                cupy.cuda.runtime.getDeviceCount()  # raises the error that is_available swallows
+                return Availability(False, "CuPy is installed but finds no GPU", _NO_DEVICE)
             cupy.zeros(1).__iadd__(1).get()  # compiles and runs a kernel
-    except ModuleNotFoundError:
-        driver = (
-            "there is an NVIDIA driver, but" if has_driver else "no NVIDIA driver was found and"
-        )
-        return Availability(False, f"{driver} CuPy is not installed", remedy)
     except Exception as error:  # CuPy has many ways to say that a driver or library is missing
-        detail = next((line for line in str(error).splitlines() if line.strip("= ")), repr(error))
-        return Availability(False, f"CuPy cannot use a GPU ({detail})", remedy)
+        return Availability(False, *_explain(error))
     return Availability(True, "CuPy found a GPU and ran a kernel on it")
+
+
+def _explain(error: Exception) -> Fault:
+    no_cupy = isinstance(error, ModuleNotFoundError) and error.name == "cupy"
+    if not (installation.driver_version() or shutil.which("nvidia-smi")):
+        also = " and CuPy is not installed" if no_cupy else ""
+        return Fault(f"no NVIDIA driver was found{also}", _NEEDS_A_DRIVER)
+    if no_cupy:
+        return gpu_faults.old_driver() or gpu_faults.no_cupy()
+    if "NoDevice" in str(error):
+        return Fault("CuPy is installed but finds no GPU", _NO_DEVICE)
+    detail = next((line for line in str(error).splitlines() if line.strip("= ")), repr(error))
+    return (
+        gpu_faults.two_cupys()
+        or gpu_faults.old_driver(refused="InsufficientDriver" in detail)
+        or gpu_faults.mismatched_nvrtc()
+        or gpu_faults.broken_cupy(detail)
+    )
 
 
 def choose(backend: str | None = None) -> Backend:

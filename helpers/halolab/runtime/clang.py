@@ -7,6 +7,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+from halolab import installation
 from halolab.errors import HalolabError
 from halolab.runtime.nvrtc import LANGUAGE, Output, Resources
 
@@ -27,9 +28,8 @@ _UNOPTIMISED = (
 def _command() -> list[str]:
     spec = importlib.util.find_spec("ziglang")
     if spec is None or spec.origin is None:
-        raise HalolabError(
-            "The clang compiler is not installed. Install it with: pip install ziglang"
-        )
+        command = installation.pip("install", "ziglang")
+        raise HalolabError(f"The clang compiler is not installed. Install it with `{command}`.")
     return [str(Path(spec.origin).with_name("zig")), "clang"]
 
 

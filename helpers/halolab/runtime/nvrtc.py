@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from halolab import installation
 from halolab.errors import HalolabError
 
 LANGUAGE = "--std=c++17"
@@ -31,15 +32,20 @@ def _library() -> Any:
 
         nvrtc.nvrtcVersion()
     except (ImportError, RuntimeError) as error:
+        command = installation.pip("install", "cuda-bindings>=12.9", *installation.NVRTC_12)
         raise HalolabError(
-            f"NVRTC, the CUDA compiler, could not be loaded ({error}). Install it with: "
-            'pip install "cuda-bindings==12.9.*" "cuda-toolkit[nvrtc]==12.9.*"'
+            f"NVRTC, the CUDA compiler, could not be loaded ({error}). Install it with `{command}`."
         ) from None
     return nvrtc
 
 
-def describe() -> str:
+def version() -> tuple[int, int]:
     _, major, minor = _library().nvrtcVersion()
+    return major, minor
+
+
+def describe() -> str:
+    major, minor = version()
     return f"NVRTC {major}.{minor}"
 
 
@@ -51,7 +57,7 @@ def compile_text(text: str, expressions: tuple[str, ...], debug: bool) -> Output
 def resources(text: str, expression: str) -> Resources | None:
     """What the assembler makes of a kernel. The PTX alone does not say."""
     # With a driver present, NVRTC may answer from its cache and print no report.
-    uncached = ("--no-cache",) if _library().nvrtcVersion()[1:] >= (12, 9) else ()
+    uncached = ("--no-cache",) if version() >= (12, 9) else ()
     target = f"--gpu-architecture=sm_{ARCHITECTURE}"
     output = _compile(text, (expression,), target, "--ptxas-options=-v", *uncached)
     report = output.symbols and re.search(

@@ -24,7 +24,6 @@ _STICKY = (
     "ASSERT",
     "HARDWARESTACK",
     "ADDRESSSPACE",
-    "TIMEOUT",
 )
 
 
@@ -44,6 +43,14 @@ def device_name() -> str:
     return name.decode()
 
 
+def processors_under_watchdog() -> int | None:
+    """The number of multiprocessors, if the GPU drives a display and so ends long kernels."""
+    import cupy
+
+    attributes = cupy.cuda.Device().attributes
+    return attributes["MultiProcessorCount"] if attributes.get("KernelExecTimeout") else None
+
+
 @contextmanager
 def explained_errors() -> Iterator[None]:
     """Turn CuPy's errors into ones that say what to do."""
@@ -60,6 +67,12 @@ def explained_errors() -> Iterator[None]:
     except (cupy.cuda.runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError) as error:
         if "MemoryAllocation" in str(error) or "OUT_OF_MEMORY" in str(error):
             raise HalolabError(f"CUDA is out of memory ({error}). Use a smaller input.") from None
+        if "TIMEOUT" in str(error).upper():
+            raise HalolabError(
+                f"The display's watchdog ended a kernel that ran for about two seconds ({error}). "
+                "Restart Python (in Jupyter: Kernel > Restart Kernel). Then use a smaller input, "
+                "or look for a loop that does not end with kernel.sanitize."
+            ) from None
         if not any(word in str(error).upper().replace("_", "") for word in _STICKY):
             raise HalolabError(f"The GPU refused the launch: {error}") from None
         raise HalolabError(

@@ -5,7 +5,8 @@ from scipy import ndimage
 import halolab
 from halolab import HalolabError, check, lab
 from halolab.checking import cases
-from halolab.runtime import on_gpu, source
+from halolab.compiling import source
+from halolab.runtime import on_gpu
 
 
 @pytest.fixture

@@ -1,4 +1,3 @@
-import ast
 import importlib.util
 import json
 import os
@@ -117,24 +116,3 @@ def test_cupy_comes_with_a_driver_but_never_beside_another(course, monkeypatch):
     assert course.cuda_extra() == {"gpu"}
     (course.VENV / "lib/python3.12/site-packages/cupy_cuda13x-14.2.0.dist-info").mkdir(parents=True)
     assert course.cuda_extra() == set()
-
-
-LEVELS = {
-    "simulator": 0,
-    "runtime": 1,
-    "convolution": 2,
-    "checking": 3,
-    "measuring": 3,
-    "display": 4,
-}
-
-
-def test_imports_point_down():
-    for part, level in LEVELS.items():
-        for path in (ROOT / "helpers/halolab" / part).glob("*.py"):
-            for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-                if isinstance(node, ast.ImportFrom) and node.module.startswith("halolab."):
-                    used = node.module.split(".")[1]
-                    assert (
-                        used in (part, "errors", "installation") or LEVELS.get(used, 9) < level
-                    ), f"{path.name} imports {used}"

@@ -7,8 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from halolab import installation
+from halolab.compiling import nvrtc
 from halolab.course import doctor
-from halolab.runtime import backend, nvrtc
+from halolab.runtime import backend
 
 OLD = "cudaErrorInsufficientDriver: CUDA driver version is insufficient for CUDA runtime version"
 NO_DEVICE = "cudaErrorNoDevice: no CUDA-capable device is detected"

@@ -3,7 +3,7 @@ import pytest
 from halolab import HalolabError, lab
 from halolab.checking import marking, questions
 from halolab.checking.exercises import EXERCISES
-from halolab.runtime import source
+from halolab.compiling import source
 
 WRONG, OVER = marking.WRONG, marking.OVER_BUDGET
 PLAUSIBLE = [

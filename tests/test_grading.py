@@ -4,7 +4,7 @@ import pytest
 
 from halolab import HalolabError
 from halolab.checking import grading, marking
-from halolab.runtime import source
+from halolab.compiling import source
 
 SOLUTION = source.find("solutions/01_convolve.cu").read_text()
 PADDED = source.find("solutions/08_pad.cu").read_text()

@@ -6,11 +6,12 @@ from scipy import signal
 
 import halolab
 from halolab import material
+from halolab.compiling import compiler, nvrtc
 from halolab.convolution.catalog import KERNELS, plan
 from halolab.convolution.layer import Layer
 from halolab.convolution.plans import require_match
 from halolab.convolution.problems import Arithmetic, Copy, Image, RowFilter, Signal, Transpose
-from halolab.runtime import compiler, limits, nvrtc
+from halolab.runtime import limits
 
 SHAPES = {
     Arithmetic: [Arithmetic(257), Arithmetic(33, "float64")],

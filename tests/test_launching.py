@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import halolab
-from halolab import HalolabError
-from halolab.runtime import clang, compiler, standin
+from halolab import HalolabError, standin
+from halolab.compiling import clang, compiler
 
 SCALE = """typedef float real;
 #define SIZE_T int

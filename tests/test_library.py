@@ -9,15 +9,16 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import halolab
-from halolab import HalolabError, conv2d, correlate, lab, material
-from halolab.convolution import devices, tuning
+from halolab import HalolabError, conv2d, correlate, lab, material, standin
+from halolab.compiling import source
 from halolab.convolution.catalog import plan
-from halolab.convolution.choice import candidates
 from halolab.convolution.layer import LAYERS, OTHER_LAYERS, Layer
 from halolab.convolution.plans import require_match
 from halolab.convolution.problems import Copy, Signal
 from halolab.measuring import bench
-from halolab.runtime import source, standin, stopwatch
+from halolab.ops import devices, tuning
+from halolab.ops.choice import candidates
+from halolab.runtime import stopwatch
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 from scipy import ndimage
 
 import halolab
-from halolab.runtime import clang, compiler
+from halolab.compiling import clang, compiler
 
 STUDENTS = Path(__file__).with_name("student_kernels")
 CASES = json.loads((STUDENTS / "cases.json").read_text())

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from halolab import HalolabError, lab
-from halolab.runtime import compiler, nvrtc
-from halolab.simulator import launch
+from halolab.compiling import compiler, nvrtc
+from halolab.simulator import jobs
 from halolab.simulator.machine import Machine
 
 BUSY = "__global__ void k(float* x, int n) { float s = 0; for (int i = 0; i < n; ++i) s = s * 0.5f + threadIdx.x + blockIdx.x; x[0] = s; }"
@@ -121,9 +121,9 @@ def test_an_interrupted_run_changes_nothing(simulate, batches, monkeypatch):
 
 
 def test_a_long_run_shows_progress(monkeypatch, capsys):
-    monkeypatch.setattr(launch, "PROGRESS_AFTER_SECONDS", 0)
+    monkeypatch.setattr(jobs, "PROGRESS_AFTER_SECONDS", 0)
     monkeypatch.setattr(
-        launch, "tqdm", lambda real=launch.tqdm, **options: real(**options, disable=False)
+        jobs, "tqdm", lambda real=jobs.tqdm, **options: real(**options, disable=False)
     )
     lab.plan("1d/copy.cu", lab.Copy(1000)).verify("sim")
     assert "Simulating" in capsys.readouterr().err

@@ -11,7 +11,7 @@ from IPython.core.interactiveshell import InteractiveShell
 
 import halolab
 from halolab import HalolabError
-from halolab.runtime import source, structure
+from halolab.compiling import source, structure
 
 KERNEL = """// Größe – “quoted” in a comment
 #include "échelle.h"

@@ -4,9 +4,9 @@ import sys
 from typing import Any
 
 from halolab.checking.checker import check
-from halolab.convolution.library import conv2d, correlate
 from halolab.errors import HalolabError
-from halolab.runtime.module import load
+from halolab.loading import load
+from halolab.ops.functions import conv2d, correlate
 
 __all__ = ["HalolabError", "check", "conv2d", "correlate", "load"]
 

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from matplotlib import cbook, image
 
+from halolab import standin
 from halolab.checking import marking, questions, suspects
+from halolab.compiling import source
 from halolab.convolution import catalog
 from halolab.convolution.catalog import plan
 from halolab.convolution.layer import LAYERS, Layer
@@ -20,7 +22,6 @@ from halolab.measuring import comparison
 from halolab.measuring.bench import race
 from halolab.measuring.own import split, tuned
 from halolab.measuring.peers import cudnn, cupyx, device_copy, one_cpu_core
-from halolab.runtime import source, standin
 from halolab.runtime.backend import choose
 from halolab.simulator.values import Array
 

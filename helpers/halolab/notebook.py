@@ -5,9 +5,9 @@ from typing import Any
 
 from halolab.checking.marking import Verdict
 from halolab.checking.report import Report
+from halolab.compiling import source
 from halolab.errors import HalolabError
-from halolab.runtime import source
-from halolab.runtime.module import Module
+from halolab.loading import Module
 
 
 def _show(result: Report | Verdict) -> None:

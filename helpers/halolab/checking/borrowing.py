@@ -5,9 +5,9 @@ from pathlib import Path, PurePosixPath
 
 from halolab import material
 from halolab.checking.exercises import EXERCISES
-from halolab.runtime import compiler
-from halolab.runtime.source import Source
-from halolab.runtime.text import read_text, without_comments
+from halolab.compiling import compiler
+from halolab.compiling.source import Source
+from halolab.compiling.text import read_text, without_comments
 
 
 def _code(text: str) -> str:

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from halolab.checking.marking import mark
-from halolab.runtime import compiler
+from halolab.compiling import compiler
 
 
 def main(log_path: str, student: str, files: str) -> None:

@@ -10,13 +10,14 @@ import numpy as np
 
 from halolab.checking.examination import examine
 from halolab.checking.report import Report
+from halolab.compiling import compiler, signature
+from halolab.compiling.source import Source
 from halolab.convolution.plans import CONSTANT_FILTER
 from halolab.convolution.problems import Problem
 from halolab.errors import HalolabError
-from halolab.runtime import compiler, limits, signature
-from halolab.runtime.call import Call
-from halolab.runtime.module import Module, interceptor
-from halolab.runtime.source import Source
+from halolab.loading import Module, interceptor
+from halolab.runtime import limits
+from halolab.runtime.launch import Launch
 from halolab.simulator import ptx
 from halolab.simulator.sanitizer import Finding
 from halolab.simulator.values import Array
@@ -62,9 +63,9 @@ class Harness:
         kernel(self.task.grid(problem), self.task.block, args, self._shared_mem)
         return out
 
-    def call(self, problem: Problem) -> Call:
+    def call(self, problem: Problem) -> Launch:
         """The launch for a problem, on random data, checked but not run."""
-        calls: list[Call] = []
+        calls: list[Launch] = []
         token = interceptor.set(calls.append)
         try:
             self.run(problem, *problem.random_inputs())

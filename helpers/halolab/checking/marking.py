@@ -13,8 +13,8 @@ from halolab.checking.exercises import EXERCISES, Exercise
 from halolab.checking.harness import Harness
 from halolab.checking.report import Report
 from halolab.checking.traffic import Traffic
+from halolab.compiling import source as sources
 from halolab.errors import HalolabError
-from halolab.runtime import source as sources
 
 SOLVED, NOT_STARTED, WRONG, OVER_BUDGET = "solved", "not solved yet", "wrong", "over budget"
 FIXED, STILL_WRONG = "fixed", "still wrong"  # of a suspect in the bug hunt

@@ -6,10 +6,10 @@ from halolab.checking import cases
 from halolab.checking.exercises import flat, tiles
 from halolab.checking.harness import Harness, Task
 from halolab.checking.marking import FIXED, STILL_WRONG, Verdict, failure, require_known
+from halolab.compiling import source as sources
 from halolab.convolution.catalog import cover
 from halolab.convolution.problems import Problem
 from halolab.errors import HalolabError
-from halolab.runtime import source as sources
 
 _IMAGE = Task(
     function="convolve",

@@ -10,7 +10,7 @@ import numpy as np
 
 from halolab.convolution.problems import Problem
 from halolab.runtime import on_simulator
-from halolab.runtime.call import Call
+from halolab.runtime.launch import Launch
 from halolab.simulator.basic_blocks import BasicBlock
 from halolab.simulator.counters import SECTOR_BYTES, wavefronts
 from halolab.simulator.events import Access, Batch, Observer, Part
@@ -49,7 +49,7 @@ def _distinct(lanes: Array) -> Array:
 class _Run(Observer):
     """Knows the kernel's arguments by their position, whatever the learner has named them."""
 
-    def __init__(self, call: Call, problem: Problem) -> None:
+    def __init__(self, call: Launch, problem: Problem) -> None:
         roles = ("in", "filter", "out") if problem.terms else ("in", "out")
         self.call = call
         self.problem = problem
@@ -105,7 +105,7 @@ class _WipedTile(_Run):
 class Traffic(_Run):
     """Runs the optimised build, since that is what a GPU would run."""
 
-    def __init__(self, call: Call, problem: Problem) -> None:
+    def __init__(self, call: Launch, problem: Problem) -> None:
         super().__init__(call, problem)
         self.sites: dict[Site, Totals] = defaultdict(Totals)
         self.thread_instructions = 0

@@ -10,10 +10,10 @@ import numpy as np
 
 from halolab.convolution.problems import Problem
 from halolab.errors import HalolabError
+from halolab.loading import interceptor
 from halolab.runtime import on_simulator, sanitizing
 from halolab.runtime.arguments import to_numpy
-from halolab.runtime.call import Call
-from halolab.runtime.module import interceptor
+from halolab.runtime.launch import Launch
 from halolab.simulator.events import Dim3
 from halolab.simulator.sanitizer import Finding, Sanitizer
 from halolab.simulator.values import Array
@@ -36,7 +36,7 @@ class Trial:
     error: str = ""  # why there is no output
     refused: bool = False  # the error came from outside any kernel
     findings: list[Finding] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
+    calls: list[Launch] = field(default_factory=list)
     written: Array | None = None  # which outputs a kernel stored, where that is known
     printed: str = ""
 
@@ -68,7 +68,7 @@ class _Launches:
         self.in_kernel = False
         self.sanitizer: Sanitizer | None = None
 
-    def __call__(self, call: Call) -> None:
+    def __call__(self, call: Launch) -> None:
         call = replace(call, grid=self.grid or call.grid)
         self.in_kernel = True
         self.sanitizer, job, outcome = sanitizing.run(call)

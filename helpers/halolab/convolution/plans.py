@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from halolab.compiling import compiler
+from halolab.compiling import source as sources
+from halolab.compiling.nvrtc import Resources
 from halolab.convolution.problems import Problem, refuse_masked
 from halolab.errors import HalolabError
+from halolab.loading import Kernel, Module
 from halolab.runtime import backend as backends
-from halolab.runtime import compiler
-from halolab.runtime import source as sources
-from halolab.runtime.module import Kernel, Module
-from halolab.runtime.nvrtc import Resources
 from halolab.runtime.profile import Profile
 from halolab.runtime.trace import Trace
-from halolab.simulator import launch as simulator
+from halolab.simulator import jobs as simulator
 from halolab.simulator.sanitizer import Finding
 from halolab.simulator.values import Array
 

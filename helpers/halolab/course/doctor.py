@@ -3,9 +3,10 @@
 import os
 import platform
 
+from halolab.compiling import compiler
 from halolab.errors import HalolabError
 from halolab.measuring import recording
-from halolab.runtime import backend, compiler, gpu_faults, on_gpu
+from halolab.runtime import backend, gpu_faults, on_gpu
 
 
 def report() -> list[str]:

@@ -11,11 +11,11 @@ import nbformat
 from traitlets.config import Config
 
 from halolab import material
+from halolab.compiling.text import read_text
 from halolab.errors import HalolabError
 from halolab.measuring import bench, timing
 from halolab.measuring.recording import Recording
 from halolab.runtime import backend
-from halolab.runtime.text import read_text
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _CELL_SECONDS = 600
@@ -115,7 +115,7 @@ def record(say: Callable[[str], None]) -> Recording:
     from IPython.core.interactiveshell import InteractiveShell
     from IPython.utils.capture import capture_output
 
-    import halolab
+    from halolab.notebook import install
 
     if backend.choose() != "gpu":
         gpu = backend.gpu_availability()
@@ -126,7 +126,7 @@ def record(say: Callable[[str], None]) -> Recording:
         )
         raise HalolabError(f"Times come only from a real GPU, and {why}")
     shell: Any = InteractiveShell.instance()
-    halolab.load_ipython_extension(shell)
+    install(shell)
     shell.display_formatter.active_types = ["text/plain"]
     made = timing.being_recorded = timing.blank_recording()
     try:

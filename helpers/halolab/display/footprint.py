@@ -6,7 +6,7 @@ import numpy as np
 
 from halolab.errors import HalolabError
 from halolab.runtime.trace import Trace
-from halolab.simulator.trace import Event
+from halolab.simulator.tracer import Event
 from halolab.simulator.values import Array
 
 UNUSED, INTERIOR, HALO, GHOST, READ = range(5)  # READ: where there is no telling halo from interior

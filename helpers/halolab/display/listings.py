@@ -10,12 +10,12 @@ from pygments import lex
 from pygments.lexers import CudaLexer
 from pygments.styles import get_style_by_name
 
+from halolab.compiling import source as sources
+from halolab.compiling.text import read_text, tidy
 from halolab.convolution.plans import PartialProfile, Plan
 from halolab.display.kinds import checked
 from halolab.errors import HalolabError
-from halolab.runtime import source as sources
 from halolab.runtime.profile import Profile
-from halolab.runtime.text import read_text, tidy
 from halolab.simulator.counters import SECTOR_BYTES, Counts
 
 _STYLE = get_style_by_name("xcode")

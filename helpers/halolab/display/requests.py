@@ -13,7 +13,7 @@ from halolab.display.picture import BLUE, CYCLE, ORANGE, PALE, SKY, canvas, draw
 from halolab.errors import HalolabError
 from halolab.runtime.trace import Trace
 from halolab.simulator.counters import BANKS, SECTOR_BYTES, wavefronts
-from halolab.simulator.trace import Event
+from halolab.simulator.tracer import Event
 from halolab.simulator.values import WARP, Array, by_warp
 
 Traces = Trace | Mapping[str, Trace]

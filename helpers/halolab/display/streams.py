@@ -5,7 +5,6 @@ import math
 import numpy as np
 from matplotlib.figure import Figure
 
-from halolab.convolution.devices import PHASES
 from halolab.display.picture import (
     BLUE,
     GREEN,
@@ -17,6 +16,7 @@ from halolab.display.picture import (
 from halolab.display.provenance import sign, why_missing
 from halolab.errors import HalolabError
 from halolab.measuring.comparison import Comparison
+from halolab.ops.devices import PHASES
 
 
 def _require_phases(results: Comparison) -> None:

@@ -3,14 +3,14 @@
 import hashlib
 from typing import Any
 
-from halolab.convolution import library, tuning
 from halolab.convolution.catalog import library_plan
-from halolab.convolution.choice import candidates
-from halolab.convolution.devices import PHASES
 from halolab.convolution.layer import Layer
 from halolab.convolution.problems import Image, Problem, Signal
 from halolab.measuring.peers import Peer
 from halolab.measuring.workbench import Workbench
+from halolab.ops import functions, tuning
+from halolab.ops.choice import candidates
+from halolab.ops.devices import PHASES
 
 _TRANSFER_RUNS = 51  # the link to the host is shared, and far noisier than a kernel
 
@@ -20,7 +20,7 @@ def _code(problem: Problem) -> str:
     choices = (
         candidates(problem, tuning.SIMULATED_PROCESSORS)
         if isinstance(problem, Layer)
-        else [library.choose(problem, None)]
+        else [functions.choose(problem, None)]
     )
     keys = "".join(library_plan(file, problem, **options).key() for file, options in choices)
     return hashlib.sha256(keys.encode()).hexdigest()[:12]
@@ -34,11 +34,11 @@ def tuned(problem: Layer | Signal | Image) -> Peer:
 
         def enqueue() -> Any:
             if not isinstance(p := problem, Layer):
-                return library.correlate(*bench.inputs)
+                return functions.correlate(*bench.inputs)
             x, weights = bench.inputs
-            return library.conv2d(x, weights, p.stride, p.padding, p.dilation, p.groups)
+            return functions.conv2d(x, weights, p.stride, p.padding, p.dilation, p.groups)
 
-        file, options = library.choose(problem, cupy.cuda.Device().id)
+        file, options = functions.choose(problem, cupy.cuda.Device().id)
         bench.remark = " ".join(
             [f": {file}", *(f"{name}={value}" for name, value in options.items())]
         )
@@ -56,7 +56,7 @@ def split(layer: Layer, streams: int) -> Peer:
     def measure(bench: Workbench) -> list[float]:
         import cupy
 
-        pipeline = library.split(layer, [cupy.cuda.Device().id] * streams, "gpu")
+        pipeline = functions.split(layer, [cupy.cuda.Device().id] * streams, "gpu")
         pipeline.x[...], pipeline.weights[...] = bench.host_inputs
         pipeline.out[...] = float("nan")
         bench.check("The split batch", cupy.asarray(pipeline.run()))

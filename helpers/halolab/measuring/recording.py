@@ -8,9 +8,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from halolab import material
-from halolab.convolution.devices import PHASES
+from halolab.compiling.text import decode, read_bytes
 from halolab.errors import HalolabError
-from halolab.runtime.text import decode, read_bytes
+from halolab.ops.devices import PHASES
 
 FORMAT = 1
 SHIPPED = Path(__file__).with_name("h100.json")
@@ -19,7 +19,7 @@ _MAX_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
-class Entry:
+class Measurement:
     what: str  # for people who read the file
     median_us: float
     fastest_us: float
@@ -34,7 +34,7 @@ class Recording:
     date: str
     versions: dict[str, str]
     method: str
-    entries: dict[str, Entry] = field(default_factory=dict)  # by the key of what was timed
+    entries: dict[str, Measurement] = field(default_factory=dict)  # by the key of what was timed
 
     def save(self, path: Path) -> None:
         fields = {"format": FORMAT, **asdict(self)}
@@ -70,7 +70,7 @@ def _parse(text: str, name: str) -> Recording:
                 f"{name} is a recording of format {version}, and this halolab reads format "
                 f"{FORMAT}. Update halolab, or record again with `halolab record`."
             )
-        entries = {key: Entry(**entry) for key, entry in fields.pop("entries").items()}
+        entries = {key: Measurement(**entry) for key, entry in fields.pop("entries").items()}
         for entry in entries.values():
             _check(entry)
         return Recording(**fields, entries=entries)
@@ -88,7 +88,7 @@ def _parse(text: str, name: str) -> Recording:
         ) from None
 
 
-def _check(entry: Entry) -> None:
+def _check(entry: Measurement) -> None:
     if not isinstance(entry.what, str):
         raise ValueError('"what" must be text')
     if not 0 < entry.fastest_us <= entry.median_us <= float(entry.slowest_us) < math.inf:

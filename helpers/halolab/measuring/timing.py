@@ -8,13 +8,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from halolab.compiling import nvrtc
 from halolab.convolution.plans import Plan
-from halolab.convolution.tuning import SIMULATED_PROCESSORS
 from halolab.measuring import peers, recording
 from halolab.measuring.peers import Peer
-from halolab.measuring.recording import Entry, Recording
+from halolab.measuring.recording import Measurement, Recording
 from halolab.measuring.workbench import Workbench
-from halolab.runtime import backend, nvrtc, on_gpu, stopwatch
+from halolab.ops.tuning import SIMULATED_PROCESSORS
+from halolab.runtime import backend, on_gpu, stopwatch
 
 Contestant = Plan | Peer
 _WATCHDOG_US = 2e6
@@ -27,7 +28,7 @@ being_recorded: Recording | None = None
 @dataclass(frozen=True)
 class Timing:
     contestant: Contestant
-    entry: Entry | None  # None if it can be neither measured nor found
+    entry: Measurement | None  # None if it can be neither measured nor found
     origin: str  # the processor, and "live" or "recorded"
     live: bool
 
@@ -119,6 +120,8 @@ def _measure(contestants: list[Contestant], into: Recording) -> None:
                 )
             median, fastest, slowest = (round(f(times), 2) for f in (statistics.median, min, max))
             what = describe(contestant) + bench.remark
-            into.entries[contestant.key()] = Entry(what, median, fastest, slowest, bench.timeline)
+            into.entries[contestant.key()] = Measurement(
+                what, median, fastest, slowest, bench.timeline
+            )
         del bench
         cupy.get_default_memory_pool().free_all_blocks()

@@ -1,1 +1,1 @@
-"""Reads and compiles CUDA source, checks arguments and launches on either backend."""
+"""Checked launches, their arguments, and the two backends that run them."""

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from halolab.compiling.signature import Entry, Parameter
 from halolab.errors import HalolabError
-from halolab.runtime.signature import Entry, Parameter
 from halolab.runtime.simulated_devices import SimulatedArray
 
 

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from halolab.compiling.nvrtc import LANGUAGE
 from halolab.errors import HalolabError
 from halolab.runtime import limits
 from halolab.runtime.arguments import ArrayArgument, is_cupy, to_numpy
-from halolab.runtime.call import Call
-from halolab.runtime.nvrtc import LANGUAGE
+from halolab.runtime.launch import Launch
 
 _STICKY = (
     "ILLEGAL",
@@ -129,46 +129,46 @@ def _load(text: str, name: str, device: int) -> tuple[Any, Any]:
     return module, module.get_function(name)
 
 
-def bind(call: Call) -> tuple[Callable[[], None], dict[ArrayArgument, Any], dict[str, Any]]:
+def bind(launch: Launch) -> tuple[Callable[[], None], dict[ArrayArgument, Any], dict[str, Any]]:
     """Put everything on the device. Returns a function that only enqueues the kernel, then the
     device's arrays and variables."""
     import cupy
 
     device = cupy.cuda.Device().id
-    module, function = load(call.compiled.text, call.entry.name)
-    limits.check_registers(function.num_regs, call.block)
+    module, function = load(launch.compiled.text, launch.entry.name)
+    limits.check_registers(function.num_regs, launch.block)
     arrays = {}
-    for array in call.arrays:
+    for array in launch.arrays:
         if is_cupy(array.value):
-            call.require_device(array, device)
+            launch.require_device(array, device)
         arrays[array] = array.value if is_cupy(array.value) else cupy.asarray(to_numpy(array.value))
     # CuPy shares a module among all who load the same text, so its variables are set every time.
     variables = {}
-    for variable in call.entry.program.reachable(call.entry.function)[1]:
-        if variable.name in call.variables:
-            data = call.variables[variable.name]
+    for variable in launch.entry.program.reachable(launch.entry.function)[1]:
+        if variable.name in launch.variables:
+            data = launch.variables[variable.name]
             on_device = cupy.ndarray(data.shape, data.dtype, module.get_global(variable.name))
             wait_for_last_user(on_device.data.ptr)
             on_device.set(data)
             if variable.space == "global":
                 variables[variable.name] = on_device
     values = tuple(
-        arrays[a] if isinstance(a, ArrayArgument) else by_value(a) for a in call.arguments
+        arrays[a] if isinstance(a, ArrayArgument) else by_value(a) for a in launch.arguments
     )
     return (
-        lambda: function(call.grid, call.block, values, shared_mem=call.shared_mem),
+        lambda: function(launch.grid, launch.block, values, shared_mem=launch.shared_mem),
         arrays,
         variables,
     )
 
 
-def launch(call: Call) -> None:
+def run(launch: Launch) -> None:
     import cupy
 
-    from_host = [array for array in call.arrays if not is_cupy(array.value)]
-    prints = "vprintf" in call.entry.ptx_text
+    from_host = [array for array in launch.arrays if not is_cupy(array.value)]
+    prints = "vprintf" in launch.entry.ptx_text
     with explained_errors():
-        enqueue, arrays, variables = bind(call)
+        enqueue, arrays, variables = bind(launch)
         with _output_to_python() if prints else nullcontext():
             enqueue()
             if from_host or prints:
@@ -180,8 +180,8 @@ def launch(call: Call) -> None:
             elif array.value.flags.writeable:
                 np.asarray(array.value)[...] = result
             elif result.tobytes() != array.value.tobytes():
-                call.require_writable(array)
-        call.variables.update({name: data.get() for name, data in variables.items()})
+                launch.require_writable(array)
+        launch.variables.update({name: data.get() for name, data in variables.items()})
 
 
 @contextmanager

@@ -1,13 +1,13 @@
-"""The simulator backend: hands a call to the simulator and copies the results back."""
+"""The simulator backend: hands a launch to the simulator and copies the results back."""
 
 import sys
 
 import numpy as np
 
 from halolab.runtime.arguments import ArrayArgument, is_cupy, location_of
-from halolab.runtime.call import Call
+from halolab.runtime.launch import Launch
 from halolab.runtime.simulated_devices import Device, SimulatedArray
-from halolab.simulator import launch as simulator
+from halolab.simulator import jobs as simulator
 from halolab.simulator.events import Observer
 from halolab.simulator.memory import Buffer
 from halolab.simulator.values import Array
@@ -30,44 +30,44 @@ def _buffer(array: ArrayArgument) -> Buffer:
     return Buffer(array.name, data, dtype.itemsize, array.is_const, array.holds_structs, identity)
 
 
-def make_job(call: Call) -> simulator.Job:
-    simulator.check_size(call.grid, call.block, sum(a.value.nbytes for a in call.arrays))
-    buffers = {array: _buffer(array) for array in call.arrays}
+def make_job(launch: Launch) -> simulator.Job:
+    simulator.check_size(launch.grid, launch.block, sum(a.value.nbytes for a in launch.arrays))
+    buffers = {array: _buffer(array) for array in launch.arrays}
     return simulator.Job(
-        call.entry.program,
-        call.entry.function,
-        call.grid,
-        call.block,
-        [buffers[a] if isinstance(a, ArrayArgument) else a for a in call.arguments],
-        call.shared_mem,
-        call.variables,
+        launch.entry.program,
+        launch.entry.function,
+        launch.grid,
+        launch.block,
+        [buffers[a] if isinstance(a, ArrayArgument) else a for a in launch.arguments],
+        launch.shared_mem,
+        launch.variables,
     )
 
 
-def observe(call: Call, *observers: Observer) -> None:
+def observe(launch: Launch, *observers: Observer) -> None:
     """Run for the observers' sake only: nothing is copied back or printed."""
-    simulator.run(make_job(call), observers)
+    simulator.run(make_job(launch), observers)
 
 
-def launch(call: Call) -> None:
-    for array in call.arrays:
+def run(launch: Launch) -> None:
+    for array in launch.arrays:
         if isinstance(array.value, SimulatedArray):
-            call.require_device(array, Device().id)
-    job = make_job(call)
+            launch.require_device(array, Device().id)
+    job = make_job(launch)
     outcome = simulator.run(job)
-    copy_back(call, job, outcome)
+    copy_back(launch, job, outcome)
     sys.stdout.write(outcome.printed)
 
 
-def copy_back(call: Call, job: simulator.Job, outcome: simulator.Outcome) -> None:
+def copy_back(launch: Launch, job: simulator.Job, outcome: simulator.Outcome) -> None:
     written = {
         array: outcome.buffers[buffer]
-        for array, buffer in zip(call.arguments, job.arguments, strict=True)
+        for array, buffer in zip(launch.arguments, job.arguments, strict=True)
         if isinstance(array, ArrayArgument) and isinstance(buffer, Buffer)
         if buffer in outcome.buffers
     }
     for array in written:
-        call.require_writable(array)
+        launch.require_writable(array)
     for array, data in written.items():
         result = data.view(array.value.dtype).reshape(array.value.shape)
         if isinstance(array.value, np.ndarray):
@@ -75,5 +75,5 @@ def copy_back(call: Call, job: simulator.Job, outcome: simulator.Outcome) -> Non
         else:
             array.value.set(result)
     for name, data in outcome.variables.items():
-        if call.backend == "sim" or name in call.variables:  # a GPU keeps the others itself
-            call.variables[name] = data
+        if launch.backend == "sim" or name in launch.variables:  # a GPU keeps the others itself
+            launch.variables[name] = data

@@ -4,11 +4,11 @@ from collections import Counter
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 
+from halolab.compiling.compiler import Compiled, resources
+from halolab.compiling.signature import Entry
+from halolab.compiling.source import Source
 from halolab.runtime import on_simulator
-from halolab.runtime.call import Call
-from halolab.runtime.compiler import Compiled, resources
-from halolab.runtime.signature import Entry
-from halolab.runtime.source import Source
+from halolab.runtime.launch import Launch
 from halolab.simulator.counters import Counters, Counts
 from halolab.simulator.ptx import Location
 
@@ -51,16 +51,16 @@ class Profile(Counts):
         return "\n".join([f"Profile of {self.kernel}, counted on the simulator", *rows])
 
 
-def measure(call: Call) -> Profile:
+def measure(launch: Launch) -> Profile:
     counters = Counters()
-    on_simulator.observe(call, counters)
+    on_simulator.observe(launch, counters)
     lines = counters.by_line()
     return Profile(
         **sum(lines.values(), Counter[str]()),
-        kernel=call.entry.name,
-        shared_bytes=call.entry.static_shared + call.shared_mem,
-        loads={a.name: counters.loaded[a.name] // a.value.dtype.itemsize for a in call.arrays},
+        kernel=launch.entry.name,
+        shared_bytes=launch.entry.static_shared + launch.shared_mem,
+        loads={a.name: counters.loaded[a.name] // a.value.dtype.itemsize for a in launch.arrays},
         by_location={where: Counts(**counts) for where, counts in lines.items()},
-        _compiled=call.compiled,
-        _entry=call.entry,
+        _compiled=launch.compiled,
+        _entry=launch.entry,
     )

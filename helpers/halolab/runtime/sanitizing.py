@@ -1,12 +1,13 @@
-"""Run a call under the sanitizer."""
+"""Run a launch under the sanitizer."""
 
 import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from halolab.runtime import on_simulator, signature
-from halolab.runtime.call import Call
-from halolab.simulator.launch import Job, Outcome
+from halolab.compiling import signature
+from halolab.runtime import on_simulator
+from halolab.runtime.launch import Launch
+from halolab.simulator.jobs import Job, Outcome
 from halolab.simulator.sanitizer import Sanitizer
 
 
@@ -16,13 +17,13 @@ class Sanitized(NamedTuple):
     outcome: Outcome | None  # None if the kernel had to be stopped
 
 
-def run(call: Call) -> Sanitized:
+def run(launch: Launch) -> Sanitized:
     # An optimiser may assume that there are no faults: it deletes endless loops, folds accesses
     # past the end of local arrays and merges lines. So this runs a build without it.
-    entry = signature.find_entry(call.compiled, call.entry.name, debug=True)
-    job = on_simulator.make_job(replace(call, entry=entry))
+    entry = signature.find_entry(launch.compiled, launch.entry.name, debug=True)
+    job = on_simulator.make_job(replace(launch, entry=entry))
     sanitizer = Sanitizer(job)
     outcome = sanitizer.run()
-    if outcome is not None and re.search(r"\.v[24]\.", call.entry.ptx_text):
-        sanitizer.check_alignment(on_simulator.make_job(call))
+    if outcome is not None and re.search(r"\.v[24]\.", launch.entry.ptx_text):
+        sanitizer.check_alignment(on_simulator.make_job(launch))
     return Sanitized(sanitizer, job, outcome)

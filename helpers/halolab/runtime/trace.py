@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from halolab.compiling.source import Source
 from halolab.errors import HalolabError
 from halolab.runtime import on_simulator
-from halolab.runtime.call import Call
-from halolab.runtime.source import Source
+from halolab.runtime.launch import Launch
 from halolab.simulator.events import Dim3
-from halolab.simulator.trace import Event, Tracer
+from halolab.simulator.tracer import Event, Tracer
 
 
 @dataclass(frozen=True)
@@ -38,21 +38,23 @@ class Trace:
         return chosen
 
 
-def record(call: Call, block_index: int | tuple[int, ...]) -> Trace:
+def record(launch: Launch, block_index: int | tuple[int, ...]) -> Trace:
     given = tuple(block_index) if isinstance(block_index, tuple | list) else (block_index,)
     x, y, z = (*given, 0, 0, 0)[:3]
-    if len(given) > 3 or any(i not in range(n) for i, n in zip((x, y, z), call.grid, strict=True)):
-        raise HalolabError(f"block_index {block_index!r} is not a block of the grid {call.grid}.")
-    by_size = [array.name for array in sorted(call.arrays, key=lambda array: array.value.size)]
-    has_tile = call.entry.static_shared + call.shared_mem > 0
-    tracer = Tracer((z * call.grid[1] + y) * call.grid[0] + x, by_size if has_tile else [])
-    on_simulator.observe(call, tracer)
+    if len(given) > 3 or any(
+        i not in range(n) for i, n in zip((x, y, z), launch.grid, strict=True)
+    ):
+        raise HalolabError(f"block_index {block_index!r} is not a block of the grid {launch.grid}.")
+    by_size = [array.name for array in sorted(launch.arrays, key=lambda array: array.value.size)]
+    has_tile = launch.entry.static_shared + launch.shared_mem > 0
+    tracer = Tracer((z * launch.grid[1] + y) * launch.grid[0] + x, by_size if has_tile else [])
+    on_simulator.observe(launch, tracer)
     return Trace(
-        call.entry.name,
+        launch.entry.name,
         (x, y, z),
-        call.block,
+        launch.block,
         tracer.events,
-        {array.name: array.value.shape for array in call.arrays},
-        {array.name: array.value.dtype.itemsize for array in call.arrays},
-        call.compiled.source,
+        {array.name: array.value.shape for array in launch.arrays},
+        {array.name: array.value.dtype.itemsize for array in launch.arrays},
+        launch.compiled.source,
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from halolab.errors import HalolabError
-from halolab.simulator import dataflow, library
+from halolab.simulator import dataflow, externals
 from halolab.simulator.basic_blocks import BasicBlock
 from halolab.simulator.flow import blocks_of, registers_of
 from halolab.simulator.frame import Frame, Reader, Step
@@ -134,7 +134,7 @@ def _call_site(instruction: Instruction, program: Program) -> CallSite:
     parts = list(instruction.operands)
     results = elements(parts.pop(0)) if parts[0].startswith("(") else []
     callee = parts[0]
-    known = callee in program.functions or callee in library.FUNCTIONS
+    known = callee in program.functions or callee in externals.FUNCTIONS
     if not known and not callee.startswith("%"):
         raise unsupported(instruction, f"calls to `{source_name(callee)}`")
     return CallSite(callee, results, elements(parts[1]) if len(parts) > 1 else [])

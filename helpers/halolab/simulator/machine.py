@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from halolab.errors import HalolabError
-from halolab.simulator import library, loops, warps
+from halolab.simulator import externals, loops, warps
 from halolab.simulator.activation import Activation, either
 from halolab.simulator.decoder import CallSite, Decoded, Ending, decode
 from halolab.simulator.frame import Context, Frame, Pieces
@@ -151,9 +151,9 @@ class Machine:
     ) -> None:
         frame = state.frame
         values = [frame.arguments.pop(name, Pieces()) for name in site.arguments]
-        if site.callee in library.FUNCTIONS:
+        if site.callee in externals.FUNCTIONS:
             frame.mask = mask
-            result = library.FUNCTIONS[site.callee](frame, values, location)
+            result = externals.FUNCTIONS[site.callee](frame, values, location)
             self._deliver(frame, dict.fromkeys(site.results, result), mask)
             state.send_on(decoded, mask)
             return

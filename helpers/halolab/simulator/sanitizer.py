@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from halolab.simulator import launch
+from halolab.simulator import jobs
 from halolab.simulator.barriers import BarrierChecker
 from halolab.simulator.basic_blocks import BasicBlock
 from halolab.simulator.events import Access, Batch, Dim3, Fault, Observer
@@ -39,7 +39,7 @@ class Finding:
 class Sanitizer(Observer):
     tolerates_faults = True
 
-    def __init__(self, job: launch.Job) -> None:
+    def __init__(self, job: jobs.Job) -> None:
         self._job = job
         self._faults: dict[object, Fault] = {}
         code = [i for f in job.program.reachable(job.kernel)[0] for i in f.instructions]
@@ -50,18 +50,18 @@ class Sanitizer(Observer):
         self._barriers = BarrierChecker(self.on_fault)
         self._unset = UnsetValues(self.on_fault, self._barriers)
 
-    def run(self) -> launch.Outcome | None:
+    def run(self) -> jobs.Outcome | None:
         """Run the job; None if it had to be stopped."""
         try:
-            return launch.run(self._job, [self, self._unset])
+            return jobs.run(self._job, [self, self._unset])
         except KernelFaultError as error:
             self.on_fault(error.fault)
             return None
 
-    def check_alignment(self, optimised: launch.Job) -> None:
+    def check_alignment(self, optimised: jobs.Job) -> None:
         """The optimiser joins accesses into wider ones, which need more alignment."""
         with suppress(KernelFaultError):
-            launch.run(optimised, [_Misaligned(self)])
+            jobs.run(optimised, [_Misaligned(self)])
 
     def findings(self) -> list[Finding]:
         return [_finding(fault) for fault in self._faults.values()]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from halolab.checking.diagnosis.terms import Diagnosis
 from halolab.checking.trial import Trial, attempt
-from halolab.runtime.call import Call
+from halolab.runtime.launch import Launch
 from halolab.simulator import ptx
 from halolab.simulator.events import Dim3
 
@@ -66,7 +66,7 @@ def _enlarged(grid: Dim3, axes: str, factor: int) -> Dim3:
     return x, y, z
 
 
-def _is_rounded_down(call: Call, trial: Trial) -> bool:
+def _is_rounded_down(call: Launch, trial: Trial) -> bool:
     """Whether there are too few threads, because a size was divided by the block's."""
     sizes = {*trial.problem.output_shape, trial.problem.outputs}
     too_few = math.prod(call.grid) * math.prod(call.block) < trial.problem.outputs

@@ -16,8 +16,14 @@ from pathlib import Path
 import numpy as np
 
 from halolab import material
+from halolab.compiling.text import (
+    MAX_FILE_BYTES,
+    read_text,
+    tidy,
+    without_comments,
+    without_literals,
+)
 from halolab.errors import HalolabError
-from halolab.runtime.text import MAX_FILE_BYTES, read_text, tidy, without_comments, without_literals
 
 Defines = Mapping[str, object]
 ALIAS = "halolab_file_"  # the compiler sees these numbered names in place of real paths

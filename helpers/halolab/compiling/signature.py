@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from halolab.compiling import diagnostics, instrumenting, probe, structure
+from halolab.compiling.compiler import Compiled, compile_text
 from halolab.errors import HalolabError
-from halolab.runtime import diagnostics, instrumenting, probe, structure
-from halolab.runtime.compiler import Compiled, compile_text
 from halolab.simulator import local_arrays, ptx
 
 
@@ -111,7 +111,7 @@ def _not_found(compiled: Compiled, name: str, log: str) -> HalolabError:
     source, plain = compiled.source, name.partition("<")[0].strip()
     if not any(f"::{each}".endswith(f"::{plain}") for each in kernel_names(compiled)):
         return HalolabError(f"{source.name} has no kernel {name!r}. {_choices(compiled, name)}")
-    in_the_file = [problem for problem in diagnostics.problems(log) if problem.file is not None]
+    in_the_file = [error for error in diagnostics.parse(log) if error.file is not None]
     if in_the_file:  # a template's body is checked only now
         return diagnostics.explain(source, in_the_file)
     return HalolabError(

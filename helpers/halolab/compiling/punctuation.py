@@ -6,16 +6,16 @@ These are suspicions: `compiler` reports one only if mending it changes what the
 import re
 from typing import NamedTuple
 
-from halolab.runtime import diagnostics, structure
-from halolab.runtime.diagnostics import Problem, Row
-from halolab.runtime.text import blank, without_literals
+from halolab.compiling import diagnostics, structure
+from halolab.compiling.diagnostics import Diagnostic, Row
+from halolab.compiling.text import blank, without_literals
 
 _OPENS_A_BLOCK = re.compile(r"(\)|\b(else|do|const|(struct|class|union|namespace)\s+\w+)|=)$")
 _FOR_HEADER = re.compile(r"\bfor\s*+\(((?:[^(){}]|\((?:[^(){}]|\([^(){}]*+\))*+\))*+)\)")
 
 
 class Repair(NamedTuple):
-    problem: Problem
+    error: Diagnostic
     text: str  # with the fault mended, and every line where it was
 
 
@@ -42,15 +42,15 @@ def _lines(text: str) -> list[_Line]:
 def _repair(text: str, blamed: _Line, message: str, after: _Line, mark: str) -> Repair:
     end = after.row.span.stop
     return Repair(
-        Problem(blamed.row.file, blamed.row.line, message), text[:end] + mark + text[end:]
+        Diagnostic(blamed.row.file, blamed.row.line, message), text[:end] + mark + text[end:]
     )
 
 
-def missing_semicolon(text: str, problem: Problem) -> Repair | None:
+def missing_semicolon(text: str, error: Diagnostic) -> Repair | None:
     """A semicolon at the end of the code before the line that the compiler complains of."""
     lines = _lines(text)
     places = [(line.row.file, line.row.line) for line in lines]
-    index = places.index(problem.place) if problem.place in places else len(lines)
+    index = places.index(error.place) if error.place in places else len(lines)
     if index == 0 or lines[index - 1].code.endswith((";", "{", ",")):
         return None
     before = lines[index - 1]
@@ -67,7 +67,7 @@ def short_for_header(text: str) -> Repair | None:
         row = next(row for row in diagnostics.rows(text) if match.start() in row.span)
         message = "a ; is missing: `for (start; test; step)` needs two"
         mended = text[: match.start(1)] + ";;" + blank(match[1]) + text[match.end(1) :]
-        return Repair(Problem(row.file, row.line, message), mended)
+        return Repair(Diagnostic(row.file, row.line, message), mended)
     return None
 
 
@@ -133,5 +133,5 @@ def _never_opened(text: str, lines: list[_Line]) -> Repair:
         return _repair(text, head, message, head, "{")
     brace = text.index("}", stray.row.span.start)
     message = "this } closes nothing: it is one too many, or a { is missing before it"
-    problem = Problem(stray.row.file, stray.row.line, message)
-    return Repair(problem, f"{text[:brace]} {text[brace + 1 :]}")
+    error = Diagnostic(stray.row.file, stray.row.line, message)
+    return Repair(error, f"{text[:brace]} {text[brace + 1 :]}")

@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 
 from halolab import installation
+from halolab.compiling.nvrtc import LANGUAGE, Output, Resources
 from halolab.errors import HalolabError
-from halolab.runtime.nvrtc import LANGUAGE, Output, Resources
 
 _PRELUDE = Path(__file__).with_name("clang_prelude.cuh")
 _OPTIONS = (

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from tree_sitter import Node
 
-from halolab.runtime import structure
+from halolab.compiling import structure
 
 _DECLARATIONS = """\
 extern "C" __device__ void halolab_declared(const volatile void*, size_t, size_t, const char*);
@@ -38,7 +38,7 @@ def versions(text: str) -> Iterator[str]:
 
 def _statements(text: str) -> Iterator[tuple[Node, Node]]:
     """Every node inside a function that runs only at run time, with that function."""
-    root, code = structure._parse(text)
+    root, code = structure.parse(text)
     pending: list[tuple[Node, Node | None]] = [(root, None)]
     while pending:
         node, function = pending.pop()

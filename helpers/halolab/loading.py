@@ -8,21 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from halolab.compiling import compiler, signature
+from halolab.compiling import source as sources
 from halolab.errors import HalolabError
-from halolab.runtime import (
-    arguments,
-    compiler,
-    limits,
-    on_gpu,
-    on_simulator,
-    profile,
-    sanitizing,
-    signature,
-)
+from halolab.runtime import arguments, limits, on_gpu, on_simulator, profile, sanitizing
 from halolab.runtime import backend as backends
-from halolab.runtime import source as sources
 from halolab.runtime import trace as traces
-from halolab.runtime.call import Call
+from halolab.runtime.launch import Launch
 from halolab.runtime.simulated_devices import Device
 from halolab.simulator import ptx
 from halolab.simulator.memory import Memory
@@ -32,7 +24,7 @@ from halolab.simulator.values import Array, is_literal
 Size = int | Sequence[int]
 
 # While this is set, it receives every launch in place of the backends.
-interceptor: ContextVar[Callable[[Call], None] | None] = ContextVar("interceptor", default=None)
+interceptor: ContextVar[Callable[[Launch], None] | None] = ContextVar("interceptor", default=None)
 
 
 def load(
@@ -129,18 +121,18 @@ class Kernel:
 
     def __call__(self, grid: Size, block: Size, args: Sequence[Any], shared_mem: int = 0) -> None:
         """Launch. NumPy arrays are copied in and back; CuPy arrays are used in place."""
-        call = self._prepare(grid, block, args, shared_mem)
+        launch = self._prepare(grid, block, args, shared_mem)
         if intercept := interceptor.get():
-            intercept(call)
+            intercept(launch)
         elif self._module.backend == "gpu":
-            on_gpu.launch(call)
+            on_gpu.run(launch)
         else:
             # A thread has at most 255 registers, so only blocks over 256 threads can run out.
-            if math.prod(call.block) > 256 and (
-                resources := compiler.resources(call.compiled.text, self._entry.expression)
+            if math.prod(launch.block) > 256 and (
+                resources := compiler.resources(launch.compiled.text, self._entry.expression)
             ):
-                limits.check_registers(resources.registers, call.block)
-            on_simulator.launch(call)
+                limits.check_registers(resources.registers, launch.block)
+            on_simulator.run(launch)
 
     def profile(
         self, grid: Size, block: Size, args: Sequence[Any], shared_mem: int = 0
@@ -165,9 +157,9 @@ class Kernel:
         """Record every access of one block, on the simulator, for `halolab.draw`."""
         return traces.record(self._prepare(grid, block, args, shared_mem), block_index)
 
-    def _prepare(self, grid: Size, block: Size, args: Sequence[Any], shared_mem: int) -> Call:
+    def _prepare(self, grid: Size, block: Size, args: Sequence[Any], shared_mem: int) -> Launch:
         limits.check_local_memory(self.name, self._entry.local_bytes)
-        return Call(
+        return Launch(
             self._module.backend,
             self._module._compiled,
             self._entry,

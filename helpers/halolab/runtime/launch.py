@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
+from halolab.compiling.compiler import Compiled
+from halolab.compiling.signature import Entry
 from halolab.errors import HalolabError
 from halolab.runtime.arguments import Argument, ArrayArgument
-from halolab.runtime.compiler import Compiled
-from halolab.runtime.signature import Entry
 from halolab.simulator.events import Dim3
 from halolab.simulator.values import Array
 
 
 @dataclass(frozen=True)
-class Call:
+class Launch:
     backend: str
     compiled: Compiled
     entry: Entry

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from halolab import standin
 from halolab.convolution.layer import Layer
 from halolab.convolution.problems import Shape, whole_number
 from halolab.errors import HalolabError
-from halolab.runtime import on_gpu, standin
+from halolab.runtime import on_gpu
 from halolab.simulator.values import Array
 
 # Given a share's layer, the function (x, weights, out) that enqueues it on the current device.

@@ -7,20 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from halolab.convolution import tuning
+from halolab import standin
 from halolab.convolution.catalog import library_plan
-from halolab.convolution.choice import Choice
-from halolab.convolution.devices import Pipeline, check_devices
-from halolab.convolution.executable import Executable
 from halolab.convolution.layer import Layer
 from halolab.convolution.plans import Plan
 from halolab.convolution.problems import Image, Pair, Problem, Signal, pair, refuse_masked
 from halolab.errors import HalolabError
+from halolab.ops import tuning
+from halolab.ops.choice import Choice
+from halolab.ops.devices import Pipeline, check_devices
+from halolab.ops.executable import Executable
 from halolab.runtime import backend as backends
-from halolab.runtime import on_gpu, standin
+from halolab.runtime import on_gpu
 from halolab.runtime.arguments import is_cupy, is_on_device, to_numpy
 from halolab.runtime.limits import MAX_GRID
-from halolab.simulator import launch as simulator
+from halolab.simulator import jobs as simulator
 
 _MAX_RADIUS_1D, _MAX_RADIUS_2D = 48, 10  # beyond these a window no longer fits in registers
 

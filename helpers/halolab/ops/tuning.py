@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 
 from halolab.convolution.catalog import library_plan
-from halolab.convolution.choice import Choice, candidates
-from halolab.convolution.executable import Executable
 from halolab.convolution.layer import Layer
+from halolab.ops.choice import Choice, candidates
+from halolab.ops.executable import Executable
 from halolab.runtime import stopwatch
 
 SIMULATED_PROCESSORS = 132  # an H100's

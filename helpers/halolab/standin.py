@@ -9,10 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from halolab.compiling import source
 from halolab.errors import HalolabError
-from halolab.runtime import source
+from halolab.loading import Kernel, Module
 from halolab.runtime.arguments import to_numpy
-from halolab.runtime.module import Kernel, Module
 from halolab.runtime.simulated_devices import DEVICE_COUNT, Device, SimulatedArray
 
 float32, float64, int32 = np.float32, np.float64, np.int32

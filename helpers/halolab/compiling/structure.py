@@ -10,8 +10,8 @@ import tree_sitter
 import tree_sitter_cuda
 from tree_sitter import Node
 
+from halolab.compiling.text import RAW_STRING, blank
 from halolab.errors import HalolabError
-from halolab.runtime.text import RAW_STRING, blank
 
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.M)
 _DEFINE = re.compile(r"\s*#\s*define\s+(\w+)(.*)", re.S)
@@ -66,7 +66,7 @@ def macros_hide_braces(text: str) -> bool:
 
 
 @lru_cache(maxsize=32)
-def _parse(text: str) -> tuple[Node, str]:
+def parse(text: str) -> tuple[Node, str]:
     """The tree, and the text that it describes: one byte a character, directives blanked."""
     text = _RAW_STRING.sub(lambda match: '""' + blank(match[0])[2:], text)
     code = without_directives(text).encode("ascii", "replace")
@@ -106,7 +106,7 @@ def _device_words(text: str) -> set[str]:
 
 
 def unmarked_declarations(text: str) -> list[Declaration]:
-    root, code = _parse(text)
+    root, code = parse(text)
     device = _device_words(text)
     found: list[Declaration] = []
 
@@ -152,7 +152,7 @@ def unmarked_declarations(text: str) -> list[Declaration]:
 
 def function_at(text: str, line: range) -> Declaration | None:
     """The unmarked function that starts on a line, where macros have misled the parser."""
-    code, depth = _parse(text)[1], 0
+    code, depth = parse(text)[1], 0
     opening = code.find("{", line.start)
     if opening < 0 or _device_words(text) & set(re.findall(r"\w+", code[line.start : opening])):
         return None
@@ -185,7 +185,7 @@ def _rewrite(text: str, declarations: list[Declaration], change: Callable[[str],
 
 def _kernels(text: str) -> Iterator[tuple[str, Node]]:
     """The name and parameter list of each __global__ function that is written out."""
-    root, code = _parse(text)
+    root, code = parse(text)
     for node in _walk(root):
         declarator = node.child_by_field_name("declarator")
         if node.type != "function_definition" or declarator is None:

@@ -8,14 +8,14 @@ from functools import cache, lru_cache
 from types import ModuleType
 from typing import NamedTuple
 
+from halolab.compiling import clang, diagnostics, nvrtc, probe, punctuation, structure
+from halolab.compiling.diagnostics import Diagnostic
+from halolab.compiling.source import Source
 from halolab.errors import HalolabError
-from halolab.runtime import clang, diagnostics, nvrtc, probe, punctuation, structure
-from halolab.runtime.diagnostics import Problem
-from halolab.runtime.source import Source
 from halolab.simulator import ptx
 
 _DEVICE_LIBRARY = re.compile(r"fp16|bf16|cooperative|curand|thrust|cub/|cuda/|mma|^limits$|complex")
-_Dropped = dict[structure.Declaration, Problem | None]  # with the compiler's complaint, if any
+_Dropped = dict[structure.Declaration, Diagnostic | None]  # with the compiler's complaint, if any
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def compile_source(source: Source) -> Compiled:
         # Host code that lacks a } runs on over the kernels, which are then set aside with it.
         lost_kernels = attempt.text.count("__global__") < text.count("__global__")
         if lost_kernels and (brace := punctuation.unpaired_brace(text)):
-            raise diagnostics.explain(source, [brace.problem])
+            raise diagnostics.explain(source, [brace.error])
         if attempt.ptx is None:
             raise _explain(source, attempt)
         text, code = attempt.text, attempt.ptx
@@ -66,7 +66,7 @@ def compile_source(source: Source) -> Compiled:
 class _Attempt(NamedTuple):
     text: str
     ptx: str | None
-    problems: list[Problem]
+    errors: list[Diagnostic]
     note: str = ""
 
 
@@ -79,58 +79,58 @@ def _without_host_code(whole: str) -> _Attempt:
         output = compile_text(structure.SHARED_CONSTEXPR + text)
         if output.ptx is not None:
             return _Attempt(structure.SHARED_CONSTEXPR + text, output.ptx, [])
-        problems = diagnostics.problems(output.log)
+        errors = diagnostics.parse(output.log)
         rejected: _Dropped = {}
-        for problem in reversed(problems):
-            line = diagnostics.position(text, problem)
+        for error in reversed(errors):
+            line = diagnostics.position(text, error)
             parts = [
                 part
                 for part in unmarked
                 if line and part.start < line.stop and line.start < part.end
             ]
-            if set(parts) <= set(dropped) and line and "host function" in problem.message:
+            if set(parts) <= set(dropped) and line and "host function" in error.message:
                 parts = list(filter(None, [structure.function_at(text, line)]))
-            rejected |= {part: problem for part in parts if part not in dropped}
+            rejected |= {part: error for part in parts if part not in dropped}
         if not rejected:
-            return _failure(whole, problems, dropped)
+            return _failure(whole, errors, dropped)
         dropped |= rejected
 
 
-def _failure(whole: str, problems: list[Problem], dropped: _Dropped) -> _Attempt:
+def _failure(whole: str, errors: list[Diagnostic], dropped: _Dropped) -> _Attempt:
     """A kernel may have needed something that was dropped: say what was wrong with that."""
-    missing = {name for p in problems for name in re.findall(r"[\"'](\w+)[\"']", p.message)}
+    missing = {name for p in errors for name in re.findall(r"[\"'](\w+)[\"']", p.message)}
     note = ""
     for part, reason in dropped.items():
         head = re.split(r"[({=]", whole[part.start : part.end])[0]
         for name in missing.intersection(re.findall(r"\w+", head)[-1:]):
             if reason:
-                problems.insert(0, reason)
+                errors.insert(0, reason)
             else:
                 note = (
                     f"`{name}` is host code, which kernels cannot use. Mark a function __device__; "
                     "make a variable const or pass it as an argument."
                 )
-    return _Attempt(whole, None, problems, note)
+    return _Attempt(whole, None, errors, note)
 
 
 def _explain(source: Source, failed: _Attempt) -> HalolabError:
     """Missing punctuation, if that is the cause, in place of the errors that follow from it."""
     for suspect in (punctuation.unpaired_brace, punctuation.short_for_header):
         repair = suspect(source.text)
-        if repair and _without_host_code(repair.text).problems != failed.problems:
-            return diagnostics.explain(source, [repair.problem])
-    semicolons: list[Problem] = []
-    while failed.problems and len(semicolons) < diagnostics.SHOWN:
-        first = failed.problems[0]
+        if repair and _without_host_code(repair.text).errors != failed.errors:
+            return diagnostics.explain(source, [repair.error])
+    semicolons: list[Diagnostic] = []
+    while failed.errors and len(semicolons) < diagnostics.SHOWN:
+        first = failed.errors[0]
         if not (repair := punctuation.missing_semicolon(failed.text, first)):
             break
         mended = _without_host_code(repair.text)
-        if {first.place, repair.problem.place} & {problem.place for problem in mended.problems}:
+        if {first.place, repair.error.place} & {error.place for error in mended.errors}:
             break
-        semicolons.append(repair.problem)
+        semicolons.append(repair.error)
         failed = mended
     note = failed.note
     libraries = [name for name in source.skipped_headers if _DEVICE_LIBRARY.search(name)]
-    if libraries and failed.problems and not note:
+    if libraries and failed.errors and not note:
         note = f"Kernels here cannot use {', '.join(libraries)}: only what CUDA has built in."
-    return diagnostics.explain(source, semicolons + failed.problems, note)
+    return diagnostics.explain(source, semicolons + failed.errors, note)

@@ -11,8 +11,8 @@ from tqdm import tqdm
 from halolab.errors import HalolabError
 from halolab.simulator.decoder import decode
 from halolab.simulator.events import Batch, Dim3, Observer
+from halolab.simulator.externals import MAX_PRINTED
 from halolab.simulator.frame import Context
-from halolab.simulator.library import MAX_PRINTED
 from halolab.simulator.machine import Machine
 from halolab.simulator.memory import Buffer, Memory, Region
 from halolab.simulator.ptx import Function, Program
@@ -73,14 +73,14 @@ def check_array_bytes(array_bytes: int) -> None:
 
 def run(job: Job, observers: Sequence[Observer] = ()) -> Outcome:
     with np.errstate(all="ignore"):
-        return _Launch(job, list(observers)).run()
+        return _Batches(job, list(observers)).run()
 
 
 class _IgnoreFaults(Observer):
     tolerates_faults = True
 
 
-class _Launch:
+class _Batches:
     def __init__(self, job: Job, observers: list[Observer]) -> None:
         self.job = job
         self.observers = observers

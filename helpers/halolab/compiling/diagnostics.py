@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from halolab.compiling.source import ALIAS, Source
 from halolab.errors import HalolabError
-from halolab.runtime.source import ALIAS, Source
 
 _ERROR = re.compile(
     rf"^(?:.*{ALIAS}(\d+)[(:](\d+)(?:\)|:\d+)|.*?): "
@@ -17,7 +17,7 @@ SHOWN = 5
 _QUOTED_CHARACTERS = 200
 
 
-class Problem(NamedTuple):
+class Diagnostic(NamedTuple):
     file: int | None  # index into Source.files
     line: int
     message: str
@@ -27,14 +27,14 @@ class Problem(NamedTuple):
         return self.file, self.line
 
 
-def problems(log: str) -> list[Problem]:
+def parse(log: str) -> list[Diagnostic]:
     found = (
-        Problem(
+        Diagnostic(
             int(file) if file else None, int(line or 0), text.removeprefix("#error directive: ")
         )
         for file, line, text in _ERROR.findall(log)
     )
-    return list(dict.fromkeys(found)) or [Problem(None, 0, log.strip())]
+    return list(dict.fromkeys(found)) or [Diagnostic(None, 0, log.strip())]
 
 
 class Row(NamedTuple):
@@ -55,9 +55,9 @@ def rows(text: str) -> Iterator[Row]:
         line, offset = line + 1, offset + len(row) + 1
 
 
-def position(text: str, problem: Problem) -> range:
-    """Where a problem's line lies in the gathered text."""
-    return _spans(text).get(problem.place, range(0))
+def position(text: str, error: Diagnostic) -> range:
+    """Where a error's line lies in the gathered text."""
+    return _spans(text).get(error.place, range(0))
 
 
 @lru_cache(maxsize=1)
@@ -65,7 +65,7 @@ def _spans(text: str) -> dict[tuple[int | None, int], range]:
     return {(row.file, row.line): row.span for row in reversed(list(rows(text)))}
 
 
-def explain(source: Source, found: list[Problem], note: str = "") -> HalolabError:
+def explain(source: Source, found: list[Diagnostic], note: str = "") -> HalolabError:
     lines = [f"{source.name} does not compile."]
     for file, line, message in found[:SHOWN]:
         if file is None or file >= len(source.files):

@@ -1,0 +1,1 @@
+"""`conv2d` and `correlate`, from the shipped kernels only."""

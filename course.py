@@ -1,9 +1,11 @@
 #!/usr/bin/env python3
 """Set the course up in .venv, then use it. Needs nothing but Python 3.11 or later.
 
-python3 course.py            open the lessons in JupyterLab
+python3 course.py            open the lessons in JupyterLab; takes --port and --no-browser
 python3 course.py test       run the tests and check the lessons with nbval
 python3 course.py ARGS...    run `halolab ARGS...`; try --help
+
+On Windows, type `py` for `python3`.
 """
 
 from __future__ import annotations
@@ -12,6 +14,7 @@ import hashlib
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import venv
@@ -101,9 +104,13 @@ def main(arguments: list[str]) -> None:
         ]
     else:
         set_up(set())
-        command = ["halolab", *(arguments or ["start", str(ROOT)])]
+        if not arguments or (arguments[0].startswith("--") and arguments[0] != "--help"):
+            arguments = ["start", str(ROOT), *arguments]
+        command = ["halolab", *arguments]
     command = [str(PYTHON), "-m", *command]
     if os.name == "nt":  # Windows has no real exec
+        # Ctrl+C reaches the child too. Let it finish: Jupyter asks before it shuts down.
+        signal.signal(signal.SIGINT, lambda number, frame: None)
         sys.exit(subprocess.call(command))
     sys.stdout.flush()
     os.execv(PYTHON, command)

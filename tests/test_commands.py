@@ -4,18 +4,20 @@ import os
 import subprocess
 import sys
 
+import nbformat
 import pytest
 
-from halolab import material
+from halolab import HalolabError, material
+from halolab.course import lessons, workspace
 
 ROOT = material.shipped()
 
 
 @pytest.fixture
 def halolab(tmp_path):
-    def run(*arguments, succeeds=True):
+    def run(*arguments, succeeds=True, **variables):
         command = [sys.executable, "-m", "halolab", *arguments]
-        env = os.environ | {"HALOLAB_BACKEND": "sim"}
+        env = os.environ | {"HALOLAB_BACKEND": "sim"} | variables
         done = subprocess.run(
             command, cwd=tmp_path, env=env, capture_output=True, text=True, check=False
         )
@@ -59,6 +61,72 @@ def test_run_writes_pages_and_slides_and_reports_failures(halolab, tmp_path):
     assert "no lesson '77'" in halolab("run", "77", succeeds=False)
 
 
+def notebook_of(path, *sources):
+    cells = [nbformat.v4.new_code_cell(source) for source in sources]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), path)
+    return path
+
+
+def test_save_keeps_an_edit_made_meanwhile(tmp_path):
+    path = notebook_of(tmp_path / "a.ipynb", "open('a.ipynb', 'w').write('my edit')")
+    with pytest.raises(HalolabError, match="changed while it ran"):
+        lessons.refresh(path)
+    assert path.read_text() == "my edit"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs modes and links")
+def test_save_takes_a_large_notebook_and_keeps_its_mode_and_links(halolab, tmp_path):
+    path = notebook_of(tmp_path / "a.ipynb", "6 * 7  # " + "x" * 2_000_000)
+    path.chmod(0o640)
+    (link := tmp_path / "link.ipynb").symlink_to(path)
+    halolab("run", "--save", "link.ipynb")
+    assert nbformat.read(path, 4).cells[0].outputs[0].data["text/plain"] == "42"
+    assert path.stat().st_mode & 0o777 == 0o640
+    assert link.is_symlink()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs signals")
+def test_an_interrupt_ends_the_whole_run(halolab, tmp_path):
+    interrupt = "import os, signal, time\nos.kill(os.getppid(), signal.SIGTERM)\ntime.sleep(500)"
+    paths = [notebook_of(tmp_path / "a.ipynb", interrupt), notebook_of(tmp_path / "b.ipynb", "1")]
+    before = [path.read_bytes() for path in paths]
+    assert "Traceback" not in halolab("run", "--save", "a.ipynb", "b.ipynb", succeeds=False)
+    assert [path.read_bytes() for path in paths] == before
+
+
+def test_files_are_replaced_together_or_not_at_all(tmp_path):
+    (first := tmp_path / "first").write_text("earlier")
+    with pytest.raises(OSError, match=r"nowhere.*second"):
+        material.write_together({first: b"new", tmp_path / "nowhere/second": b"new"})
+    assert first.read_text() == "earlier"
+    assert list(tmp_path.iterdir()) == [first]
+
+
+@pytest.mark.parametrize(
+    "console",
+    [
+        {"PYTHONIOENCODING": "cp1252"},
+        {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"},
+    ],
+)
+def test_a_name_outside_the_consoles_code_page(halolab, tmp_path, console):
+    (tmp_path / "class/Łukasz 李").mkdir(parents=True)
+    assert "Marked 1" in halolab("grade", "class", **console)
+    assert '"Łukasz 李",0' in (tmp_path / "grades.csv").read_text(encoding="utf-8-sig")
+    assert (tmp_path / "feedback/Łukasz 李.txt").exists()
+
+
+@pytest.mark.parametrize(
+    ("release", "wsl"), [("5.15-microsoft-standard-WSL2", True), ("6.1", False)]
+)
+def test_wsl_gets_an_address_in_place_of_a_redirect_file(monkeypatch, tmp_path, release, wsl):
+    options = []
+    monkeypatch.setattr(workspace.platform, "release", lambda: release)
+    monkeypatch.setattr("jupyterlab.labapp.LabApp.launch_instance", options.extend)
+    workspace.open_lab(tmp_path, None, browser=True)
+    assert ("--ServerApp.use_redirect_file=False" in options) == wsl
+
+
 def test_record_needs_a_gpu_and_results_are_not_replaced(halolab, tmp_path):
     assert "only from a real GPU" in halolab("record", succeeds=False)
     for name, arguments in {"recording.json": ["record"], "grades.csv": ["grade", "."]}.items():
@@ -100,6 +168,15 @@ def test_a_second_start_installs_nothing(course):
     for extras in (set(), set(), {"test"}, set(), {"test"}):
         course.set_up(extras)
     assert course.installs == [".[cuda12]", ".[cuda12,test]"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs exec")
+def test_options_alone_open_the_lessons(course, monkeypatch):
+    commands = []
+    monkeypatch.setattr(course.os, "execv", lambda python, command: commands.append(command))
+    monkeypatch.setattr(course, "set_up", lambda extras: None)
+    course.main(["--port", "9000"])
+    assert commands[0][2:] == ["halolab", "start", str(course.ROOT), "--port", "9000"]
 
 
 def test_an_interrupted_install_starts_afresh(course):

@@ -1,9 +1,14 @@
 import csv
+import os
+import signal
+import threading
+import time
 
+import psutil
 import pytest
 
 from halolab import HalolabError
-from halolab.checking import grading, marking
+from halolab.checking import grading, grading_process, marking
 from halolab.compiling import source
 
 SOLUTION = source.find("solutions/01_convolve.cu").read_text()
@@ -40,7 +45,7 @@ def test_a_class(write, tmp_path):
 @pytest.mark.parametrize(
     ("limits", "words"),
     [
-        ({"seconds": 4, "megabytes": 8000}, "4 seconds"),
+        ({"seconds": 4, "megabytes": 8000}, "4 seconds of processor time"),
         ({"seconds": 60, "megabytes": 400}, "400 MB"),
     ],
 )
@@ -53,6 +58,72 @@ def test_a_runaway_submission_is_stopped_and_the_rest_is_marked(write, limits, w
     assert verdicts["01_convolve"].status == grading.STOPPED
     assert words in verdicts["01_convolve"].details
     assert verdicts["08_pad"].passed
+
+
+def when_a_worker_is_ready(monkeypatch, action):
+    """Call action(worker) once, while the first exercise is being marked."""
+    watch, done = grading_process._watch, threading.Event()
+
+    def interfere(worker, log):
+        while not log.stat().st_size:
+            time.sleep(0.01)
+        action(worker)
+
+    def watch_and_interfere(worker, log, *others):
+        if not done.is_set():
+            done.set()
+            threading.Thread(target=interfere, args=(worker, log), daemon=True).start()
+        return watch(worker, log, *others)
+
+    monkeypatch.setattr(grading_process, "_watch", watch_and_interfere)
+
+
+def test_waiting_for_a_processor_is_not_the_students_time(write, monkeypatch):
+    def starve(worker):
+        worker.suspend()
+        time.sleep(5)
+        worker.resume()
+
+    when_a_worker_is_ready(monkeypatch, starve)
+    student = write(PADDED, "student/08_pad.cu").parent
+    assert [v.name for v in grading.grade_student(student, seconds=4) if v.passed] == ["08_pad"]
+
+
+@pytest.fixture
+def graded_before(write, tmp_path):
+    """Returns a function that says whether the earlier results are as they were."""
+    write(SOLUTION, "class/a/01_convolve.cu")
+    write(PADDED, "class/a/08_pad.cu")
+    (tmp_path / "class/b").mkdir()
+    earlier = {
+        write("earlier", f"out/{name}")
+        for name in ("grades.csv", "feedback/a.txt", "feedback/b.txt")
+    }
+
+    def untouched():
+        files = {path for path in (tmp_path / "out").rglob("*") if path.is_file()}
+        return files == earlier and all(path.read_text() == "earlier" for path in files)
+
+    return untouched
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs signals")
+def test_a_worker_ended_from_outside_marks_nobody(graded_before, tmp_path, monkeypatch):
+    when_a_worker_is_ready(monkeypatch, lambda worker: worker.send_signal(signal.SIGTERM))
+    with pytest.raises(HalolabError, match="ended from outside"):
+        grading.grade(tmp_path / "class", tmp_path / "out", print)
+    assert graded_before()
+
+
+def test_an_interrupt_leaves_the_earlier_results(graded_before, tmp_path):
+    def interrupt(line):
+        raise KeyboardInterrupt
+
+    children = set(psutil.Process().children())
+    with pytest.raises(KeyboardInterrupt):
+        grading.grade(tmp_path / "class", tmp_path / "out", interrupt)
+    assert graded_before()
+    assert set(psutil.Process().children()) <= children
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """The `halolab` command."""
 
+import io
 import json
+import signal
 import sys
 import time
 from pathlib import Path
@@ -75,14 +77,14 @@ def run(
     for path in lessons.find(names or ()):
         began = time.monotonic()
         try:
-            notebook = lessons.execute(path)
+            if save:
+                lessons.refresh(target := path)
+            else:
+                target = lessons.export(lessons.execute(path), path, output, slides)
         except HalolabError as error:
             echo(error, err=True)
             failed = True
             continue
-        if save:
-            lessons.save(notebook, path)
-        target = path if save else lessons.export(notebook, path, output, slides)
         echo(f"{target} ({time.monotonic() - began:.0f} s)")
     raise typer.Exit(failed)
 
@@ -97,6 +99,7 @@ def record(
     """Time every lesson and the benchmark on this GPU, for machines that have none."""
     _refuse_to_replace(force, output)
     made = lessons.record(echo)
+    _refuse_to_replace(force, output)  # it may have appeared meanwhile
     made.save(output)
     echo(
         f"Wrote {len(made.entries)} times on {made.gpu} to {output}. To use them, put that file "
@@ -134,7 +137,7 @@ def bench(
 def grade(
     folder: Annotated[Path, Argument(help="Holds a subfolder of .cu files for each student.")],
     seconds: Annotated[
-        float, Option(min=0.1, help="The time limit for one exercise.")
+        float, Option(min=0.1, help="The limit of processor time for one exercise.")
     ] = grading.SECONDS,
     megabytes: Annotated[
         int, Option(min=256, help="The memory limit for one student.")
@@ -148,6 +151,10 @@ def grade(
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):  # a name may lie outside the console's code page
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl+C
     try:
         app(prog_name="halolab")
     except (HalolabError, OSError) as error:

@@ -1,6 +1,10 @@
 """Where the lessons and kernels are: in the student's folder if there is one, else with halolab."""
 
 import os
+import shutil
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -29,9 +33,35 @@ def course_folder() -> Path:
 
 def write_whole(path: Path, data: bytes) -> None:
     """Write all of a file or, if interrupted, leave what was there."""
-    partial = path.with_name(f"{path.name}.{os.getpid()}.part")
+    write_together({path: data})
+
+
+def write_together(files: Mapping[Path, bytes]) -> None:
+    """Replace no file until all have been written. A file keeps its mode, and a link its target."""
+    partials: dict[Path, Path] = {}
     try:
-        partial.write_bytes(data)
-        partial.replace(path)
+        for path, data in files.items():
+            target = Path(os.path.realpath(path))
+            partial = target.with_name(f".halolab-{uuid.uuid4().hex}.part")
+            partials[partial] = target
+            partial.touch()
+            if target.exists():
+                shutil.copymode(target, partial)
+            partial.write_bytes(data)
+        _move_into_place(partials)
+    except OSError as error:
+        names = {str(partial): str(target) for partial, target in partials.items()}
+        raise OSError(error.errno, error.strerror, names.get(error.filename, str(path))) from None
     finally:
-        partial.unlink(missing_ok=True)
+        for partial in partials:
+            with suppress(OSError):
+                partial.unlink()
+
+
+def _move_into_place(partials: dict[Path, Path]) -> None:
+    try:
+        for partial, target in partials.items():
+            partial.replace(target)
+    except KeyboardInterrupt:  # too late to leave all as they were, so finish
+        _move_into_place({part: target for part, target in partials.items() if part.exists()})
+        raise

@@ -2,29 +2,22 @@
 
 import csv
 import io
-import json
 import os
-import subprocess
-import sys
-import tempfile
-import time
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-import psutil
-
 from halolab import material
-from halolab.checking import marking
+from halolab.checking import grading_process, marking
 from halolab.checking.exercises import EXERCISES
+from halolab.checking.grading_process import Limits
 from halolab.checking.marking import Verdict
 from halolab.errors import HalolabError
 
 GRADES, FEEDBACK = "grades.csv", "feedback"
-MISSING, STOPPED = "missing", "stopped"
-SECONDS, MEGABYTES = 15.0, 1024
-_START_SECONDS = 120  # for a worker's imports, which are not the student's time
+MISSING, STOPPED = "missing", grading_process.STOPPED
+SECONDS, MEGABYTES = 30.0, 1024
 
 
 def find_files(student: Path) -> dict[str, Path]:
@@ -33,83 +26,25 @@ def find_files(student: Path) -> dict[str, Path]:
     for path in sorted(student.rglob("*"), key=lambda path: (len(path.parts), path)):
         folders = path.relative_to(student).parts[:-1]
         skipped = any(name == "solutions" or name.startswith((".", "__")) for name in folders)
-        if path.suffix.lower() == ".cu" and path.stem.lower() in EXERCISES and not skipped:
+        is_answer = path.suffix.lower() == ".cu" and path.stem.lower() in EXERCISES
+        if is_answer and not skipped and not path.is_fifo():  # reading a pipe waits for ever
             found.setdefault(path.stem.lower(), path.absolute())
     return found
 
 
 def grade_student(
-    student: Path, seconds: float = SECONDS, megabytes: int = MEGABYTES
+    student: Path,
+    seconds: float = SECONDS,
+    megabytes: int = MEGABYTES,
+    cancelled: threading.Event | None = None,
 ) -> list[Verdict]:
-    files = find_files(student)
+    files, limits = find_files(student), Limits(seconds, megabytes)
     verdicts: dict[str, Verdict] = {}
     while todo := {name: str(path) for name, path in files.items() if name not in verdicts}:
-        verdicts |= _run_worker(student, todo, seconds, megabytes)
+        verdicts |= grading_process.run(student, todo, limits, cancelled or threading.Event())
     return [
         verdicts.get(name, Verdict(name, MISSING, f"There is no {name}.cu.")) for name in EXERCISES
     ]
-
-
-def _run_worker(
-    student: Path, todo: dict[str, str], seconds: float, megabytes: int
-) -> dict[str, Verdict]:
-    """Verdicts up to and including the exercise, if any, at which the worker was stopped."""
-    with tempfile.TemporaryDirectory() as scratch:
-        log = Path(scratch, "verdicts")
-        log.touch()
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "halolab.checking.grading_worker",
-            str(log),
-            str(student.absolute()),
-            json.dumps(todo),
-        ]
-        quiet = subprocess.DEVNULL
-        worker = psutil.Popen(
-            command,
-            stdin=quiet,
-            stdout=quiet,
-            stderr=quiet,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-        )
-        try:
-            reason = _watch(worker, log, seconds, megabytes)
-        finally:
-            with suppress(psutil.Error):
-                for process in (*worker.children(recursive=True), worker):
-                    process.kill()
-            worker.wait()
-        ready, *lines = log.read_text(encoding="utf-8").split("\n")
-    if not ready:
-        raise HalolabError(
-            "The grader's worker did not start. Run `halolab doctor`, and check the limits."
-        )
-    verdicts = {fields[0]: Verdict(*fields) for fields in map(json.loads, lines[:-1])}
-    if unfinished := next((name for name in todo if name not in verdicts), None):
-        verdicts[unfinished] = Verdict(unfinished, STOPPED, reason)
-    return verdicts
-
-
-def _watch(worker: psutil.Popen, log: Path, seconds: float, megabytes: int) -> str:
-    """Wait until the worker ends or passes a limit, and say which."""
-    written, deadline = 0, time.monotonic() + _START_SECONDS
-    while worker.poll() is None:
-        if (size := log.stat().st_size) != written:
-            written, deadline = size, time.monotonic() + seconds
-        if time.monotonic() > deadline:
-            return f"It took more than {seconds:g} seconds. Look for a loop that does not end."
-        with suppress(psutil.Error):
-            if (
-                sum(p.memory_info().rss for p in (worker, *worker.children(recursive=True)))
-                > megabytes << 20
-            ):
-                return (
-                    f"It needed more than {megabytes} MB. Look for a huge array or a runaway macro."
-                )
-        time.sleep(0.05)
-    return "It crashed the compiler or the simulator."
 
 
 def as_text(name: str) -> str:
@@ -141,22 +76,36 @@ def grade(
             f"{folder} has no subfolders. It needs one for each student, holding their .cu files."
         )
     (into / FEEDBACK).mkdir(exist_ok=True)
-
-    def one(student: Path) -> list[Verdict]:
-        verdicts = grade_student(student, seconds, megabytes)
-        text = "\n\n".join([student.name, *map(repr, verdicts)]).replace(
-            f"{student.absolute().as_posix()}/", ""
-        )
-        material.write_whole(
-            into / FEEDBACK / f"{student.name}.txt", f"{text}\n".encode(errors="replace")
-        )
-        say(f"{student.name}: {sum(v.passed for v in verdicts)} of {len(verdicts)} solved")
-        return verdicts
-
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as workers:
-        results = list(workers.map(one, students))
-    material.write_whole(into / GRADES, _table(students, results).encode("utf-8-sig", "replace"))
+    results = _grade_all(students, Limits(seconds, megabytes), say)
+    # The table comes first: a spreadsheet that holds it open then stops us before any change.
+    files = {into / GRADES: _table(students, results).encode("utf-8-sig")}
+    for student, verdicts in zip(students, results, strict=True):
+        text = "\n\n".join([student.name, *map(repr, verdicts)])
+        text = text.replace(f"{student.absolute().as_posix()}/", "")
+        files[into / FEEDBACK / f"{student.name}.txt"] = _readable(f"{text}\n").encode()
+    material.write_together(files)
     return len(students)
+
+
+def _grade_all(
+    students: Sequence[Path], limits: Limits, say: Callable[[str], None]
+) -> list[list[Verdict]]:
+    cancelled = threading.Event()
+    workers = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+    try:
+        jobs = {workers.submit(grade_student, each, *limits, cancelled): each for each in students}
+        for job in as_completed(jobs):
+            solved = [verdict for verdict in job.result() if verdict.passed]
+            say(f"{jobs[job].name}: {len(solved)} of {len(EXERCISES)} solved")
+        return [job.result() for job in jobs]
+    finally:
+        cancelled.set()
+        workers.shutdown(cancel_futures=True)
+
+
+def _readable(text: str) -> str:
+    """Bytes of a file name that the locale could not decode are taken for UTF-8."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def _table(students: Sequence[Path], results: Sequence[list[Verdict]]) -> str:
@@ -166,7 +115,7 @@ def _table(students: Sequence[Path], results: Sequence[list[Verdict]]) -> str:
         solved = [EXERCISES[v.name].stretch for v in verdicts if v.status == marking.SOLVED]
         writer.writerow(
             [
-                as_text(student.name),
+                as_text(_readable(student.name)),
                 solved.count(False),
                 solved.count(True),
                 *(v.status for v in verdicts),

@@ -1,19 +1,26 @@
-"""Marks one student's files for `grading`. It logs a line when ready, then one per verdict."""
+"""Marks one student's files for `grading_process`. It logs when ready, then each verdict."""
 
 import json
 import sys
 from pathlib import Path
 
+import psutil
+
+from halolab.checking.grading_process import usage
 from halolab.checking.marking import mark
 from halolab.compiling import compiler
 
 
 def main(log_path: str, student: str, files: str) -> None:
-    with open(log_path, "a", encoding="utf-8", buffering=1) as log:
-        print(compiler.selected().describe(), file=log)
+    with open(log_path, "a", encoding="ascii", buffering=1) as log:
+
+        def note(**fields: str) -> None:
+            print(json.dumps({"seconds": usage(psutil.Process()).seconds, **fields}), file=log)
+
+        note(compiler=compiler.selected().describe())
         for name, path in json.loads(files).items():
             verdict = mark(name, path, confine_to=Path(student))
-            print(json.dumps([name, verdict.status, verdict.details]), file=log)
+            note(status=verdict.status, details=verdict.details)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 import contextlib
 import os
 import re
+import signal
+import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ import nbformat
 from traitlets.config import Config
 
 from halolab import material
-from halolab.compiling.text import read_text
+from halolab.compiling.text import decode, read_bytes
 from halolab.errors import HalolabError
 from halolab.measuring import bench, timing
 from halolab.measuring.recording import Recording
@@ -19,6 +21,7 @@ from halolab.runtime import backend
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _CELL_SECONDS = 600
+_MAX_BYTES = 256 << 20
 _SLIDES: dict[str, Any] = {
     "reveal_scroll": True,
     "reveal_width": "1400",
@@ -55,11 +58,28 @@ def find(names: Sequence[str] = ()) -> list[Path]:
     return chosen or every
 
 
+def _bytes(path: Path) -> bytes:
+    return read_bytes(path, _MAX_BYTES, "a notebook")
+
+
 def _read(path: Path) -> Any:
     try:
-        return nbformat.reads(read_text(path), as_version=4)
-    except (ValueError, AttributeError, nbformat.ValidationError) as error:
+        return nbformat.reads(decode(_bytes(path)), as_version=4)
+    except (ValueError, AttributeError, RecursionError, nbformat.ValidationError) as error:
         raise HalolabError(f"{path} is not a notebook: {error}") from None
+
+
+def _signal_restorer() -> Callable[..., None]:
+    """nbclient takes Ctrl+C over, so that only this lesson fails and the next one runs."""
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+    handlers = {number: signal.getsignal(number) for number in numbers}
+
+    def restore(**_: Any) -> None:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+    return restore
 
 
 def execute(path: Path) -> Any:
@@ -68,6 +88,7 @@ def execute(path: Path) -> Any:
     from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 
     notebook = _read(path)
+    restore_signals = _signal_restorer()
     client = NotebookClient(
         notebook,
         timeout=_CELL_SECONDS,
@@ -76,6 +97,7 @@ def execute(path: Path) -> Any:
         store_widget_state=False,
         coalesce_streams=True,
         config=_ENCRYPTED,
+        on_notebook_start=restore_signals,
     )
     try:
         client.execute(cwd=path.parent, env=os.environ | {"TQDM_DISABLE": "1"})
@@ -83,6 +105,11 @@ def execute(path: Path) -> Any:
         raise HalolabError(
             f"{path.name} failed. " + re.sub(r"\x1b\[[\d;]*m", "", str(error))
         ) from None
+    except KeyboardInterrupt:
+        client.shutdown_kernel = "immediate"  # asked politely in mid-cell, it prints tracebacks
+        raise
+    finally:
+        restore_signals()
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs = [
@@ -94,6 +121,18 @@ def execute(path: Path) -> Any:
 
 def save(notebook: Any, path: Path) -> None:
     material.write_whole(path, (nbformat.writes(notebook) + "\n").encode())
+
+
+def refresh(path: Path) -> None:
+    """Store new outputs in a notebook, unless someone else saves it while it runs."""
+    before = _bytes(path)
+    notebook = execute(path)
+    if not path.is_file() or _bytes(path) != before:
+        raise HalolabError(
+            f"{path.name} was changed while it ran, so it is left as it is now. Run it again to "
+            "store its outputs."
+        )
+    save(notebook, path)
 
 
 def export(notebook: Any, path: Path, folder: Path, slides: bool = False) -> Path:

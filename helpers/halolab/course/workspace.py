@@ -1,6 +1,7 @@
 """Lay the lessons and kernels out in a student's folder, and open JupyterLab there."""
 
 import os
+import platform
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -39,6 +40,10 @@ def lay_out(folder: Path) -> Layout:
     return layout
 
 
+def _is_wsl() -> bool:
+    return "microsoft" in platform.release().lower()
+
+
 def open_lab(folder: Path, port: int | None, browser: bool) -> None:
     """Serve on localhost, behind Jupyter's token, until interrupted."""
     from jupyterlab.labapp import LabApp
@@ -49,6 +54,8 @@ def open_lab(folder: Path, port: int | None, browser: bool) -> None:
         "--LabApp.default_url=/lab/tree/notebooks/00_setup.ipynb",
         *([f"--port={port}"] if port else []),
         *([] if browser else ["--no-browser"]),
+        # The browser runs in Windows, and cannot open a file that lies inside WSL.
+        *(["--ServerApp.use_redirect_file=False"] if _is_wsl() else []),
         *(["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []),
     ]
     LabApp.launch_instance(options)  # type: ignore[no-untyped-call]

@@ -7,7 +7,8 @@ import os
 import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from functools import wraps
-from typing import Any, ParamSpec
+from pathlib import Path
+from typing import Any, BinaryIO, ParamSpec
 
 import matplotlib
 import numpy as np
@@ -15,7 +16,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
+from halolab import material
 from halolab.display.kinds import checked
+from halolab.errors import HalolabError
 
 # Okabe and Ito's colours, with three of Paul Tol's: all can be told apart without red-green vision.
 BLUE, ORANGE, GREEN, SKY = "#0072B2", "#E69F00", "#009E73", "#56B4E9"
@@ -84,9 +87,19 @@ class Picture:
         image.save(png := io.BytesIO(), "png")
         return png.getvalue()
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str] | BinaryIO) -> None:
+        if not isinstance(path, str | os.PathLike):
+            path.write(self._encoded("png"))
+            return
+        target = Path(path) if Path(path).suffix else Path(path).with_suffix(".png")
+        material.write_whole(target, self._encoded(target.suffix[1:].lower()))
+
+    def _encoded(self, kind: str) -> bytes:
+        if kind not in self.figure.canvas.get_supported_filetypes():
+            raise HalolabError(f"A picture cannot be saved as .{kind}. Use .png, .svg or .pdf.")
         with matplotlib.rc_context(_STYLE):
-            self.figure.savefig(path, dpi=120)
+            self.figure.savefig(data := io.BytesIO(), format=kind, dpi=120)
+        return data.getvalue()
 
 
 Arguments = ParamSpec("Arguments")

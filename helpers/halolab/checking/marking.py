@@ -15,6 +15,7 @@ from halolab.checking.report import Report
 from halolab.checking.traffic import Traffic
 from halolab.compiling import source as sources
 from halolab.errors import HalolabError
+from halolab.simulator.sanitizer import Finding
 
 SOLVED, NOT_STARTED, WRONG, OVER_BUDGET = "solved", "not solved yet", "wrong", "over budget"
 FIXED, STILL_WRONG = "fixed", "still wrong"  # of a suspect in the bug hunt
@@ -30,6 +31,10 @@ class Verdict:
     @property
     def passed(self) -> bool:
         return self.status in (SOLVED, FIXED)
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [] if self.report is None else self.report.findings
 
     def __repr__(self) -> str:
         return f"{self.name}: {self.status}. {self.details}"

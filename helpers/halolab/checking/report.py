@@ -44,7 +44,10 @@ class Report:
     @property
     def findings(self) -> list[Finding]:
         every = [f for trial in (self.smallest, self.clearest) if trial for f in trial.findings]
-        return list({(f.kind, f.file, f.line, f.array): f for f in reversed(every)}.values())[::-1]
+        distinct: dict[object, Finding] = {}
+        for f in every:
+            distinct.setdefault((f.kind, f.file, f.line, f.array), f)
+        return list(distinct.values())
 
     def error_plane(self) -> Array | None:
         """Rows and columns that hold a wrong output, in the clearest failing case."""
@@ -64,11 +67,13 @@ class Report:
             lines.append(f"{count}: {_first_error(trial)}.")
         elif trial.output is not None:
             lines.append("Its values came out right, but on a GPU that would be luck:")
-        lines += map(repr, self.findings[:_SHOWN_FINDINGS])
-        if len(self.findings) > _SHOWN_FINDINGS:
-            lines.append(
-                f"{len(self.findings) - _SHOWN_FINDINGS} more findings are in report.findings."
-            )
+        for finding in self.findings[:_SHOWN_FINDINGS]:
+            if finding in trial.findings or self.clearest is None:
+                lines.append(repr(finding))
+            else:
+                lines.append(f"On {self.clearest.problem}: {finding!r}")
+        if (more := len(self.findings) - _SHOWN_FINDINGS) > 0:
+            lines.append(f"Not shown: {more} more, in `findings`.")
         if self.diagnosis and self.clearest:
             lines.append(f"On {self.clearest.problem}: {self.diagnosis.advice}")
         return "\n".join(filter(None, lines))

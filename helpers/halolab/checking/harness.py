@@ -116,7 +116,9 @@ class Harness:
         kept = list(takewhile(lambda sentence: not _ABOUT_THE_LAUNCH.search(sentence), advice))
         if finding.kind == "out-of-bounds" and finding.array in self._dynamic:
             kept = [f"Here an extern __shared__ array has {self._shared_mem:,} bytes."]
-        text = " ".join([fact, *kept]) + (times[0] if times else "")
+        text = " ".join([fact.replace("this launch's", "the kernel's"), *kept]) + (
+            times[0] if times else ""
+        )
         return replace(finding, message=place + separator + text)
 
 

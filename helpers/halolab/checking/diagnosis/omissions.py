@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import permutations
 
 from halolab.checking.diagnosis.terms import Diagnosis
 from halolab.checking.trial import Trial, attempt
@@ -53,11 +54,12 @@ def _grid_cause(trial: Trial) -> str:
         return f"The grid is {call.grid}, and with x and y exchanged every output is right."
     for axes in _AXES:
         if mended_by(grid := _enlarged(call.grid, axes, factor=1)):
-            remedy = "Round the grid up." if _is_rounded_down(call, trial) else _DIVIDE
+            remedy = _DIVIDE if _counts_threads(call, trial) else "Round the grid up."
             return f"The grid {call.grid} is too small: {grid} covers them all. {remedy}"
     for axes in _AXES:
         if mended_by(_enlarged(call.grid, axes, factor=4)):
-            return f"The grid {call.grid} is too small along {' and '.join(axes)}. {_DIVIDE}"
+            remedy = _DIVIDE if _counts_threads(call, trial) else ""
+            return f"The grid {call.grid} is too small along {' and '.join(axes)}. {remedy}"
     return ""
 
 
@@ -66,12 +68,12 @@ def _enlarged(grid: Dim3, axes: str, factor: int) -> Dim3:
     return x, y, z
 
 
-def _is_rounded_down(call: Launch, trial: Trial) -> bool:
-    """Whether there are too few threads, because a size was divided by the block's."""
-    sizes = {*trial.problem.output_shape, trial.problem.outputs}
-    too_few = math.prod(call.grid) * math.prod(call.block) < trial.problem.outputs
-    return too_few and any(
-        size % threads and size // threads == blocks
-        for size in sizes
-        for blocks, threads in zip(call.grid, call.block, strict=True)
+def _counts_threads(call: Launch, trial: Trial) -> bool:
+    """Whether the grid is just what a thread for each output would take."""
+    if math.prod(call.grid) * math.prod(call.block) < trial.problem.outputs:
+        return False
+    axes = [(n, threads) for n, threads in zip(call.grid, call.block, strict=True) if threads > 1]
+    return any(
+        all(n == math.ceil(size / threads) for (n, threads), size in zip(axes, sizes, strict=True))
+        for sizes in permutations([*trial.problem.output_shape, trial.problem.outputs], len(axes))
     )

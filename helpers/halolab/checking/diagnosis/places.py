@@ -18,10 +18,11 @@ def find(trial: Trial) -> Iterator[Diagnosis]:
     kinds = {finding.kind for finding in trial.findings}
     if kinds & _TIMING_FAULTS or (trial.written is not None and not trial.written.all()):
         return
-    if "uninitialized-shared" not in kinds:  # that finding names the cause better
-        yield from _edges(trial)
+    yield from _edges(trial)
     if reach(trial):
-        yield from _seams(trial)
+        seams = _Seams(trial)
+        yield from seams.corners()
+        yield from seams.lines()
 
 
 def _edges(trial: Trial) -> Iterator[Diagnosis]:
@@ -36,49 +37,75 @@ def _edges(trial: Trial) -> Iterator[Diagnosis]:
         )
 
 
-def _seams(trial: Trial) -> Iterator[Diagnosis]:
-    wrong = trial.wrong.reshape(-1, *trial.wrong.shape[spatial_axes(trial)[0] :]).any(axis=0)
-    places = np.nonzero(wrong)
-    tiles = [_tiles(trial, *axis) for axis in zip(places, wrong.shape, strict=True)]
-    if len(tiles) == 2 and all(any(near.all() for near in axis.values()) for axis in tiles):
-        yield Diagnosis(
-            "tile-corners",
-            "Only outputs at the corners of tiles are wrong. Cells in the corners of the halo are "
-            "not loaded, or are loaded from the wrong place.",
+class _Seams:
+    """A tile's size is believed only if each of its seams has an error with no other excuse."""
+
+    def __init__(self, trial: Trial) -> None:
+        self.calls = trial.calls
+        self.radius = reach(trial)
+        plane = trial.wrong.reshape(-1, *trial.wrong.shape[spatial_axes(trial)[0] :]).any(axis=0)
+        self.lengths = plane.shape
+        self.places = np.nonzero(plane)  # the errors' coordinates, an array for each axis
+        depths = [np.minimum(i, n - 1 - i) for i, n in zip(self.places, plane.shape, strict=True)]
+        self.inland = np.min(depths, axis=0) >= self.radius
+        self.sizes = [self._likely_sizes(axis) for axis in range(plane.ndim)]
+
+    def corners(self) -> Iterator[Diagnosis]:
+        confined = [
+            any(self._near(axis, size).all() for size in sizes)
+            for axis, sizes in enumerate(self.sizes)
+        ]
+        if confined == [True, True]:
+            advice = (
+                " Cells in the corners of the halo are not loaded, or come from the wrong place."
+            )
+            yield self._diagnosis("tile-corners", "at the corners of tiles are wrong", advice)
+
+    def lines(self) -> Iterator[Diagnosis]:
+        units = ("rows", "columns") if len(self.sizes) == 2 else ("cells",)
+        choices = itertools.product(*([0, *sizes] for sizes in self.sizes))  # 0: no seams that way
+        for choice in sorted(filter(any, choices), key=np.count_nonzero):
+            tile = {axis: size for axis, size in enumerate(choice) if size}
+            seams_nearby = np.sum([self._near(axis, size) for axis, size in tile.items()], axis=0)
+            telling = self.inland & (seams_nearby == 1)
+            if seams_nearby.all() and all(
+                self._at_every_seam(*each, telling) for each in tile.items()
+            ):
+                where = " and ".join(f"every {size} {units[axis]}" for axis, size in tile.items())
+                yield self._diagnosis(
+                    "tile-seams",
+                    f"next to the seams between tiles are wrong, {where}",
+                    " Check how the halo is loaded.",
+                )
+
+    def _diagnosis(self, pattern: str, where: str, about_the_halo: str) -> Diagnosis:
+        has_halo = any(call.entry.static_shared or call.shared_mem for call in self.calls)
+        return Diagnosis(pattern, f"Only outputs {where}.{about_the_halo if has_halo else ''}")
+
+    def _near(self, axis: int, size: int) -> Array:
+        return (self.places[axis] + self.radius) % size < 2 * self.radius
+
+    def _seams(self, axis: int, size: int) -> range:
+        return range(size, self.lengths[axis] - self.radius, size)
+
+    def _at_every_seam(self, axis: int, size: int, errors: Array) -> bool:
+        nearest = (self.places[axis][errors & self._near(axis, size)] + self.radius) // size * size
+        return bool(np.isin(self._seams(axis, size), nearest).all())
+
+    def _likely_sizes(self, axis: int) -> list[int]:
+        """Sizes of tile that both the launch and the errors bear out, likeliest first."""
+        length = self.lengths[axis]
+        sides = {side for call in self.calls for side in call.block}
+        sizes = (
+            size
+            for size in range(2 * self.radius + 2, length - self.radius)
+            # One seam alone could be anything, unless it is where a block ends.
+            if size in sides or len(self._seams(axis, size)) > 1
+            if self._fits_launch(math.ceil(length / size))
+            if self._at_every_seam(axis, size, self.inland)
         )
-    units = ("rows", "columns") if len(tiles) == 2 else ("cells",)
-    choices = itertools.product(*([0, *axis] for axis in tiles))  # 0: no seams along that axis
-    for tile in sorted(filter(any, choices), key=np.count_nonzero):
-        near = [axis[size] for axis, size in zip(tiles, tile, strict=True) if size]
-        if np.any(near, axis=0).all():
-            where = " and ".join(
-                f"every {size} {unit}" for size, unit in zip(tile, units, strict=True) if size
-            )
-            yield Diagnosis(
-                "tile-seams",
-                f"Only outputs next to the seams between tiles are wrong, {where}. Check how the "
-                "halo is loaded.",
-            )
+        return sorted(sizes, key=lambda size: (size not in sides, size.bit_count(), -size))
 
-
-def _tiles(trial: Trial, indices: Array, length: int) -> dict[int, Array]:
-    """Tile sizes that the errors bear out, likeliest first, each with the errors by its seams."""
-    radius = reach(trial)
-    errors = np.bincount(indices, minlength=length)
-    sides = {side for call in trial.calls for side in call.block}
-    found = {}
-    for size in range(2 * radius + 2, length - radius):
-        seams = range(size, length - radius, size)
-        # One seam alone could be anything, unless it is where a block ends.
-        if (len(seams) > 1 or size in sides) and _fits_launch(trial, size, length):
-            by_seam = [errors[seam - radius : seam + radius].sum() for seam in seams]
-            if min(by_seam) > 0:
-                found[size] = (indices + radius) % size < 2 * radius
-    order = sorted(found, key=lambda size: (size not in sides, size.bit_count(), -size))
-    return {size: found[size] for size in order}
-
-
-def _fits_launch(trial: Trial, size: int, length: int) -> bool:
-    """Whether some axis of a grid has that many tiles, or they repeat too often for chance."""
-    count = math.ceil(length / size)
-    return count > 4 or not trial.calls or any(count in call.grid for call in trial.calls)
+    def _fits_launch(self, tiles: int) -> bool:
+        """Whether some axis of a grid has that many tiles, or they repeat too often for chance."""
+        return tiles > 4 or not self.calls or any(tiles in call.grid for call in self.calls)

@@ -1,0 +1,1 @@
+"""Mutation testing of the marker. See docs/checking.md."""

@@ -1,0 +1,164 @@
+"""Test each thing that a verdict says about a mutant against the oracle, on fresh data."""
+
+import re
+
+import numpy as np
+
+from halolab.convolution.layer import Layer
+
+LAUNCH_WORDS = re.compile(r"launch|\bgrid\b|set_constant|shared_mem", re.I)
+ORACLE_KINDS = {"uninitialized-shared": "unset", "divergent-barrier": "split"}
+SIDES = {
+    "first cell": np.s_[0],
+    "last cell": np.s_[-1],
+    "first row": np.s_[..., 0, :],
+    "last row": np.s_[..., -1, :],
+    "first column": np.s_[..., 0],
+    "last column": np.s_[..., -1],
+}
+
+
+class Evidence:
+    """What a mutant and the solution do on one shape."""
+
+    def __init__(self, oracle, mutant, problem):
+        self.oracle, self.mutant, self.problem = oracle, mutant, problem
+        self.inputs = problem.random_inputs(seed=4321)
+        self.seen = oracle.run(mutant.text, problem, self.inputs)
+        self.wrong = self.seen.differs_from(self.solution_on(*self.inputs))
+
+    def solution_on(self, *inputs):
+        return self.oracle.run(self.oracle.solution, self.problem, inputs)
+
+    def answers(self, x, weights, where=...):
+        return not self.seen.differs_from(self.solution_on(x, weights))[where].any()
+
+    @property
+    def radius(self):
+        return self.inputs[1].shape[-1] // 2
+
+    @property
+    def edits_the_loading(self):
+        """Whether the edit comes before the solution's first barrier."""
+        before, barrier, _ = self.oracle.solution.partition("__syncthreads")
+        return bool(barrier) and self.mutant.line <= before.count("\n")
+
+    def near_seams(self, axis, tile):
+        return (np.indices(self.wrong.shape)[axis] + self.radius) % tile < 2 * self.radius
+
+
+def _flipped(e, words):
+    axes = {"top to bottom": -2, "both axes": (-2, -1)}
+    axis = next((axis for name, axis in axes.items() if name in words), -1)
+    return e.answers(e.inputs[0], np.flip(e.inputs[1], axis))
+
+
+def _shifted(e, words):
+    x, size = e.inputs[0], int(re.search(r"by (\d+)", words)[1])
+    for way, sign, axis in (("down", 1, -2), ("up", -1, -2), ("right", 1, -1), ("left", -1, -1)):
+        if re.search(rf"\b{way}\b", words):
+            x = np.roll(x, sign * size, axis)
+    inner = [slice(e.radius + size, -e.radius - size)] * min(x.ndim, 2)
+    return e.answers(x, e.inputs[1], (..., *inner))
+
+
+def _swapped(e, words):
+    original = e.oracle.solution.split("\n")[e.mutant.line - 1]
+    return original.count("width") != e.mutant.code.count("width")
+
+
+def _edges(e, words):
+    if lost := [side for name, side in SIDES.items() if name in words]:
+        x = e.inputs[0].copy()
+        for side in lost:
+            x[side] = 0
+        return e.answers(x, e.inputs[1])
+    real_cells = e.solution_on(*map(np.ones_like, e.inputs)).output
+    return not e.wrong[real_cells == e.problem.terms].any()
+
+
+def _seams(e, words):
+    near = np.zeros_like(e.wrong)
+    for size, unit in re.findall(r"every (\d+) (\w+)", words):
+        if int(size) != e.oracle.task.block[0]:
+            return False
+        near |= e.near_seams(-2 if unit == "rows" else -1, int(size))
+    return e.edits_the_loading and not e.wrong[~near].any()
+
+
+def _corners(e, words):
+    tile = e.oracle.task.block[0]
+    corners = e.near_seams(-1, tile) & e.near_seams(-2, tile)
+    return e.edits_the_loading and not e.wrong[~corners].any()
+
+
+def _never_written(e, words):
+    return words.startswith(f"{np.count_nonzero(~e.seen.written):,} of")
+
+
+def _one_slice(e, words):
+    (x, weights), layer = e.inputs, e.problem
+    assert isinstance(layer, Layer)
+    channels, first = np.arange(layer.C)[:, None, None], [0] * layer.C
+    claims = {
+        "first image is right": lambda: not e.wrong[0].any() and e.wrong[1:].any(),
+        "first output channel is right": lambda: not e.wrong[:, 0].any() and e.wrong[:, 1:].any(),
+        "from the first one's input": lambda: e.answers(x[[0] * layer.N], weights),
+        "with the first filter": lambda: e.answers(x, weights[[0] * layer.K]),
+        "first channel of the input": lambda: e.answers(x[:, first], weights),
+        "first channel of the filter": lambda: e.answers(x, weights[:, first]),
+        "first input channel is in": lambda: e.answers(x * (channels == 0), weights),
+        "last input channel is in": lambda: e.answers(x * (channels == layer.C - 1), weights),
+    }
+    results = [holds() for claim, holds in claims.items() if claim in words]
+    return bool(results) and all(results)
+
+
+PATTERNS = {
+    "flipped-filter": _flipped,
+    "transposed-filter": lambda e, words: e.answers(e.inputs[0], e.inputs[1].swapaxes(-1, -2)),
+    "shifted": _shifted,
+    "swapped-sides": _swapped,
+    "edges": _edges,
+    "tile-seams": _seams,
+    "tile-corners": _corners,
+    "never-written": _never_written,
+    "all-zero": lambda e, words: not e.seen.output.any(),
+    "first-image-only": _one_slice,
+    "first-channel-only": _one_slice,
+    "last-channel-only": _one_slice,
+}
+
+# Advice in a finding that points at one kind of edit, and whether this mutant is of that kind.
+ADVICE = {
+    r"add a __syncthreads": lambda e: e.mutant.kind == "barrier",
+    r"is not __shared__": lambda e: "__shared__" not in e.mutant.text,
+    r"never reached the barrier": lambda e: bool(e.seen.lines("split")),
+}
+
+
+def _finding_holds(e, finding):
+    if any(re.search(words, finding.message) and not holds(e) for words, holds in ADVICE.items()):
+        return False
+    if finding.kind == "uninitialized-local":
+        return "float sum;" in e.mutant.code or finding.line in e.seen.lines("unset")
+    lines = e.seen.lines(ORACLE_KINDS.get(finding.kind, finding.kind))
+    if finding.kind in ("endless-loop", "divergent-barrier"):
+        return bool(lines)
+    return bool(lines & {finding.line, finding.other_line})
+
+
+def claims(oracle, mutant, verdict):
+    """(name, words, whether it is true) for each cause that the verdict gives."""
+    if word := LAUNCH_WORDS.search(verdict.details):
+        yield "launch", word[0], False
+    if (report := verdict.report) is None:
+        return
+    for trial in {id(each): each for each in (report.smallest, report.clearest)}.values():
+        evidence = Evidence(oracle, mutant, trial.problem)
+        for finding in trial.findings:
+            if finding in report.findings:
+                yield finding.kind, finding.message, _finding_holds(evidence, finding)
+        if report.diagnosis and trial is report.clearest:
+            pattern, words = report.diagnosis
+            yield pattern, words, bool(PATTERNS[pattern](evidence, words))

@@ -1,0 +1,104 @@
+"""Every one-line edit of a solution that a fixed set of rules gives."""
+
+import re
+from typing import NamedTuple
+
+from halolab import material
+
+OPERAND = r"[\w.]+(?: [*+] [\w.]+)*"
+COMPARISON = rf"{OPERAND} (?:<|>=) {OPERAND}"
+CONFUSED = (("height", "width"), ("H", "W"), ("P", "Q"), ("C", "K"))
+IN_HALO = "({0} < RADIUS || {0} >= TILE + RADIUS)"
+HALO_ROW, HALO_COL = IN_HALO.format("tile_row"), IN_HALO.format("tile_col")
+FILL = r"(?<=tile\[tile_row\]\[tile_col\] = )inside"
+
+# Each rule is a pattern and its replacement, applied to one match at a time.
+RULES = {
+    "bound": [
+        (r" < ", " <= "),
+        (r" <= ", " < "),
+        (r" >= ", " > "),
+        (rf"(?<=&& ){COMPARISON}|{COMPARISON}(?= &&| \?)", "true"),
+        (rf"(?<=\|\| ){COMPARISON}|{COMPARISON}(?= \|\|)", "false"),
+        (r"if \(.*\) (return|continue);", ""),
+        (r"continue;", "break;"),
+        (r" - 1\)", ")"),
+    ],
+    "index": [
+        (r"Idx\.x", "Idx.y"),
+        (r"Idx\.y", "Idx.x"),
+        (r"Idx\.z", "Idx.y"),
+        *((rf"(?<=[*%/<=] ){a}\b", b) for pair in CONFUSED for a, b in (pair, pair[::-1])),
+        (r" - (RADIUS|radius|pad|1)\b(?!\))", ""),
+        (r" - (RADIUS|radius|pad)\b", r" + \1"),
+        (r" \* stride", ""),
+        (r"\(n \* \w \+ (\w+)\)", r"(\1)"),
+        (r"\(k \* C \+ c\)", "(c)"),
+        (r"\(n \* C \+ c\)", "(n * C)"),
+        (r"\b(in|out|d_in|d_out|filter)\[([^][]+)\]", r"\1[\2 + 1]"),
+        (r"r \* TAPS \+ s", "s * TAPS + r"),
+        (r"r \* TAPS \+ s", "TAPS * TAPS - 1 - r * TAPS - s"),
+        (r"\+ r\) \* R \+ s", "+ s) * R + r"),
+        (r"\+ r\) \* R \+ s", "+ R - 1 - r) * R + s"),
+        (r"filter\[tap\]", "filter[2 * RADIUS - tap]"),
+        (r"c_filter\[r\]\[s\]", "c_filter[s][r]"),
+    ],
+    "barrier": [
+        (r"__syncthreads\(\);", ""),
+        (r"__syncthreads\(\);", "if (threadIdx.x < 4) __syncthreads();"),
+        (r"(?=__shared__.*RADIUS\];)", "if (out_i >= n) return; "),
+        (
+            r"(?=__shared__ float tile\[IN_TILE\]\[IN_TILE\](\[3\])?;)",
+            "if (out_col >= width) return; ",
+        ),
+        (r"(?=__shared__ float weights)", "if (pixel >= pixels) return; "),
+        (r"__shared__ ", ""),
+    ],
+    "initial value": [
+        (r"sum = 0\.0f", "sum"),
+        (r"0\.0f", "1.0f"),
+        (r"sum \+=", "sum ="),
+        (r"(?<=for \(int )(\w+) = 0", r"\1 = 1"),
+    ],
+    "halo": [
+        (r"< IN_TILE\b", "< TILE"),
+        (r"\+ 2( \* RADIUS)?(?=[])])", "+ 1"),
+        (r"(?<=^    )tile\[.*\] = (left|right).*;", ";"),
+        (r"(left >= 0|right < n) \? in\[\w+\] : ", ""),
+        (FILL, f"inside && !{HALO_ROW}"),
+        (FILL, f"inside && !{HALO_COL}"),
+        (FILL, f"inside && !({HALO_ROW} && {HALO_COL})"),
+        (r"(?=tile\[tile_row\]\[tile_col\](\[colour\])? =)", f"if (!({HALO_ROW} && {HALO_COL})) "),
+    ],
+}
+
+
+class Mutant(NamedTuple):
+    exercise: str
+    kind: str
+    line: int
+    code: str  # that line, after the edit
+    text: str  # the whole file
+
+    def __str__(self):
+        return f"{self.exercise}, line {self.line} ({self.kind}): {self.code.strip() or 'deleted'}"
+
+
+def solution(exercise):
+    return (material.shipped() / f"kernels/solutions/{exercise}.cu").read_text(encoding="utf-8")
+
+
+def mutants(exercise):
+    lines, found = solution(exercise).split("\n"), {}
+    for number, line in enumerate(lines, 1):
+        for kind, code in _edits(line.partition("//")[0]):
+            text = "\n".join([*lines[: number - 1], code, *lines[number:]])
+            found.setdefault(text, Mutant(exercise, kind, number, code, text))
+    return list(found.values())
+
+
+def _edits(code):
+    for kind, rules in RULES.items():
+        for pattern, replacement in rules:
+            for match in re.finditer(pattern, code):
+                yield kind, code[: match.start()] + match.expand(replacement) + code[match.end() :]

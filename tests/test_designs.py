@@ -8,8 +8,8 @@ import pytest
 from halolab import HalolabError, lab
 from halolab.checking import marking
 from halolab.checking.exercises import EXERCISES
+from halolab.compiling import source
 from halolab.course import workspace
-from halolab.runtime import source
 
 
 @pytest.fixture

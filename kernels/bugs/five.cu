@@ -1,4 +1,4 @@
-// Suspect five, for 3 x 3 filters at stride 1. Launch with TILE x TILE threads and grid.z = N * K.
+// Suspect five, for 3 x 3 filters at stride 1. Blocks are TILE x TILE; grid.z is N * K.
 #include "../nchw/layer.cuh"
 #define TILE 16
 

@@ -1,4 +1,4 @@
-// Suspect four, for 3 x 3 filters. Launch with TILE x TILE threads and grid.z = N * K.
+// Suspect four, for 3 x 3 filters at stride 1 or 2. Blocks are TILE x TILE; grid.z is N * K.
 #include "../nchw/layer.cuh"
 #define TILE 16
 

@@ -1,4 +1,4 @@
-// Suspect one. Launch with TILE x TILE threads.
+// Suspect one. Launched with TILE x TILE threads.
 #define RADIUS 1
 #define TILE 16
 

@@ -1,4 +1,4 @@
-// Suspect three. Launch with a thread for each output.
+// Suspect three. Launched with 256 threads a block and a thread for each output.
 #include "../nchw/layer.cuh"
 
 extern "C" __global__ void layer(const float* in, const float* filter, float* out, Layer L) {

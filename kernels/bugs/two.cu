@@ -1,4 +1,4 @@
-// Suspect two. Launch with TILE x TILE threads.
+// Suspect two. Launched with TILE x TILE threads.
 #define RADIUS 1
 #define TILE 16
 

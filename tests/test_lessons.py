@@ -1,5 +1,6 @@
 """What nbval cannot see by itself, and proof that it sees a broken kernel."""
 
+import ast
 import os
 import re
 import subprocess
@@ -51,6 +52,14 @@ def test_saved_whole(name):
 def test_a_slide_does_not_give_its_prediction_away(name):
     for asked, answer in pairwise(LESSONS[name].cells):
         assert "**Predict" not in asked.source or answer.metadata.slideshow.slide_type != "-"
+
+
+@pytest.mark.parametrize("name", LESSONS)
+def test_every_assert_says_what_went_wrong(name):
+    for cell in LESSONS[name].cells:
+        if cell.cell_type == "code" and not cell.source.startswith("%%"):
+            nodes = ast.walk(ast.parse(cell.source))
+            assert all(node.msg for node in nodes if isinstance(node, ast.Assert)), cell.source
 
 
 def test_an_unexecuted_cell_is_rejected():

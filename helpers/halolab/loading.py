@@ -11,6 +11,7 @@ import numpy as np
 from halolab.compiling import compiler, signature
 from halolab.compiling import source as sources
 from halolab.errors import HalolabError
+from halolab.estimating import Estimate, Occupancy, estimate_launch, occupancy_of
 from halolab.runtime import arguments, limits, on_gpu, on_simulator, profile, sanitizing
 from halolab.runtime import backend as backends
 from halolab.runtime import trace as traces
@@ -156,6 +157,24 @@ class Kernel:
     ) -> traces.Trace:
         """Record every access of one block, on the simulator, for `halolab.draw`."""
         return traces.record(self._prepare(grid, block, args, shared_mem), block_index)
+
+    def occupancy(self, block: Size, shared_mem: int = 0, gpu: str = "H100") -> Occupancy:
+        """Blocks and warps that one multiprocessor holds at once, and what limits them.
+
+        `gpu` is "T4", "RTX 30", "RTX 40", "A100" or "H100". No GPU is needed.
+        """
+        block = limits.geometry(1, block, self._entry.function)[1]
+        shared_mem = limits.shared_memory(shared_mem, self._entry.static_shared)
+        return occupancy_of(self._module._compiled, self._entry, block, shared_mem, gpu)
+
+    def estimate(
+        self, grid: Size, block: Size, args: Sequence[Any], shared_mem: int = 0
+    ) -> Estimate:
+        """Estimate the time on an H100, and what limits it, by simulating a few of the blocks.
+
+        The launch can have any size and needs no GPU. The arrays are left as they were.
+        """
+        return estimate_launch(self._prepare(grid, block, args, shared_mem))
 
     def _prepare(self, grid: Size, block: Size, args: Sequence[Any], shared_mem: int) -> Launch:
         limits.check_local_memory(self.name, self._entry.local_bytes)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from halolab import installation
@@ -17,12 +17,23 @@ class Output:
     ptx: str | None  # None if compilation failed
     log: str
     symbols: tuple[str, ...] = ()  # the mangled name of each expression asked for
+    cubin: bytes = b""  # machine code, if the target was a real card
 
 
 @dataclass(frozen=True)
 class Resources:
     registers: int
     spill_bytes: int
+
+
+@dataclass(frozen=True)
+class Assembled:
+    """What the assembler makes of a kernel for one card. The PTX alone does not say."""
+
+    resources: Resources
+    shared_bytes: int  # declared, with the padding between arrays
+    symbol: str
+    cubin: bytes
 
 
 @cache
@@ -55,28 +66,40 @@ def compile_text(text: str, expressions: tuple[str, ...], debug: bool) -> Output
 
 
 def resources(text: str, expression: str) -> Resources | None:
-    """What the assembler makes of a kernel. The PTX alone does not say."""
+    assembled = assemble(text, expression, ARCHITECTURE)
+    return assembled.resources if assembled else None
+
+
+@lru_cache(maxsize=256)
+def assemble(text: str, expression: str, architecture: str) -> Assembled | None:
+    """None if the kernel does not compile for this architecture."""
     # With a driver present, NVRTC may answer from its cache and print no report.
     uncached = ("--no-cache",) if version() >= (12, 9) else ()
-    target = f"--gpu-architecture=sm_{ARCHITECTURE}"
-    output = _compile(text, (expression,), target, "--ptxas-options=-v", *uncached)
+    target = f"--gpu-architecture=sm_{architecture}"
+    output = _compile(text, (expression,), target, "-lineinfo", "--ptxas-options=-v", *uncached)
     report = output.symbols and re.search(
         rf"properties for {re.escape(output.symbols[0])}\s.*?(\d+) bytes spill stores"
-        r".*?Used (\d+) registers",
+        r".*?Used (\d+) registers(?:[^\n]*?(\d+) bytes smem)?",
         output.log,
         re.S,
     )
-    return Resources(int(report[2]), int(report[1])) if report else None
+    if not report:
+        return None
+    spills, registers, shared = (int(number or 0) for number in report.groups())
+    return Assembled(Resources(registers, spills), shared, output.symbols[0], output.cubin)
 
 
 def _compile(text: str, expressions: tuple[str, ...], *options: str) -> Output:
     nvrtc = _library()
     _, program = nvrtc.nvrtcCreateProgram(text.encode(), b"halolab.cu", 0, [], [])
 
+    def fetch_bytes(size: Any, get: Any) -> bytes:
+        if buffer := bytearray(size(program)[1]):
+            get(program, buffer)
+        return bytes(buffer)
+
     def fetch(size: Any, get: Any) -> str:
-        buffer = bytearray(size(program)[1])
-        get(program, buffer)
-        return buffer.rstrip(b"\0").decode(errors="replace")
+        return fetch_bytes(size, get).rstrip(b"\0").decode(errors="replace")
 
     try:
         for expression in expressions:
@@ -88,6 +111,7 @@ def _compile(text: str, expressions: tuple[str, ...], *options: str) -> Output:
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
             return Output(None, log)
         symbols = (nvrtc.nvrtcGetLoweredName(program, e.encode())[1].decode() for e in expressions)
-        return Output(fetch(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX), log, tuple(symbols))
+        cubin = fetch_bytes(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)
+        return Output(fetch(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX), log, tuple(symbols), cubin)
     finally:
         nvrtc.nvrtcDestroyProgram(program)

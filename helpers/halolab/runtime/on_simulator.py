@@ -32,6 +32,10 @@ def _buffer(array: ArrayArgument) -> Buffer:
 
 def make_job(launch: Launch) -> simulator.Job:
     simulator.check_size(launch.grid, launch.block, sum(a.value.nbytes for a in launch.arrays))
+    return job_of_any_size(launch)
+
+
+def job_of_any_size(launch: Launch) -> simulator.Job:
     buffers = {array: _buffer(array) for array in launch.arrays}
     return simulator.Job(
         launch.entry.program,

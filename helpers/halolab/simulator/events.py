@@ -37,10 +37,14 @@ class Batch:
         return self.blocks, self.threads
 
     @cached_property
+    def block_ids(self) -> Array:
+        """Each block's number in the grid, as a column."""
+        return np.arange(self.first, self.first + self.blocks)[:, None]
+
+    @cached_property
     def thread_ids(self) -> Array:
         """Each thread's number in the whole grid."""
-        start = self.first * self.threads
-        return np.arange(start, start + self.blocks * self.threads).reshape(self.shape)
+        return self.block_ids * self.threads + np.arange(self.threads)
 
     def count(self, mask: Array) -> int:
         """How many threads a mask selects."""

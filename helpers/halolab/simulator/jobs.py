@@ -76,6 +76,11 @@ def run(job: Job, observers: Sequence[Observer] = ()) -> Outcome:
         return _Batches(job, list(observers)).run()
 
 
+def fresh_memory(job: Job) -> Memory:
+    """A job's memory before any block has run, whatever the size of the job."""
+    return _Batches(job, [])._lay_out_memory()[0]
+
+
 class _IgnoreFaults(Observer):
     tolerates_faults = True
 
@@ -86,9 +91,6 @@ class _Batches:
         self.observers = observers
         self.blocks = math.prod(job.grid)
         self.threads = math.prod(job.block)
-        buffers = {a for a in job.arguments if isinstance(a, Buffer)}
-        lasting = sum(v.size for v in job.program.variables.values() if v.space == "global")
-        check_size(job.grid, job.block, lasting + sum(buffer.data.size for buffer in buffers))
         self.functions, self.variables = job.program.reachable(job.kernel)
         local = self.threads * sum(v.size for v in self.variables if v.space == "local")
         if local > _BATCH_BYTES:
@@ -103,6 +105,9 @@ class _Batches:
 
     def run(self) -> Outcome:
         job = self.job
+        arrays = {a for a in job.arguments if isinstance(a, Buffer)}
+        lasting = sum(v.size for v in job.program.variables.values() if v.space == "global")
+        check_size(job.grid, job.block, lasting + sum(array.data.size for array in arrays))
         memory, buffers = self._lay_out_memory()
         per_batch = self._blocks_per_batch(memory)
         printed: list[tuple[int, str]] = []

@@ -127,8 +127,7 @@ def _special_register(name: str) -> Callable[[Batch], Array]:
             extent = batch.block if match[2] == "tid" else batch.grid
             if match[1] or extent[axis] == 1:
                 return np.full((1, 1), extent[axis] if match[1] else 0)
-            blocks = np.arange(batch.first, batch.first + batch.blocks)[:, None]
-            index = threads(batch) if match[2] == "tid" else blocks
+            index = threads(batch) if match[2] == "tid" else batch.block_ids
             return index // (1, extent[0], extent[0] * extent[1])[axis] % extent[axis]
 
         return coordinate

@@ -1,0 +1,6 @@
+"""Occupancy and estimated time, with no GPU. docs/estimates.md explains the model."""
+
+from halolab.estimating.estimate import Estimate, estimate_launch, estimate_launches, total
+from halolab.estimating.occupancy import Occupancy, occupancy_of
+
+__all__ = ["Estimate", "Occupancy", "estimate_launch", "estimate_launches", "occupancy_of", "total"]

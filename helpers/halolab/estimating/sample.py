@@ -1,0 +1,187 @@
+"""Simulate a few blocks of a launch, and note what they do."""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from halolab.estimating import requests
+from halolab.estimating.requests import ABSENT, LINE_BYTES, Cost
+from halolab.runtime import on_simulator
+from halolab.runtime.launch import Launch
+from halolab.simulator import sampling
+from halolab.simulator.basic_blocks import BasicBlock
+from halolab.simulator.counters import SECTOR_BYTES
+from halolab.simulator.events import Access, Dim3, Part
+from halolab.simulator.memory import Region
+from halolab.simulator.ptx import Instruction, Location
+from halolab.simulator.values import EVERYONE, WARP, Array, by_warp, spread
+
+_THREADS = 3072  # simulated, in no fewer and no more blocks than these:
+_FEWEST_BLOCKS, _MOST_BLOCKS = 4, 12
+
+
+class Runs(NamedTuple):
+    """How often an instruction runs in an average block."""
+
+    warps: float = 0  # by all the warps together
+    longest: float = 0  # by the warp that runs it most
+
+
+class Touch(NamedTuple):
+    """The sectors of one array that one instruction reached, each once for each block."""
+
+    instruction: Instruction
+    kind: str
+    array: Region
+    first_sector: int
+    sectors: Array  # counted from the first
+    blocks: Array  # for each of those, the sampled block
+    lanes: Array  # and how many of its threads went there
+    width: int
+
+
+@dataclass
+class Sample:
+    blocks: int  # how many were simulated
+    neighbours: dict[int, tuple[int, int]]  # by axis: two of them that lie side by side along it
+    runs: dict[Instruction, Runs]
+    costs: dict[Instruction, Cost]  # for an average block
+    spaces: dict[Instruction, str]
+    touches: list[Touch]  # in order of time
+    weights: Array  # how many touches each stands for
+
+
+def take(launch: Launch, widths: dict[Instruction, int]) -> Sample:
+    """`widths` has the shared accesses that the assembler widens, and the bytes of each."""
+    functions = launch.entry.program.reachable(launch.entry.function)[0]
+    retries = any("cas" in i.modifiers for f in functions for i in f.instructions)
+    wanted = np.clip(_THREADS // math.prod(launch.block), _FEWEST_BLOCKS, _MOST_BLOCKS)
+    # Loops around atomicCAS take time quadratic in the number of threads.
+    numbers, neighbours = _choose_blocks(launch.grid, 1 if retries else int(wanted))
+    notes = _Notes(widths)
+    sampling.run_blocks(on_simulator.job_of_any_size(launch), numbers, notes)
+    return notes.summed_up(neighbours)
+
+
+def _choose_blocks(grid: Dim3, count: int) -> tuple[list[int], dict[int, tuple[int, int]]]:
+    """Blocks spread evenly along each axis, and the next along y and z from the middle one."""
+    strides = (1, grid[0], grid[0] * grid[1])
+    if math.prod(grid) <= count:
+        return list(range(math.prod(grid))), {}
+    rng = np.random.default_rng(0)
+    evenly = [(np.arange(count) + rng.uniform(0.25, 0.75, count)) / count for _ in grid]
+    shares = np.stack([rng.permutation(each) for each in evenly], axis=1)
+    places = (shares * grid).astype(np.int64)
+    numbers = list(dict.fromkeys((places @ strides).tolist()))
+    middle = places[np.abs(shares - 0.5).sum(axis=1).argmin()]
+    neighbours = {}
+    for axis in (axis for axis in (1, 2) if grid[axis] > 1 and count > 1):
+        here = int(middle @ strides)
+        there = here + strides[axis] if middle[axis] + 1 < grid[axis] else here - strides[axis]
+        if there not in numbers:
+            numbers.append(there)
+        neighbours[axis] = numbers.index(here), numbers.index(there)
+    return numbers, neighbours
+
+
+class _Pattern(NamedTuple):
+    """All that follows from where an access's lanes lie within and between lines."""
+
+    cost: Cost
+    sectors: Array
+    blocks: Array
+    lanes: Array
+
+
+class _Notes(sampling.Sampler):
+    def __init__(self, widths: dict[Instruction, int]) -> None:
+        super().__init__()
+        self._widths = widths
+        self._notes: list[tuple[BasicBlock, Runs] | tuple[Instruction, Cost] | Touch] = []
+        self._spaces: dict[Instruction, str] = {}
+        self._patterns: dict[object, _Pattern] = {}
+
+    def _note(self, note: tuple[BasicBlock, Runs] | tuple[Instruction, Cost] | Touch) -> None:
+        self._notes.append(note)
+        self.weights.append(1)
+
+    def on_block(self, block: BasicBlock, mask: Array, caller: Location | None) -> None:
+        if mask is EVERYONE:
+            self._note((block, Runs(math.ceil(self.batch.threads / WARP), 1)))
+        else:
+            warps = by_warp(mask, self.batch.threads, 0).any(axis=-1)
+            busy_blocks = np.count_nonzero(warps.any(axis=1))
+            self._note((block, Runs(np.count_nonzero(warps) / len(mask), busy_blocks / len(mask))))
+
+    def on_access(self, access: Access) -> None:
+        for part in access.parts:
+            if part.region.space != "param" or part.offsets.size > 1:
+                self._on_part(access, part)
+
+    def _on_part(self, access: Access, part: Part) -> None:
+        region, offsets, mask = part
+        space, width = region.space, access.width
+        if space == "shared":
+            offsets = offsets + region.base % LINE_BYTES
+            width = max(width, self._widths.get(access.instruction, 0))
+        elif space == "local":
+            offsets, width = self._interleaved(region, offsets), min(width, 4)
+        row, column = self.batch.first_of(mask)
+        start = int(offsets[row % offsets.shape[0], column % offsets.shape[1]]) & -LINE_BYTES
+        offsets = offsets - start
+        if mask is not EVERYONE:
+            offsets = np.where(mask, offsets, np.iinfo(np.int64).min)
+        key = space, access.kind, width, offsets.shape, hash(offsets.tobytes())
+        if key not in self._patterns:
+            addresses = np.where(mask, offsets + start, ABSENT)
+            self._patterns[key] = self._study(addresses, start, space, access.kind, width)
+        cost, *reached = self._patterns[key]
+        self._spaces[access.instruction] = space
+        self._note((access.instruction, cost))
+        if space != "shared":
+            first = start // SECTOR_BYTES
+            self._note(Touch(access.instruction, access.kind, region, first, *reached, width))
+
+    def _interleaved(self, region: Region, offsets: Array) -> Array:
+        """Local memory is laid out so that the same word of a warp's 32 lanes fills one line."""
+        warp, lane = np.divmod(np.arange(self.batch.threads)[None, :], WARP)
+        return (warp * region.pitch // 4 + offsets // 4) * LINE_BYTES + 4 * lane
+
+    def _study(self, addresses: Array, start: int, space: str, kind: str, width: int) -> _Pattern:
+        lanes = by_warp(addresses, self.batch.threads, ABSENT).reshape(-1, WARP)
+        lanes = lanes[(lanes != ABSENT).any(axis=1)]
+        if space == "shared":
+            cost = requests.of_shared(lanes, width, kind)
+        elif space in ("const", "param"):
+            cost = requests.of_constant(lanes)
+        else:
+            cost = requests.of_global(lanes, width, kind)
+        cost = Cost(*(float(total) / len(addresses) for total in cost))
+        if space == "shared":
+            return _Pattern(cost, *[np.zeros(0, np.int64)] * 3)
+        sectors, first = requests.firsts(spread(addresses // SECTOR_BYTES, self.batch.shape))
+        crowd = np.bincount(np.cumsum(first)[sectors.ravel() != ABSENT] - 1).astype(np.int16)
+        blocks = np.nonzero(first)[0].astype(np.int8)
+        return _Pattern(cost, sectors[first] - start // SECTOR_BYTES, blocks, crowd)
+
+    def summed_up(self, neighbours: dict[int, tuple[int, int]]) -> Sample:
+        tallies: dict[BasicBlock | Instruction, Counter[Runs | Cost]] = defaultdict(Counter)
+        touches, weights = [], []
+        for note, weight in zip(self._notes, self.weights, strict=True):
+            if isinstance(note, Touch):
+                touches.append(note)
+                weights.append(weight)
+            else:
+                tallies[note[0]][note[1]] += weight  # type: ignore[assignment]
+        runs, costs = {}, {}
+        for subject, tally in tallies.items():
+            totals = (np.array(list(tally.values())) @ np.array(list(tally))).tolist()
+            if isinstance(subject, BasicBlock):
+                runs.update(dict.fromkeys(subject.instructions, Runs(*totals)))
+            else:
+                costs[subject] = Cost(*totals)
+        blocks = self.batch.blocks
+        return Sample(blocks, neighbours, runs, costs, self._spaces, touches, np.array(weights))

@@ -1,0 +1,71 @@
+"""Run a few chosen blocks of a launch of any size, stepping over most trips of long loops.
+
+The results are thrown away: this is for observers that want to know what a typical block does.
+"""
+
+import contextlib
+import mmap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from halolab.simulator.events import Batch, Fault
+from halolab.simulator.frame import Context, KernelFaultError
+from halolab.simulator.jobs import Job, fresh_memory
+from halolab.simulator.memory import Region
+from halolab.simulator.skipping import SkippingMachine, Tally
+from halolab.simulator.values import Array
+
+MAX_COPIED_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class _Chosen(Batch):
+    """Blocks from anywhere in the grid."""
+
+    numbers: tuple[int, ...]
+
+    @cached_property
+    def block_ids(self) -> Array:
+        return np.array(self.numbers)[:, None]
+
+
+class _LargeRegion(Region):
+    """An array too large to copy. From the first write on, the kernel sees a blank one."""
+
+    def prepare_to_write(self) -> None:
+        if not self.written:
+            self.data = blank_bytes(self.size)
+        self.written = True
+
+
+def blank_bytes(size: int) -> Array:
+    """Zeros that take memory only where they are written, a small page at a time."""
+    pages = mmap.mmap(-1, size)
+    with contextlib.suppress(AttributeError, OSError):  # only Linux has huge pages to refuse
+        pages.madvise(mmap.MADV_NOHUGEPAGE)
+    return np.frombuffer(pages, np.uint8)
+
+
+class Sampler(Tally):
+    """A fault is the kernel's own until a loop is cut short, which leaves wrong values behind."""
+
+    tolerates_faults = True
+
+    def on_fault(self, fault: Fault) -> None:
+        if not self.skipped:
+            raise KernelFaultError(fault)
+
+
+def run_blocks(job: Job, numbers: Sequence[int], sampler: Sampler) -> None:
+    memory = fresh_memory(job)
+    for region in memory.regions:
+        if region.space == "global" and region.size > MAX_COPIED_BYTES:
+            region.__class__ = _LargeRegion
+    batch = _Chosen(job.grid, job.block, numbers[0], len(numbers), tuple(numbers))
+    memory.start_batch(*batch.shape)
+    sampler.on_batch(batch)
+    with np.errstate(all="ignore"):
+        SkippingMachine(job.program, Context(memory, batch, [sampler]), sampler).run(job.kernel)

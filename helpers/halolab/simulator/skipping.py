@@ -1,0 +1,188 @@
+"""Step over trips of a long loop, and let the trips that did run stand for them.
+
+A counted loop adds the same amounts to its counters and pointers on every trip, and ends when the
+two sides of a comparison cross. After a few trips both are known, so the counters can be moved
+straight to just before the crossing. Other values, such as sums, are wrong from then on.
+"""
+
+from collections import deque
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from halolab.errors import HalolabError
+from halolab.simulator.activation import Activation
+from halolab.simulator.basic_blocks import BasicBlock
+from halolab.simulator.decoder import Code, Decoded
+from halolab.simulator.events import Observer
+from halolab.simulator.flow import registers_of
+from halolab.simulator.frame import Context, Frame, Step
+from halolab.simulator.machine import Machine
+from halolab.simulator.ptx import Instruction, Program
+from halolab.simulator.values import Array, spread
+
+MAX_STEPS = 200_000  # instructions run in all
+_WINDOW_STEPS = 400  # the trips that stand for the others take at least this many instructions
+_STAGES = 8  # a loop that threads leave at different times is sampled in this many places
+
+
+class Tally(Observer):
+    """An observer that gives each thing it notes a weight: how many like it this one stands for."""
+
+    def __init__(self) -> None:
+        self.weights: list[float] = []
+        self.skipped = False
+
+    def repeat(self, since: int, factor: float) -> None:
+        self.weights[since:] = [weight * factor for weight in self.weights[since:]]
+        self.skipped = True
+
+
+class _Trip(NamedTuple):
+    """How things stood at the end of a trip."""
+
+    counters: dict[int, Array]  # by register
+    gaps: list[Array | None]  # between the two sides of each comparison that can end the loop
+
+
+@dataclass
+class _Window:
+    """The trips that have been watched since the loop began or was last cut short."""
+
+    first_note: int
+    first_step: int
+    stage: int = 0  # the most trips that one window may stand for; 0 until that is decided
+    trips: int = 0
+    latest: deque[_Trip] = field(default_factory=lambda: deque(maxlen=3))
+
+
+class SkippingMachine(Machine):
+    def __init__(self, program: Program, context: Context, tally: Tally) -> None:
+        super().__init__(program, context, lambda machine, mask: None)
+        self._tally = tally
+        self._gaps: dict[Instruction, Array] = {}
+        self._windows: dict[tuple[Activation, int], _Window] = {}
+        self._watched: dict[Decoded, Decoded] = {}
+
+    def _run_block(self, state: Activation, decoded: Decoded, mask: Array) -> None:
+        if loop := decoded.block.loop:
+            self._end_trip(state, decoded.block, mask)
+            if self.steps > MAX_STEPS and state.trips.get(decoded.block.rank, 0) > _STAGES:
+                raise HalolabError(
+                    f"{state.frame.locate(loop.instruction)}: this loop is still running after "
+                    f"{MAX_STEPS:,} instructions, and the trips that are left cannot be counted "
+                    "ahead. Check that it ends, and waits for no other block; or use a smaller "
+                    "input."
+                )
+        if decoded not in self._watched:
+            self._watched[decoded] = self._watching(state.code, decoded)
+        super()._run_block(state, self._watched[decoded], mask)
+
+    def _watching(self, code: Code, decoded: Decoded) -> Decoded:
+        """The same basic block, noting the gap before each comparison that can end a loop."""
+        tests = {test for each in _exit_tests(code).values() for test in each}
+        steps: list[tuple[Step, list[int]]] = []
+        for instruction, step in zip(decoded.block.instructions, decoded.steps, strict=False):
+            if instruction in tests:
+                steps.append((self._noting_gap(code, instruction), []))
+            steps.append(step)
+        return replace(decoded, steps=steps)
+
+    def _noting_gap(self, code: Code, test: Instruction) -> Step:
+        left, right = (code.operands.reader(o, test.modifiers[-1]) for o in test.operands[1:3])
+
+        def note(frame: Frame) -> None:
+            a, b = left(frame), right(frame)
+            if a.dtype.kind == "f":
+                self._gaps[test] = a.astype(float) - b
+            else:
+                self._gaps[test] = (a - b).view(f"i{a.itemsize}").astype(float)
+
+        return note
+
+    def _end_trip(self, state: Activation, latch: BasicBlock, mask: Array) -> None:
+        key = state, latch.rank
+        if latch.rank not in state.trips:  # the first trip, with its cold caches, stands alone
+            self._windows[key] = _Window(len(self._tally.weights), self.steps)
+        window = self._windows[key]
+        gaps = [self._gaps.get(test) for test in _exit_tests(state.code)[latch]]
+        counters = {n: state.frame.registers[n] for n in _counters(state.code, latch)}
+        window.latest.append(_Trip(counters, gaps))
+        trips, window.trips = window.trips, window.trips + 1
+        is_full = trips >= 2 and self.steps - window.first_step >= _WINDOW_STEPS
+        if is_full and trips.bit_count() == 1 and self._skip(state.frame, window, trips, mask):
+            # The next trip finds the caches as cold as the first did, so it stands alone too.
+            window.trips = 0
+        elif trips == 0:
+            window.first_note, window.first_step = len(self._tally.weights), self.steps
+
+    def _skip(self, frame: Frame, window: _Window, watched: int, mask: Array) -> bool:
+        shape = self.context.batch.shape
+        active = spread(mask, shape)
+        left = spread(_trips_left(*window.latest), shape)
+        fewest, most = left[active].min(), left[active].max()
+        if not watched <= most < np.inf:
+            return False
+        if not window.stage:
+            window.stage = int(most if fewest >= 0.9 * most else max(most // _STAGES, watched))
+        skips = np.where(active, np.minimum(left, window.stage), 0).astype(np.int64)
+        if fewest >= 0.9 * min(most, window.stage):  # keep the threads in step
+            skips = mask * skips[active].min()
+        first, second, third = (trip.counters for trip in window.latest)
+        for number, now in third.items():
+            step = _bits(now) - _bits(second[number])
+            is_steady = step == _bits(second[number]) - _bits(first[number])
+            if (is_steady | ~mask).all() and step.any():
+                frame.registers[number] = _bits(now) + step * skips.astype(step.dtype)
+        self._tally.repeat(window.first_note, 1 + spread(skips, shape)[active].mean() / watched)
+        return True
+
+
+def _bits(value: Array) -> Array:
+    return value.view(f"u{value.itemsize}")
+
+
+def _trips_left(first: _Trip, second: _Trip, third: _Trip) -> Array:
+    """For each thread, the trips that can pass before a steadily closing gap is crossed."""
+    left = np.full((1, 1), np.inf)
+    for a, b, c in zip(first.gaps, second.gaps, third.gaps, strict=True):
+        if a is not None and b is not None and c is not None:
+            step = c - b
+            is_closing = (step == b - a) & (step * c <= 0) & (step != 0)
+            left = np.minimum(left, np.where(is_closing, np.floor(-c / step) - 1, np.inf))
+    return np.maximum(left, 0)
+
+
+@lru_cache(maxsize=512)
+def _counters(code: Code, latch: BasicBlock) -> list[int]:
+    """The registers that may be counters or pointers: those that last from trip to trip."""
+    body = code.blocks[latch.successors[0].rank : latch.rank]
+    written = {
+        name
+        for decoded in body
+        for instruction in decoded.block.instructions
+        if instruction.modifiers and instruction.modifiers[-1][0] in "bsu"
+        for name in registers_of(code.function, instruction)[0]
+    }
+    kinds = code.function.registers
+    return [code.operands.numbers[n] for n in written & latch.live_in if kinds[n] != "pred"]
+
+
+@lru_cache(maxsize=64)
+def _exit_tests(code: Code) -> dict[BasicBlock, list[Instruction]]:
+    """For each loop's latch, the comparisons that decide whether threads leave the loop."""
+    tests: dict[BasicBlock, list[Instruction]] = {}
+    for latch in (decoded.block for decoded in code.blocks if decoded.block.loop):
+        body = [each.block for each in code.blocks[latch.successors[0].rank : latch.rank + 1]]
+        exits = [block.instructions[-1] for block in body if set(block.successors) - set(body)]
+        deciding = {branch.guard.lstrip("!") for branch in exits if branch.guard}
+        tests[latch] = []
+        for instruction in reversed([i for block in body for i in block.instructions]):
+            written, read = registers_of(code.function, instruction)
+            if written & deciding:
+                deciding |= {name for name in read if code.function.registers[name] == "pred"}
+                if instruction.opcode == "setp":
+                    tests[latch].append(instruction)
+    return tests

@@ -80,4 +80,4 @@ def _working_set(key: Array, touch: Array, weights: Array, clock: Array) -> tupl
 
 def chance_evicted(needed: Array | float, keeps: tuple[float, float]) -> Array:
     """A cache keeps everything up to one size and nothing beyond another."""
-    return np.interp(needed, keeps, (0, 1))
+    return np.asarray(np.interp(needed, keeps, (0, 1)))

@@ -20,7 +20,7 @@ CONSTANT_CYCLES = 2
 CONSTANT_CACHE_BYTES = 2048
 CONSTANT_MISS_CYCLES = 10
 
-PIPES = {
+PIPES: dict[str, dict[Kind, float]] = {
     "float32": {Kind.FLOAT: 0.25, Kind.MULTIPLY: 0.25, Kind.WIDE_MULTIPLY: 0.5},
     "integer": {Kind.INTEGER: 0.5},
     "integer multiply": {Kind.MULTIPLY: 0.5, Kind.WIDE_MULTIPLY: 1},

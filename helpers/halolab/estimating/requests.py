@@ -58,12 +58,12 @@ def of_shared(lanes: Array, width: int, kind: str) -> Cost:
 
 
 def of_global(lanes: Array, width: int, kind: str) -> Cost:
-    """L1 looks up a request's lines, then reads their words from the same banks as shared memory."""
+    """L1 looks up a request's lines, then reads their words from banks, like shared memory."""
     return Cost(
         len(lanes),
         passes=wavefronts(lanes, width, kind == "load").sum(),
         lines=_distinct(lanes // LINE_BYTES).sum(),
         sectors=_distinct(lanes // SECTOR_BYTES).sum(),
-        lanes=np.count_nonzero(lanes != ABSENT),
+        lanes=(lanes != ABSENT).sum(),
         turns=_most_alike(lanes).sum() if kind == "atomic" else 0,
     )

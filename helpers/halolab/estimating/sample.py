@@ -36,11 +36,11 @@ class Touch(NamedTuple):
     instruction: Instruction
     kind: str
     array: Region
+    width: int
     first_sector: int
     sectors: Array  # counted from the first
     blocks: Array  # for each of those, the sampled block
     lanes: Array  # and how many of its threads went there
-    width: int
 
 
 @dataclass
@@ -112,7 +112,7 @@ class _Notes(sampling.Sampler):
         if mask is EVERYONE:
             self._note((block, Runs(math.ceil(self.batch.threads / WARP), 1)))
         else:
-            warps = by_warp(mask, self.batch.threads, 0).any(axis=-1)
+            warps = np.asarray(by_warp(mask, self.batch.threads, 0).any(axis=-1))
             busy_blocks = np.count_nonzero(warps.any(axis=1))
             self._note((block, Runs(np.count_nonzero(warps) / len(mask), busy_blocks / len(mask))))
 
@@ -143,7 +143,7 @@ class _Notes(sampling.Sampler):
         self._note((access.instruction, cost))
         if space != "shared":
             first = start // SECTOR_BYTES
-            self._note(Touch(access.instruction, access.kind, region, first, *reached, width))
+            self._note(Touch(access.instruction, access.kind, region, width, first, *reached))
 
     def _interleaved(self, region: Region, offsets: Array) -> Array:
         """Local memory is laid out so that the same word of a warp's 32 lanes fills one line."""

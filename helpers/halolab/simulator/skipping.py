@@ -61,7 +61,7 @@ class _Window:
 class SkippingMachine(Machine):
     def __init__(self, program: Program, context: Context, tally: Tally) -> None:
         super().__init__(program, context, lambda machine, mask: None)
-        self._tally = tally
+        self._notes = tally
         self._gaps: dict[Instruction, Array] = {}
         self._windows: dict[tuple[Activation, int], _Window] = {}
         self._watched: dict[Decoded, Decoded] = {}
@@ -105,7 +105,7 @@ class SkippingMachine(Machine):
     def _end_trip(self, state: Activation, latch: BasicBlock, mask: Array) -> None:
         key = state, latch.rank
         if latch.rank not in state.trips:  # the first trip, with its cold caches, stands alone
-            self._windows[key] = _Window(len(self._tally.weights), self.steps)
+            self._windows[key] = _Window(len(self._notes.weights), self.steps)
         window = self._windows[key]
         gaps = [self._gaps.get(test) for test in _exit_tests(state.code)[latch]]
         counters = {n: state.frame.registers[n] for n in _counters(state.code, latch)}
@@ -116,7 +116,7 @@ class SkippingMachine(Machine):
             # The next trip finds the caches as cold as the first did, so it stands alone too.
             window.trips = 0
         elif trips == 0:
-            window.first_note, window.first_step = len(self._tally.weights), self.steps
+            window.first_note, window.first_step = len(self._notes.weights), self.steps
 
     def _skip(self, frame: Frame, window: _Window, watched: int, mask: Array) -> bool:
         shape = self.context.batch.shape
@@ -136,7 +136,7 @@ class SkippingMachine(Machine):
             is_steady = step == _bits(second[number]) - _bits(first[number])
             if (is_steady | ~mask).all() and step.any():
                 frame.registers[number] = _bits(now) + step * skips.astype(step.dtype)
-        self._tally.repeat(window.first_note, 1 + spread(skips, shape)[active].mean() / watched)
+        self._notes.repeat(window.first_note, 1 + spread(skips, shape)[active].mean() / watched)
         return True
 
 

@@ -18,15 +18,15 @@ def watch_memory():
 
 
 threading.Thread(target=watch_memory, daemon=True).start()
-kernel, launch = lab.plan("2d/basic.cu", lab.Image(1024, 1024, radius=2)).main_kernel()
-instructions = kernel.profile(*launch).thread_instructions
+plan = lab.plan("2d/basic.cu", lab.Image(1024, 1024, radius=2))
+instructions, inputs = plan.profile().thread_instructions, plan.problem.random_inputs()
 seconds = []
 for _ in range(3):
     began = time.process_time()
-    kernel(*launch)
+    plan.run(*inputs, backend="sim")
     seconds.append(time.process_time() - began)
 print(f"{instructions / min(seconds) / 1e6:.0f} million thread-instructions a second")
 
-kernel, launch = lab.plan("2d/basic.cu", lab.Image(5760, 5760, radius=0)).main_kernel()
-kernel(*launch)
+plan = lab.plan("2d/basic.cu", lab.Image(5760, 5760, radius=0))
+plan.run(*plan.problem.random_inputs(), backend="sim")
 print(f"{peak / 2**20:.0f} MB at most, with the largest grid and arrays that are allowed")

@@ -22,13 +22,10 @@ def compare(profile, counts):
 def test_course_kernel(name):
     plan, reading = PLANS[name], HARDWARE["readings"][name]
     assert plan.key() == reading["key"], "the kernel has changed: take the readings again"
-    arrays = plan.arrays(plan.problem.random_inputs())
-    for (launch, kernel, args), counts in zip(
-        plan.steps(arrays, "sim"), reading["counts"], strict=True
-    ):
-        compare(kernel.profile(launch.grid, launch.block, args, launch.shared_mem), counts)
-        kernel(launch.grid, launch.block, args, launch.shared_mem)
-    assert hashlib.sha256(arrays["out"].tobytes()).hexdigest()[:24] == reading["output"]
+    for launch, counts in zip(range(len(plan.launches)), reading["counts"], strict=True):
+        compare(plan.profile(launch), counts)
+    output = plan.run(*plan.problem.random_inputs(), backend="sim")
+    assert hashlib.sha256(output.tobytes()).hexdigest()[:24] == reading["output"]
 
 
 @pytest.mark.parametrize("name", PATTERNS)

@@ -7,12 +7,14 @@ from scipy import signal
 import halolab
 from halolab import material
 from halolab.compiling import compiler, nvrtc
-from halolab.convolution.catalog import KERNELS, plan
+from halolab.convolution.launch_files import course_kernels
 from halolab.convolution.layer import Layer
+from halolab.convolution.planner import plan
 from halolab.convolution.plans import require_match
 from halolab.convolution.problems import Arithmetic, Copy, Image, RowFilter, Signal, Transpose
 from halolab.runtime import limits
 
+KERNELS = {file: run.promise for file, run in course_kernels().items()}
 SHAPES = {
     Arithmetic: [Arithmetic(257), Arithmetic(33, "float64")],
     Copy: [Copy(1), Copy(769)],
@@ -146,5 +148,5 @@ def test_compiles_for_the_oldest_card(file, monkeypatch):
     monkeypatch.setattr(nvrtc, "ARCHITECTURE", "61")
     problem = WINOGRAD[1] if "winograd" in file else SHAPES[KERNELS[file].problem][1]
     for launch in plan(file, problem).launches:
-        used = nvrtc.resources(launch.source().text, launch.function)
+        used = nvrtc.resources(launch.source.text, launch.function)
         limits.check_registers(used.registers, launch.block)

@@ -1,5 +1,6 @@
 """halolab.conv2d and halolab.correlate, on each backend."""
 
+import inspect
 from contextlib import nullcontext
 
 import numpy as np
@@ -11,8 +12,9 @@ from scipy import ndimage
 import halolab
 from halolab import HalolabError, conv2d, correlate, lab, material, standin
 from halolab.compiling import source
-from halolab.convolution.catalog import plan
+from halolab.convolution import launch_files
 from halolab.convolution.layer import LAYERS, OTHER_LAYERS, Layer
+from halolab.convolution.planner import plan
 from halolab.convolution.plans import require_match
 from halolab.convolution.problems import Copy, Signal
 from halolab.measuring import bench
@@ -298,6 +300,17 @@ def test_the_library_has_the_code_of_the_lessons(name):
     assert copy.fingerprint() == original.fingerprint(), f"copy kernels/{name} to library_kernels/"
 
 
+@pytest.mark.parametrize("family", ["1d", "2d", "nchw", "layers"])
+def test_the_library_has_the_launches_of_the_lessons(family):
+    name = f"{family}/launches.py"
+    copy = launch_files.functions_in(material.LIBRARY_KERNELS / name)
+    original = launch_files.functions_in(material.shipped() / "kernels" / name)
+    assert copy
+    for function in copy:
+        same = inspect.getsource(copy[function]) == inspect.getsource(original[function])
+        assert same, f"copy {function} from kernels/{name} to library_kernels/"
+
+
 def test_the_library_has_every_kernel_that_it_can_choose():
     plans = [plan(file, layer, **options) for file, layer, options in KINDS.values()]
     assert {launch.file for each in plans for launch in each.launches} <= set(library_files())
@@ -308,6 +321,10 @@ def test_broken_lesson_kernels_do_not_reach_the_library(cp, place, write, tmp_pa
     recorded = [timing.us for timing in bench.race(["stem-1", "1d-5"], recorded=True)]
     for name in library_files():
         write("#error edited RADIUS COLS", name if place == "current folder" else f"kernels/{name}")
+    write("raise RuntimeError", "kernels/layers/launches.py")
+    write("raise RuntimeError('edited')", "kernels/2d/launches.py")
+    if place == "clone":
+        write("raise RuntimeError('edited')", "kernels/1d/launches.py")
     (tmp_path / "notebooks").mkdir()
     if place == "clone":
         monkeypatch.setattr(material, "shipped", lambda: tmp_path)

@@ -1,16 +1,17 @@
 """Whatever options `plan` accepts give right values. HALOLAB_SWEEP=40 tries 40 sets a kernel."""
 
-import inspect
 import os
 import random
 
 import pytest
 
 from halolab import HalolabError
-from halolab.convolution.catalog import KERNELS, plan
+from halolab.convolution.launch_files import course_kernels
 from halolab.convolution.layer import Layer
+from halolab.convolution.planner import plan
 from halolab.convolution.problems import Image, RowFilter, Signal, Transpose
 
+KERNELS = {file: run.promise for file, run in course_kernels().items()}
 SETS = int(os.environ.get("HALOLAB_SWEEP", "1"))
 VALUES = [0, 1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 20, 24, 32, 33, 40, 48, 64, 96, 128, 400, 2000, 10**9]
 LAYER = Layer(2, 9, 70, 9, 11, 3, 3, padding=1)
@@ -24,8 +25,7 @@ PROBLEMS = {
 
 
 def number_options(file):
-    names = list(inspect.signature(KERNELS[file].describe).parameters)[2:]
-    return [name for name in names if name != "order"]
+    return [name for name in KERNELS[file].defaults if name != "order"]
 
 
 def accepted_plans(file):

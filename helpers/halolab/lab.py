@@ -11,9 +11,8 @@ from matplotlib import cbook, image
 from halolab import standin
 from halolab.checking import marking, questions, suspects
 from halolab.compiling import source
-from halolab.convolution import catalog
-from halolab.convolution.catalog import plan
 from halolab.convolution.layer import LAYERS, Layer
+from halolab.convolution.planner import plan
 from halolab.convolution.plans import Plan
 from halolab.convolution.problems import Copy, Image, RowFilter, Signal, Transpose
 from halolab.course import doctor
@@ -92,7 +91,7 @@ def time(contestants: Mapping[str, Any]) -> comparison.Comparison:
     }
     for file, each in untimed.items():
         print(f"{file}, as it stands and at this size, {NO_RECORDING}.")
-        if file in catalog.KERNELS:
+        if each.named_file:
             small = plan(file, each.problem.smaller(), **each.options)
             small.verify()
             print(f"It is right on {small.problem}. {small.profile()}")

@@ -4,6 +4,8 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from halolab.runtime import arguments, limits, on_gpu, on_simulator, profile, sa
 from halolab.runtime import backend as backends
 from halolab.runtime import trace as traces
 from halolab.runtime.launch import Launch
+from halolab.runtime.planning import PlannedLaunch, Rehearsal, rehearsal
 from halolab.runtime.simulated_devices import Device
 from halolab.simulator import ptx
 from halolab.simulator.memory import Memory
@@ -36,18 +39,49 @@ def load(
     `defines` become macros and take the place of the file's own. `backend` is "gpu" or "sim"; the
     default is the HALOLAB_BACKEND variable, else the GPU if one is usable.
     """
-    return Module(sources.from_file(path, defines), backend)
+    return Module(sources.from_file(path, defines), backend, defines)
+
+
+def dispatch(launch: Launch) -> None:
+    """Run a launch on its own backend."""
+    if launch.backend == "gpu":
+        on_gpu.run(launch)
+        return
+    # A thread has at most 255 registers, so only blocks over 256 threads can run out.
+    if math.prod(launch.block) > 256 and (
+        resources := compiler.resources(launch.compiled.text, launch.entry.expression)
+    ):
+        limits.check_registers(resources.registers, launch.block)
+    on_simulator.run(launch)
 
 
 class Module:
-    """A compiled file, with the contents of its __constant__ and __device__ variables."""
+    """A compiled file, with the contents of its __constant__ and __device__ variables.
 
-    def __init__(self, source: sources.Source, backend: str | None = None) -> None:
+    While a launch function is only being rehearsed, compiling waits until something needs it.
+    """
+
+    def __init__(
+        self,
+        source: sources.Source,
+        backend: str | None = None,
+        defines: sources.Defines | None = None,
+    ) -> None:
         self.backend = backends.choose(backend)
-        self._compiled = compiler.compile_source(source)
-        limits.check_variables(self._compiled.program, source.name)
+        self._source, self._defines = source, dict(defines or {})
         self._by_device: dict[int, dict[str, Array]] = {}
-        self._initial: dict[str, Array] = {
+        if not rehearsal.get():
+            _ = self._compiled
+
+    @cached_property
+    def _compiled(self) -> compiler.Compiled:
+        compiled = compiler.compile_source(self._source)
+        limits.check_variables(compiled.program, self._source.name)
+        return compiled
+
+    @cached_property
+    def _initial(self) -> dict[str, Array]:
+        return {
             name: Memory().initial_bytes(variable)
             for name, variable in self._compiled.program.variables.items()
             if variable.space in ("const", "global")
@@ -70,27 +104,35 @@ class Module:
 
     def get_function(self, name: str) -> "Kernel":
         """A __global__ function, with or without extern "C". Templates: "name<float>"."""
-        return Kernel(self, signature.find_entry(self._compiled, name))
+        return Kernel(self, name)
 
     def set_constant(self, name: str, values: Any) -> None:
         """Fill a __constant__ variable on the current device, like cudaMemcpyToSymbol.
 
         Numbers are converted to the variable's type, and what they do not fill becomes zero.
         """
-        symbols = {ptx.source_name(symbol): symbol for symbol in self._variables}
+        if noted := rehearsal.get():
+            noted.constants.setdefault(self, {})[name] = values
+            return
+        symbol, data = self._as_constant(name, values)
+        self._variables[symbol] = data
+
+    def _as_constant(self, name: str, values: Any) -> tuple[str, Array]:
+        """A variable's name in PTX, and the bytes that these values give it."""
+        symbols = {ptx.source_name(symbol): symbol for symbol in self._initial}
         if not isinstance(name, str) or name not in symbols:
             have = f"It has: {', '.join(symbols)}." if symbols else "It declares none."
             raise HalolabError(
                 f"{self._compiled.source.name} has no __constant__ variable {name!r}. {have}"
             )
         data = _as_type(name, values, signature.variable_type(self._compiled, name))
-        room = self._variables[symbols[name]].size
+        room = self._initial[symbols[name]].size
         if data.nbytes > room:
             raise HalolabError(
                 f"{name} holds {room // data.itemsize:,} values ({room:,} bytes) and was given "
                 f"{data.size:,}. Pass fewer, or declare it larger, up to 64 KB in all."
             )
-        self._variables[symbols[name]] = np.frombuffer(data.tobytes().ljust(room, b"\0"), np.uint8)
+        return symbols[name], np.frombuffer(data.tobytes().ljust(room, b"\0"), np.uint8)
 
 
 def _as_type(name: str, values: Any, dtype: np.dtype[Any] | None) -> Array:
@@ -112,28 +154,25 @@ def _as_type(name: str, values: Any, dtype: np.dtype[Any] | None) -> Array:
 class Kernel:
     """A __global__ function. Call it to launch it."""
 
-    def __init__(self, module: Module, entry: signature.Entry) -> None:
-        self.name = entry.name
+    def __init__(self, module: Module, name: str) -> None:
+        self.name = name
         self._module = module
-        self._entry = entry
+        if not rehearsal.get():
+            _ = self._entry
+
+    @cached_property
+    def _entry(self) -> signature.Entry:
+        return signature.find_entry(self._module._compiled, self.name)
 
     def __repr__(self) -> str:
         return f"<kernel {self.name}({', '.join(p.name or '_' for p in self._entry.parameters)})>"
 
     def __call__(self, grid: Size, block: Size, args: Sequence[Any], shared_mem: int = 0) -> None:
         """Launch. NumPy arrays are copied in and back; CuPy arrays are used in place."""
-        launch = self._prepare(grid, block, args, shared_mem)
-        if intercept := interceptor.get():
-            intercept(launch)
-        elif self._module.backend == "gpu":
-            on_gpu.run(launch)
+        if noted := rehearsal.get():
+            self._note(noted, grid, block, args, shared_mem)
         else:
-            # A thread has at most 255 registers, so only blocks over 256 threads can run out.
-            if math.prod(launch.block) > 256 and (
-                resources := compiler.resources(launch.compiled.text, self._entry.expression)
-            ):
-                limits.check_registers(resources.registers, launch.block)
-            on_simulator.run(launch)
+            (interceptor.get() or dispatch)(self._prepare(grid, block, args, shared_mem))
 
     def profile(
         self, grid: Size, block: Size, args: Sequence[Any], shared_mem: int = 0
@@ -182,8 +221,31 @@ class Kernel:
             self._module.backend,
             self._module._compiled,
             self._entry,
-            *limits.geometry(grid, block, self._entry.function),
+            *limits.geometry(grid, block, self._entry.function.max_threads),
             arguments.check(self._entry, args),
             limits.shared_memory(shared_mem, self._entry.static_shared),
             self._module._variables,
+        )
+
+    def _note(
+        self, noted: Rehearsal, grid: Size, block: Size, args: Sequence[Any], shared_mem: int
+    ) -> None:
+        module, grid, block = (
+            self._module,
+            limits.extent("grid", grid),
+            limits.extent("block", block),
+        )
+        limits.geometry(grid, block)
+        shared_mem = limits.shared_memory(shared_mem, 0)
+        constants = dict(noted.constants.get(module, {}))
+
+        def prepare() -> Launch:
+            launch = self._prepare(grid, block, args, shared_mem)
+            filled = dict(module._as_constant(name, values) for name, values in constants.items())
+            origins = dict(zip(filled, constants.values(), strict=True))
+            return replace(launch, variables=launch.variables | filled, constant_origins=origins)
+
+        noted.preparers.append(prepare)
+        noted.planned.append(
+            PlannedLaunch(module._source, module._defines, self.name, grid, block, shared_mem)
         )

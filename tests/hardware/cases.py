@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 
 import halolab
-from halolab.convolution.catalog import KERNELS, plan
+from halolab.convolution.launch_files import course_kernels
 from halolab.convolution.layer import Layer
+from halolab.convolution.planner import plan
 from halolab.convolution.problems import Arithmetic, Copy, Image, RowFilter, Signal, Transpose
 
 READINGS = Path(__file__).with_name("readings.json")
@@ -44,8 +45,8 @@ _VARIANTS = [
 def plans():
     usual = [
         (file, problem, {})
-        for file, description in KERNELS.items()
-        for problem in _SPECIAL.get(file, _PROBLEMS[description.problem])
+        for file, run in course_kernels().items()
+        for problem in _SPECIAL.get(file, _PROBLEMS[run.promise.problem])
     ]
     return {
         f"{f} {options or ''} {p}": plan(f, p, **options) for f, p, options in usual + _VARIANTS

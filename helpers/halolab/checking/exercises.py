@@ -13,7 +13,7 @@ from halolab.checking.exercise_problems import (
     Volume,
 )
 from halolab.checking.harness import Task
-from halolab.convolution.catalog import cover
+from halolab.convolution.launch_functions import cover
 from halolab.convolution.problems import Image, Problem, Signal, Transpose
 
 

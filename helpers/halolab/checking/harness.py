@@ -12,7 +12,6 @@ from halolab.checking.examination import examine
 from halolab.checking.report import Report
 from halolab.compiling import compiler, signature
 from halolab.compiling.source import Source
-from halolab.convolution.plans import CONSTANT_FILTER
 from halolab.convolution.problems import Problem
 from halolab.errors import HalolabError
 from halolab.loading import Module, interceptor
@@ -22,6 +21,7 @@ from halolab.simulator import ptx
 from halolab.simulator.sanitizer import Finding
 from halolab.simulator.values import Array
 
+CONSTANT_FILTER = "c_filter"  # as the skeletons call it
 DYNAMIC_SHARED_BYTES = 16 << 10
 _ABOUT_THE_LAUNCH = re.compile(
     r"launch|\bgrid\b|shared_mem|set_constant|separate output|smaller (input|block)", re.I

@@ -7,7 +7,7 @@ from halolab.checking.exercises import flat, tiles
 from halolab.checking.harness import Harness, Task
 from halolab.checking.marking import FIXED, STILL_WRONG, Verdict, failure, require_known
 from halolab.compiling import source as sources
-from halolab.convolution.catalog import cover
+from halolab.convolution.launch_functions import cover
 from halolab.convolution.problems import Problem
 from halolab.errors import HalolabError
 

@@ -10,6 +10,7 @@ import os
 import re
 import warnings
 from collections.abc import Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,7 @@ from halolab.errors import HalolabError
 
 Defines = Mapping[str, object]
 ALIAS = "halolab_file_"  # the compiler sees these numbered names in place of real paths
+only_folder: ContextVar[Path | None] = ContextVar("only_folder", default=None)  # for `find`
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
 _READS_A_FILE = r"(?:include|include_next|import|embed)\b"
@@ -93,6 +95,8 @@ def find(path: str | os.PathLike[str]) -> Path:
         raise HalolabError(f"Give the path of a .cu file, not a {type(path).__name__}.")
     if "\n" in str(path) or "__global__" in str(path):
         raise HalolabError("That is source code, not a path. Save it as a .cu file or use %%cuda.")
+    if folder := only_folder.get():
+        return folder / path
     given = Path(path).expanduser()
     roots = [Path("kernels"), material.course_folder() / "kernels", material.shipped() / "kernels"]
     for candidate in (given, *(root / given for root in roots), material.course_folder() / given):

@@ -1,3 +1,1 @@
-"""Shapes, the float64 reference, and how each course kernel is launched."""
-
-from halolab.convolution import fast_catalog as fast_catalog  # importing it fills the catalog
+"""Problems, their float64 references, and plans: what a launch function launches for one."""

@@ -129,6 +129,44 @@ class Layer(Problem):
         return math.prod(self.input_shapes[1][1:])
 
     @property
+    def pixels(self) -> int:
+        """Outputs of one filter, in all the images."""
+        return self.N * self.P * self.Q
+
+    @property
+    def group_filters(self) -> int:
+        return self.K // self.groups
+
+    @property
+    def suits_winograd(self) -> bool:
+        return (self.R, self.S, self.stride, self.groups, self.dtype) == (
+            3,
+            3,
+            (1, 1),
+            1,
+            "float32",
+        )
+
+    @property
+    def winograd_tiles(self) -> int:
+        """Squares of 2 x 2 outputs, which lie a dilation apart."""
+        down, across = self.dilation
+        rows, cols = (
+            math.ceil(self.P / (2 * down)) * down,
+            math.ceil(self.Q / (2 * across)) * across,
+        )
+        return self.N * rows * cols
+
+    @property
+    def c_type(self) -> str:
+        return {"float32": "float", "float64": "double"}[self.dtype]
+
+    @property
+    def defines(self) -> dict[str, str]:
+        """What kernels/nchw/fixed_layer.cuh needs, to be compiled for this layer alone."""
+        return {"REAL": self.c_type, "SIZES": ", ".join(map(str, self.struct))}
+
+    @property
     def struct(self) -> np.ndarray[Any, Any]:
         """The members of `struct Layer` in kernels/nchw/layer.cuh, to pass as an argument."""
         counts = [getattr(self, name) for name in "NCHWKRSPQ"]

@@ -1,26 +1,22 @@
-"""What a kernel's options must satisfy. `catalog.plan` reports a breach with the options given."""
+"""What a kernel's options must satisfy. A plan reports a breach with the options given."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from halolab.convolution.problems import MAX_ELEMENTS
 from halolab.errors import HalolabError
-from halolab.runtime.limits import MAX_BLOCK_THREADS, MAX_SHARED_BYTES
+from halolab.runtime.limits import MAX_SHARED_BYTES
 
 MAX_UNROLLED = 4096  # far past what registers hold, and where compiling takes minutes
-_MAY_BE_ZERO = ("PAD", "WIDE_LOADS")
 
 
 class Unsuitable(HalolabError):
     """A rule that was broken, as a clause."""
 
 
-def checked_value(name: str, value: Any) -> Any:
-    if name == "order":
-        return value
-    least = 0 if name in _MAY_BE_ZERO else 1
+def whole_option(name: str, value: Any, may_be_zero: bool) -> int:
+    least = 0 if may_be_zero else 1
     if not isinstance(value, int | np.integer) or not least <= value <= MAX_ELEMENTS:
         kind = "a positive whole number" if least else "a whole number from 0"
         raise HalolabError(f"{name} must be {kind}, up to {MAX_ELEMENTS:,}, not {value!r}.")
@@ -37,15 +33,7 @@ def multiple(what: str, value: int, of: int, named: str = "") -> None:
     require(value % of == 0, f"{what} must be a multiple of {divisor}, not {value}")
 
 
-def fits_a_block(block: tuple[int, ...]) -> None:
-    threads = math.prod(block)
-    require(
-        threads <= MAX_BLOCK_THREADS,
-        f"a block would have {threads:,} threads, and the limit is {MAX_BLOCK_THREADS:,}",
-    )
-
-
-def fits_shared_memory(cells: int, dtype: str) -> None:
+def fits_shared_memory(cells: int, dtype: Any) -> None:
     size = cells * np.dtype(dtype).itemsize
     require(
         size <= MAX_SHARED_BYTES,

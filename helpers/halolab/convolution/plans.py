@@ -1,81 +1,72 @@
-"""A plan: the launches that solve one problem. It can be run, checked, counted and timed."""
+"""A plan: what a launch function launches for one problem. It can be run, counted and timed."""
 
 import hashlib
 import json
-import re
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from halolab import loading
 from halolab.compiling import compiler
 from halolab.compiling import source as sources
 from halolab.compiling.nvrtc import Resources
-from halolab.convolution.problems import Problem, refuse_masked
+from halolab.convolution import option_rules as rules
+from halolab.convolution.launch_functions import Run, bind
+from halolab.convolution.problems import Problem, refuse_masked, whole_number
 from halolab.errors import HalolabError
-from halolab.loading import Kernel, Module
 from halolab.runtime import backend as backends
-from halolab.runtime.profile import Profile
-from halolab.runtime.trace import Trace
-from halolab.simulator import jobs as simulator
+from halolab.runtime import on_simulator, planning, profile, sanitizing, trace
+from halolab.runtime.arguments import is_cupy, to_numpy
+from halolab.runtime.launch import Launch
+from halolab.runtime.planning import PlannedLaunch, Rehearsal, setting
+from halolab.simulator import jobs
 from halolab.simulator.sanitizer import Finding
 from halolab.simulator.values import Array
 
-CONSTANT_FILTER = "c_filter"
+Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
-class Launch:
-    file: str
-    function: str
-    grid: tuple[int, ...]
-    block: tuple[int, ...]
-    defines: dict[str, Any] = field(default_factory=dict)
-    shared_mem: int = 0
-    arrays: tuple[str, ...] = ("in", "filter", "out")
-    sizes: int = 1  # how many of the problem's sizes follow the arrays
-    folder: Path | None = None  # where the file is; by default, wherever `load` would find it
-
-    def source(self) -> sources.Source:
-        return sources.from_file(
-            self.folder / self.file if self.folder else self.file, self.defines
-        )
-
-    def __str__(self) -> str:
-        shared = f", shared_mem={self.shared_mem}" if self.shared_mem else ""
-        return f"{self.function}: grid {self.grid}, block {self.block}{shared}"
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class PartialProfile(Profile):
-    """The counts of the main launch of a plan that has others."""
-
-    left_out: tuple[str, ...]
-
-    @property
-    def caveat(self) -> str:
-        return f"Not counted: the plan also launches {' and '.join(self.left_out)}."
-
-    def __repr__(self) -> str:
-        return f"{super().__repr__()}\n{self.caveat}"
+class _Done(BaseException):
+    """Leaves a launch function, past any `except` of its own, once the rest is of no interest."""
 
 
 @dataclass(frozen=True, repr=False)
 class Plan:
     problem: Problem
-    launches: tuple[Launch, ...]
-    scratch: dict[str, int] = field(default_factory=dict)  # further arrays and their lengths
-    main: int = 0  # the launch that does the arithmetic: the one that is counted and traced
-    options: dict[str, Any] = field(default_factory=dict)  # what the catalog was asked for
+    function: Run
+    options: dict[str, Any] = field(default_factory=dict)
+    named_file: str | None = None  # set if it was asked for by its kernel's file
+    folder: Path | None = None  # the only place where its files are looked for
+    pinned: tuple[PlannedLaunch, ...] | None = None  # what the function must still launch
 
     def __repr__(self) -> str:
         return "\n".join(map(str, self.launches))
 
     @property
+    def launches(self) -> tuple[PlannedLaunch, ...]:
+        return self.pinned or tuple(self.rehearse().planned)
+
+    @property
+    def main(self) -> int:
+        """The launch of the file that was asked for, or else the one with most threads."""
+        launches = self.launches
+        threads = [math.prod(each.grid + each.block) for each in launches]
+        named = (i for i, each in enumerate(launches) if each.file == self.named_file)
+        return next(named, threads.index(max(threads)))
+
+    @property
     def file(self) -> str:
-        return self.launches[self.main].file
+        return self.named_file or self.launches[self.main].file
+
+    @property
+    def scratch(self) -> dict[str, int]:
+        """The lengths of the arrays that a course kernel's launches leave for each other."""
+        return self.rehearse().scratch
 
     @property
     def bytes(self) -> int:
@@ -83,98 +74,176 @@ class Plan:
         itemsize = np.dtype(self.problem.dtype).itemsize
         return self.problem.bytes + sum(self.scratch.values()) * itemsize
 
-    def with_files_from(self, folder: Path) -> "Plan":
-        return replace(self, launches=tuple(replace(each, folder=folder) for each in self.launches))
-
     def key(self) -> str:
         """Changes when anything that can affect the time does: code, defines, launch or shape."""
-        parts = [
-            (step.source().fingerprint(), step.function, step.grid, step.block, step.shared_mem)
-            for step in self.launches
-        ]
+        parts = [each.identity for each in self.launches]
         return hashlib.sha256(json.dumps([repr(self.problem), parts]).encode()).hexdigest()[:24]
 
-    def run(self, *inputs: Any, backend: str | None = None) -> Array:
-        """Launch on the given input and filter. Outputs that are never written come back as NaN."""
+    def on(self, problem: Problem) -> "Plan":
+        """The same launch function on another problem."""
+        return replace(self, problem=problem, pinned=None)
+
+    def rehearse(self) -> Rehearsal:
+        """Call the function on zeros, and only note what it launches."""
+        with setting(planning.rehearsal, Rehearsal()) as noted:
+            assert noted
+            noted.inputs = self.problem.zeros()
+            noted.output = self._call(noted.inputs)
+        if not noted.planned:
+            raise HalolabError(
+                "Your function launched no kernel from halolab.load or a %%cuda cell, so there is "
+                "nothing to plan. Launches that are made with CuPy directly cannot be seen."
+            )
+        if self.pinned and [p.identity for p in noted.planned] != [p.identity for p in self.pinned]:
+            raise HalolabError(
+                f"The code or the launch of {self.file} has changed since this plan was made. "
+                "Make the plan again. To compare two versions, give each its own file or %%cuda "
+                "cell, and its own launch function."
+            )
+        return noted
+
+    def _call(self, inputs: Sequence[Any]) -> Any:
+        with setting(sources.only_folder, self.folder):
+            try:
+                return bind(self.function, self.problem, self.options)(*inputs)
+            except rules.Unsuitable as reason:
+                given = ", ".join(f"{name}={value!r}" for name, value in self.options.items())
+                name = self.named_file or "The kernel"
+                raise HalolabError(
+                    f"{name} cannot take {given or self.problem}: {reason}."
+                ) from None
+
+    def execute(
+        self,
+        inputs: Sequence[Any],
+        backend: str | None,
+        each: Callable[[Launch], None] | None = None,
+    ) -> Any:
+        """Call the function. `each`, if given, receives its launches in place of the backend."""
         self._check_size(backend)
-        arrays = self.arrays(inputs)
-        for launch, kernel, args in self.steps(arrays, backend):
-            kernel(launch.grid, launch.block, args, launch.shared_mem)
-        return arrays["out"]
-
-    def verify(self, backend: str | None = None) -> None:
-        """Run on random data and raise unless the result matches the float64 reference."""
-        self._check_size(backend)
-        inputs = self.problem.random_inputs()
-        require_match(self.file, self.problem, inputs, self.run(*inputs, backend=backend))
-
-    def profile(self) -> Profile:
-        """The counts of the main launch. If there are others, the result says so."""
-        kernel, launch = self.main_kernel()
-        counted = kernel.profile(*launch)
-        others = tuple(step.function for i, step in enumerate(self.launches) if i != self.main)
-        return PartialProfile(**vars(counted), left_out=others) if others else counted
-
-    def resources(self) -> Resources | None:
-        """The main kernel's registers and spills, without running it; None under clang."""
-        launch = self.launches[self.main]
-        return compiler.resources(launch.source().text, launch.function)
-
-    def sanitize(self) -> list[Finding]:
-        """The findings of all launches, on random data."""
-        self._check_size("sim")
-        findings, arrays = [], self.arrays(self.problem.random_inputs())
-        for launch, kernel, args in self.steps(arrays, "sim"):
-            findings += kernel.sanitize(launch.grid, launch.block, args, launch.shared_mem)
-        return findings
-
-    def trace(self, block_index: int | tuple[int, ...] = 0) -> Trace:
-        kernel, launch = self.main_kernel()
-        return kernel.trace(*launch, block_index=block_index)
-
-    def steps(
-        self, arrays: dict[str, Any], backend: str | None
-    ) -> Iterator[tuple[Launch, Kernel, tuple[Any, ...]]]:
-        """Each launch with its kernel, loaded and given its constant filter, and its arguments."""
-        for launch in self.launches:
-            source = launch.source()
-            module = Module(source, backend)
-            if re.search(rf"__constant__[^;(]*\b{CONSTANT_FILTER}\b", source.text):
-                module.set_constant(CONSTANT_FILTER, arrays["filter"])
-            args = (*(arrays[name] for name in launch.arrays), *self.problem.sizes[: launch.sizes])
-            yield launch, module.get_function(launch.function), args
-
-    def main_kernel(self) -> tuple[Kernel, tuple[Any, Any, Any, int]]:
-        """The main kernel on the simulator, and the arguments to launch it on random data."""
-        self._check_size("sim")
-        steps = self.steps(self.arrays(self.problem.random_inputs()), "sim")
-        launch, kernel, args = list(steps)[self.main]
-        return kernel, (launch.grid, launch.block, args, launch.shared_mem)
+        chosen = backend and backends.choose(backend)
+        receive = each or loading.interceptor.get() or loading.dispatch
+        with (
+            setting(backends.preferred, chosen or backends.preferred.get()),
+            setting(
+                loading.interceptor,
+                lambda launch: receive(replace(launch, backend=chosen or launch.backend)),
+            ),
+        ):
+            return self._call(inputs)
 
     def _check_size(self, backend: str | None) -> None:
+        size = self.bytes
         if backends.choose(backend) == "sim":
-            simulator.check_array_bytes(self.bytes)
+            jobs.check_array_bytes(size)
 
-    def arrays(self, inputs: Any) -> dict[str, Array]:
+    def _random_inputs(self, backend: str | None) -> list[Array]:
+        self._check_size(backend)
+        return self.problem.random_inputs()
+
+    def run(self, *inputs: Any, backend: str | None = None) -> Array:
+        """Launch on the given input and filter."""
+        self._check_size(backend)
         problem = self.problem
         refuse_masked("An input", inputs)
-        arrays = [np.ascontiguousarray(array, problem.dtype) for array in inputs]
+        arrays = [np.asarray(array) for array in inputs]
         if (shapes := tuple(array.shape for array in arrays)) != problem.input_shapes:
             raise HalolabError(
                 f"{problem} needs arrays of shapes {problem.input_shapes}, not {shapes}."
             )
-        return {
-            **dict(zip(("in", "filter"), arrays, strict=False)),
-            "out": np.full(problem.output_shape, np.nan, problem.dtype),
-            **{name: np.full(n, np.nan, problem.dtype) for name, n in self.scratch.items()},
-        }
+        typed = list(map(np.ascontiguousarray, arrays, problem.input_types))
+        return to_numpy(self.execute(typed, backend))
+
+    def verify(self, backend: str | None = None) -> None:
+        """Run on random data and raise unless the result matches the float64 reference."""
+        inputs = self._random_inputs(backend)
+        output = self.execute([array.copy() for array in inputs], backend)
+        require_match(self.file, self.problem, inputs, output)
+
+    def sanitize(self) -> list[Finding]:
+        """The findings of all launches, on random data."""
+        findings: list[Finding] = []
+
+        def sanitize_one(launch: Launch) -> None:
+            sanitizer, job, outcome = sanitizing.run(launch)
+            findings.extend(sanitizer.findings())
+            if outcome is None:
+                raise _Done
+            on_simulator.copy_back(launch, job, outcome)
+
+        with suppress(_Done):
+            self.execute(self._random_inputs("sim"), "sim", sanitize_one)
+        return findings
+
+    def profile(self, launch: int | str | None = None) -> profile.Profile:
+        """The counts of one launch, by its number, or of "all" together.
+
+        The default is all, except for a plan that was asked for by file: then that file's kernel.
+        """
+        names = [each.function for each in self.launches]
+        if launch == "all" or (launch is None and not self.named_file):
+            return profile.total(self._observe(profile.measure, range(len(names))), self.main)
+        index = self._index(launch)
+        (counted,) = self._observe(profile.measure, [index])
+        return replace(counted, left_out=(*names[:index], *names[index + 1 :]))
+
+    def trace(
+        self, block_index: int | tuple[int, ...] = 0, launch: int | None = None
+    ) -> trace.Trace:
+        """One block of the main launch, or of the one with that number."""
+        return self._observe(lambda each: trace.record(each, block_index), [self._index(launch)])[0]
+
+    def resources(self) -> Resources | None:
+        """The main kernel's registers and spills, without running it; None under clang."""
+        launch = self.rehearse().preparers[self.main]()
+        return compiler.resources(launch.compiled.text, launch.entry.expression)
+
+    def _index(self, launch: int | str | None) -> int:
+        if launch is None:
+            return self.main
+        if (index := whole_number("launch", launch, 0)) >= (count := len(self.launches)):
+            raise HalolabError(f"This plan's launches are numbered 0 to {count - 1}, not {index}.")
+        return index
+
+    def _observe(self, observe: Callable[[Launch], Result], wanted: Sequence[int]) -> list[Result]:
+        """Look at some launches on random data, running the earlier ones that they depend on."""
+        results: list[Result] = []
+        seen = 0
+
+        def visit(launch: Launch) -> None:
+            nonlocal seen
+            if seen in wanted:
+                results.append(observe(launch))
+            if seen == wanted[-1]:
+                raise _Done
+            seen += 1
+            on_simulator.run(launch)
+
+        with suppress(_Done):
+            self.execute(self._random_inputs("sim"), "sim", visit)
+            raise HalolabError(DEPENDS_ON_DATA)
+        return results
+
+
+DEPENDS_ON_DATA = (
+    "Your function makes other launches on random data than on zeros. A plan needs launches that "
+    "depend only on the arrays' shapes."
+)
 
 
 def require_match(
     name: str, problem: Problem, inputs: Any, output: Any, expected: Any = None, slack: float = 1
 ) -> None:
     """Raise unless every output is within rounding of the reference. NaN never is."""
-    error = output - (problem.reference(*inputs) if expected is None else expected)
+    if (shape := getattr(output, "shape", None)) != problem.output_shape:
+        what = f"a {type(output).__name__}" if shape is None else f"an array of shape {shape}"
+        raise HalolabError(
+            f"The launch function of {name} returned {what}. On {problem} it must return the "
+            f"output, of shape {problem.output_shape}."
+        )
+    expected = problem.reference(*inputs) if expected is None else expected
+    output = np.asarray(output, like=expected) if is_cupy(expected) else to_numpy(output)
+    error = output - expected
     wrong = ~(np.abs(error, out=error) <= slack * problem.tolerance(*inputs))
     if count := int(wrong.sum()):
         first = tuple(map(int, np.unravel_index(int(wrong.argmax()), wrong.shape)))

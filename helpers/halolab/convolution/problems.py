@@ -80,6 +80,14 @@ class Problem(ABC):
         """The right answer in float64, from NumPy or CuPy arrays."""
 
     @property
+    def input_names(self) -> tuple[str, ...]:
+        return ("input", "filter")[: len(self.input_shapes)]
+
+    @property
+    def input_types(self) -> tuple[str, ...]:
+        return (self.dtype,) * len(self.input_shapes)
+
+    @property
     def terms(self) -> int:
         """Products in one output's sum."""
         return math.prod(self.input_shapes[1]) if len(self.input_shapes) > 1 else 0
@@ -108,6 +116,10 @@ class Problem(ABC):
     def as_planes(self, output: Array) -> Array:
         """An output with its rows and columns as the last two axes."""
         return output
+
+    def zeros(self) -> list[Array]:
+        """Inputs that take no memory until they are written to."""
+        return list(map(np.zeros, self.input_shapes, self.input_types))
 
     def random_inputs(self, seed: int = 0) -> list[Array]:
         rng = np.random.default_rng(seed)

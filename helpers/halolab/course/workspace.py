@@ -8,7 +8,13 @@ from pathlib import Path
 from halolab import material
 from halolab.errors import HalolabError
 
-_PATTERNS = ("notebooks/*.ipynb", "notebooks/conftest.py", "kernels/**/*.cu", "kernels/**/*.cuh")
+_PATTERNS = (
+    "notebooks/*.ipynb",
+    "notebooks/conftest.py",
+    "kernels/**/*.cu",
+    "kernels/**/*.cuh",
+    "kernels/*/launches.py",
+)
 
 
 @dataclass

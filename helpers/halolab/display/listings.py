@@ -12,7 +12,7 @@ from pygments.styles import get_style_by_name
 
 from halolab.compiling import source as sources
 from halolab.compiling.text import read_text, tidy
-from halolab.convolution.plans import PartialProfile, Plan
+from halolab.convolution.plans import Plan
 from halolab.display.kinds import checked
 from halolab.errors import HalolabError
 from halolab.runtime.profile import Profile
@@ -215,7 +215,7 @@ def diff(before: Path | Plan | Profile, after: Path | Plan | Profile) -> Listing
             "",
             *(f"<b>{name:<24}{a:>10,} → {b:>10,}</b>" for name, a, b in changes if a or b),
         ]
-        caveats = (side.caveat for side in (old, new) if isinstance(side, PartialProfile))
+        caveats = (side.caveat for side in (old, new) if side.left_out)
         shown += map(html.escape, dict.fromkeys(caveats))
     return panel(title, shown, "\n".join(text))
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
-from halolab.convolution.catalog import library_plan
-from halolab.convolution.fast_catalog import suits_winograd
 from halolab.convolution.layer import Layer
+from halolab.convolution.planner import library_plan
 from halolab.convolution.plans import Plan
 from halolab.convolution.problems import Arithmetic, Problem
 from halolab.errors import HalolabError
@@ -24,7 +23,7 @@ class Ceilings(NamedTuple):
 
     def floor_us(self, problem: Problem, winograd: bool = False) -> float:
         """The longer of the times to move every array once and to do the arithmetic."""
-        saving = winograd and isinstance(problem, Layer) and suits_winograd(problem)
+        saving = winograd and isinstance(problem, Layer) and problem.suits_winograd
         flops = problem.flops / (WINOGRAD_SAVING if saving else 1)
         return max(problem.bytes / self.bytes_per_us, flops / self.flops_per_us[problem.dtype])
 

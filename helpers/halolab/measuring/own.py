@@ -3,8 +3,8 @@
 import hashlib
 from typing import Any
 
-from halolab.convolution.catalog import library_plan
 from halolab.convolution.layer import Layer
+from halolab.convolution.planner import library_plan
 from halolab.convolution.problems import Image, Problem, Signal
 from halolab.measuring.peers import Peer
 from halolab.measuring.workbench import Workbench

@@ -6,9 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from halolab.convolution.plans import Plan, require_match
+from halolab.convolution.launch_functions import promise_of
+from halolab.convolution.plans import DEPENDS_ON_DATA, Plan, require_match
 from halolab.convolution.problems import Problem
+from halolab.errors import HalolabError
 from halolab.runtime import on_gpu, stopwatch
+from halolab.runtime.arguments import location_of
+from halolab.runtime.launch import Launch
 
 
 class Workbench:
@@ -46,19 +50,30 @@ class Workbench:
         return stopwatch.microseconds(enqueue)
 
     def time_plan(self, plan: Plan) -> list[float]:
-        arrays = dict(zip(("in", "filter"), self.inputs, strict=False))
-        arrays |= {"out": self.poisoned()} | {n: self.poisoned(s) for n, s in plan.scratch.items()}
-        launches = [
-            on_gpu.bind(kernel._prepare(launch.grid, launch.block, args, launch.shared_mem))[0]
-            for launch, kernel, args in plan.steps(arrays, "gpu")
-        ]
+        """Call the launch function once and check its result, then time its launches alone."""
+        on_device: dict[object, Any] = {}  # launches that share an array share its copy
+        loaded: list[tuple[on_gpu.LoadedLaunch, list[Any]]] = []
+        alive: list[Launch] = []  # so that no later array takes the address of an earlier one
 
-        def enqueue() -> Any:
-            for launch in launches:
-                launch()
-            return arrays["out"]
+        def run_and_keep(launch: Launch) -> None:
+            on_gpu.run(launch)
+            alive.append(launch)
+            places = [(location_of(a.value), a.value.nbytes) for a in launch.arrays]
+            for place, array in zip(places, launch.arrays, strict=True):
+                if place not in on_device:
+                    on_device[place] = on_gpu.upload(launch, array)
+            loaded.append((on_gpu.LoadedLaunch(launch), [on_device[place] for place in places]))
 
-        return self.check_and_time(plan.file, enqueue)
+        def enqueue() -> None:
+            for launch, arrays in loaded:
+                launch.enqueue(arrays)
+
+        # A learner's function is written for NumPy arrays, and may write to them.
+        inputs = self.inputs if promise_of(plan.function) else [a.copy() for a in self.host_inputs]
+        self.check(plan.file, plan.execute(inputs, "gpu", run_and_keep))
+        if len(loaded) != len(plan.launches):
+            raise HalolabError(DEPENDS_ON_DATA)
+        return stopwatch.microseconds(enqueue)
 
 
 _noise: dict[str, Any] = {}

@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from halolab.convolution import fast_catalog as fast
-from halolab.convolution.catalog import cover
+from halolab.convolution.launch_functions import cover
 from halolab.convolution.layer import Layer
 
 Choice = tuple[str, dict[str, int]]  # a course kernel and its options
 
 _WINDOW_REGISTERS = 112  # what a thread can spend on windows
+_WINOGRAD_FILTERS, _WINOGRAD_STEP = 64, 8  # for each block, and channels at a time
 _MAX_PARTS = 16
 _MAX_PARTS_BYTES = 32 << 20
 _GEMM_NAMES = ("BLOCK_K", "BLOCK_PIXELS", "THREAD_K", "THREAD_PIXELS", "STEP")
@@ -25,7 +25,7 @@ def candidates(layer: Layer, processors: int) -> list[Choice]:
 
 
 def _candidates(layer: Layer, processors: int) -> Iterator[Choice]:
-    filters, words = fast.group_filters(layer), 1 if layer.dtype == "float32" else 2
+    filters, words = layer.group_filters, 1 if layer.dtype == "float32" else 2
     if (
         filters <= 2
         and layer.terms <= 512
@@ -45,11 +45,9 @@ def _candidates(layer: Layer, processors: int) -> Iterator[Choice]:
     else:
         few_outputs = layer.outputs < 128 * processors
         yield from _split_sums(layer) if few_outputs else ()
-        if fast.suits_winograd(layer) and layer.C >= 16 and layer.K >= 32:
-            blocks = cover(layer.K, fast.WINOGRAD_FILTERS) * cover(fast.winograd_tiles(layer), 16)
-            for parts in _parts(
-                layer, blocks, 2 * processors, cover(layer.C, fast.WINOGRAD_STEP) // 2
-            ):
+        if layer.suits_winograd and layer.C >= 16 and layer.K >= 32:
+            blocks = cover(layer.K, _WINOGRAD_FILTERS) * cover(layer.winograd_tiles, 16)
+            for parts in _parts(layer, blocks, 2 * processors, cover(layer.C, _WINOGRAD_STEP) // 2):
                 yield "layers/winograd.cu", {"TILES": 16, "PARTS": parts}
         yield from _gemms(layer, processors, words)
 
@@ -60,7 +58,7 @@ def _windows(layer: Layer, processors: int, words: int) -> Iterator[Choice]:
     shapes = [(3, 32, 128), (2, 32, 128), (2, 32, 256), (4, 64, 128)]
     for copies, filters, threads in shapes if plenty else [(1, 8, 128), (1, 4, 128), (2, 16, 128)]:
         if copies * layer.terms * words <= _WINDOW_REGISTERS:
-            filters = min(filters, fast.group_filters(layer))
+            filters = min(filters, layer.group_filters)
             yield "layers/window.cu", {"COPIES": copies, "FILTERS": filters, "THREADS": threads}
 
 
@@ -68,11 +66,11 @@ def _split_sums(layer: Layer) -> Iterator[Choice]:
     warps = min(
         32 if layer.dtype == "float32" and layer.R * layer.S == 1 else 16, layer.C // layer.groups
     )
-    yield "layers/split_sum.cu", {"WARPS": warps, "FILTERS": min(2, fast.group_filters(layer))}
+    yield "layers/split_sum.cu", {"WARPS": warps, "FILTERS": min(2, layer.group_filters)}
 
 
 def _gemms(layer: Layer, processors: int, words: int) -> Iterator[Choice]:
-    filters = fast.group_filters(layer)
+    filters = layer.group_filters
     if filters <= 16:
         tiles = [(16, 128, 4, 4, 8)]
     elif filters <= 32 or words == 2:
@@ -80,7 +78,7 @@ def _gemms(layer: Layer, processors: int, words: int) -> Iterator[Choice]:
     else:
         tiles = [(64, 64, 8, 4, 16), (128, 64, 8, 8, 8) if filters > 64 else (64, 128, 8, 8, 8)]
     for tile in tiles:
-        blocks = cover(filters, tile[0]) * cover(fast.pixels(layer), tile[1]) * layer.groups
+        blocks = cover(filters, tile[0]) * cover(layer.pixels, tile[1]) * layer.groups
         for parts in _parts(layer, blocks, 3 * processors, layer.terms // 32):
             yield (
                 "layers/prefetch_gemm.cu",

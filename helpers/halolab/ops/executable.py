@@ -1,40 +1,37 @@
-"""A plan loaded on one GPU, so that running it costs the host only microseconds.
-
-This skips the argument checks of `Kernel`: the caller has made the arrays to fit the plan.
-"""
+"""A plan loaded on one GPU, so that running it on new arrays costs the host only microseconds."""
 
 from typing import Any
 
-import numpy as np
-
-from halolab.convolution.plans import CONSTANT_FILTER, Plan
-from halolab.runtime import on_gpu
+from halolab.convolution.plans import Plan
+from halolab.runtime.on_gpu import LoadedLaunch
 
 
 class Executable:
+    """For course kernels, whose arrays are all inputs, the output or scratch."""
+
     def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self._steps = []
-        self._constant = None
-        for launch in plan.launches:
-            text = launch.source().text
-            module, function = on_gpu.load(text, launch.function)
-            if CONSTANT_FILTER in text:
-                self._constant = module.get_global(CONSTANT_FILTER)
-            sizes = [on_gpu.by_value(np.int32(size).tobytes()) for size in plan.problem.sizes]
-            self._steps.append((function, launch, sizes[: launch.sizes]))
+        noted = plan.rehearse()
+        launches = noted.launches()
+        given = [*noted.inputs, noted.output]
+        every = {id(a): a for a in (*given, *(a.value for each in launches for a in each.arrays))}
+        slots = {identity: slot for slot, identity in enumerate(every)}
+        self._scratch = [(a.shape, a.dtype) for a in list(every.values())[len(given) :]]
+        self._steps = [
+            (
+                LoadedLaunch(launch),
+                [slots[id(array.value)] for array in launch.arrays],
+                {symbol: slots[id(array)] for symbol, array in launch.constant_origins.items()},
+            )
+            for launch in launches
+        ]
 
     def __call__(self, x: Any, weights: Any, out: Any) -> Any:
         """Enqueue the work on the current stream, and return `out`."""
         import cupy
 
-        arrays = {"in": x, "filter": weights, "out": out}
-        for name, length in self.plan.scratch.items():
-            arrays[name] = cupy.empty(length, out.dtype)
-        if self._constant is not None:
-            on_gpu.wait_for_last_user(self._constant.ptr)
-            self._constant.copy_from_device_async(weights.data, weights.nbytes)
-        for function, launch, sizes in self._steps:
-            args = (*(arrays[name] for name in launch.arrays), *sizes)
-            function(launch.grid, launch.block, args, shared_mem=launch.shared_mem)
+        arrays = [x, weights, out, *(cupy.empty(*each) for each in self._scratch)]
+        for loaded, arguments, constants in self._steps:
+            for symbol, slot in constants.items():
+                loaded.fill(symbol, arrays[slot])
+            loaded.enqueue([arrays[slot] for slot in arguments])
         return out

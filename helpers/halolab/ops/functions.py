@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from halolab import standin
-from halolab.convolution.catalog import library_plan
 from halolab.convolution.layer import Layer
+from halolab.convolution.planner import library_plan
 from halolab.convolution.plans import Plan
 from halolab.convolution.problems import Image, Pair, Problem, Signal, pair, refuse_masked
 from halolab.errors import HalolabError
@@ -163,11 +163,7 @@ def _executable(
 
 
 def _simulate(chosen: Plan, x: Any, weights: Any, out: Any) -> None:
-    scratch = {name: standin.empty(length, out.dtype) for name, length in chosen.scratch.items()}
-    for launch, kernel, args in chosen.steps(
-        {"in": x, "filter": weights, "out": out} | scratch, "sim"
-    ):
-        kernel(launch.grid, launch.block, args, launch.shared_mem)
+    out.set(chosen.run(x.get(), weights.get(), backend="sim"))
 
 
 def _run(problem: Problem, x: Any, weights: Any) -> Any:

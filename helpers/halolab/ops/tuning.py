@@ -5,8 +5,8 @@ import statistics
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 
-from halolab.convolution.catalog import library_plan
 from halolab.convolution.layer import Layer
+from halolab.convolution.planner import library_plan
 from halolab.ops.choice import Choice, candidates
 from halolab.ops.executable import Executable
 from halolab.runtime import stopwatch

@@ -3,6 +3,7 @@
 import os
 import shutil
 import warnings
+from contextvars import ContextVar
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -12,6 +13,7 @@ from halolab.runtime import gpu_faults
 from halolab.runtime.gpu_faults import Fault
 
 Backend = Literal["gpu", "sim"]
+preferred: ContextVar[Backend | None] = ContextVar("preferred", default=None)  # over the variable
 
 
 class Availability(NamedTuple):
@@ -62,6 +64,8 @@ def _explain(error: Exception) -> Fault:
 
 
 def choose(backend: str | None = None) -> Backend:
+    if backend is None:
+        backend = preferred.get()
     origin = "backend" if backend is not None else "HALOLAB_BACKEND"
     wanted = backend if backend is not None else os.environ.get(origin, "").strip().lower() or None
     if wanted not in ("gpu", "sim", None):

@@ -1,6 +1,7 @@
 """A launch that has passed every check, ready for either backend."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from halolab.compiling.compiler import Compiled
 from halolab.compiling.signature import Entry
@@ -20,6 +21,7 @@ class Launch:
     arguments: list[Argument]
     shared_mem: int
     variables: dict[str, Array]  # the module's __constant__ and __device__ bytes, by PTX name
+    constant_origins: dict[str, Any] = field(default_factory=dict)  # in a plan: what filled each
 
     @property
     def arrays(self) -> list[ArrayArgument]:

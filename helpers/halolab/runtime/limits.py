@@ -19,7 +19,8 @@ MAX_CONSTANT_BYTES = 64 << 10
 REGISTERS_PER_BLOCK = 1 << 16
 
 
-def _dim3(what: str, given: Any, limits: Dim3) -> Dim3:
+def extent(what: str, given: Any) -> tuple[int, ...]:
+    """A grid or a block as a tuple."""
     try:
         sizes = [operator.index(n) for n in (given if isinstance(given, Iterable) else [given])]
     except TypeError:
@@ -29,7 +30,11 @@ def _dim3(what: str, given: Any, limits: Dim3) -> Dim3:
             f"{what} must be one to three whole numbers, such as (16, 16), not {given!r}. "
             "To divide and round up, write (n + size - 1) // size."
         )
-    x, y, z = (*sizes, 1, 1)[:3]
+    return tuple(sizes)
+
+
+def _dim3(what: str, given: Any, limits: Dim3) -> Dim3:
+    x, y, z = (*extent(what, given), 1, 1)[:3]
     for axis, size, limit in zip("xyz", (x, y, z), limits, strict=True):
         if size < 1:
             raise HalolabError(
@@ -43,10 +48,10 @@ def _dim3(what: str, given: Any, limits: Dim3) -> Dim3:
     return x, y, z
 
 
-def geometry(grid: Any, block: Any, kernel: ptx.Function) -> tuple[Dim3, Dim3]:
+def geometry(grid: Any, block: Any, launch_bounds: int | None = None) -> tuple[Dim3, Dim3]:
     grid, block = _dim3("grid", grid, MAX_GRID), _dim3("block", block, MAX_BLOCK)
     threads = math.prod(block)
-    limit = min(kernel.max_threads or MAX_BLOCK_THREADS, MAX_BLOCK_THREADS)
+    limit = min(launch_bounds or MAX_BLOCK_THREADS, MAX_BLOCK_THREADS)
     if threads > limit:
         bounded = limit < MAX_BLOCK_THREADS
         why = "the kernel's __launch_bounds__ allow" if bounded else "a block can have"

@@ -4,18 +4,20 @@ import ctypes
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
 
+from halolab.compiling import probe
 from halolab.compiling.nvrtc import LANGUAGE
 from halolab.errors import HalolabError
 from halolab.runtime import limits
 from halolab.runtime.arguments import ArrayArgument, is_cupy, to_numpy
 from halolab.runtime.launch import Launch
+from halolab.simulator import ptx
+from halolab.simulator.values import Array
 
 _STICKY = (
     "ILLEGAL",
@@ -96,13 +98,6 @@ def on_stream(stream: Any) -> Iterator[None]:
         callers.use()
 
 
-def load(text: str, name: str) -> tuple[Any, Any]:
-    """The RawModule of a text on the current device, and one of its kernels."""
-    import cupy
-
-    return _load(text, name, cupy.cuda.Device().id)
-
-
 def by_value(data: bytes) -> Any:
     """CuPy passes a NumPy array of one element by value, whatever its size."""
     return np.frombuffer(data, f"V{len(data)}")
@@ -121,45 +116,86 @@ def wait_for_last_user(address: int) -> None:
         stream.wait_event(last.record())
 
 
-@lru_cache(maxsize=512)
-def _load(text: str, name: str, device: int) -> tuple[Any, Any]:
+class _LoadedModule:
+    """A RawModule on one device. CuPy shares it among all who load the same text."""
+
+    def __init__(self, text: str, expression: str | None, program: ptx.Program) -> None:
+        import cupy
+
+        expressions = [expression] if expression else None
+        self.raw = cupy.RawModule(code=text, options=(LANGUAGE,), name_expressions=expressions)
+        self.variables: dict[str, Any] = {}  # each one's bytes on the device, by PTX name
+        for name, variable in program.variables.items():
+            if variable.space in ("const", "global") and not name.startswith(("$", "__")):
+                with suppress(cupy.cuda.driver.CUDADriverError):  # an unused one may be dropped
+                    pointer = self.raw.get_global(name)
+                    self.variables[name] = cupy.ndarray(variable.size, np.uint8, pointer)
+        self.changeable = [n for n in self.variables if program.variables[n].space == "global"]
+        self.initial = {name: self.variables[name].get() for name in self.changeable}
+
+
+_modules: dict[tuple[str, str | None, int], _LoadedModule] = {}
+
+
+def _load(launch: Launch) -> tuple[_LoadedModule, Any]:
+    """A launch's module and kernel on the current device."""
+    program, symbol = launch.compiled.program, launch.entry.function.name
+    # Kernels that may hand each other pointers to __device__ variables need to be in one module.
+    together = (
+        any(variable.space == "global" for variable in program.variables.values())
+        and sum(f.is_kernel and probe.KERNEL not in f.name for f in program.functions.values()) > 1
+        and symbol in program.functions
+        and "_GLOBAL__N" not in symbol  # a name that depends on the compiler's name for the file
+    )
+    expression = None if together else launch.entry.expression
+    key = launch.compiled.text, expression, current_device()
+    if key not in _modules:
+        _modules[key] = _LoadedModule(launch.compiled.text, expression, launch.entry.program)
+    return _modules[key], _modules[key].raw.get_function(expression or symbol)
+
+
+class LoadedLaunch:
+    """A launch on the current device, ready to be enqueued on any arrays like its own."""
+
+    def __init__(self, launch: Launch) -> None:
+        self._module, self._function = _load(launch)
+        limits.check_registers(self._function.num_regs, launch.block)
+        self._geometry, self._shared_mem = (launch.grid, launch.block), launch.shared_mem
+        self._arguments = [  # an array's number, or a value
+            launch.arrays.index(a) if isinstance(a, ArrayArgument) else by_value(a)
+            for a in launch.arguments
+        ]
+
+    def set_variables(self, variables: dict[str, Array]) -> None:
+        """Others may have used the module since, so all of them are set each time."""
+        for name, data in (self._module.initial | variables).items():
+            if (on_device := self._module.variables.get(name)) is not None:
+                wait_for_last_user(on_device.data.ptr)
+                on_device.set(data)
+
+    def changeable_variables(self) -> dict[str, Array]:
+        return {name: self._module.variables[name].get() for name in self._module.changeable}
+
+    def fill(self, variable: str, array: Any) -> None:
+        """Enqueue a copy from an array on the device to a variable."""
+        target = self._module.variables[variable].data
+        wait_for_last_user(target.ptr)
+        target.copy_from_device_async(array.data, array.nbytes)
+
+    def enqueue(self, arrays: Sequence[Any]) -> None:
+        """`arrays` are on the device, in the order of the launch's own."""
+        values = tuple(arrays[a] if isinstance(a, int) else a for a in self._arguments)
+        self._function(*self._geometry, values, shared_mem=self._shared_mem)
+
+
+def upload(launch: Launch, array: ArrayArgument) -> Any:
+    """An argument on the current device: itself, or a copy."""
     import cupy
 
-    module = cupy.RawModule(code=text, options=(LANGUAGE,), name_expressions=[name])
-    return module, module.get_function(name)
-
-
-def bind(launch: Launch) -> tuple[Callable[[], None], dict[ArrayArgument, Any], dict[str, Any]]:
-    """Put everything on the device. Returns a function that only enqueues the kernel, then the
-    device's arrays and variables."""
-    import cupy
-
-    device = cupy.cuda.Device().id
-    module, function = load(launch.compiled.text, launch.entry.name)
-    limits.check_registers(function.num_regs, launch.block)
-    arrays = {}
-    for array in launch.arrays:
-        if is_cupy(array.value):
-            launch.require_device(array, device)
-        arrays[array] = array.value if is_cupy(array.value) else cupy.asarray(to_numpy(array.value))
-    # CuPy shares a module among all who load the same text, so its variables are set every time.
-    variables = {}
-    for variable in launch.entry.program.reachable(launch.entry.function)[1]:
-        if variable.name in launch.variables:
-            data = launch.variables[variable.name]
-            on_device = cupy.ndarray(data.shape, data.dtype, module.get_global(variable.name))
-            wait_for_last_user(on_device.data.ptr)
-            on_device.set(data)
-            if variable.space == "global":
-                variables[variable.name] = on_device
-    values = tuple(
-        arrays[a] if isinstance(a, ArrayArgument) else by_value(a) for a in launch.arguments
-    )
-    return (
-        lambda: function(launch.grid, launch.block, values, shared_mem=launch.shared_mem),
-        arrays,
-        variables,
-    )
+    if not is_cupy(array.value):
+        return cupy.asarray(to_numpy(array.value))
+    launch.require_device(array, cupy.cuda.Device().id)
+    return array.value
 
 
 def run(launch: Launch) -> None:
@@ -168,9 +204,11 @@ def run(launch: Launch) -> None:
     from_host = [array for array in launch.arrays if not is_cupy(array.value)]
     prints = "vprintf" in launch.entry.ptx_text
     with explained_errors():
-        enqueue, arrays, variables = bind(launch)
+        loaded = LoadedLaunch(launch)
+        arrays = {array: upload(launch, array) for array in launch.arrays}
+        loaded.set_variables(launch.variables)
         with _output_to_python() if prints else nullcontext():
-            enqueue()
+            loaded.enqueue(list(arrays.values()))
             if from_host or prints:
                 cupy.cuda.get_current_stream().synchronize()
         for array in from_host:
@@ -181,7 +219,7 @@ def run(launch: Launch) -> None:
                 np.asarray(array.value)[...] = result
             elif result.tobytes() != array.value.tobytes():
                 launch.require_writable(array)
-        launch.variables.update({name: data.get() for name, data in variables.items()})
+        launch.variables.update(loaded.changeable_variables())
 
 
 @contextmanager

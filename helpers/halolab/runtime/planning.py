@@ -1,0 +1,65 @@
+"""Note what some code would launch, without compiling or running any of it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from halolab.compiling.source import Source
+from halolab.runtime.launch import Launch
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class PlannedLaunch:
+    """A launch as it was asked for. It holds no arrays, so it is cheap to keep."""
+
+    source: Source
+    defines: Mapping[str, object]
+    function: str
+    grid: tuple[int, ...]
+    block: tuple[int, ...]
+    shared_mem: int
+
+    @property
+    def file(self) -> str:
+        return self.source.name
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """All that can affect its time, given the problem."""
+        return self.source.fingerprint(), self.function, self.grid, self.block, self.shared_mem
+
+    def __str__(self) -> str:
+        shared = f", shared_mem={self.shared_mem}" if self.shared_mem else ""
+        return f"{self.function}: grid {self.grid}, block {self.block}{shared}"
+
+
+@dataclass
+class Rehearsal:
+    """What one call of a launch function asked for, in order."""
+
+    planned: list[PlannedLaunch] = field(default_factory=list)
+    preparers: list[Callable[[], Launch]] = field(default_factory=list)
+    constants: dict[object, dict[str, Any]] = field(default_factory=dict)  # by module, then name
+    scratch: dict[str, int] = field(default_factory=dict)  # the lengths of arrays that have names
+    inputs: list[Any] = field(default_factory=list)
+    output: Any = None
+
+    def launches(self) -> list[Launch]:
+        """Compile the kernels and check their arguments."""
+        return [prepare() for prepare in self.preparers]
+
+
+rehearsal: ContextVar[Rehearsal | None] = ContextVar("rehearsal", default=None)
+
+
+@contextmanager
+def setting(variable: ContextVar[Value], value: Value) -> Iterator[Value]:
+    token = variable.set(value)
+    try:
+        yield value
+    finally:
+        variable.reset(token)

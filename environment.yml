@@ -14,5 +14,4 @@ dependencies:
   - pip
   # CuPy and NVRTC come from pip, where they install with or without a GPU and are skipped on a Mac.
   - pip:
-      - cupy-cuda12x>=14; sys_platform != "darwin"
       - -e .[gpu,test]

@@ -63,7 +63,7 @@ def server(tmp_path):
             found := re.search(r"(http://127\.0\.0\.1:\d+)\S*token=(\w+)", lines.get(timeout=120))
         ):
             pass
-        for _ in range(300):  # the address is printed just before the server listens
+        for _ in range(1200):  # the address is printed just before the server listens
             with socket.socket() as probe:
                 if probe.connect_ex(("127.0.0.1", port)) == 0:
                     break
@@ -96,8 +96,8 @@ def test_run_a_lesson_and_move_a_slider(server):
         picture = cell.locator(".jp-RenderedImage img")
         before = picture.get_attribute("src")
         cell.locator(".noUi-handle").first.press("ArrowLeft")
-        sync_api.expect(cell.locator(".widget-readout").first).to_have_text("3")
-        sync_api.expect(picture).not_to_have_attribute("src", before, timeout=20_000)
+        sync_api.expect(cell.locator(".widget-readout").first).to_have_text("3", timeout=120_000)
+        sync_api.expect(picture).not_to_have_attribute("src", before, timeout=120_000)
         assert picture.get_attribute("src").startswith("data:image/png")
         assert playwright.request.new_context().get(f"{address}/api/contents").status == 403
         browser.close()

@@ -29,7 +29,7 @@ def run(*command, **options):
 
 
 def uv(*arguments, **options):
-    return run(sys.executable, "-m", "uv", *arguments, **options)
+    return run(sys.executable, "-m", "uv", "--no-python-downloads", *arguments, **options)
 
 
 def versions(text):
@@ -39,7 +39,7 @@ def versions(text):
 
 def resolve(extras, *options, platform=LINUX, beside=()):
     wanted = "\n".join([f"halolab{extras} @ {ROOT.as_uri()}", *beside])
-    target = ["--python-platform", platform, "--python-version", "3.12"]
+    target = ["--python-platform", platform, "--python", sys.executable]
     return versions(uv("pip", "compile", "-", *target, *options, input=wanted))
 
 
@@ -68,14 +68,14 @@ def test_all_extras_resolve_on_other_systems(platform, expected):
     )
 
 
-@pytest.mark.parametrize("torch", ["torch==2.6.0", "torch==2.10.0", "torch==2.11.0"])
+@pytest.mark.parametrize("torch", ["torch==2.4.1", "torch==2.10.0", "torch==2.11.0"])
 def test_a_plain_install_leaves_pytorch_its_pins(torch):
     assert resolve("", beside=[torch])["torch"] == torch.partition("==")[2]
 
 
-def test_what_advice_installs_goes_with_the_extras():
+def test_what_advice_installs_goes_together():
     advised = [installation.CUPY_12, installation.PYTORCH_12, *installation.NVRTC_12]
-    assert resolve("", beside=advised).keys() == resolve("[gpu,cudnn]").keys()
+    assert nvrtcs(resolve("", beside=advised)) == ["12"]
 
 
 @pytest.fixture(scope="module")

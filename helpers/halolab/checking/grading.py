@@ -17,7 +17,9 @@ from halolab.errors import HalolabError
 
 GRADES, FEEDBACK = "grades.csv", "feedback"
 MISSING, STOPPED = "missing", grading_process.STOPPED
-SECONDS, MEGABYTES = 30.0, 1024
+# Several times what the simulator needs to call a loop endless, so that no mark is a near thing.
+SECONDS = 60.0
+MEGABYTES = 1024
 
 
 def find_files(student: Path) -> dict[str, Path]:

@@ -1,5 +1,6 @@
 """Run lessons without a browser: to HTML, to refresh their outputs, or to record times."""
 
+import asyncio
 import contextlib
 import os
 import re
@@ -92,6 +93,7 @@ def execute(path: Path) -> Any:
     client = NotebookClient(
         notebook,
         timeout=_CELL_SECONDS,
+        startup_timeout=_CELL_SECONDS,
         kernel_name="python3",
         record_timing=False,
         store_widget_state=False,
@@ -105,6 +107,8 @@ def execute(path: Path) -> Any:
         raise HalolabError(
             f"{path.name} failed. " + re.sub(r"\x1b\[[\d;]*m", "", str(error))
         ) from None
+    except asyncio.CancelledError:  # Ctrl+C while the kernel starts, when nbclient still has it
+        raise KeyboardInterrupt from None
     except KeyboardInterrupt:
         client.shutdown_kernel = "immediate"  # asked politely in mid-cell, it prints tracebacks
         raise

@@ -202,7 +202,7 @@ class Kernel:
 
         `gpu` is "T4", "RTX 30", "RTX 40", "A100" or "H100". No GPU is needed.
         """
-        block = limits.geometry(1, block, self._entry.function)[1]
+        block = limits.geometry(1, block, self._entry.function.max_threads)[1]
         shared_mem = limits.shared_memory(shared_mem, self._entry.static_shared)
         return occupancy_of(self._module._compiled, self._entry, block, shared_mem, gpu)
 

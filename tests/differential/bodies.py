@@ -2,6 +2,7 @@
 
 They avoid undefined behaviour: sums wrap in unsigned types, divisors are never zero, shifts and
 indices are masked, and loops are bounded. No float product feeds a sum, so fusing changes nothing.
+Tiny floats become zero, since kernels flush subnormal ones and the host does not.
 """
 
 import random
@@ -25,6 +26,7 @@ HELPERS = """
 #include <math.h>
 struct Record { int8_t small; uint32_t word; double real; int16_t pair[2]; };
 BOTH uint64_t bits(double x) { uint64_t b; memcpy(&b, &x, 8); return x == x ? b : 1; }
+template <class T> BOTH T tame(T x) { return x > -1e-15f && x < 1e-15f ? 0 : x; }
 BOTH int32_t whole(double x) { return x > -2e9 && x < 2e9 ? (int32_t)x : 7; }
 BOTH APART void stir(uint64_t& state, uint32_t by) { if (by & 1) state = state * 31 + by; else state ^= state >> 7; }
 BOTH APART Record turn(Record r, int32_t by) {
@@ -82,9 +84,9 @@ class _Writer:
         f = "f" if kind == "float" else ""
         return self.pick(
             lambda: f"({sub()} {rng.choice('+-')} {sub()})",
-            lambda: f"({sub()} / ({sub()} + 0.25f))",
-            lambda: f"fabs{f}(({kind})({sub()} * {sub()}))",
-            lambda: f"fma{f}(({kind}){sub()}, ({kind}){sub()}, ({kind}){sub()})",
+            lambda: f"tame({sub()} / ({sub()} + 0.25f))",
+            lambda: f"fabs{f}(({kind})tame({sub()} * {sub()}))",
+            lambda: f"tame(fma{f}(({kind}){sub()}, ({kind}){sub()}, ({kind}){sub()}))",
             lambda: f"sqrt{f}(fabs{f}(({kind}){sub()}))",
             lambda: f"{rng.choice(['floor', 'ceil', 'trunc', 'rint'])}{f}(({kind}){sub()})",
             lambda: f"(({kind}){self.integer(depth - 1)})",

@@ -275,3 +275,21 @@ def test_printf_is_shown(mark, capsys):
 def test_a_mistyped_path_is_an_error_and_not_a_verdict():
     with pytest.raises(HalolabError, match="There is no file"):
         lab.exercise("02_tile", "exercises/02_tiel.cu")
+
+
+def test_adding_to_an_output_that_was_never_set_is_named(mark):
+    note = "adds to what its output held before"
+    assert note in mark("solutions/01_convolve", ("] = sum;", "] += sum;")).details
+    assert note not in mark("solutions/01_convolve", ("] = sum;", '] = nanf("");')).details
+
+
+def test_filling_constant_memory_from_the_kernel_is_named(mark):
+    copying = "  for (int j = 0; j < 25; ++j) c_filter[j] = filter[j];\n  float sum"
+    verdict = mark("solutions/04_constant", ("  float sum", copying))
+    assert "line 17: a kernel cannot write to the __constant__ array" in verdict.details
+
+
+def test_printf_is_blamed_for_what_it_costs(mark):
+    printing = 'if (out_col + first_row == 0) printf("%d\\n", height);\n  float window'
+    verdict = mark("solutions/07_registers", ("float window", printing))
+    assert "the budget is 0. A printf counts too" in verdict.details

@@ -80,16 +80,16 @@ def _edges(e, words):
 def _seams(e, words):
     near = np.zeros_like(e.wrong)
     for size, unit in re.findall(r"every (\d+) (\w+)", words):
-        if int(size) != e.oracle.task.block[0]:
+        if int(size) not in (e.oracle.task.block[0], e.oracle.task.assumed.get("ROWS")):
             return False
         near |= e.near_seams(-2 if unit == "rows" else -1, int(size))
-    return e.edits_the_loading and not e.wrong[~near].any()
+    return not e.wrong[~near].any()
 
 
 def _corners(e, words):
     tile = e.oracle.task.block[0]
     corners = e.near_seams(-1, tile) & e.near_seams(-2, tile)
-    return e.edits_the_loading and not e.wrong[~corners].any()
+    return not e.wrong[~corners].any()
 
 
 def _never_written(e, words):
@@ -129,16 +129,23 @@ PATTERNS = {
     "last-channel-only": _one_slice,
 }
 
-# Advice in a finding that points at one kind of edit, and whether this mutant is of that kind.
+# Advice that points at one kind of edit, and whether this mutant is of that kind.
 ADVICE = {
+    r"the halo": lambda e: e.edits_the_loading,
+    r"A window must start": lambda e: "= sum;" not in e.mutant.code,
+    r"Ghost cells": lambda e: "= sum;" not in e.mutant.code,
     r"add a __syncthreads": lambda e: e.mutant.kind == "barrier",
     r"is not __shared__": lambda e: "__shared__" not in e.mutant.text,
     r"never reached the barrier": lambda e: bool(e.seen.lines("split")),
 }
 
 
+def _advice_holds(e, words):
+    return all(holds(e) for advice, holds in ADVICE.items() if re.search(advice, words))
+
+
 def _finding_holds(e, finding):
-    if any(re.search(words, finding.message) and not holds(e) for words, holds in ADVICE.items()):
+    if not _advice_holds(e, finding.message):
         return False
     if finding.kind == "uninitialized-local":
         return "float sum;" in e.mutant.code or finding.line in e.seen.lines("unset")
@@ -154,6 +161,8 @@ def claims(oracle, mutant, verdict):
         yield "launch", word[0], False
     if (report := verdict.report) is None:
         return
+    if report.note:  # no edit changes a size of tile, or adds to the output
+        yield "note", report.note, False
     for trial in {id(each): each for each in (report.smallest, report.clearest)}.values():
         evidence = Evidence(oracle, mutant, trial.problem)
         for finding in trial.findings:
@@ -161,4 +170,5 @@ def claims(oracle, mutant, verdict):
                 yield finding.kind, finding.message, _finding_holds(evidence, finding)
         if report.diagnosis and trial is report.clearest:
             pattern, words = report.diagnosis
-            yield pattern, words, bool(PATTERNS[pattern](evidence, words))
+            holds = PATTERNS[pattern](evidence, words) and _advice_holds(evidence, words)
+            yield pattern, words, bool(holds)

@@ -200,3 +200,4 @@ FEW_INSTRUCTIONS = Budget(
     lambda t: t.thread_instructions / _multiply_adds(t),
     "Put the longest loop innermost, and the bounds test outside it.",
 )
+SPENT_BY_PRINTF = (NO_LOCAL_MEMORY, NO_FILTER_COPY, FEW_INSTRUCTIONS)

@@ -4,14 +4,16 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import takewhile
+from itertools import product, takewhile
 
 import numpy as np
 
 from halolab.checking.examination import examine
 from halolab.checking.report import Report
+from halolab.checking.trial import attempt
 from halolab.compiling import compiler, signature
 from halolab.compiling.source import Source
+from halolab.compiling.text import without_comments
 from halolab.convolution.problems import Problem
 from halolab.errors import HalolabError
 from halolab.loading import Module, interceptor
@@ -47,17 +49,19 @@ class Harness:
         compiled = compiler.compile_source(source)
         entry = signature.find_entry(compiled, task.function)
         variables = entry.program.reachable(entry.function)[1]
+        self.prints = "vprintf" in entry.ptx_text
         self._constants = [v for v in variables if v.space == "const" and _is_for_the_filter(v)]
         self._dynamic = {ptx.source_name(v.name) for v in variables if _is_dynamic(v)}
         room = max(0, limits.MAX_SHARED_BYTES - entry.static_shared)
         self._shared_mem = min(DYNAMIC_SHARED_BYTES, room) if self._dynamic else 0
+        _refuse_constant_writes(source)
         self.call(min(task.problems, key=lambda problem: problem.bytes))
 
-    def run(self, problem: Problem, *inputs: Array) -> Array:
+    def run(self, problem: Problem, *inputs: Array, garbage: float = np.nan) -> Array:
         module = Module(self.source, "sim")
         for variable in self._constants if problem.terms else ():
             _fill(module, variable, inputs[1])
-        out = np.full(problem.output_shape, np.nan, np.float32)
+        out = np.full(problem.output_shape, garbage, np.float32)
         args = (*inputs, out, *problem.sizes[: self.task.sizes])
         kernel = module.get_function(self.task.function)
         kernel(self.task.grid(problem), self.task.block, args, self._shared_mem)
@@ -85,7 +89,21 @@ class Harness:
             return report
         for trial in filter(None, {id(t): t for t in (report.smallest, report.clearest)}.values()):
             trial.findings = [self._without_launch_advice(each) for each in trial.findings]
-        return replace(report, note=self.changed_assumptions())
+        notes = self.changed_assumptions(), self._relies_on_zeros(report)
+        return replace(report, note=" ".join(filter(None, notes)))
+
+    def _relies_on_zeros(self, report: Report) -> str:
+        """Say so if the outputs that came out as NaN are right when they start as zero."""
+        trial = report.smallest
+        if trial is None or trial.output is None or trial.written is None:
+            return ""
+        spoilt = np.isnan(trial.output) & trial.written
+        if not spoilt.any():
+            return ""
+        again = attempt(partial(self.run, trial.problem, garbage=0), trial.problem, trial.seed)
+        if again.output is None or again.wrong[spoilt].any():
+            return ""
+        return "The kernel adds to what its output held before, which is garbage and not zero."
 
     def changed_assumptions(self) -> str:
         """Say so if the file gives another value to a define that the launch relies on."""
@@ -124,6 +142,19 @@ class Harness:
 
 class _TooSmallError(HalolabError):
     """A __constant__ array cannot hold the filter."""
+
+
+def _refuse_constant_writes(source: Source) -> None:
+    """The compiler only warns of these, and then optimises the whole kernel away."""
+    constants = re.findall(r"__constant__[\w\s]*?(\w+)\s*\[", source.text)
+    for file, name in product(source.files, constants):
+        code = without_comments(file.text)
+        if found := re.search(rf"[;{{}})]\s*({name})\s*(\[[^][]*\]\s*)+=(?!=)", code):
+            line = code.count("\n", 0, found.start(1)) + 1
+            raise HalolabError(
+                f"{file.name}, line {line}: a kernel cannot write to the __constant__ array "
+                f"{name}. It is filled with the filter for you."
+            )
 
 
 def _is_dynamic(variable: ptx.Variable) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from halolab.checking.borrowing import borrowed_file
-from halolab.checking.budgets import Budget
+from halolab.checking.budgets import SPENT_BY_PRINTF, Budget
 from halolab.checking.exercises import EXERCISES, Exercise
 from halolab.checking.harness import Harness
 from halolab.checking.report import Report
@@ -86,11 +86,11 @@ def _judge(name: str, exercise: Exercise, harness: Harness) -> Verdict:
     lines = [f"It is right and clean on {report.cases} shapes."]
     for budget, amount in used.items():
         if budget.always_shown or (budget in exceeded and budget.unless not in exceeded):
+            if harness.prints and budget in SPENT_BY_PRINTF:
+                budget = budget._replace(advice="A printf counts too: take it out first.")
             lines.append(_budget_line(budget, amount))
     if not exceeded:
         return Verdict(name, SOLVED, "\n".join(lines))
-    if "printf" in harness.source.text:
-        lines.append("A printf counts too: it takes instructions and local memory.")
     lines.append(harness.changed_assumptions())
     return Verdict(name, OVER_BUDGET, "\n".join(filter(None, lines)))
 

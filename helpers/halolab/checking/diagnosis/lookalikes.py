@@ -77,6 +77,9 @@ def _shifted(trial: Trial) -> Iterator[Diagnosis]:
     if isinstance(problem, Layer):
         moved = "output" if problem.stride == (1, 1) else "input"
         start = "its output's position times the stride, less the padding"
+    advice = f" A window must start at {start}."
+    if trial.written is not None and not trial.written.all():  # the store may be what has moved
+        moved, advice = "output", ""
     directions = [("down", "up"), ("right", "left")][-len(axes) :]
     for size in sorted({1, reach(trial)} - {0}):
         margin = reach(trial) + size
@@ -89,10 +92,7 @@ def _shifted(trial: Trial) -> Iterator[Diagnosis]:
                     for step, (forward, back) in zip(shift, directions, strict=True)
                     if step
                 )
-                yield Diagnosis(
-                    "shifted",
-                    f"The {moved} is shifted {way} by {size}. A window must start at {start}.",
-                )
+                yield Diagnosis("shifted", f"The {moved} is shifted {way} by {size}.{advice}")
 
 
 def _swapped_sides(trial: Trial, image: Image) -> Iterator[Diagnosis]:

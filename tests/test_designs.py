@@ -136,6 +136,14 @@ EVASIONS = {
 """,
         ),
     ),
+    "one thread that loads the whole tile": (
+        "inputs loaded by the busiest thread: 258",
+        "solutions/02_tile",
+        (
+            "tile[RADIUS + threadIdx.x] = out_i < n ? in[out_i] : 0.0f;",
+            "if (threadIdx.x == 0) for (int j = 0; j < TILE; ++j) tile[RADIUS + j] = out_i + j < n ? in[out_i + j] : 0;",
+        ),
+    ),
     "dummy accesses that dilute the average": (
         "sectors per global store request: 32",
         "exercises/05_coalesce",

@@ -87,6 +87,13 @@ SHARED_OUT = Budget(
     "Share the work among the threads of the block.",
     always_shown=False,
 )
+LOADED_TOGETHER = Budget(
+    "inputs loaded by the busiest thread",
+    80,  # above the 75 of a colour pixel's whole window
+    lambda t: t.most_inputs_of_a_thread,
+    "Let the threads of a block load the tile together.",
+    always_shown=False,
+)
 WINDOW_LOADS = Budget(
     "loads from the input per output",
     4.5,

@@ -77,7 +77,7 @@ _POINTWISE = (  # N, C, K, H, W
     (35, 2, 3, 1, 2),
     (1, 2, 3, 13, 23),
 )
-_TILED = (budgets.THROUGH_THE_TILE, budgets.SHARED_OUT)
+_TILED = (budgets.THROUGH_THE_TILE, budgets.SHARED_OUT, budgets.LOADED_TOGETHER)
 _COALESCED = (
     budgets.COALESCED_STORES,
     budgets.COALESCED_LOADS,

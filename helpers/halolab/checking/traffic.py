@@ -1,5 +1,6 @@
 """What budgets are measured on: every access of one launch, of whatever kind and wherever."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -111,6 +112,7 @@ class Traffic(_Run):
         self.thread_instructions = 0
         self.weights_copied = 0
         self._outputs_by_thread: Counter[int] = Counter()
+        self._inputs_by_thread = np.zeros(math.prod((*call.grid, *call.block)), int)
         self._owners = np.full(problem.outputs, -1)  # the block that stores each output
         self._late_loads = [np.zeros((2, 0), int)]  # blocks and cells of `in`, after a barrier
         self.output = self.run()
@@ -131,6 +133,8 @@ class Traffic(_Run):
         self._count(
             Site(access.instruction, access.kind, space, role, access.width), access, active
         )
+        if role == "in":
+            self._inputs_by_thread[self.batch.thread_ids[active]] += max(1, access.width // WORD)
         if access.kind == "load":
             if role == "in" and self._tile_full:
                 self._late_loads.append(self._cells(access, part, active))
@@ -175,6 +179,10 @@ class Traffic(_Run):
         for site, totals in self.sites.items():
             if site.space == space and (kind is None or site.kind in (kind, "atomic")):
                 yield site, totals
+
+    @property
+    def most_inputs_of_a_thread(self) -> int:
+        return int(self._inputs_by_thread.max())
 
     @property
     def most_outputs_of_a_thread(self) -> int:

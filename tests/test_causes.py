@@ -173,3 +173,10 @@ def test_an_exercise_is_told_nothing_about_the_launch(write, name, old, new, pat
     verdict = lab.exercise(name, write(text.replace(old, new)))
     assert verdict.report.pattern == pattern, verdict
     assert not any(word in verdict.details for word in ("grid", "set_constant", "shared_mem"))
+
+
+def test_a_case_that_is_left_out_is_named(input_tile, monkeypatch):
+    monkeypatch.setattr("halolab.checking.ladders.MAX_EFFORT", 0)
+    report = input_tile()
+    assert report.passed
+    assert "Not tried, as too slow to simulate: Image(height=21, width=139" in repr(report)

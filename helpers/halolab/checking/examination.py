@@ -67,11 +67,12 @@ class _Examination:
     def on_ladders(self, ladders: Sequence[Ladder]) -> Report:
         """A launch that is refused there has a limit, and has said so: that is no wrong result."""
         small, notes = list(self.trials), []
+        too_slow: list[Problem] = []
         for ladder in ladders:
             size = _filter_size(ladder.rungs[0])
             alike = [trial for trial in small if _filter_size(trial.problem) == size]
             start = max(alike, key=lambda trial: trial.problem.flops)
-            for trial in climb(ladder, start, self.attempt):
+            for trial in climb(ladder, start, self.attempt, too_slow.append):
                 if trial.refused:
                     notes.append(f"It could not be run on {trial.problem}: {trial.error}")
                 elif not trial.passed:
@@ -81,6 +82,8 @@ class _Examination:
                     return replace(report, note=_LARGE_ONLY if overran else "")
         if not any(trial.calls for trial in self.trials):
             notes.insert(0, "No halolab kernel was launched, so only values were checked.")
+        if too_slow:
+            notes.append(f"Not tried, as too slow to simulate: {', '.join(map(str, too_slow))}.")
         return Report(sum(trial.passed for trial in self.trials), note="\n".join(notes))
 
     def on_gpu(self, passed: Report) -> Report:

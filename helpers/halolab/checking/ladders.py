@@ -40,11 +40,19 @@ def _blocks(trial: Trial) -> int:
     return sum(math.prod(call.grid) for call in trial.calls)
 
 
-def climb(ladder: Ladder, start: Trial, attempt: Callable[[Problem], Trial]) -> Iterator[Trial]:
+def climb(
+    ladder: Ladder,
+    start: Trial,
+    attempt: Callable[[Problem], Trial],
+    leave_out: Callable[[Problem], None],
+) -> Iterator[Trial]:
     """Trials of the rungs, up to the first that does not pass. `start` is a case that did."""
     below, crossed = start, False
     for number, rung in enumerate(ladder.rungs):
-        if (number >= ladder.usual and crossed) or not _affordable(rung, below):
+        if number >= ladder.usual and crossed:
+            return
+        if not _affordable(rung, below):
+            leave_out(rung)
             return
         trial = attempt(rung)
         yield trial

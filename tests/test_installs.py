@@ -108,15 +108,17 @@ def test_a_slider_redraws_on_colabs_versions(colab):
     course, python = colab
     cells = [
         "import ipywidgets\nfrom halolab import draw\n"
-        "draw.explore(lambda n: draw.signals({'x': [0, n]}, f'up to {n}'), n=[2, 1, 3])",
+        "def ramp(n): return draw.signals({'x': [0, n]}, f'up to {n}')\n"
+        "draw.explore(ramp, n=[2, 1, 3])",
         "(slider,) = (w for w in ipywidgets.Widget.widgets.values() if hasattr(w, 'index'))\n"
         "slider.set_state({'index': 2})  # what the browser sends",
+        "expected = ramp(3)\nexpected.compact = False\nexpected",
     ]
     path = course / "slider.ipynb"
     nbformat.write(nbformat.v4.new_notebook(cells=[*map(nbformat.v4.new_code_cell, cells)]), path)
     run(python, "-m", "halolab", "run", "--save", path, cwd=course)
-    (picture,) = nbformat.read(path, 4).cells[0].outputs
-    assert "image/png" in picture.data and "up to 3" in picture.data["text/plain"]
+    (redrawn,), _, (expected,) = (cell.outputs for cell in nbformat.read(path, 4).cells)
+    assert redrawn.data["image/png"] == expected.data["image/png"]
 
 
 def test_the_remedy_for_nvrtc_13_works(colab):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from halolab.convolution.layer import Layer
-from halolab.convolution.problems import Image, Problem, Signal, whole_number
+from halolab.convolution.problems import Image, Problem, Signal, Volume, whole_number
 from halolab.errors import HalolabError
 
 MAX_FILTER_SIZE = 65
@@ -17,6 +17,10 @@ _SIDES = (
     *((1, 1), (2, 3), (3, 2), (1, 35), (35, 1)),
     *((t + a, t + b) for t in (8, 16, 32) for a, b in ((-1, 1), (0, 0), (1, -1))),
     (65, 63),
+)
+_VOLUMES = (
+    *((1, 1, 1), (2, 3, 4), (7, 8, 9), (8, 8, 8), (9, 7, 8), (8, 9, 7), (11, 19, 21)),
+    *((35, 3, 2), (2, 35, 3), (3, 2, 35)),
 )
 _LAYERS = (  # N, C, K, and the output's rows and columns
     (1, 1, 1, 1, 1),
@@ -77,6 +81,12 @@ def images(sizes: Sequence[int]) -> list[Problem]:
     return [*small, *(Image(*sides, r) for sides in ((69, 45), (45, 70)) for r in radii)]
 
 
+def volumes(sizes: Sequence[int]) -> list[Problem]:
+    radii = _radii(sizes)
+    every = (Volume(*sides, r) for sides, r in zip(_VOLUMES, cycle(radii)))
+    return list(dict.fromkeys([*every, *(Volume(11, 19, 21, radius) for radius in radii)]))
+
+
 def layer(
     shape: Sequence[int],
     size: int,
@@ -123,6 +133,15 @@ def image_ladders(sizes: Sequence[int]) -> list[Ladder]:
         Ladder([Image(21, n, radius) for n in _FAR_SIDES], 3),
         Ladder([Image(n, 21, radius) for n in _FAR_SIDES], 3),
         Ladder([Image(n, n + 6, radius) for n in (75, *_FAR_SIDES[:2])], 2),
+    ]
+
+
+def volume_ladders(sizes: Sequence[int]) -> list[Ladder]:
+    radius = _cheapest_with_halo(sizes) // 2
+    return [
+        Ladder([Volume(n, 3, 5, radius) for n in _FAR_SIDES[:3]], 2),
+        Ladder([Volume(5, n, 3, radius) for n in _FAR_SIDES[:3]], 2),
+        Ladder([Volume(3, 5, n, radius) for n in _FAR_SIDES[:3]], 2),
     ]
 
 

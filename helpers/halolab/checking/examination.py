@@ -9,7 +9,8 @@ from halolab.checking.cases import Ladder
 from halolab.checking.diagnosis import diagnose
 from halolab.checking.ladders import climb
 from halolab.checking.report import Report
-from halolab.checking.trial import Run, Trial, attempt
+from halolab.checking.trial import Trial, attempt
+from halolab.convolution.launch_functions import Run
 from halolab.convolution.layer import Layer
 from halolab.convolution.problems import Problem
 

@@ -7,31 +7,8 @@ import numpy as np
 from scipy import ndimage
 
 from halolab.convolution.layer import Layer
-from halolab.convolution.problems import Image, Problem, Shape, correlate_reference
+from halolab.convolution.problems import Image, Shape
 from halolab.simulator.values import Array
-
-
-@dataclass(frozen=True)
-class Volume(Problem):
-    depth: int
-    height: int
-    width: int
-    radius: int
-
-    @property
-    def input_shapes(self) -> tuple[Shape, ...]:
-        return self.output_shape, (2 * self.radius + 1,) * 3
-
-    @property
-    def output_shape(self) -> Shape:
-        return self.depth, self.height, self.width
-
-    @property
-    def sizes(self) -> tuple[int, ...]:
-        return self.output_shape
-
-    def reference(self, *inputs: Any) -> Any:
-        return correlate_reference(*inputs)
 
 
 @dataclass(frozen=True)

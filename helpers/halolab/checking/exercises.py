@@ -10,16 +10,16 @@ from halolab.checking.exercise_problems import (
     ClampedPhoto,
     InputGradient,
     SimpleLayer,
-    Volume,
 )
 from halolab.checking.harness import Task
 from halolab.convolution.launch_functions import cover
-from halolab.convolution.problems import Image, Problem, Signal, Transpose
+from halolab.convolution.problems import Image, Problem, Signal, Transpose, Volume
 
 
 @dataclass(frozen=True, kw_only=True)
 class Exercise(Task):
     counted_on: Problem
+    timed_on: Problem
     budgets: Sequence[Budget]
     untouched: str  # the start of the skeleton's fingerprint
     stretch: bool = False
@@ -61,10 +61,6 @@ def _layers(kind: type[SimpleLayer]) -> list[Problem]:
 
 
 _PHOTOS = ((1, 1), (2, 3), (15, 17), (16, 16), (17, 15), (37, 45), (45, 37), (3, 139), (139, 3))
-_VOLUMES = (
-    *((1, 1, 1), (2, 3, 4), (7, 8, 9), (8, 8, 8), (9, 7, 8), (8, 9, 7), (11, 19, 21)),
-    *((35, 3, 2), (2, 35, 3), (3, 2, 35)),
-)
 _MATRICES = ((1, 1), (31, 33), (32, 32), (33, 31), (45, 70), (70, 45), (3, 277), (277, 3))
 _POINTWISE = (  # N, C, K, H, W
     (1, 1, 1, 1, 1),
@@ -94,6 +90,7 @@ EXERCISES = {
         grid=flat,
         block=(256,),
         counted_on=Signal(4096, 3),
+        timed_on=Signal(2**24, 3),
         budgets=[budgets.ONE_STORE, budgets.SHARED_OUT],
         untouched="05137b600e",
     ),
@@ -105,6 +102,7 @@ EXERCISES = {
         sizes=1,
         assumed={"TILE": 256, "RADIUS": 4},
         counted_on=Signal(4096, 4),
+        timed_on=Signal(2**24, 4),
         budgets=[budgets.tile_loads(1.1), *_TILED],
         untouched="35a6e68524",
     ),
@@ -116,6 +114,7 @@ EXERCISES = {
         sizes=2,
         assumed={"TILE": 16, "RADIUS": 2},
         counted_on=Image(96, 96, 2),
+        timed_on=Image(4096, 4096, 2),
         budgets=[budgets.tile_loads(1.6), *_TILED],
         untouched="81251d7a99",
     ),
@@ -127,6 +126,7 @@ EXERCISES = {
         sizes=2,
         assumed={"TILE": 16, "RADIUS": 2},
         counted_on=ClampedPhoto(96, 96, 2),
+        timed_on=ClampedPhoto(2048, 2048, 2),
         budgets=[budgets.tile_loads(1.6), *_TILED],
         untouched="81251d7a99",
         stretch=True,
@@ -139,6 +139,7 @@ EXERCISES = {
         sizes=2,
         assumed={"TILE": 16, "RADIUS": 2},
         counted_on=Image(96, 96, 2),
+        timed_on=Image(4096, 4096, 2),
         budgets=[
             budgets.NO_GLOBAL_FILTER,
             budgets.NO_REPLAYS,
@@ -150,11 +151,12 @@ EXERCISES = {
     ),
     "04_volume": Exercise(
         function="convolve",
-        problems=[Volume(*sides, 1) for sides in _VOLUMES],
+        problems=cases.volumes([3]),
         grid=lambda p: (*tiles(p, 8), cover(p.depth, 8)),
         block=(8, 8, 8),
         assumed={"TILE": 8},
         counted_on=Volume(24, 24, 24, 1),
+        timed_on=Volume(256, 256, 256, 1),
         budgets=[budgets.tile_loads(2), *_TILED],
         untouched="0ce8f7c47e",
         stretch=True,
@@ -165,6 +167,7 @@ EXERCISES = {
         grid=flat,
         block=(256,),
         counted_on=SimpleLayer(32, 2, 2, 10, 34, 3, 3),
+        timed_on=SimpleLayer(32, 16, 16, 66, 66, 3, 3),
         budgets=_COALESCED_LAYER,
         untouched="2d9247b080",
     ),
@@ -174,6 +177,7 @@ EXERCISES = {
         grid=flat,
         block=(256,),
         counted_on=InputGradient(2, 2, 3, 32, 32, 3, 3, 1, 1),
+        timed_on=InputGradient(32, 16, 16, 64, 64, 3, 3, 1, 1),
         budgets=[budgets.ONE_STORE, budgets.NO_ATOMICS, budgets.SHARED_OUT],
         untouched="50c92ba9c1",
         stretch=True,
@@ -184,6 +188,7 @@ EXERCISES = {
         grid=flat,
         block=(256,),
         counted_on=SimpleLayer(1, 128, 2, 16, 16, 3, 3, 1, 1),
+        timed_on=SimpleLayer(8, 128, 64, 32, 32, 3, 3, 1, 1),
         budgets=[budgets.FEW_INSTRUCTIONS],
         untouched="c7f45f9ad2",
     ),
@@ -193,6 +198,7 @@ EXERCISES = {
         grid=flat,
         block=(256,),
         counted_on=ChannelsLast(2, 8, 32, 8, 8, 3, 3, 1, 1),
+        timed_on=ChannelsLast(32, 16, 32, 32, 32, 3, 3, 1, 1),
         budgets=_COALESCED_LAYER,
         untouched="a4120a89ac",
         stretch=True,
@@ -205,6 +211,7 @@ EXERCISES = {
         sizes=2,
         assumed={"ROWS": 4},
         counted_on=Image(96, 96, 1),
+        timed_on=Image(4096, 4096, 1),
         budgets=[
             budgets.WINDOW_LOADS,
             budgets.NO_LOCAL_MEMORY,
@@ -220,6 +227,7 @@ EXERCISES = {
         grid=lambda p: tiles(p, 32),
         block=(32, 32),
         counted_on=Transpose(64, 64),
+        timed_on=Transpose(4096, 4096),
         budgets=[
             budgets.NO_CONFLICTS,
             *_COALESCED,
@@ -236,6 +244,7 @@ EXERCISES = {
         sizes=5,
         assumed={"TILE": 16},
         counted_on=SimpleLayer(1, 64, 32, 8, 8, 1, 1),
+        timed_on=SimpleLayer(32, 256, 128, 28, 28, 1, 1),
         budgets=[budgets.OPERAND_LOADS, *_TILED],
         untouched="0fbccc3aba",
     ),

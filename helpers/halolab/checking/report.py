@@ -60,7 +60,8 @@ class Report:
     def summary(self) -> str:
         trial = self.smallest
         if trial is None:
-            return f"Passed all {self.cases} cases. {self.note}".strip()
+            cases = f"all {self.cases} cases" if self.cases > 1 else "its one case"
+            return f"Passed {cases}. {self.note}".strip()
         lines = [f"Failed. The smallest failing case is {trial.problem}.", self.note, trial.error]
         if trial.output is not None and (wrong := trial.wrong).any():
             count = f"{int(wrong.sum()):,} of {wrong.size:,} outputs are wrong"

@@ -1,13 +1,13 @@
 """Run a learner's launch code on one case, with every launch sent through the sanitizer."""
 
 import traceback
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from halolab.convolution.launch_functions import Run
 from halolab.convolution.problems import Problem
 from halolab.errors import HalolabError
 from halolab.loading import interceptor
@@ -17,8 +17,6 @@ from halolab.runtime.launch import Launch
 from halolab.simulator.events import Dim3
 from halolab.simulator.sanitizer import Finding, Sanitizer
 from halolab.simulator.values import Array
-
-Run = Callable[..., Any]
 
 
 class _StoppedError(HalolabError):

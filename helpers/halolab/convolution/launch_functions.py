@@ -57,8 +57,7 @@ def bind(run: Run, problem: Problem, options: Mapping[str, Any]) -> Run:
     names = problem.input_names
     try:
         signature = inspect.signature(run)
-        wants_problem = "problem" in list(signature.parameters)[len(names) :]
-        keywords = {"problem": problem, **options} if wants_problem else options
+        keywords = {"problem": problem, **options} if _wants_problem(signature, names) else options
         signature.bind(*names, **keywords)
     except (TypeError, ValueError) as error:
         why = f" ({error})" if options and callable(run) else ""
@@ -67,6 +66,12 @@ def bind(run: Run, problem: Problem, options: Mapping[str, Any]) -> Run:
             f"output{why}."
         ) from None
     return partial(run, **keywords) if keywords else run
+
+
+def _wants_problem(signature: inspect.Signature, inputs: Sequence[str]) -> bool:
+    return (
+        "problem" in signature.parameters.keys() - signature.bind_partial(*inputs).arguments.keys()
+    )
 
 
 def cover(length: int, piece: int) -> int:

@@ -85,7 +85,7 @@ class Layer(Problem):
         return self._resized(N=N)
 
     def _resized(self, **sizes: Any) -> "Layer":
-        return Layer(**vars(self) | sizes)
+        return type(self)(**vars(self) | sizes)
 
     def smaller(self) -> "Layer":
         groups, (H, W) = (

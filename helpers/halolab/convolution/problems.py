@@ -257,6 +257,34 @@ class Image(Problem):
 
 
 @dataclass(frozen=True)
+class Volume(Problem):
+    """One channel and a cubic filter of side 2 * radius + 1."""
+
+    depth: int
+    height: int
+    width: int
+    radius: int
+
+    @property
+    def input_shapes(self) -> tuple[Shape, ...]:
+        return self.output_shape, (2 * self.radius + 1,) * 3
+
+    @property
+    def output_shape(self) -> Shape:
+        return self.depth, self.height, self.width
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return self.output_shape
+
+    def reference(self, *inputs: Any) -> Any:
+        return correlate_reference(*inputs)
+
+    def smaller(self) -> "Volume":
+        return Volume(min(self.depth, 16), min(self.height, 32), min(self.width, 64), self.radius)
+
+
+@dataclass(frozen=True)
 class RowFilter(Problem):
     """A 1D filter along each row, with the result transposed."""
 

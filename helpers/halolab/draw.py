@@ -3,6 +3,7 @@
 from halolab.display.charts import heat_map, roofline, times
 from halolab.display.listings import annotated, diff, ptx, source
 from halolab.display.requests import addresses, banks, coalescing, constant_reads
+from halolab.display.side_by_side import compare
 from halolab.display.sketches import counts, errors, images, layer, signals, window
 from halolab.display.streams import scaling_model, timeline
 from halolab.display.tiles import loads, stages, tile
@@ -13,6 +14,7 @@ __all__ = [
     "annotated",
     "banks",
     "coalescing",
+    "compare",
     "constant_reads",
     "counts",
     "diff",

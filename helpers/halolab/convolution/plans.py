@@ -19,6 +19,7 @@ from halolab.convolution import option_rules as rules
 from halolab.convolution.launch_functions import Run, bind
 from halolab.convolution.problems import Problem, refuse_masked, whole_number
 from halolab.errors import HalolabError
+from halolab.estimating import Estimate, Occupancy, estimate_launches, occupancy_of
 from halolab.runtime import backend as backends
 from halolab.runtime import on_simulator, planning, profile, sanitizing, trace
 from halolab.runtime.arguments import is_cupy, to_numpy
@@ -182,10 +183,12 @@ class Plan:
         """
         names = [each.function for each in self.launches]
         if launch == "all" or (launch is None and not self.named_file):
-            return profile.total(self._observe(profile.measure, range(len(names))), self.main)
+            every = profile.total(self._observe(profile.measure, range(len(names))), self.main)
+            return replace(every, outputs=self.problem.outputs)
         index = self._index(launch)
         (counted,) = self._observe(profile.measure, [index])
-        return replace(counted, left_out=(*names[:index], *names[index + 1 :]))
+        others = (*names[:index], *names[index + 1 :])
+        return replace(counted, outputs=self.problem.outputs, left_out=others)
 
     def trace(
         self, block_index: int | tuple[int, ...] = 0, launch: int | None = None
@@ -193,9 +196,21 @@ class Plan:
         """One block of the main launch, or of the one with that number."""
         return self._observe(lambda each: trace.record(each, block_index), [self._index(launch)])[0]
 
+    def estimate(self) -> Estimate:
+        """The time of all its launches on an H100, from a model. It needs no GPU at any size."""
+        return estimate_launches(self.rehearse().launches())
+
+    def occupancy(self, gpu: str = "H100") -> Occupancy:
+        """That of the main launch."""
+        launch = self._main_launch()
+        return occupancy_of(launch.compiled, launch.entry, launch.block, launch.shared_mem, gpu)
+
+    def _main_launch(self) -> Launch:
+        return self.rehearse().preparers[self.main]()
+
     def resources(self) -> Resources | None:
         """The main kernel's registers and spills, without running it; None under clang."""
-        launch = self.rehearse().preparers[self.main]()
+        launch = self._main_launch()
         return compiler.resources(launch.compiled.text, launch.entry.expression)
 
     def _index(self, launch: int | str | None) -> int:

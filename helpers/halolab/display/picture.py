@@ -24,6 +24,7 @@ from halolab.errors import HalolabError
 BLUE, ORANGE, GREEN, SKY = "#0072B2", "#E69F00", "#009E73", "#56B4E9"
 RED, PINK, INDIGO, OLIVE, WINE = "#D55E00", "#CC79A7", "#332288", "#999933", "#882255"
 INK, GREY, PALE = "#1A1A1A", "#767676", "#E4E4E4"
+OWN = "#8C510A"  # a learner's kernel
 CYCLE = (BLUE, ORANGE, GREEN, PINK, SKY, RED, INDIGO, OLIVE)
 WIDTH = 10  # inches
 _TITLE_CHARACTERS = 70
@@ -66,7 +67,8 @@ _STYLE: dict[Any, Any] = {
 def colour_of(name: str) -> str:
     """The colour that a kernel file or a peer has in every figure."""
     stem = name.rpartition("/")[2].removesuffix(".cu").partition(" in ")[0]
-    return next((colour for colour, stems in _KERNELS.items() if stem in stems), GREY)
+    other = OWN if name.endswith((".cu", "this cell")) else GREY
+    return next((colour for colour, stems in _KERNELS.items() if stem in stems), other)
 
 
 class Picture:

@@ -20,7 +20,7 @@ from halolab.ops.devices import PHASES
 
 
 def _require_phases(results: Comparison) -> None:
-    if any(timing.entry and not timing.entry.timeline for timing in results):
+    if any(timing.estimate or (timing.entry and not timing.entry.timeline) for timing in results):
         raise HalolabError("Only the times of lab.split(layer, streams) have phases to draw.")
 
 

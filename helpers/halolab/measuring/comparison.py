@@ -1,10 +1,12 @@
 """A labelled set of timings, with the two ceilings of the GPU that they came from."""
 
+import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
 
+from halolab.convolution.launch_functions import promise_of
 from halolab.convolution.layer import Layer
 from halolab.convolution.planner import library_plan
 from halolab.convolution.plans import Plan
@@ -12,6 +14,7 @@ from halolab.convolution.problems import Arithmetic, Problem
 from halolab.errors import HalolabError
 from halolab.measuring import peers, timing
 from halolab.measuring.timing import Contestant, Timing
+from halolab.measuring.vetting import vet
 from halolab.runtime import backend
 
 WINOGRAD_SAVING = 36 / 16
@@ -25,7 +28,10 @@ class Ceilings(NamedTuple):
         """The longer of the times to move every array once and to do the arithmetic."""
         saving = winograd and isinstance(problem, Layer) and problem.suits_winograd
         flops = problem.flops / (WINOGRAD_SAVING if saving else 1)
-        return max(problem.bytes / self.bytes_per_us, flops / self.flops_per_us[problem.dtype])
+        return max(
+            problem.bytes / self.bytes_per_us,
+            flops / self.flops_per_us.get(problem.dtype, math.inf),
+        )
 
 
 def _ceilings(recorded: bool) -> Ceilings:
@@ -63,11 +69,22 @@ class Comparison:
         return row.get(None, row)
 
     def __repr__(self) -> str:
-        return "\n".join(
-            f"{label}{'' if x is None else f', {x}'}: "
-            f"{f'{t.us:,.1f} µs' if t.entry else 'not timed'} ({t.origin})"
+        lines = [
+            f"{label}{'' if x is None else f', {x}'}: {_describe(each)}"
             for label, row in self.series.items()
-            for x, t in row.items()
+            for x, each in row.items()
+        ]
+        return "\n".join([*lines, *self.caveats])
+
+    @property
+    def has_estimates(self) -> bool:
+        return any(each.estimate for each in self)
+
+    @property
+    def caveats(self) -> list[str]:
+        """What the estimates could not know."""
+        return list(
+            dict.fromkeys(c for each in self if each.estimate for c in each.estimate.caveats)
         )
 
     @property
@@ -75,8 +92,32 @@ class Comparison:
         return any(None not in row for row in self.series.values())
 
 
+def _describe(each: Timing) -> str:
+    parts = [f"{each.us:,.1f} µs ({each.origin})"] if each.entry else []
+    if estimate := each.estimate:
+        parts.append(f"{estimate.us:,.1f} µs ({timing.ESTIMATED}, limited by {estimate.limit})")
+    return "; ".join(parts) or f"not timed ({each.origin})"
+
+
+def _with_estimates(timings: list[Timing]) -> list[Timing]:
+    """If any plan has no time, estimate every plan, so that like can be compared with like."""
+    untimed = [t.contestant for t in timings if not t.entry and isinstance(t.contestant, Plan)]
+    if not untimed or timing.found_missing is not None:
+        return timings
+    vet([plan for plan in untimed if promise_of(plan.function)], gpu_follows=False)
+    return [
+        replace(
+            t, estimate=t.contestant.estimate(), origin=t.origin if t.entry else timing.ESTIMATED
+        )
+        if isinstance(t.contestant, Plan)
+        else t
+        for t in timings
+    ]
+
+
 def compare(
-    contestants: Mapping[str, Contestant | Mapping[Any, Contestant]], recorded: bool = False
+    contestants: Mapping[str, Contestant | Mapping[Any, Contestant]],
+    recorded: bool = False,
 ) -> Comparison:
     if not isinstance(contestants, Mapping) or not contestants:
         raise HalolabError('Give a dict of labels and plans, such as {"tiled": plan(...)}.')
@@ -89,7 +130,9 @@ def compare(
     flat = [contestant for row in rows.values() for contestant in row.values()]
     if strays := [c for c in flat if not isinstance(c, Plan | peers.Peer)]:
         raise HalolabError(f"Only plans and peers can be timed, not {strays[0]!r}. See lab.plan.")
-    timings = timing.time_all(flat, recorded)
+    on_gpu = not recorded and backend.choose() == "gpu"
+    vet([each for each in flat if isinstance(each, Plan) and not promise_of(each.function)], on_gpu)
+    timings = _with_estimates(timing.time_all(flat, recorded))
     each = iter(timings)
     series = {label: {x: next(each) for x in row} for label, row in rows.items()}
     return Comparison(series, ceilings(recorded=not timings[0].live))

@@ -1,4 +1,4 @@
-"""Times for plots: live on a GPU, otherwise from a recording, and never from the simulator."""
+"""Measured times: live on a GPU, otherwise from a recording."""
 
 import datetime
 import platform
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from halolab.compiling import nvrtc
 from halolab.convolution.plans import Plan
+from halolab.estimating import Estimate
 from halolab.measuring import peers, recording
 from halolab.measuring.peers import Peer
 from halolab.measuring.recording import Measurement, Recording
@@ -18,11 +19,14 @@ from halolab.ops.tuning import SIMULATED_PROCESSORS
 from halolab.runtime import backend, on_gpu, stopwatch
 
 Contestant = Plan | Peer
+ESTIMATED = f"estimated for an {Estimate.gpu}"
 _WATCHDOG_US = 2e6
 _SLOWEST_PROCESSOR = 3  # a margin for a multiprocessor that is older than an H100's
 
 # While `halolab record` runs, every live time is added here, and each is measured only once.
 being_recorded: Recording | None = None
+# While `halolab record --list` runs, what the recording lacks is noted here, by key.
+found_missing: dict[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -31,11 +35,23 @@ class Timing:
     entry: Measurement | None  # None if it can be neither measured nor found
     origin: str  # the processor, and "live" or "recorded"
     live: bool
+    estimate: Estimate | None = None  # beside the measurement, or for want of one
+
+    @property
+    def estimated(self) -> bool:
+        """Whether `us` is an estimate."""
+        return self.entry is None and self.estimate is not None
+
+    @property
+    def is_known(self) -> bool:
+        return self.entry is not None or self.estimate is not None
 
     @property
     def us(self) -> float:
-        """The median, or NaN if there is none."""
-        return self.entry.median_us if self.entry else float("nan")
+        """The measured median, else the estimate, else NaN."""
+        if self.entry:
+            return self.entry.median_us
+        return self.estimate.us if self.estimate else float("nan")
 
 
 def describe(contestant: Contestant) -> str:
@@ -92,6 +108,10 @@ def time_all(contestants: Iterable[Contestant], recorded: bool = False) -> list[
     source = (being_recorded or blank_recording()) if live else recording.load()
     if live:
         _measure([c for c in contestants if c.key() not in source.entries], source)
+    if found_missing is not None:
+        found_missing.update(
+            {c.key(): describe(c) for c in contestants if c.key() not in source.entries}
+        )
     how = "live" if live else f"recorded {source.date}"
     timings = []
     for contestant in contestants:
@@ -110,7 +130,7 @@ def _measure(contestants: list[Contestant], into: Recording) -> None:
             if isinstance(contestant, Peer) and contestant.needs_pytorch:
                 if not (versions := peers.pytorch_versions()):
                     continue
-                into.versions |= versions
+                into.versions = versions | into.versions
             bench.remark, bench.timeline = "", []
             with on_gpu.explained_errors():
                 times = (

@@ -23,7 +23,9 @@ class Workbench:
 
     @cached_property
     def host_inputs(self) -> list[Any]:
-        return _random_inputs(self.problem)
+        return (
+            _random_inputs(self.problem) if self.problem.is_plain else self.problem.random_inputs()
+        )
 
     @cached_property
     def inputs(self) -> list[Any]:
@@ -32,8 +34,13 @@ class Workbench:
         return [cupy.asarray(array) for array in self.host_inputs]
 
     @cached_property
+    def _reference_inputs(self) -> list[Any]:
+        """The references of the plain problems can run on the GPU."""
+        return self.inputs if self.problem.is_plain else self.host_inputs
+
+    @cached_property
     def _expected(self) -> Any:
-        return self.problem.reference(*self.inputs)
+        return self.problem.reference(*self._reference_inputs)
 
     def poisoned(self, shape: Any = None) -> Any:
         """An output array in which anything left unwritten fails the check."""
@@ -42,7 +49,7 @@ class Workbench:
         return cupy.full(shape or self.problem.output_shape, np.nan, self.problem.dtype)
 
     def check(self, name: str, output: Any, slack: float = 1) -> None:
-        require_match(name, self.problem, self.inputs, output, self._expected, slack)
+        require_match(name, self.problem, self._reference_inputs, output, self._expected, slack)
 
     def check_and_time(self, name: str, enqueue: Callable[[], Any]) -> list[float]:
         """`enqueue` starts the work on the current stream and returns the output."""

@@ -48,9 +48,9 @@ def job_of_any_size(launch: Launch) -> simulator.Job:
     )
 
 
-def observe(launch: Launch, *observers: Observer) -> None:
+def observe(launch: Launch, *observers: Observer) -> simulator.Outcome:
     """Run for the observers' sake only: nothing is copied back or printed."""
-    simulator.run(make_job(launch), observers)
+    return simulator.run(make_job(launch), observers)
 
 
 def run(launch: Launch) -> None:

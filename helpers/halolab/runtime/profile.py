@@ -19,6 +19,7 @@ class Profile(Counts):
     """Totals as attributes, and the same counts for each source line in `lines`."""
 
     kernel: str
+    outputs: int  # elements in the arrays that it wrote to
     shared_bytes: int  # per block, static and dynamic
     loads: dict[str, int]  # elements that threads loaded from each array argument, in order
     by_location: dict[Location, Counts] = field(repr=False)  # headers' lines too
@@ -61,12 +62,13 @@ class Profile(Counts):
 
 def measure(launch: Launch) -> Profile:
     counters = Counters()
-    on_simulator.observe(launch, counters)
+    written = on_simulator.observe(launch, counters).buffers
     lines = counters.by_line()
     totals: dict[str, Any] = sum(lines.values(), Counter[str]())
     return Profile(
         **totals,
         kernel=launch.entry.name,
+        outputs=sum(buffer.data.size // buffer.item_size for buffer in written),
         shared_bytes=launch.entry.static_shared + launch.shared_mem,
         loads={a.name: counters.loaded[a.name] // a.value.dtype.itemsize for a in launch.arrays},
         by_location={where: Counts(**counts) for where, counts in lines.items()},

@@ -1,0 +1,101 @@
+"""Times as bars, each with its spread and its floor."""
+
+import math
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from halolab.display import time_style as style
+from halolab.display.picture import GREY, INK, canvas, number
+from halolab.display.provenance import why_missing
+from halolab.measuring.comparison import Comparison
+from halolab.measuring.timing import Timing
+
+_FLOOR = "floor: the GPU's bandwidth or arithmetic rate"
+_BACKING = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+_Groups = dict[str, dict[str, Timing]]
+
+
+def _groups(results: Comparison, keys: list[Any]) -> _Groups:
+    series = results.series.items()
+    if results.is_sweep:
+        return {str(key): {name: row[key] for name, row in series if key in row} for key in keys}
+    return {name: {name: row[None]} for name, row in series}
+
+
+def _rows(timing: Timing) -> int:
+    """A measurement and an estimate each have a bar."""
+    return 2 if timing.entry and timing.estimate else 1
+
+
+def bars(results: Comparison, keys: list[Any], title: str) -> Figure:
+    groups, repeats = _groups(results, keys), style.repeats(results)
+    gap, inches = (0.7, 0.22) if results.is_sweep else (0.3, 0.3)
+    slots = sum(map(_rows, results)) + gap * len(groups)
+    figure, (axes,) = canvas(title, 2.3 + slots * inches + (0.3 if results.has_estimates else 0))
+    start = _scale(axes, results)
+    at, ticks, legend = 0.0, [], {}
+    for group in groups.values():
+        rows = sum(map(_rows, group.values()))
+        ticks.append(at + (rows - 1) / 2)
+        floor = style.floor(results, next(iter(group.values())))
+        (legend[_FLOOR],) = axes.plot(
+            [floor] * 2, [at - 0.65, at + rows - 0.35], color=INK, linestyle=":", gapcolor="white"
+        )
+        for name, timing in group.items():
+            colour = style.tinted(style.colour(timing), repeats[name] if results.is_sweep else 0)
+            if results.is_sweep:
+                legend[name] = Patch(color=colour)
+            _draw(axes, timing, at, colour, start)
+            at += _rows(timing)
+        at += gap
+    if results.has_estimates:
+        legend["estimated"] = Patch(facecolor="white", edgecolor=GREY, hatch=style.HATCH)
+    axes.set_yticks(ticks, groups)
+    axes.set_ylim(at - 0.4, -0.9)
+    axes.legend(
+        legend.values(),
+        legend,
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=2,
+        borderaxespad=0,
+    )
+    return figure
+
+
+def _scale(axes: Any, results: Comparison) -> float:
+    """Set the time axis up, and return where it starts."""
+    floors = [style.floor(results, timing) for timing in results]
+    known = [us for us in (*style.shown_times(results), *floors) if not math.isnan(us)] or [1]
+    left, right = min(known), max(known + [t.entry.slowest_us for t in results if t.entry])
+    room = 0.5 if results.has_estimates else 0.12  # for the words after the longest bar
+    if style.span(results) > 15:
+        start, scale = left / 2, ", log scale"
+        axes.set_xscale("log")
+        style.log_axis(axes.xaxis, right / left)
+        axes.set_xlim(start, right * (right / start) ** room)
+    else:
+        start, scale = 0, ""
+        axes.set_xlim(start, right * (1 + room))
+    axes.set_xlabel(f"time (µs{scale}); shorter is better")
+    axes.grid(axis="x")
+    return start
+
+
+def _draw(axes: Any, timing: Timing, at: float, colour: Any, start: float) -> None:
+    def label(text: str, end: float) -> None:
+        place = {"textcoords": "offset points", "va": "center"}
+        axes.annotate(text, (end, at), (6, 0), fontsize=11.5, bbox=_BACKING, **place)
+
+    if entry := timing.entry:
+        whiskers = {"xerr": style.spread([timing]), "error_kw": {"capsize": 3, "lw": 1}}
+        axes.barh(at, entry.median_us, 0.9, color=colour, linewidth=0, **whiskers)
+        label(number(entry.median_us), entry.slowest_us)
+        at += 1
+    if estimate := timing.estimate:
+        axes.barh(at, estimate.us, 0.8, facecolor="white", edgecolor=colour, hatch=style.HATCH)
+        label(f"{number(estimate.us)} estimated ({estimate.limit})", estimate.us)
+    elif not entry:
+        label(why_missing(timing), start)

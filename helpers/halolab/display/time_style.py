@@ -1,0 +1,80 @@
+"""What all charts of times share. An estimate is hatched, and nothing else is."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import to_hex, to_rgb
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from halolab.convolution.plans import Plan
+from halolab.display.picture import colour_of, number
+from halolab.measuring.comparison import Comparison
+from halolab.measuring.timing import Timing
+
+HATCH = "////"
+_TINTS = (0, 0.45, -0.45, 0.7)  # towards white, or black
+
+
+def name_of(timing: Timing) -> str:
+    contestant = timing.contestant
+    return contestant.file if isinstance(contestant, Plan) else contestant.name
+
+
+def colour(timing: Timing) -> str:
+    return colour_of(name_of(timing))
+
+
+def repeats(results: Comparison) -> dict[str, int]:
+    """For each series, how many earlier ones have its colour."""
+    seen, counts = Counter[str](), {}
+    for label, row in results.series.items():
+        own = colour(next(iter(row.values())))
+        counts[label] = seen[own]
+        seen[own] += 1
+    return counts
+
+
+def tinted(base: str, repeat: int) -> str:
+    tint, rgb = _TINTS[repeat % len(_TINTS)], np.array(to_rgb(base))
+    return to_hex(tuple(rgb + tint * (1 - rgb if tint > 0 else rgb)))
+
+
+def measured_us(timing: Timing) -> float:
+    return timing.entry.median_us if timing.entry else math.nan
+
+
+def estimated_us(timing: Timing) -> float:
+    return timing.estimate.us if timing.estimate else math.nan
+
+
+def shown_times(results: Comparison) -> list[float]:
+    every = (us for timing in results for us in (measured_us(timing), estimated_us(timing)))
+    return [us for us in every if not math.isnan(us)]
+
+
+def span(results: Comparison) -> float:
+    """The longest time over the shortest."""
+    known = shown_times(results) or [1]
+    return max(known) / min(known)
+
+
+def spread(timings: Iterable[Timing]) -> Any:
+    entries = [timing.entry for timing in timings]
+    return np.array(
+        [(e.median_us - e.fastest_us, e.slowest_us - e.median_us) if e else (0, 0) for e in entries]
+    ).T
+
+
+def log_axis(axis: Any, span: float) -> None:
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 300 else (1,)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: number(value)))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def floor(results: Comparison, timing: Timing) -> float:
+    """With Winograd's saving counted, if anything in the chart can use it."""
+    uses = any(name_of(t).startswith(("halolab", "layers/winograd")) for t in results)
+    return results.ceilings.floor_us(timing.contestant.problem, winograd=uses)

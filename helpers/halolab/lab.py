@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from matplotlib import cbook, image
 
-from halolab import standin
+from halolab import exercise_times, standin
 from halolab.checking import marking, questions, suspects
 from halolab.compiling import source
+from halolab.convolution.custom import Custom
 from halolab.convolution.layer import LAYERS, Layer
 from halolab.convolution.planner import plan
 from halolab.convolution.plans import Plan
-from halolab.convolution.problems import Copy, Image, RowFilter, Signal, Transpose
+from halolab.convolution.problems import Copy, Image, RowFilter, Signal, Transpose, Volume
 from halolab.course import doctor
 from halolab.display.listings import Listing, panel
 from halolab.measuring import comparison
@@ -27,11 +28,13 @@ from halolab.simulator.values import Array
 __all__ = [
     "LAYERS",
     "Copy",
+    "Custom",
     "Image",
     "Layer",
     "RowFilter",
     "Signal",
     "Transpose",
+    "Volume",
     "answer",
     "check_shares",
     "cudnn",
@@ -82,19 +85,8 @@ def photograph() -> Array:
 
 
 def time(contestants: Mapping[str, Any]) -> comparison.Comparison:
-    """Check and time {label: plan} or {label: {x: plan}}: live on a GPU, else recorded."""
+    """Check and time {label: plan} or {label: {x: plan}}: live, else recorded, else estimated."""
     results = comparison.compare(contestants)
-    untimed = {
-        t.contestant.file: t.contestant
-        for t in results
-        if not t.entry and isinstance(t.contestant, Plan)
-    }
-    for file, each in untimed.items():
-        print(f"{file}, as it stands and at this size, {NO_RECORDING}.")
-        if each.named_file:
-            small = plan(file, each.problem.smaller(), **each.options)
-            small.verify()
-            print(f"It is right on {small.problem}. {small.profile()}")
     for name in dict.fromkeys(
         t.contestant.key()
         for t in results
@@ -105,8 +97,8 @@ def time(contestants: Mapping[str, Any]) -> comparison.Comparison:
 
 
 def exercise(name: str, path: str | Path | None = None) -> marking.Verdict:
-    """Mark kernels/exercises/NAME.cu, or another file against the same exercise."""
-    return marking.mark(name, path)
+    """Mark kernels/exercises/NAME.cu, or another file. A solved one is shown with its time."""
+    return exercise_times.mark(name, path)
 
 
 def suspect(name: str) -> marking.Verdict:

@@ -7,6 +7,7 @@ from halolab.checking.marking import Verdict
 from halolab.checking.report import Report
 from halolab.compiling import source
 from halolab.errors import HalolabError
+from halolab.exercise_times import TimedVerdict
 from halolab.loading import Module
 
 
@@ -22,6 +23,18 @@ def _show(result: Report | Verdict) -> None:
         heading = f"{result.name}: {result.status}." if isinstance(result, Verdict) else "Failed."
         print(heading + report.summary().removeprefix("Failed."))
         display(errors(report))
+
+
+def _show_with_times(verdict: TimedVerdict) -> None:
+    from IPython.display import display
+
+    from halolab.display.charts import times
+
+    print(verdict.mark)
+    if why := verdict.why_untimed():
+        print(why)
+    else:
+        display(times(verdict.times, verdict.title))
 
 
 def install(shell: Any) -> None:
@@ -47,3 +60,4 @@ def install(shell: Any) -> None:
     shell.register_magic_function(cuda, "cell")
     for kind in (Report, Verdict):
         shell.display_formatter.ipython_display_formatter.for_type(kind, _show)
+    shell.display_formatter.ipython_display_formatter.for_type(TimedVerdict, _show_with_times)

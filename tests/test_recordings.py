@@ -1,10 +1,12 @@
 import json
 import math
+from dataclasses import replace
+from functools import partial
 
 import pytest
 
 from halolab import HalolabError, draw, lab
-from halolab.course import workspace
+from halolab.course import recorder, workspace
 from halolab.measuring import bench, comparison, recording, timing
 
 IMAGE = lab.Image(8192, 8192, 2)
@@ -28,32 +30,67 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-def test_a_time_belongs_to_code_defines_launch_and_shape(course, capsys):
+def test_a_time_belongs_to_code_defines_launch_and_shape(course):
     before = timed(lab.plan("2d/registers.cu", IMAGE))
     assert before.us > 0
     assert "H100" in before.origin and "recorded" in before.origin
     edit(course / "kernels/2d/registers.cu", "// Load one input row.", "// My own words.\n//")
     assert timed(lab.plan("2d/registers.cu", IMAGE)).us == before.us
-    assert capsys.readouterr().out == ""
 
     for other in (
         lab.plan("2d/tiled.cu", IMAGE, TILE=12),
         lab.plan("2d/basic.cu", IMAGE, down=2),
         lab.plan("2d/tiled.cu", lab.Image(8192, 8191, 2)),
     ):
-        assert math.isnan(timed(other).us)
+        assert timed(other).estimated
     edit(course / "kernels/quad.cuh", "% 16", "% 32")
-    assert math.isnan(timed(lab.plan("2d/registers.cu", IMAGE)).us)
-    printed = capsys.readouterr().out
-    assert "timing it needs a GPU" in printed and "global_load_sectors" in printed
+    after = timed(lab.plan("2d/registers.cu", IMAGE))
+    assert after.entry is None and after.origin == "estimated for an H100"
+    edit(course / "kernels/2d/registers.cu", "] +=", "] -=")
+    with pytest.raises(HalolabError, match="differ from the float64 reference"):
+        timed(lab.plan("2d/registers.cu", IMAGE))
 
 
 def test_a_figure_says_where_its_times_are_from_and_what_is_missing(course):
     results = lab.time(
-        {"old": lab.plan("2d/tiled.cu", IMAGE), "new": lab.plan("2d/tiled.cu", IMAGE, TILE=4)}
+        {"old": lab.plan("2d/tiled.cu", IMAGE), "new": lab.cupyx(lab.Image(9, 9, 1))}
     )
     footer = draw.times(results, "title").figure.get_supxlabel()
     assert "H100" in footer and "recorded" in footer and "Missing: new" in footer
+    assert math.isnan(results["new"].us) and "estimated" not in footer
+
+
+@pytest.fixture
+def one_lesson(course, monkeypatch):
+    """A course of lesson 00 alone, whose recording lacks one of that lesson's times."""
+    for path in course.glob("notebooks/*.ipynb"):
+        if not path.name.startswith("00"):
+            path.unlink()
+    monkeypatch.setattr(recorder, "EXERCISES", {})
+    monkeypatch.setattr(bench, "race", partial(bench.race, ["1d-5"]))
+    shipped = recording.load(recording.SHIPPED)
+    lost = lab.plan("1d/copy.cu", lab.Copy(1024)).key()
+    return replace(shipped, entries={k: v for k, v in shipped.entries.items() if k != lost}), lost
+
+
+def test_what_needs_recording_is_listed_with_no_gpu(course, one_lesson):
+    assert recorder.missing() == []
+    one_lesson[0].save(course / "recording.json")
+    assert recorder.missing() == ["1d/copy.cu on Copy(n=1024)"]
+
+
+@pytest.mark.gpu
+def test_only_missing_times_are_added_and_only_on_the_same_gpu(one_lesson, monkeypatch):
+    monkeypatch.setenv("HALOLAB_BACKEND", "gpu")
+    earlier, lost = one_lesson
+    made = recorder.record(
+        print, replace(earlier, gpu=timing.on_gpu.device_name(), date="2020-01-01")
+    )
+    assert made.entries.pop(lost).what == "1d/copy.cu on Copy(n=1024)"
+    assert made.entries == earlier.entries
+    assert made.date.startswith("2020-01-01 to 20")
+    with pytest.raises(HalolabError, match="one GPU's times"):
+        recorder.record(print, replace(earlier, gpu="Another GPU"))
 
 
 def test_a_class_can_select_its_own_recording(course, monkeypatch):

@@ -14,7 +14,7 @@ from typer import Argument, Option, echo
 from halolab import material
 from halolab.checking import grading
 from halolab.course import doctor as checkup
-from halolab.course import lessons, workspace
+from halolab.course import lessons, recorder, workspace
 from halolab.errors import HalolabError
 from halolab.measuring import bench as benchmark
 from halolab.measuring import recording
@@ -95,11 +95,25 @@ def record(
         recording.FILE_NAME
     ),
     force: Force = False,
+    missing: Annotated[
+        bool, Option("--missing", help="Add to that recording only the times that it lacks.")
+    ] = False,
+    only_list: Annotated[
+        bool, Option("--list", help="List what the recording in use lacks; needs no GPU.")
+    ] = False,
 ) -> None:
     """Time every lesson and the benchmark on this GPU, for machines that have none."""
-    _refuse_to_replace(force, output)
-    made = lessons.record(echo)
-    _refuse_to_replace(force, output)  # it may have appeared meanwhile
+    if only_list:
+        lacking = recorder.missing()
+        echo(f"{recording.selected_path()} lacks {len(lacking)} of the course's times.")
+        for what in lacking:
+            echo(what)
+        raise typer.Exit(1 if lacking else 0)
+    if missing and not output.is_file():
+        raise HalolabError(f"There is no recording {output} to add to. Name one with --output.")
+    _refuse_to_replace(force or missing, output)
+    made = recorder.record(echo, recording.load(output) if missing else None)
+    _refuse_to_replace(force or missing, output)  # it may have appeared meanwhile
     made.save(output)
     echo(
         f"Wrote {len(made.entries)} times on {made.gpu} to {output}. To use them, put that file "

@@ -1,7 +1,6 @@
 """Run lessons without a browser: to HTML, to refresh their outputs, or to record times."""
 
 import asyncio
-import contextlib
 import os
 import re
 import signal
@@ -16,9 +15,6 @@ from traitlets.config import Config
 from halolab import material
 from halolab.compiling.text import decode, read_bytes
 from halolab.errors import HalolabError
-from halolab.measuring import bench, timing
-from halolab.measuring.recording import Recording
-from halolab.runtime import backend
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _CELL_SECONDS = 600
@@ -63,7 +59,7 @@ def _bytes(path: Path) -> bytes:
     return read_bytes(path, _MAX_BYTES, "a notebook")
 
 
-def _read(path: Path) -> Any:
+def read(path: Path) -> Any:
     try:
         return nbformat.reads(decode(_bytes(path)), as_version=4)
     except (ValueError, AttributeError, RecursionError, nbformat.ValidationError) as error:
@@ -88,7 +84,7 @@ def execute(path: Path) -> Any:
     from nbclient import NotebookClient
     from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 
-    notebook = _read(path)
+    notebook = read(path)
     restore_signals = _signal_restorer()
     client = NotebookClient(
         notebook,
@@ -151,41 +147,3 @@ def export(notebook: Any, path: Path, folder: Path, slides: bool = False) -> Pat
     folder.mkdir(parents=True, exist_ok=True)
     material.write_whole(target, page.encode())
     return target
-
-
-def record(say: Callable[[str], None]) -> Recording:
-    """Run every lesson and the benchmark, and keep each time that they measure."""
-    from IPython.core.interactiveshell import InteractiveShell
-    from IPython.utils.capture import capture_output
-
-    from halolab.notebook import install
-
-    if backend.choose() != "gpu":
-        gpu = backend.gpu_availability()
-        why = (
-            "HALOLAB_BACKEND chooses the simulator."
-            if gpu.usable
-            else f"{gpu.reason}. {gpu.remedy}"
-        )
-        raise HalolabError(f"Times come only from a real GPU, and {why}")
-    shell: Any = InteractiveShell.instance()
-    install(shell)
-    shell.display_formatter.active_types = ["text/plain"]
-    made = timing.being_recorded = timing.blank_recording()
-    try:
-        for path in find():
-            shell.reset(new_session=False)
-            for cell in (cell for cell in _read(path).cells if cell.cell_type == "code"):
-                with contextlib.chdir(path.parent), capture_output():
-                    result = shell.run_cell(cell.source)
-                if not result.success:
-                    error = result.error_before_exec or result.error_in_exec
-                    raise HalolabError(
-                        f"{path.name} failed with {error!r} in this cell:\n{cell.source}"
-                    )
-            say(f"{path.stem}: {len(made.entries)} times so far")
-        for note in bench.omissions(bench.race()):
-            say(note)
-    finally:
-        timing.being_recorded = None
-    return made

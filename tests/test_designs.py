@@ -294,7 +294,8 @@ def test_adding_to_an_output_that_was_never_set_is_named(mark):
 def test_filling_constant_memory_from_the_kernel_is_named(mark):
     copying = "  for (int j = 0; j < 25; ++j) c_filter[j] = filter[j];\n  float sum"
     verdict = mark("solutions/04_constant", ("  float sum", copying))
-    assert "line 17: a kernel cannot write to the __constant__ array" in verdict.details
+    assert ("constant-write", 17) in [(each.kind, each.line) for each in verdict.findings]
+    assert "A kernel can only read constant memory" in verdict.details
 
 
 def test_printf_is_blamed_for_what_it_costs(mark):

@@ -84,6 +84,14 @@ FAULTS = {
         None,
     ),
     "constant": ("b[i] = c[n];", "__constant__ float c[5];", "out-of-bounds", 2, "c", 5),
+    "a store to a constant": (
+        "c[t % 5] = a[i];\nb[i] = c[n - 1];",
+        "__constant__ float c[5];",
+        "constant-write",
+        2,
+        "c",
+        0,
+    ),
     "one local array into the next": (
         "float p[5], q[5] = {};\nfor (int j = 0; j <= 5; ++j) p[j] = a[j];\nb[i] = p[0] + q[n - 1];",
         "",

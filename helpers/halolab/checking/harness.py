@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import product, takewhile
+from itertools import takewhile
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from halolab.checking.report import Report
 from halolab.checking.trial import attempt
 from halolab.compiling import compiler, signature
 from halolab.compiling.source import Source
-from halolab.compiling.text import without_comments
 from halolab.convolution.problems import Problem
 from halolab.errors import HalolabError
 from halolab.loading import Module, interceptor
@@ -54,7 +53,6 @@ class Harness:
         self._dynamic = {ptx.source_name(v.name) for v in variables if _is_dynamic(v)}
         room = max(0, limits.MAX_SHARED_BYTES - entry.static_shared)
         self._shared_mem = min(DYNAMIC_SHARED_BYTES, room) if self._dynamic else 0
-        _refuse_constant_writes(source)
         self.call(min(task.problems, key=lambda problem: problem.bytes))
 
     def run(self, problem: Problem, *inputs: Array, garbage: float = np.nan) -> Array:
@@ -142,19 +140,6 @@ class Harness:
 
 class _TooSmallError(HalolabError):
     """A __constant__ array cannot hold the filter."""
-
-
-def _refuse_constant_writes(source: Source) -> None:
-    """The compiler only warns of these, and then optimises the whole kernel away."""
-    constants = re.findall(r"__constant__[\w\s]*?(\w+)\s*\[", source.text)
-    for file, name in product(source.files, constants):
-        code = without_comments(file.text)
-        if found := re.search(rf"[;{{}})]\s*({name})\s*(\[[^][]*\]\s*)+=(?!=)", code):
-            line = code.count("\n", 0, found.start(1)) + 1
-            raise HalolabError(
-                f"{file.name}, line {line}: a kernel cannot write to the __constant__ array "
-                f"{name}. It is filled with the filter for you."
-            )
 
 
 def _is_dynamic(variable: ptx.Variable) -> bool:

@@ -154,6 +154,8 @@ def _announce(
     frame.parts = parts = _usual_case(frame, width, addresses) or bad_addresses.sort_out(
         frame, instruction, kind, width, addresses
     )
+    if kind != "load" and any(part.region.space == "const" for part in parts):
+        frame.parts = parts = bad_addresses.refuse_constants(frame, instruction, width, parts)
     if observers := frame.context.observers:
         location = frame.locate(instruction)
         access = Access(instruction, location, kind, width, addresses, parts, values, frame.place)

@@ -58,6 +58,22 @@ def sort_out(
     return parts
 
 
+def refuse_constants(
+    frame: Frame, instruction: Instruction, width: int, parts: list[Part]
+) -> list[Part]:
+    """Report the parts of a store that fall in constant memory, and return the others."""
+    batch = frame.context.batch
+    for region, offsets, mask in (part for part in parts if part.region.space == "const"):
+        first = batch.first_of(spread(mask, batch.shape))
+        index = int(spread(offsets, batch.shape)[first]) // region.element_size(width)
+        what = f"writes {region.name}[{index}], which is __constant__"
+        details = what, "A kernel can only read constant memory.", region.name, index
+        (block, thread), location = batch.who(batch.thread_ids[first]), frame.locate(instruction)
+        fault = Fault("constant-write", location, block, thread, *details, batch.count(mask))
+        frame.context.fault(fault)
+    return [part for part in parts if part.region.space != "const"]
+
+
 _Details = tuple[str, str, str | None, int | None]  # what happened, why, the array, the element
 
 
@@ -90,7 +106,8 @@ def _outside(frame: Frame, kind: str, width: int, region: Region, address: int) 
     item = region.element_size(width)
     index, length = (address - region.base) // item, region.size // item
     space = _SPACES.get(region.space, region.space)
-    what = f"{VERBS[kind]} {region.name}[{index}], outside its {length} elements of {space} memory"
+    size = "one element" if length == 1 else f"{length} elements"
+    what = f"{VERBS[kind]} {region.name}[{index}], outside its {size} of {space} memory"
     return what, _why_outside(frame, region, index, length), region.name, index
 
 

@@ -127,6 +127,21 @@ def test_wsl_gets_an_address_in_place_of_a_redirect_file(monkeypatch, tmp_path, 
     assert ("--ServerApp.use_redirect_file=False" in options) == wsl
 
 
+def test_ipywidgets_7_gets_advice_for_jupyterlab(monkeypatch):
+    monkeypatch.setattr(workspace.metadata, "version", lambda name: "7.7.1")
+    assert "ipywidgets>=8.1" in workspace.slider_advice()
+    monkeypatch.setattr(workspace.metadata, "version", lambda name: "8.1.7")
+    assert workspace.slider_advice() is None
+
+
+@pytest.mark.parametrize(
+    "text", ["", "[]", "[" * 100_000, '{"nbformat": 4, "metadata": {}, "cells": 3}'], ids=len
+)
+def test_what_is_not_a_notebook(write, text):
+    with pytest.raises(HalolabError, match="is not a notebook"):
+        lessons.execute(write(text, "a.ipynb"))
+
+
 def test_record_needs_a_gpu_and_results_are_not_replaced(halolab, tmp_path):
     assert "only from a real GPU" in halolab("record", succeeds=False)
     for name, arguments in {"recording.json": ["record"], "grades.csv": ["grade", "."]}.items():

@@ -53,6 +53,8 @@ def start(
     if layout.different:
         echo(f"Kept your versions of: {', '.join(layout.different)}. Rename one to get it afresh.")
     if lab:
+        if advice := workspace.slider_advice():
+            echo(advice, err=True)
         workspace.open_lab(folder, port, browser)
 
 

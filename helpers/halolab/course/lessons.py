@@ -62,7 +62,13 @@ def _bytes(path: Path) -> bytes:
 def read(path: Path) -> Any:
     try:
         return nbformat.reads(decode(_bytes(path)), as_version=4)
-    except (ValueError, AttributeError, RecursionError, nbformat.ValidationError) as error:
+    except (
+        ValueError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        nbformat.ValidationError,
+    ) as error:
         raise HalolabError(f"{path} is not a notebook: {error}") from None
 
 

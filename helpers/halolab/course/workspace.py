@@ -3,9 +3,10 @@
 import os
 import platform
 from dataclasses import dataclass, field
+from importlib import metadata
 from pathlib import Path
 
-from halolab import material
+from halolab import installation, material
 from halolab.errors import HalolabError
 
 _PATTERNS = (
@@ -44,6 +45,14 @@ def lay_out(folder: Path) -> Layout:
             ) from None
         layout.added += 1
     return layout
+
+
+def slider_advice() -> str | None:
+    """Colab has ipywidgets 7, so an install keeps that version. JupyterLab wants 8."""
+    if not metadata.version("ipywidgets").startswith("7."):
+        return None
+    command = installation.pip("install", "ipywidgets>=8.1")
+    return f"JupyterLab may not show the sliders of ipywidgets 7. If so, run `{command}`."
 
 
 def _is_wsl() -> bool:

@@ -8,8 +8,9 @@ import psutil
 import pytest
 
 from halolab import HalolabError
-from halolab.checking import grading, grading_process, marking
+from halolab.checking import marking
 from halolab.compiling import source
+from halolab.grading import marks, process
 
 SOLUTION = source.find("solutions/01_convolve.cu").read_text()
 PADDED = source.find("solutions/08_pad.cu").read_text()
@@ -25,7 +26,7 @@ def test_a_class(write, tmp_path):
     write(ENDLESS, "class/007/01_convolve.cu")
     write(PADDED, "class/007/08_pad.cu")
     (tmp_path / "class/nobody").mkdir()
-    assert grading.grade(tmp_path / "class", tmp_path, print) == 4
+    assert marks.grade(tmp_path / "class", tmp_path, print) == 4
     with open(tmp_path / "grades.csv", encoding="utf-8-sig", newline="") as file:
         rows = {
             row["student"]: (row["solved"], row["01_convolve"], row["08_pad"])
@@ -54,15 +55,15 @@ def test_a_runaway_submission_is_stopped_and_the_rest_is_marked(write, limits, w
     slow = "#define M0 + 1\n" + doubling + SOLUTION.replace("= 0.0f", "= 0.0f M40")
     student = write(slow, "student/01_convolve.cu").parent
     write(PADDED, "student/08_pad.cu")
-    verdicts = {verdict.name: verdict for verdict in grading.grade_student(student, **limits)}
-    assert verdicts["01_convolve"].status == grading.STOPPED
+    verdicts = {verdict.name: verdict for verdict in marks.grade_student(student, **limits)}
+    assert verdicts["01_convolve"].status == marks.STOPPED
     assert words in verdicts["01_convolve"].details
     assert verdicts["08_pad"].passed
 
 
 def when_a_worker_is_ready(monkeypatch, action):
     """Call action(worker) once, while the first exercise is being marked."""
-    watch, done = grading_process._watch, threading.Event()
+    watch, done = process._watch, threading.Event()
 
     def interfere(worker, log):
         while not log.stat().st_size:
@@ -75,7 +76,7 @@ def when_a_worker_is_ready(monkeypatch, action):
             threading.Thread(target=interfere, args=(worker, log), daemon=True).start()
         return watch(worker, log, *others)
 
-    monkeypatch.setattr(grading_process, "_watch", watch_and_interfere)
+    monkeypatch.setattr(process, "_watch", watch_and_interfere)
 
 
 def test_waiting_for_a_processor_is_not_the_students_time(write, monkeypatch):
@@ -86,7 +87,7 @@ def test_waiting_for_a_processor_is_not_the_students_time(write, monkeypatch):
 
     when_a_worker_is_ready(monkeypatch, starve)
     student = write(PADDED, "student/08_pad.cu").parent
-    assert [v.name for v in grading.grade_student(student, seconds=4) if v.passed] == ["08_pad"]
+    assert [v.name for v in marks.grade_student(student, seconds=4) if v.passed] == ["08_pad"]
 
 
 @pytest.fixture
@@ -111,7 +112,7 @@ def graded_before(write, tmp_path):
 def test_a_worker_ended_from_outside_marks_nobody(graded_before, tmp_path, monkeypatch):
     when_a_worker_is_ready(monkeypatch, lambda worker: worker.send_signal(signal.SIGTERM))
     with pytest.raises(HalolabError, match="ended from outside"):
-        grading.grade(tmp_path / "class", tmp_path / "out", print)
+        marks.grade(tmp_path / "class", tmp_path / "out", print)
     assert graded_before()
 
 
@@ -121,7 +122,7 @@ def test_an_interrupt_leaves_the_earlier_results(graded_before, tmp_path):
 
     children = set(psutil.Process().children())
     with pytest.raises(KeyboardInterrupt):
-        grading.grade(tmp_path / "class", tmp_path / "out", interrupt)
+        marks.grade(tmp_path / "class", tmp_path / "out", interrupt)
     assert graded_before()
     assert set(psutil.Process().children()) <= children
 
@@ -185,9 +186,9 @@ def test_including_the_solution_is_no_answer(write, tmp_path):
 
 @pytest.mark.parametrize("name", ["=A1", "+1", "-1", "@x", "\t=1", " =1", "1e5", "3-4", "TRUE"])
 def test_names_stay_text(name):
-    assert grading.as_text(name) == f"'{name}"
+    assert marks.as_text(name) == f"'{name}"
 
 
 def test_a_folder_without_students(tmp_path):
     with pytest.raises(HalolabError, match="no subfolders"):
-        grading.grade(tmp_path, tmp_path, print)
+        marks.grade(tmp_path, tmp_path, print)

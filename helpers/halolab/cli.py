@@ -12,10 +12,10 @@ import typer
 from typer import Argument, Option, echo
 
 from halolab import material
-from halolab.checking import grading
 from halolab.course import doctor as checkup
 from halolab.course import lessons, recorder, workspace
 from halolab.errors import HalolabError
+from halolab.grading import marks
 from halolab.measuring import bench as benchmark
 from halolab.measuring import recording
 from halolab.runtime import backend
@@ -154,16 +154,16 @@ def grade(
     folder: Annotated[Path, Argument(help="Holds a subfolder of .cu files for each student.")],
     seconds: Annotated[
         float, Option(min=0.1, help="The limit of processor time for one exercise.")
-    ] = grading.SECONDS,
+    ] = marks.SECONDS,
     megabytes: Annotated[
         int, Option(min=256, help="The memory limit for one student.")
-    ] = grading.MEGABYTES,
+    ] = marks.MEGABYTES,
     force: Force = False,
 ) -> None:
     """Mark submitted exercises on the simulator; write grades.csv and feedback/ here."""
-    _refuse_to_replace(force, Path(grading.GRADES), *Path(grading.FEEDBACK).glob("*.txt"))
-    count = grading.grade(folder, Path(), echo, seconds, megabytes)
-    echo(f"Marked {count} students: see {grading.GRADES} and {grading.FEEDBACK}/.")
+    _refuse_to_replace(force, Path(marks.GRADES), *Path(marks.FEEDBACK).glob("*.txt"))
+    count = marks.grade(folder, Path(), echo, seconds, megabytes)
+    echo(f"Marked {count} students: see {marks.GRADES} and {marks.FEEDBACK}/.")
 
 
 def main() -> None:

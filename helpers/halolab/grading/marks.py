@@ -9,14 +9,15 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
 from halolab import material
-from halolab.checking import grading_process, marking
+from halolab.checking import marking
 from halolab.checking.exercises import EXERCISES
-from halolab.checking.grading_process import Limits
 from halolab.checking.marking import Verdict
 from halolab.errors import HalolabError
+from halolab.grading import process
+from halolab.grading.process import Limits
 
 GRADES, FEEDBACK = "grades.csv", "feedback"
-MISSING, STOPPED = "missing", grading_process.STOPPED
+MISSING, STOPPED = "missing", process.STOPPED
 # Several times what the simulator needs to call a loop endless, so that no mark is a near thing.
 SECONDS = 60.0
 MEGABYTES = 1024
@@ -43,7 +44,7 @@ def grade_student(
     files, limits = find_files(student), Limits(seconds, megabytes)
     verdicts: dict[str, Verdict] = {}
     while todo := {name: str(path) for name, path in files.items() if name not in verdicts}:
-        verdicts |= grading_process.run(student, todo, limits, cancelled or threading.Event())
+        verdicts |= process.run(student, todo, limits, cancelled or threading.Event())
     return [
         verdicts.get(name, Verdict(name, MISSING, f"There is no {name}.cu.")) for name in EXERCISES
     ]

@@ -97,7 +97,7 @@ def run(
 def _worker(*arguments: str) -> Iterator[psutil.Popen]:
     quiet = subprocess.DEVNULL
     worker = psutil.Popen(
-        [sys.executable, "-P", "-m", "halolab.checking.grading_worker", *arguments],
+        [sys.executable, "-P", "-m", "halolab.grading.worker", *arguments],
         stdin=quiet,
         stdout=quiet,
         stderr=quiet,

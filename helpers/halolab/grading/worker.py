@@ -1,4 +1,4 @@
-"""Marks one student's files for `grading_process`. It logs when ready, then each verdict."""
+"""Marks one student's files for `process`. It logs when ready, then each verdict."""
 
 import json
 import sys
@@ -6,9 +6,9 @@ from pathlib import Path
 
 import psutil
 
-from halolab.checking.grading_process import usage
 from halolab.checking.marking import mark
 from halolab.compiling import compiler
+from halolab.grading.process import usage
 
 
 def main(log_path: str, student: str, files: str) -> None:

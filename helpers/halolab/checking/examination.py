@@ -81,7 +81,7 @@ class _Examination:
                     report = self.explain(trial, [trial.problem, *above])
                     overran = any(f.kind == "out-of-bounds" for f in report.findings)
                     return replace(report, note=_LARGE_ONLY if overran else "")
-        if not any(trial.calls for trial in self.trials):
+        if not any(trial.launches for trial in self.trials):
             notes.insert(0, "No halolab kernel was launched, so only values were checked.")
         if too_slow:
             notes.append(f"Not tried, as too slow to simulate: {', '.join(map(str, too_slow))}.")
@@ -89,7 +89,7 @@ class _Examination:
 
     def on_gpu(self, passed: Report) -> Report:
         for trial in self.trials:
-            if trial.passed and any(call.backend == "gpu" for call in trial.calls):
+            if trial.passed and any(launch.backend == "gpu" for launch in trial.launches):
                 again = attempt(trial.run, trial.problem, trial.seed, on_simulator_only=False)
                 if not again.passed:
                     note = "It passed on the simulator and failed on the GPU."

@@ -53,7 +53,7 @@ class Harness:
         self._dynamic = {ptx.source_name(v.name) for v in variables if _is_dynamic(v)}
         room = max(0, limits.MAX_SHARED_BYTES - entry.static_shared)
         self._shared_mem = min(DYNAMIC_SHARED_BYTES, room) if self._dynamic else 0
-        self.call(min(task.problems, key=lambda problem: problem.bytes))
+        self.launch(min(task.problems, key=lambda problem: problem.bytes))
 
     def run(self, problem: Problem, *inputs: Array, garbage: float = np.nan) -> Array:
         module = Module(self.source, "sim")
@@ -65,10 +65,10 @@ class Harness:
         kernel(self.task.grid(problem), self.task.block, args, self._shared_mem)
         return out
 
-    def call(self, problem: Problem) -> Launch:
+    def launch(self, problem: Problem) -> Launch:
         """The launch for a problem, on random data, checked but not run."""
-        calls: list[Launch] = []
-        token = interceptor.set(calls.append)
+        launches: list[Launch] = []
+        token = interceptor.set(launches.append)
         try:
             self.run(problem, *problem.random_inputs())
         except _TooSmallError:
@@ -78,7 +78,7 @@ class Harness:
             raise HalolabError(f"{fact} {self._fixed_call()}") from None
         finally:
             interceptor.reset(token)
-        return calls[0]
+        return launches[0]
 
     def examine(self, also: Sequence[Problem] = ()) -> Report:
         problems = [*self.task.problems, *also]

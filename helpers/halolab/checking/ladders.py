@@ -30,14 +30,14 @@ class _Effort(Observer):
 
 def _affordable(rung: Problem, below: Trial) -> bool:
     effort = _Effort()
-    for call in below.calls:
-        on_simulator.observe(call, effort)
+    for launch in below.launches:
+        on_simulator.observe(launch, effort)
     growth = rung.flops / below.problem.flops
     return effort.total * growth <= MAX_EFFORT and rung.flops <= _MAX_FLOPS
 
 
 def _blocks(trial: Trial) -> int:
-    return sum(math.prod(call.grid) for call in trial.calls)
+    return sum(math.prod(launch.grid) for launch in trial.launches)
 
 
 def climb(
@@ -60,5 +60,5 @@ def climb(
             return
         # More blocks than on the rung below: one block does not cover this dimension.
         spread = number > 0 and _blocks(trial) > _blocks(below)
-        crossed = crossed or spread or not trial.calls
+        crossed = crossed or spread or not trial.launches
         below = trial

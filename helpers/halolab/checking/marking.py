@@ -73,7 +73,7 @@ def _judge(name: str, exercise: Exercise, harness: Harness) -> Verdict:
     report = harness.examine(also=[exercise.counted_on])
     if not report.passed:
         return failure(name, WRONG, report)
-    traffic = Traffic(harness.call(exercise.counted_on), exercise.counted_on)
+    traffic = Traffic(harness.launch(exercise.counted_on), exercise.counted_on)
     if not _is_right(traffic):
         return Verdict(
             name,

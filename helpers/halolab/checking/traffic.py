@@ -50,11 +50,11 @@ def _distinct(lanes: Array) -> Array:
 class _Run(Observer):
     """Knows the kernel's arguments by their position, whatever the learner has named them."""
 
-    def __init__(self, call: Launch, problem: Problem) -> None:
+    def __init__(self, launch: Launch, problem: Problem) -> None:
         roles = ("in", "filter", "out") if problem.terms else ("in", "out")
-        self.call = call
+        self.launch = launch
         self.problem = problem
-        self.arrays = dict(zip(roles, call.arrays, strict=True))
+        self.arrays = dict(zip(roles, launch.arrays, strict=True))
         self._out: Region | None = None
 
     def role(self, region: Region) -> str:
@@ -76,7 +76,7 @@ class _Run(Observer):
 
     def run(self) -> Array:
         """Run the launch, and return its output."""
-        on_simulator.observe(self.call, self)
+        on_simulator.observe(self.launch, self)
         if self._out is None:
             return np.full(self.problem.output_shape, np.nan)
         return self._out.data.view(np.float32).reshape(self.problem.output_shape)
@@ -106,13 +106,13 @@ class _WipedTile(_Run):
 class Traffic(_Run):
     """Runs the optimised build, since that is what a GPU would run."""
 
-    def __init__(self, call: Launch, problem: Problem) -> None:
-        super().__init__(call, problem)
+    def __init__(self, launch: Launch, problem: Problem) -> None:
+        super().__init__(launch, problem)
         self.sites: dict[Site, Totals] = defaultdict(Totals)
         self.thread_instructions = 0
         self.weights_copied = 0
         self._outputs_by_thread: Counter[int] = Counter()
-        self._inputs_by_thread = np.zeros(math.prod((*call.grid, *call.block)), int)
+        self._inputs_by_thread = np.zeros(math.prod((*launch.grid, *launch.block)), int)
         self._owners = np.full(problem.outputs, -1)  # the block that stores each output
         self._late_loads = [np.zeros((2, 0), int)]  # blocks and cells of `in`, after a barrier
         self.output = self.run()
@@ -201,5 +201,5 @@ class Traffic(_Run):
     @cached_property
     def share_past_the_tile(self) -> float:
         """How much of the result is left when the inputs in shared memory are wiped out."""
-        rest = np.nan_to_num(_WipedTile(self.call, self.problem).run(), nan=0).astype(float)
+        rest = np.nan_to_num(_WipedTile(self.launch, self.problem).run(), nan=0).astype(float)
         return float(np.square(rest).sum() / np.square(self.output.astype(float)).sum())

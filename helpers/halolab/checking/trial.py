@@ -34,7 +34,7 @@ class Trial:
     error: str = ""  # why there is no output
     refused: bool = False  # the error came from outside any kernel
     findings: list[Finding] = field(default_factory=list)
-    calls: list[Launch] = field(default_factory=list)
+    launches: list[Launch] = field(default_factory=list)
     written: Array | None = None  # which outputs a kernel stored, where that is known
     printed: str = ""
 
@@ -66,23 +66,23 @@ class _Launches:
         self.in_kernel = False
         self.sanitizer: Sanitizer | None = None
 
-    def __call__(self, call: Launch) -> None:
-        call = replace(call, grid=self.grid or call.grid)
+    def __call__(self, launch: Launch) -> None:
+        launch = replace(launch, grid=self.grid or launch.grid)
         self.in_kernel = True
-        self.sanitizer, job, outcome = sanitizing.run(call)
-        self.trial.calls.append(call)
+        self.sanitizer, job, outcome = sanitizing.run(launch)
+        self.trial.launches.append(launch)
         self.trial.findings += self.sanitizer.findings()
         if outcome is None:
             raise _StoppedError
         self.trial.printed += outcome.printed
-        on_simulator.copy_back(call, job, outcome)
+        on_simulator.copy_back(launch, job, outcome)
         self.in_kernel = False
 
     def written(self, output: Array) -> Array | None:
         """Which outputs were stored, if they are an argument of the one launch that was made."""
-        if self.sanitizer is None or len(self.trial.calls) != 1:
+        if self.sanitizer is None or len(self.trial.launches) != 1:
             return None
-        for array in reversed(self.trial.calls[0].arrays):
+        for array in reversed(self.trial.launches[0].arrays):
             values = to_numpy(array.value).ravel()
             if values.dtype.kind == "f" and np.array_equal(values, output.ravel(), equal_nan=True):
                 stored = self.sanitizer.written(array.name)

@@ -29,9 +29,9 @@ def find(trial: Trial, owns_launch: bool) -> Iterator[Diagnosis]:
 
 
 def _constant_cause(trial: Trial) -> str:
-    for call in trial.calls:
-        for variable in call.entry.program.reachable(call.entry.function)[1]:
-            contents = call.variables.get(variable.name)
+    for launch in trial.launches:
+        for variable in launch.entry.program.reachable(launch.entry.function)[1]:
+            contents = launch.variables.get(variable.name)
             if variable.space == "const" and contents is not None and not contents.any():
                 name = ptx.source_name(variable.name)
                 return (
@@ -43,23 +43,23 @@ def _constant_cause(trial: Trial) -> str:
 
 def _grid_cause(trial: Trial) -> str:
     """Blame the grid only if the same kernel is right with another one."""
-    (call,) = trial.calls
-    x, y, z = call.grid
+    (launch,) = trial.launches
+    x, y, z = launch.grid
 
     def mended_by(grid: Dim3) -> bool:
         again = attempt(trial.run, trial.problem, trial.seed, grid=grid)
         return again.output is not None and not again.wrong.any()
 
     if x != y and mended_by((y, x, z)):
-        return f"The grid is {call.grid}, and with x and y exchanged every output is right."
+        return f"The grid is {launch.grid}, and with x and y exchanged every output is right."
     for axes in _AXES:
-        if mended_by(grid := _enlarged(call.grid, axes, factor=1)):
-            remedy = _DIVIDE if _counts_threads(call, trial) else "Round the grid up."
-            return f"The grid {call.grid} is too small: {grid} covers them all. {remedy}"
+        if mended_by(grid := _enlarged(launch.grid, axes, factor=1)):
+            remedy = _DIVIDE if _counts_threads(launch, trial) else "Round the grid up."
+            return f"The grid {launch.grid} is too small: {grid} covers them all. {remedy}"
     for axes in _AXES:
-        if mended_by(_enlarged(call.grid, axes, factor=4)):
-            remedy = _DIVIDE if _counts_threads(call, trial) else ""
-            return f"The grid {call.grid} is too small along {' and '.join(axes)}. {remedy}"
+        if mended_by(_enlarged(launch.grid, axes, factor=4)):
+            remedy = _DIVIDE if _counts_threads(launch, trial) else ""
+            return f"The grid {launch.grid} is too small along {' and '.join(axes)}. {remedy}"
     return ""
 
 
@@ -68,11 +68,13 @@ def _enlarged(grid: Dim3, axes: str, factor: int) -> Dim3:
     return x, y, z
 
 
-def _counts_threads(call: Launch, trial: Trial) -> bool:
+def _counts_threads(launch: Launch, trial: Trial) -> bool:
     """Whether the grid is just what a thread for each output would take."""
-    if math.prod(call.grid) * math.prod(call.block) < trial.problem.outputs:
+    if math.prod(launch.grid) * math.prod(launch.block) < trial.problem.outputs:
         return False
-    axes = [(n, threads) for n, threads in zip(call.grid, call.block, strict=True) if threads > 1]
+    axes = [
+        (n, threads) for n, threads in zip(launch.grid, launch.block, strict=True) if threads > 1
+    ]
     return any(
         all(n == math.ceil(size / threads) for (n, threads), size in zip(axes, sizes, strict=True))
         for sizes in permutations([*trial.problem.output_shape, trial.problem.outputs], len(axes))

@@ -41,7 +41,7 @@ class _Seams:
     """A tile's size is believed only if each of its seams has an error with no other excuse."""
 
     def __init__(self, trial: Trial) -> None:
-        self.calls = trial.calls
+        self.launches = trial.launches
         self.radius = reach(trial)
         plane = trial.wrong.reshape(-1, *trial.wrong.shape[spatial_axes(trial)[0] :]).any(axis=0)
         self.lengths = plane.shape
@@ -79,7 +79,7 @@ class _Seams:
                 )
 
     def _diagnosis(self, pattern: str, where: str, about_the_halo: str) -> Diagnosis:
-        has_halo = any(call.entry.static_shared or call.shared_mem for call in self.calls)
+        has_halo = any(launch.entry.static_shared or launch.shared_mem for launch in self.launches)
         return Diagnosis(pattern, f"Only outputs {where}.{about_the_halo if has_halo else ''}")
 
     def _near(self, axis: int, size: int) -> Array:
@@ -95,7 +95,7 @@ class _Seams:
     def _likely_sizes(self, axis: int) -> list[int]:
         """Sizes of tile that both the launch and the errors bear out, likeliest first."""
         length = self.lengths[axis]
-        sides = {side for call in self.calls for side in call.block}
+        sides = {side for launch in self.launches for side in launch.block}
         sizes = (
             size
             for size in range(2 * self.radius + 2, length - self.radius)
@@ -108,4 +108,6 @@ class _Seams:
 
     def _fits_launch(self, tiles: int) -> bool:
         """Whether some axis of a grid has that many tiles, or they repeat too often for chance."""
-        return tiles > 4 or not self.calls or any(tiles in call.grid for call in self.calls)
+        return (
+            tiles > 4 or not self.launches or any(tiles in launch.grid for launch in self.launches)
+        )

@@ -196,7 +196,9 @@ import numpy as np
 
 
 def test_a_course_launch_function_can_be_checked_like_a_students():
-    assert halolab.check(lab.plan("2d/tiled.cu", SMALL).function, "2d", 3)
+    tiled = lab.plan("2d/tiled.cu", SMALL)
+    assert halolab.check(tiled.function, "2d", 3)
+    assert 'module.set_constant("c_filter", weights)' in repr(draw.source(tiled))
     assert halolab.check(
         lab.plan("nchw/flat.cu", layer := lab.Layer(2, 3, 4, 9, 8, 3, 2, 2)).function, layer
     )
@@ -301,7 +303,7 @@ def test_a_bad_reference_or_tolerance_is_named(options, message):
 
 def test_a_solved_exercise_is_shown_with_three_times(write, monkeypatch, backend):
     monkeypatch.setenv("HALOLAB_BACKEND", backend)
-    mine = lab.path("solutions/08_pad.cu").read_text().replace("+ 1]", "+ 3]")
+    mine = lab.path("solutions/08_pad.cu").read_text().replace("PITCH = 33", "PITCH = 35")
     verdict = lab.exercise("08_pad", write(mine))
     assert verdict.status == "solved"
     times = verdict.times

@@ -2,12 +2,14 @@
 
 import difflib
 import html
+import inspect
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from pygments import lex
-from pygments.lexers import CudaLexer
+from pygments.lexer import Lexer
+from pygments.lexers import CudaLexer, PythonLexer
 from pygments.styles import get_style_by_name
 
 from halolab.compiling import source as sources
@@ -52,10 +54,10 @@ def panel(title: str, lines: Sequence[str], text: str) -> Listing:
     )
 
 
-def _coloured(code: str) -> list[str]:
+def _coloured(code: str, lexer: type[Lexer] = CudaLexer) -> list[str]:
     """One piece of HTML for each line."""
     lines = [""]
-    for kind, value in lex(code, CudaLexer(stripnl=False)):
+    for kind, value in lex(code, lexer(stripnl=False)):
         colour = _STYLE.style_for_token(kind)["color"]
         for index, piece in enumerate(value.split("\n")):
             lines += [""] * (index > 0)
@@ -85,9 +87,23 @@ def _span(lines: list[str], start: str | None, stop: str | None) -> range:
     return range(first, find(stop, first + 1) if stop else len(lines))
 
 
+def _launch_function(plan: Plan) -> Listing:
+    try:
+        code = inspect.getsource(plan.function).rstrip("\n")
+    except (OSError, TypeError, SyntaxError):
+        raise HalolabError("Python cannot find the text of this plan's launch function.") from None
+    title = f"The launch function of {plan.file}"
+    return panel(title, _coloured(code, PythonLexer), f"{title}\n{code}")
+
+
 @checked
-def source(path: Path, start: str | None = None, stop: str | None = None) -> Listing:
-    """A file, or its lines from the one that contains `start` up to the one with `stop`."""
+def source(path: Path | Plan, start: str | None = None, stop: str | None = None) -> Listing:
+    """A file, or its lines from the one that contains `start` up to the one with `stop`.
+
+    Given a plan, it shows the plan's launch function.
+    """
+    if isinstance(path, Plan):
+        return _launch_function(path)
     code = _read(path)
     lines, coloured = code.split("\n"), _coloured(code)
     shown = _span(lines, start, stop)

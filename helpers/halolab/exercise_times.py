@@ -13,6 +13,7 @@ from halolab.convolution.planner import plan
 from halolab.convolution.plans import Plan
 from halolab.errors import HalolabError
 from halolab.measuring.comparison import Comparison, compare
+from halolab.runtime.planning import setting
 
 
 def _plan_of(name: str, source: sources.Source) -> Plan:
@@ -23,16 +24,16 @@ def _plan_of(name: str, source: sources.Source) -> Plan:
 
 def rivals(name: str) -> dict[str, Plan]:
     """The skeleton if it computes the right answer, and the solution if the course has it."""
-    file = f"{name}.cu"
-    paths = {
-        "skeleton": material.LIBRARY_KERNELS / "exercises" / file,
-        "solution": material.shipped() / "kernels" / "solutions" / file,
+    places = {
+        "skeleton": (material.LIBRARY_KERNELS, f"exercises/{name}.cu"),
+        "solution": (material.shipped() / "kernels", f"solutions/{name}.cu"),
     }
-    return {
-        label: _plan_of(name, sources.from_file(path))
-        for label, path in paths.items()
-        if path.is_file()
-    }
+    plans = {}
+    for label, (folder, file) in places.items():
+        if (folder / file).is_file():
+            with setting(sources.only_folder, folder):
+                plans[label] = _plan_of(name, sources.from_file(file))
+    return plans
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

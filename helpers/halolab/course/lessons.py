@@ -1,4 +1,4 @@
-"""Run lessons without a browser: to HTML, to refresh their outputs, or to record times."""
+"""Run lessons without a browser: to HTML, or to refresh their outputs."""
 
 import asyncio
 import os
@@ -41,11 +41,9 @@ def find(names: Sequence[str] = ()) -> list[Path]:
     every = sorted(folder.glob("[0-9]*.ipynb"))
     chosen = []
     for name in names:
-        matches = (
-            [Path(name)]
-            if Path(name).is_file()
-            else [p for p in every if p.name.startswith(name.zfill(2))]
-        )
+        starting = [p for p in every if p.name.startswith(name.zfill(2))]
+        numbered = [p for p in starting if p.name.partition("_")[0] == name.zfill(2)]  # 04, not 04b
+        matches = [Path(name)] if Path(name).is_file() else numbered or starting
         if not matches:
             raise HalolabError(
                 f"There is no lesson {name!r} in {folder}. There are: "
@@ -146,7 +144,7 @@ def export(notebook: Any, path: Path, folder: Path, slides: bool = False) -> Pat
 
     exporter = SlidesExporter(**_SLIDES) if slides else HTMLExporter()
     page, _ = exporter.from_notebook_node(notebook, {"metadata": {"name": path.stem}})
-    page = re.sub(r'href="(\d\d_\w+)\.ipynb"', rf'href="\1{".slides" * slides}.html"', page)
+    page = re.sub(r'href="(\d\d[a-z]?_\w+)\.ipynb"', rf'href="\1{".slides" * slides}.html"', page)
     if slides:
         page = page.replace("</head>", _SLIDE_STYLE + "</head>", 1)
     target = folder / f"{path.stem}{'.slides' * slides}.html"

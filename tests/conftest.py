@@ -1,3 +1,5 @@
+import os
+
 import matplotlib
 import pytest
 from hypothesis import settings
@@ -18,6 +20,18 @@ def pytest_runtest_setup(item):
 @pytest.fixture(params=["sim", pytest.param("gpu", marks=pytest.mark.gpu)])
 def backend(request):
     return request.param
+
+
+@pytest.fixture
+def require_recorded():
+    """A kernel can be changed without a GPU. Only CI insists that it was then measured again."""
+
+    def require(is_recorded, remedy):
+        if not is_recorded:
+            stop = pytest.fail if os.environ.get("HALOLAB_REQUIRE_RECORDED") else pytest.skip
+            stop(f"a kernel is new or has changed: on an H100, {remedy}")
+
+    return require
 
 
 @pytest.fixture

@@ -19,9 +19,9 @@ def compare(profile, counts):
 
 
 @pytest.mark.parametrize("name", PLANS)
-def test_course_kernel(name):
-    plan, reading = PLANS[name], HARDWARE["readings"][name]
-    assert plan.key() == reading["key"], "the kernel has changed: take the readings again"
+def test_course_kernel(name, require_recorded):
+    plan, reading = PLANS[name], HARDWARE["readings"].get(name, {})
+    require_recorded(plan.key() == reading.get("key"), "run tests/hardware/take_readings.py")
     for launch, counts in zip(range(len(plan.launches)), reading["counts"], strict=True):
         compare(plan.profile(launch), counts)
     output = plan.run(*plan.problem.random_inputs(), backend="sim")

@@ -110,7 +110,11 @@ def graded_before(write, tmp_path):
 
 @pytest.mark.skipif(os.name == "nt", reason="needs signals")
 def test_a_worker_ended_from_outside_marks_nobody(graded_before, tmp_path, monkeypatch):
-    when_a_worker_is_ready(monkeypatch, lambda worker: worker.send_signal(signal.SIGTERM))
+    def end_and_watch(worker, *others, watch=process._watch):
+        worker.send_signal(signal.SIGTERM)  # at once, since a quick one could finish first
+        return watch(worker, *others)
+
+    monkeypatch.setattr(process, "_watch", end_and_watch)
     with pytest.raises(HalolabError, match="ended from outside"):
         marks.grade(tmp_path / "class", tmp_path / "out", print)
     assert graded_before()

@@ -10,7 +10,7 @@ from itertools import pairwise
 import nbformat
 import pytest
 
-from halolab import lab, material
+from halolab import material
 from halolab.checking.exercises import EXERCISES
 from halolab.checking.questions import QUESTIONS
 from halolab.course import workspace
@@ -29,8 +29,6 @@ def faults(notebook):
         for output in cell.outputs:
             if output.output_type == "error" or output.get("name") == "stderr":
                 yield "an error or a warning is saved"
-            if lab.NO_RECORDING in output.get("text", ""):
-                yield "a recording is stale"
 
 
 @pytest.mark.parametrize("name", LESSONS)

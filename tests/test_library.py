@@ -11,6 +11,8 @@ from scipy import ndimage
 
 import halolab
 from halolab import HalolabError, conv2d, correlate, lab, material, standin
+from halolab.checking.exercises import EXERCISES
+from halolab.checking.harness import Harness
 from halolab.compiling import source
 from halolab.convolution import launch_files
 from halolab.convolution.layer import LAYERS, OTHER_LAYERS, Layer
@@ -309,6 +311,13 @@ def test_the_library_has_the_launches_of_the_lessons(family):
     for function in copy:
         same = inspect.getsource(copy[function]) == inspect.getsource(original[function])
         assert same, f"copy {function} from kernels/{name} to library_kernels/"
+
+
+def test_the_skeletons_that_exercises_are_timed_against_are_those_that_can_be():
+    kept = {path.stem for path in (material.LIBRARY_KERNELS / "exercises").glob("*.cu")}
+    for name, exercise in EXERCISES.items():
+        harness = Harness(exercise, source.from_file(f"exercises/{name}.cu"))
+        assert harness.examine().passed == (name in kept), name
 
 
 def test_the_library_has_every_kernel_that_it_can_choose():

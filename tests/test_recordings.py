@@ -132,15 +132,12 @@ def test_damaged_recordings(write, text, message):
         recording.load(write(text, "recording.json"))
 
 
-def test_the_benchmark_recording_is_not_stale():
+def test_the_docs_show_the_recorded_benchmark(require_recorded):
     results = bench.race(recorded=True)
+    require_recorded(all(timing.entry for timing in results), "run `halolab record --missing`")
     assert bench.omissions(results) == []
-    assert all(timing.entry for timing in results)
-
-
-def test_the_docs_show_the_recorded_benchmark():
     page = (recording.SHIPPED.parents[3] / "docs/benchmarks.md").read_text(encoding="utf-8")
-    assert bench.table(bench.race(recorded=True)) in page
+    assert bench.table(results) in page
 
 
 def test_without_pytorch_the_benchmark_says_what_is_missing(course):

@@ -126,6 +126,22 @@ def test_a_plan_does_not_follow_an_edit_silently(launcher):
         lab.time({"before": before})
 
 
+def test_plans_that_differ_only_in_a_number_do_not_share_a_time(launcher):
+    splits = [(0, 2), (2, 5)], [(0, 3), (3, 5)], [(0, np.int32(2)), (2, 5)]
+    first, second, third = (lab.plan(launcher(parts=parts), SMALL).key() for parts in splits)
+    assert first == third != second
+
+
+def test_an_own_launch_of_a_course_kernel_has_the_key_of_its_recorded_time():
+    def run(x, weights):
+        (h, w), out = x.shape, np.zeros_like(x)
+        kernel = halolab.load("2d/basic.cu").get_function("conv2d_basic")
+        kernel((-(-w // 32), -(-h // 8)), (32, 8), (x, weights, out, h, w, len(weights) // 2))
+        return out
+
+    assert lab.plan(run, BIG).key() == lab.plan("2d/basic.cu", BIG).key()
+
+
 def test_planning_leaves_a_loaded_module_as_it_was(write):
     module = halolab.load(write(SOURCE), backend="sim")
     kernel, (x, weights) = module.get_function("blur"), SMALL.random_inputs()

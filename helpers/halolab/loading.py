@@ -18,7 +18,7 @@ from halolab.runtime import arguments, limits, on_gpu, on_simulator, profile, sa
 from halolab.runtime import backend as backends
 from halolab.runtime import trace as traces
 from halolab.runtime.launch import Launch
-from halolab.runtime.planning import PlannedLaunch, Rehearsal, rehearsal
+from halolab.runtime.planning import PlannedLaunch, Rehearsal, numbers_among, rehearsal
 from halolab.runtime.simulated_devices import Device
 from halolab.simulator import ptx
 from halolab.simulator.memory import Memory
@@ -247,5 +247,13 @@ class Kernel:
 
         noted.preparers.append(prepare)
         noted.planned.append(
-            PlannedLaunch(module._source, module._defines, self.name, grid, block, shared_mem)
+            PlannedLaunch(
+                module._source,
+                module._defines,
+                self.name,
+                grid,
+                block,
+                shared_mem,
+                numbers_among(args),
+            )
         )

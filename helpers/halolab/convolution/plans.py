@@ -77,7 +77,10 @@ class Plan:
 
     def key(self) -> str:
         """Changes when anything that can affect the time does: code, defines, launch or shape."""
-        parts = [each.identity for each in self.launches]
+        sizes, parts = planning.numbers_among(self.problem.sizes), []
+        for each in self.launches:
+            only_sizes = each.numbers == sizes[: len(each.numbers)]  # the problem stands for those
+            parts.append(each.identity if only_sizes else (*each.identity, repr(each.numbers)))
         return hashlib.sha256(json.dumps([repr(self.problem), parts]).encode()).hexdigest()[:24]
 
     def on(self, problem: Problem) -> "Plan":
@@ -95,7 +98,7 @@ class Plan:
                 "Your function launched no kernel from halolab.load or a %%cuda cell, so there is "
                 "nothing to plan. Launches that are made with CuPy directly cannot be seen."
             )
-        if self.pinned and [p.identity for p in noted.planned] != [p.identity for p in self.pinned]:
+        if self.pinned and _essence(noted.planned) != _essence(self.pinned):
             raise HalolabError(
                 f"The code or the launch of {self.file} has changed since this plan was made. "
                 "Make the plan again. To compare two versions, give each its own file or %%cuda "
@@ -238,6 +241,10 @@ class Plan:
             self.execute(self._random_inputs("sim"), "sim", visit)
             raise HalolabError(DEPENDS_ON_DATA)
         return results
+
+
+def _essence(launches: Sequence[PlannedLaunch]) -> list[object]:
+    return [(each.identity, repr(each.numbers)) for each in launches]
 
 
 DEPENDS_ON_DATA = (

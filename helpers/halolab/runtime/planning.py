@@ -1,15 +1,19 @@
 """Note what some code would launch, without compiling or running any of it."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, TypeVar
+
+import numpy as np
 
 from halolab.compiling.source import Source
 from halolab.runtime.launch import Launch
 
 Value = TypeVar("Value")
+_STRUCT_BYTES = 256
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class PlannedLaunch:
     grid: tuple[int, ...]
     block: tuple[int, ...]
     shared_mem: int
+    numbers: list[Any]  # see `numbers_among`
 
     @property
     def file(self) -> str:
@@ -29,12 +34,24 @@ class PlannedLaunch:
 
     @property
     def identity(self) -> tuple[object, ...]:
-        """All that can affect its time, given the problem."""
+        """Its code and geometry."""
         return self.source.fingerprint(), self.function, self.grid, self.block, self.shared_mem
 
     def __str__(self) -> str:
         shared = f", shared_mem={self.shared_mem}" if self.shared_mem else ""
         return f"{self.function}: grid {self.grid}, block {self.block}{shared}"
+
+
+def numbers_among(args: object) -> list[Any]:
+    """The arguments that may steer a kernel: numbers, and structs or short tables of integers."""
+    numbers = []
+    for value in args if isinstance(args, Sequence) else ():
+        if isinstance(value, np.ndarray):
+            if value.ndim == 0 or (value.dtype.kind in "iuV" and value.nbytes <= _STRUCT_BYTES):
+                numbers.append(value.tolist())
+        elif isinstance(value, Real | np.generic | tuple | list):
+            numbers.append(value.item() if isinstance(value, np.generic) else value)
+    return numbers
 
 
 @dataclass

@@ -51,7 +51,12 @@ class Entry:
 def find_entry(compiled: Compiled, name: str, debug: bool = False) -> Entry:
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w:]*\s*(<[\w\s:,<>*+-]*>)?", name):
         raise HalolabError(f"{name!r} is not a kernel name. {_choices(compiled, str(name))}")
-    expression = structure.qualified(compiled.text, name)
+    return entry_of(compiled, name, structure.qualified(compiled.text, name), debug)
+
+
+@lru_cache(maxsize=256)
+def entry_of(compiled: Compiled, name: str, expression: str, debug: bool = False) -> Entry:
+    """`expression` is any C++ that names one kernel, and `name` is what messages call it."""
     for text in instrumenting.versions(compiled.text) if debug else [compiled.text]:
         output = compile_text(text + probe.TEXT, probe.of_kernel(expression), debug)
         if output.ptx is not None:

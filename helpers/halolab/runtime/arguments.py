@@ -10,6 +10,8 @@ import numpy as np
 from halolab.compiling.signature import Entry, Parameter
 from halolab.errors import HalolabError
 from halolab.runtime.simulated_devices import SimulatedArray
+from halolab.simulator.memory import Place
+from halolab.simulator.values import Array
 
 
 @dataclass(eq=False)
@@ -20,6 +22,8 @@ class ArrayArgument:
     value: Any  # NumPy, CuPy or simulated
     is_const: bool
     holds_structs: bool
+    place: Place | None = None  # in a whole program, where pointers are the program's own
+    unset: Array | None = None  # 0xFF for each byte that nothing has written, if there are any
 
 
 Argument = ArrayArgument | bytes

@@ -8,6 +8,7 @@ from halolab.compiling.signature import Entry
 from halolab.errors import HalolabError
 from halolab.runtime.arguments import Argument, ArrayArgument
 from halolab.simulator.events import Dim3
+from halolab.simulator.memory import Place
 from halolab.simulator.values import Array
 
 
@@ -22,10 +23,13 @@ class Launch:
     shared_mem: int
     variables: dict[str, Array]  # the module's __constant__ and __device__ bytes, by PTX name
     constant_origins: dict[str, Any] = field(default_factory=dict)  # in a plan: what filled each
+    resident: tuple[ArrayArgument, ...] = ()  # in a whole program: what its pointers can reach
+    places: dict[str, Place] = field(default_factory=dict)  # and where its variables lie
 
     @property
     def arrays(self) -> list[ArrayArgument]:
-        return list(dict.fromkeys(a for a in self.arguments if isinstance(a, ArrayArgument)))
+        passed = (a for a in self.arguments if isinstance(a, ArrayArgument))
+        return list(dict.fromkeys([*passed, *self.resident]))
 
     def require_device(self, array: ArrayArgument, current: int) -> None:
         if (home := array.value.device.id) != current:

@@ -27,7 +27,9 @@ def _host(array: ArrayArgument) -> Array:
 def _buffer(array: ArrayArgument) -> Buffer:
     data, dtype = _host(array).reshape(-1).view(np.uint8), array.value.dtype
     identity = str(location_of(array.value))
-    return Buffer(array.name, data, dtype.itemsize, array.is_const, array.holds_structs, identity)
+    buffer = Buffer(array.name, data, dtype.itemsize, array.is_const, array.holds_structs, identity)
+    buffer.place, buffer.unset = array.place, array.unset
+    return buffer
 
 
 def make_job(launch: Launch) -> simulator.Job:
@@ -45,6 +47,8 @@ def job_of_any_size(launch: Launch) -> simulator.Job:
         [buffers[a] if isinstance(a, ArrayArgument) else a for a in launch.arguments],
         launch.shared_mem,
         launch.variables,
+        [buffers[array] for array in launch.resident],
+        launch.places,
     )
 
 

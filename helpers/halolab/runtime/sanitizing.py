@@ -20,7 +20,7 @@ class Sanitized(NamedTuple):
 def run(launch: Launch) -> Sanitized:
     # An optimiser may assume that there are no faults: it deletes endless loops, folds accesses
     # past the end of local arrays and merges lines. So this runs a build without it.
-    entry = signature.find_entry(launch.compiled, launch.entry.name, debug=True)
+    entry = signature.entry_of(launch.compiled, launch.entry.name, launch.entry.expression, True)
     job = on_simulator.make_job(replace(launch, entry=entry))
     sanitizer = Sanitizer(job)
     outcome = sanitizer.run()

@@ -36,7 +36,8 @@ def sort_out(
             details = _outside(frame, kind, width, region, address)
         block, thread = batch.who(batch.thread_ids[first])
         location = frame.locate(instruction)
-        context.fault(Fault(fault_kind, location, block, thread, *details, batch.count(culprits)))
+        fault = Fault(fault_kind, location, block, thread, *details, batch.count(culprits))
+        context.fault(fault._replace(address=address))
 
     while remaining.any():
         region = context.memory.region_at(int(addresses[batch.first_of(remaining)]))

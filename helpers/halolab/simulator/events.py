@@ -94,6 +94,7 @@ class Fault(NamedTuple):
     element: int | None = None
     instances: int = 1
     other: Location | None = None
+    address: int | None = None  # of an access that missed
 
     def __str__(self) -> str:
         who = f"thread {self.thread} of block {self.block}"

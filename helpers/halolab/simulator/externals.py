@@ -8,9 +8,8 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from halolab.errors import HalolabError
 from halolab.simulator.events import Part
-from halolab.simulator.frame import Frame, Pieces
+from halolab.simulator.frame import Frame, KernelAbortError, Pieces
 from halolab.simulator.ptx import Location
 from halolab.simulator.tags import tag_whole
 from halolab.simulator.values import spread
@@ -99,9 +98,8 @@ def _assert_failed(frame: Frame, arguments: list[Pieces], location: Location) ->
     batch = frame.context.batch
     block, thread = batch.who(batch.thread_ids[batch.first_of(frame.mask)])
     condition = _string(frame.context.memory.read, _uniform(frame, arguments[0]))
-    raise HalolabError(
-        f"{location}: assert({condition}) failed in thread {thread} of block {block}."
-    )
+    message = f"assert({condition}) failed in thread {thread} of block {block}."
+    raise KernelAbortError(message, location, by_assert=True)
 
 
 def _mathematics(name: str, frame: Frame, arguments: list[Pieces], location: Location) -> Pieces:

@@ -23,6 +23,14 @@ class KernelFaultError(HalolabError):
         self.fault = fault
 
 
+class KernelAbortError(HalolabError):
+    """A simulated kernel stopped itself, with a trap or an assert that failed."""
+
+    def __init__(self, message: str, location: Location, by_assert: bool) -> None:
+        super().__init__(f"{location}: {message}")
+        self.location, self.by_assert = location, by_assert
+
+
 def _read_bytes(pieces: dict[int, Array], offset: int, size: int) -> Array:
     whole = pieces.get(offset)
     if whole is not None and whole.itemsize == size:

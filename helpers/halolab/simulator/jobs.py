@@ -14,7 +14,7 @@ from halolab.simulator.events import Batch, Dim3, Observer
 from halolab.simulator.externals import MAX_PRINTED
 from halolab.simulator.frame import Context
 from halolab.simulator.machine import Machine
-from halolab.simulator.memory import Buffer, Memory, Region
+from halolab.simulator.memory import Buffer, Memory, Place, Region
 from halolab.simulator.ptx import Function, Program
 from halolab.simulator.tags import Follower
 from halolab.simulator.values import Array
@@ -40,6 +40,8 @@ class Job:
     arguments: Sequence[Buffer | bytes]
     dynamic_shared: int = 0
     variables: dict[str, Array] = field(default_factory=dict)  # bytes, by PTX name
+    resident: Sequence[Buffer] = ()  # arrays with a Place, to which any pointer may lead
+    places: dict[str, Place] = field(default_factory=dict)  # of __device__ variables, by PTX name
 
 
 @dataclass
@@ -105,7 +107,7 @@ class _Batches:
 
     def run(self) -> Outcome:
         job = self.job
-        arrays = {a for a in job.arguments if isinstance(a, Buffer)}
+        arrays = {a for a in (*job.arguments, *job.resident) if isinstance(a, Buffer)}
         lasting = sum(v.size for v in job.program.variables.values() if v.space == "global")
         check_size(job.grid, job.block, lasting + sum(array.data.size for array in arrays))
         memory, buffers = self._lay_out_memory()
@@ -177,8 +179,8 @@ class _Batches:
         # first, so that each has the same address in every launch.
         lasting = [v for v in job.program.variables.values() if v.space in ("global", "const")]
         for variable in sorted(lasting, key=lambda v: (v.name.startswith(("$", "__")), v.name)):
-            memory.declare(variable, 0)
-        buffers: dict[Buffer, Region] = {}
+            memory.declare(variable, 0, job.places.get(variable.name))
+        buffers = {buffer: memory.add_buffer(buffer) for buffer in job.resident}
         for parameter, argument in zip(job.kernel.parameters, job.arguments, strict=True):
             if isinstance(argument, Buffer):
                 if argument not in buffers:

@@ -4,9 +4,11 @@ An address therefore names the array it was derived from even when it is far out
 is how a fault can be put down to one shared array among several.
 """
 
+import bisect
 import re
 import zlib
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +22,13 @@ _FAR_WINDOWS = 1 << 22
 POISON = 0xFF  # fresh shared and local memory reads as NaN, so that using it shows
 
 
+class Place(NamedTuple):
+    """An address that the caller has chosen for an array."""
+
+    address: int
+    span: range  # the array with its margins; no two spans overlap
+
+
 @dataclass(eq=False)
 class Buffer:
     """An array in global memory that is passed to a kernel."""
@@ -30,6 +39,8 @@ class Buffer:
     is_const: bool = False
     holds_structs: bool = False
     identity: str = ""  # equal for the same array in every launch, so that its address is too
+    place: Place | None = None  # instead of the address that its identity gives
+    unset: Array | None = None  # 0xFF for each byte that nothing has written, if there are any
 
 
 @dataclass(eq=False)
@@ -47,6 +58,8 @@ class Region:
     rows: Array | None = None  # the row of each thread in the running batch
     written: bool = False
     is_dynamic: bool = False
+    span: range | None = None  # of an array that has a Place
+    unset: Array | None = None  # as in Buffer
 
     @property
     def pitch(self) -> int:
@@ -59,7 +72,9 @@ class Region:
     def surrounds(self, addresses: Array) -> Array:
         """Which addresses lie in this array or in the margin around it."""
         near: Array
-        if self.base >> _FAR_BITS:
+        if self.span:
+            near = (addresses >= self.span.start) & (addresses < self.span.stop)
+        elif self.base >> _FAR_BITS:
             near = addresses >> _FAR_BITS == self.base >> _FAR_BITS
         else:  # an index that wrapped round in 32 bits may be added in 64
             window = (addresses & 0xFFFFFFFF) >> _NEAR_BITS
@@ -104,6 +119,10 @@ class Region:
         self.written = True
 
 
+def _start(region: Region) -> int:
+    return region.span.start if region.span else region.base
+
+
 class Memory:
     """The regions of one launch."""
 
@@ -112,6 +131,7 @@ class Memory:
         self.symbols: dict[str, Region] = {}
         self.shared_bytes = 0
         self._windows: dict[int, Region] = {}
+        self._placed: list[Region] = []  # in order of address
         self._near_windows = 0
         self._recursive: dict[tuple[str, int], Region] = {}
 
@@ -119,7 +139,16 @@ class Memory:
         region = Region(buffer.name, "global", buffer.data.size, data=buffer.data)
         region.item_size, region.is_const = buffer.item_size, buffer.is_const
         region.holds_structs = buffer.holds_structs
+        region.unset = buffer.unset
+        if buffer.place:
+            return self._add_placed(region, buffer.place)
         return self._add_far(region, buffer.identity or buffer.name)
+
+    def _add_placed(self, region: Region, place: Place) -> Region:
+        region.base, region.span = place
+        bisect.insort(self._placed, region, key=_start)
+        self.regions.append(region)
+        return region
 
     def _add_far(self, region: Region, identity: str) -> Region:
         """Place an array by its identity, so that pointers to it last from launch to launch."""
@@ -148,7 +177,7 @@ class Memory:
         self.regions.append(region)
         return region
 
-    def declare(self, variable: Variable, dynamic_bytes: int) -> Region:
+    def declare(self, variable: Variable, dynamic_bytes: int, place: Place | None = None) -> Region:
         """Give a PTX variable storage. All `extern __shared__` arrays are the same memory."""
         is_dynamic = variable.space == "shared" and variable.size == 0
         region = next((r for r in self.regions if is_dynamic and r.is_dynamic), None)
@@ -156,7 +185,9 @@ class Memory:
             name = "local" if variable.space == "local" else source_name(variable.name)
             size = dynamic_bytes if is_dynamic else variable.size
             region = Region(variable.label or name, variable.space, size, is_dynamic=is_dynamic)
-            if variable.space == "global":
+            if place:
+                self._add_placed(region, place)
+            elif variable.space == "global":
                 self._add_far(region, variable.name)
             else:
                 self._add_near(region, variable.align)
@@ -202,6 +233,10 @@ class Memory:
                 region.data = np.full(region.rows.size * region.pitch, POISON, np.uint8)
 
     def region_at(self, address: int) -> Region | None:
+        if self._placed:
+            nearest = self._placed[bisect.bisect(self._placed, address, key=_start) - 1]
+            if nearest.span and address in nearest.span:
+                return nearest
         bits = _FAR_BITS if address >> _FAR_BITS else _NEAR_BITS
         if bits == _NEAR_BITS:
             address &= 0xFFFFFFFF

@@ -8,11 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from halolab.errors import HalolabError
 from halolab.simulator import accesses, arithmetic, carries, dataflow, floats, integers, warps
 from halolab.simulator.arithmetic import Rule, by_type, plain
 from halolab.simulator.conversions import comparison, conversion
-from halolab.simulator.frame import Frame, Step
+from halolab.simulator.frame import Frame, KernelAbortError, Step
 from halolab.simulator.operands import Operands
 from halolab.simulator.ptx import Instruction
 from halolab.simulator.values import UnsupportedError
@@ -78,7 +77,8 @@ def _nothing(instruction: Instruction, operands: Operands) -> Step:
 
 def _trap(instruction: Instruction, operands: Operands) -> Step:
     def step(frame: Frame) -> None:
-        raise HalolabError(f"{frame.locate(instruction)}: the kernel stopped with a trap.")
+        location = frame.locate(instruction)
+        raise KernelAbortError("the kernel stopped with a trap.", location, by_assert=False)
 
     return step
 

@@ -63,8 +63,14 @@ class Sanitizer(Observer):
         with suppress(KernelFaultError):
             jobs.run(optimised, [_Misaligned(self)])
 
+    def faults(self) -> list[Fault]:
+        return list(self._faults.values())
+
     def findings(self) -> list[Finding]:
         return [_finding(fault) for fault in self._faults.values()]
+
+    def still_unset(self) -> dict[int, Array]:
+        return self._unset.still_unset()
 
     def written(self, name: str) -> Array | None:
         """Which elements of an array argument were stored to; None if none were."""

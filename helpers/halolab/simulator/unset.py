@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from halolab.simulator.barriers import BarrierChecker
-from halolab.simulator.events import Batch, Fault, Part
+from halolab.simulator.events import Access, Batch, Fault, Part
 from halolab.simulator.memory import POISON, Region
 from halolab.simulator.ptx import Location
 from halolab.simulator.tags import Follower, Tag, tag_whole
@@ -14,8 +14,10 @@ from halolab.simulator.values import UNSIGNED, Array, spread
 
 # An origin packs the read that found nothing there: its site, its thread and the byte offset.
 # Earlier sites get higher numbers, because a value that has two origins keeps the higher.
-_FIELD_BITS = 20
+_FIELD_BITS = 16
 _FIELD = (1 << _FIELD_BITS) - 1
+_OFFSET_BITS = 30
+_OFFSET = (1 << _OFFSET_BITS) - 1
 _WORD = 4  # memory keeps one origin for this many bytes
 
 
@@ -50,6 +52,32 @@ class UnsetValues(Follower):
         self.wild: set[Location] = set()  # lines at which an address was unset
         self._sites: dict[_Site, int] = {}
         self._variables: dict[Region, dict[int, _Variable]] = {}
+        self._global_bits: dict[Region, Region] = {}  # these last from batch to batch
+
+    def _unset_in(self, region: Region) -> Region | None:
+        """Which bits of a global array are unset; None if its owner says that none are."""
+        if region.unset is not None and region not in self._global_bits:
+            self._global_bits[region] = region.twin(region.unset.copy())
+        return self._global_bits.get(region)
+
+    def still_unset(self) -> dict[int, Array]:
+        """Buffer.unset as it is now, by address, for the global arrays that were touched."""
+        return {region.base: bits.data for region, bits in self._global_bits.items()}
+
+    def on_access(self, access: Access) -> None:
+        for part in access.parts if access.kind == "atomic" else ():
+            if bits := self._unset_in(part.region):
+                found = part.mask & (bits.load(part.offsets, access.width, 1)[0] != 0)
+                if found.any() and "exch" not in access.instruction.modifiers:
+                    self._updated_unset(access, part, spread(found, self.batch.shape))
+                bits.store(part.offsets, part.mask, [np.zeros((1, 1), UNSIGNED[access.width])])
+
+    def _updated_unset(self, access: Access, part: Part, threads: Array) -> None:
+        row, column = self.batch.first_of(threads)
+        offset = int(spread(part.offsets, threads.shape)[row, column])
+        site = _Site(access.location, part.region, access.width)
+        fault = self._describe(site, row * self.batch.threads + column, offset)
+        self.report(fault._replace(cause="An atomic update starts from the value that is there."))
 
     def on_batch(self, batch: Batch) -> None:
         self.batch = batch
@@ -63,7 +91,7 @@ class UnsetValues(Follower):
     def _origin(self, site: _Site, offsets: Array | int) -> Array:
         number = _FIELD - self._sites.setdefault(site, len(self._sites))
         threads = self.batch.thread_ids - self.batch.thread_ids[0, 0]
-        origin: Array = (number << _FIELD_BITS | threads) << _FIELD_BITS | offsets & _FIELD
+        origin: Array = (number << _FIELD_BITS | threads) << _OFFSET_BITS | offsets & _OFFSET
         return origin
 
     def blank_register(self, location: Location, size: int) -> Tag | None:
@@ -83,14 +111,14 @@ class UnsetValues(Follower):
     def loaded(self, location: Location, part: Part, unit: int, count: int) -> list[Tag | None]:
         region, offsets, mask = part
         tags: list[Tag | None] = [None] * count
-        if region.space not in ("shared", "local"):
+        notes = self._notes_on(region) if region.space in ("shared", "local") else None
+        if not (unset := notes.bits if notes else self._unset_in(region)):
             return tags
-        notes = self._notes_on(region)
-        for i, bits in enumerate(notes.bits.load(offsets, unit, count)):
+        for i, bits in enumerate(unset.load(offsets, unit, count)):
             if not bits.any() or not (bits := np.where(mask, bits, 0)).any():
                 continue
             origin = self._origin(_Site(location, region, unit), offsets + i * unit)
-            if notes.origins is not None:
+            if notes and notes.origins is not None:
                 earlier = notes.origins[region.cells(offsets + i * unit, _WORD)]
                 origin = np.where(earlier, earlier, origin)
             tags[i] = Tag(bits, np.where(bits, origin, 0))
@@ -101,6 +129,8 @@ class UnsetValues(Follower):
         if region.space == "global":
             if any(tags):
                 self._reached_output(location, part, tags)
+            if bits := self._unset_in(region):
+                bits.store(offsets, mask, [np.zeros((1, 1), UNSIGNED[unit])] * len(tags))
             return
         if region.space not in ("shared", "local"):
             return
@@ -128,14 +158,14 @@ class UnsetValues(Follower):
         if len(origins) and purpose == "an address":
             self.wild.add(location)
         sites = list(self._sites)
-        numbers = origins >> 2 * _FIELD_BITS
+        numbers = origins >> _FIELD_BITS + _OFFSET_BITS
         for number in np.unique(numbers)[::-1]:
             same = origins[numbers == number]
-            thread, offset = int(same[0]) >> _FIELD_BITS & _FIELD, int(same[0]) & _FIELD
+            thread, offset = int(same[0]) >> _OFFSET_BITS & _FIELD, int(same[0]) & _OFFSET
             site = sites[_FIELD - number]
             fault = self._describe(site, thread, offset)
             reach = f"That value reaches {purpose} on {_line(location, fault.location)}."
-            self.report(fault._replace(cause=f"{reach} {fault.cause}", instances=len(same)))
+            self.report(fault._replace(cause=f"{reach} {fault.cause}".strip(), instances=len(same)))
 
     def _describe(self, site: _Site, thread: int, offset: int) -> Fault:
         """`thread` is counted from the start of the batch."""
@@ -144,6 +174,10 @@ class UnsetValues(Follower):
         fault = Fault("uninitialized-local", site.location, *who, "", "Give it a starting value.")
         if region is None:
             return fault._replace(what="reads a variable that has not been given a value")
+        if region.space == "global":
+            index = offset // region.element_size(site.unit)
+            what = f"reads {region.name}[{index}], which nothing has written"
+            return Fault("uninitialized-global", site.location, *who, what, "", region.name, index)
         if region.space == "shared":
             index = offset // region.element_size(site.unit)
             what = f"reads {region.name}[{index}], which no thread has written"

@@ -58,7 +58,7 @@ def test_ordinary_ways_of_saving_give_the_same_result(write, backend, way):
         ("__global__ void k(int* x) {\n  *x = 3²;\n}", r"line 2: the character '²' \(U\+00B2"),
         ("__global__ void k(int* x) {\n\n  *x → 3;\n}", "line 3.*RIGHTWARDS ARROW"),
         ("__global__ void k(int* x) {\n  *x = y;\n}", r"(?s)kernel.cu, line 2: .*\*x = y;"),
-        ('\n#include "gone.h"\n__global__ void k() {}', "line 2: .*cannot find the header gone.h"),
+        ('__global__ void k() {\n#include "gone.h"\n}', "line 2: .*cannot find the header gone.h"),
         (
             "int twice(int a) { return 2 * a; }\n__global__ void k(int* x) { *x = twice(1); }",
             "(?s)line 2.*twice.*__device__",

@@ -8,22 +8,18 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from halolab.compiling import compiler, signature
+from halolab.compiling import compiler, includes, layouts, signature
 from halolab.compiling import source as sources
 from halolab.errors import HalolabError
 from halolab.estimating import Estimate, Occupancy, estimate_launch, occupancy_of
-from halolab.runtime import arguments, limits, on_gpu, on_simulator, profile, sanitizing
+from halolab.runtime import arguments, limits, on_gpu, on_simulator, profile, sanitizing, variables
 from halolab.runtime import backend as backends
 from halolab.runtime import trace as traces
 from halolab.runtime.launch import Launch
 from halolab.runtime.planning import PlannedLaunch, Rehearsal, numbers_among, rehearsal
 from halolab.runtime.simulated_devices import Device
-from halolab.simulator import ptx
-from halolab.simulator.memory import Memory
 from halolab.simulator.sanitizer import Finding
-from halolab.simulator.values import Array, is_literal
+from halolab.simulator.values import Array
 
 Size = int | Sequence[int]
 
@@ -32,14 +28,18 @@ interceptor: ContextVar[Callable[[Launch], None] | None] = ContextVar("intercept
 
 
 def load(
-    path: str | os.PathLike[str], defines: sources.Defines | None = None, backend: str | None = None
+    path: str | os.PathLike[str],
+    defines: sources.Defines | None = None,
+    backend: str | None = None,
+    include: includes.Folders | None = None,
 ) -> "Module":
     """Compile a .cu file: any path, or one under the course's kernels/ folder.
 
     `defines` become macros and take the place of the file's own. `backend` is "gpu" or "sim"; the
-    default is the HALOLAB_BACKEND variable, else the GPU if one is usable.
+    default is the HALOLAB_BACKEND variable, else the GPU if one is usable. `include` lists folders
+    to look for headers in, like nvcc's -I.
     """
-    return Module(sources.from_file(path, defines), backend, defines)
+    return Module(sources.from_file(path, defines, include=include), backend, defines)
 
 
 def dispatch(launch: Launch) -> None:
@@ -69,7 +69,7 @@ class Module:
     ) -> None:
         self.backend = backends.choose(backend)
         self._source, self._defines = source, dict(defines or {})
-        self._by_device: dict[int, dict[str, Array]] = {}
+        self._by_device: dict[int, variables.Variables] = {}
         if not rehearsal.get():
             _ = self._compiled
 
@@ -79,24 +79,18 @@ class Module:
         limits.check_variables(compiled.program, self._source.name)
         return compiled
 
-    @cached_property
-    def _initial(self) -> dict[str, Array]:
-        return {
-            name: Memory().initial_bytes(variable)
-            for name, variable in self._compiled.program.variables.items()
-            if variable.space in ("const", "global")
-            and not name.startswith(("$", "__", "_ZZ"))  # the compiler's own
-            and all(is_literal(value) and "(" not in value for value in variable.initial)
-        }
-
     def __repr__(self) -> str:
         return f"<module {self._compiled.source.name}: {', '.join(self.kernel_names)}>"
 
     @property
-    def _variables(self) -> dict[str, Array]:
+    def _variables(self) -> variables.Variables:
         """As in CUDA, each device has its own copy."""
         device = on_gpu.current_device() if self.backend == "gpu" else Device().id
-        return self._by_device.setdefault(device, dict(self._initial))
+        if device not in self._by_device:
+            initial = layouts.lasting_variables(self._compiled.program)
+            self._by_device[device] = variables.Variables(initial)
+        self._by_device[device].take_in_writes()
+        return self._by_device[device]
 
     @property
     def kernel_names(self) -> list[str]:
@@ -117,38 +111,34 @@ class Module:
         symbol, data = self._as_constant(name, values)
         self._variables[symbol] = data
 
+    def read(self, name: str) -> Any:
+        """A copy of a __device__ or __constant__ variable, like cudaMemcpyFromSymbol.
+
+        It has the variable's type and shape. A struct comes as its bytes.
+        """
+        _refuse_in_a_plan("module.read", "Read the variable outside the launch function.")
+        variable = self._variable(name)
+        return variables.as_values(variable, self._variables.get(variable.symbol, variable.initial))
+
+    def get_global(self, name: str) -> Any:
+        """A pointer to a variable, as in CuPy: make an array of it with ndarray(shape, dtype, it)."""
+        _refuse_in_a_plan("module.get_global", "Fill the variable with module.set_constant.")
+        return self._variables.pointer_to(self._variable(name), self.backend)
+
+    def _variable(self, name: str) -> layouts.DeviceVariable:
+        if isinstance(name, str) and (found := layouts.find_variable(self._compiled, name)):
+            return found
+        raise layouts.no_such_variable(self._compiled, name)
+
     def _as_constant(self, name: str, values: Any) -> tuple[str, Array]:
         """A variable's name in PTX, and the bytes that these values give it."""
-        symbols = {ptx.source_name(symbol): symbol for symbol in self._initial}
-        if not isinstance(name, str) or name not in symbols:
-            have = f"It has: {', '.join(symbols)}." if symbols else "It declares none."
-            raise HalolabError(
-                f"{self._compiled.source.name} has no __constant__ variable {name!r}. {have}"
-            )
-        data = _as_type(name, values, signature.variable_type(self._compiled, name))
-        room = self._initial[symbols[name]].size
-        if data.nbytes > room:
-            raise HalolabError(
-                f"{name} holds {room // data.itemsize:,} values ({room:,} bytes) and was given "
-                f"{data.size:,}. Pass fewer, or declare it larger, up to 64 KB in all."
-            )
-        return symbols[name], np.frombuffer(data.tobytes().ljust(room, b"\0"), np.uint8)
+        variable = self._variable(name)
+        return variable.symbol, variables.as_bytes(name, variable, values)
 
 
-def _as_type(name: str, values: Any, dtype: np.dtype[Any] | None) -> Array:
-    try:
-        data = arguments.to_numpy(values)
-    except ValueError:  # rows of unequal length
-        data = np.array(None)
-    if data.dtype.kind not in "biufV" or (dtype is not None and data.dtype.kind == "V"):
-        raise HalolabError(f"The values for {name} must be numbers, in an array or a list.")
-    with np.errstate(all="ignore"):
-        converted = data if dtype is None else data.astype(dtype)
-    if dtype is not None and dtype.kind != "f" and not np.array_equal(converted, data):
-        raise HalolabError(
-            f"{name} holds {dtype}, which would change these values. Round them first."
-        )
-    return converted
+def _refuse_in_a_plan(what: str, remedy: str) -> None:
+    if rehearsal.get():
+        raise HalolabError(f"A plan only notes launches, so it cannot follow {what}. {remedy}")
 
 
 class Kernel:
@@ -222,7 +212,7 @@ class Kernel:
             self._module._compiled,
             self._entry,
             *limits.geometry(grid, block, self._entry.function.max_threads),
-            arguments.check(self._entry, args),
+            arguments.check(self._module._compiled, self._entry, args),
             limits.shared_memory(shared_mem, self._entry.static_shared),
             self._module._variables,
         )

@@ -15,7 +15,7 @@ from halolab.loading import Kernel, Module
 from halolab.runtime.arguments import to_numpy
 from halolab.runtime.simulated_devices import DEVICE_COUNT, Device, SimulatedArray
 
-float32, float64, int32 = np.float32, np.float64, np.int32
+float16, float32, float64, int32 = np.float16, np.float32, np.float64, np.int32
 ndarray, asnumpy = SimulatedArray, to_numpy
 
 
@@ -56,6 +56,9 @@ class RawModule:
 
     def get_function(self, name: str) -> Kernel:
         return self._module.get_function(name)
+
+    def get_global(self, name: str) -> Any:
+        return self._module.get_global(name)
 
 
 class Stream:

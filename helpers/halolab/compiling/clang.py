@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from halolab import installation
+from halolab.compiling import supplied
 from halolab.compiling.nvrtc import LANGUAGE, Output, Resources
 from halolab.errors import HalolabError
 
@@ -16,6 +17,7 @@ _OPTIONS = (
     *("-x", "cuda", "--cuda-device-only", "--cuda-gpu-arch=sm_75", "--cuda-feature=+ptx78"),
     *("-nocudainc", "-nocudalib", "-nostdinc", "-S", "-gline-tables-only", "-w", LANGUAGE),
     *("-fgpu-flush-denormals-to-zero", "-fno-strict-aliasing", "-Wno-c++11-narrowing"),
+    "-ferror-limit=0",
 )
 # Plain -O0 keeps every variable in memory. This skips the optimiser but still assigns registers.
 _UNOPTIMISED = (
@@ -41,10 +43,13 @@ def describe() -> str:
 def compile_text(text: str, expressions: tuple[str, ...], debug: bool) -> Output:
     # A pointer to each kernel makes clang instantiate it, and shows its mangled name in the PTX.
     pointers = (
-        f"__device__ void* __hl_name_{i} = (void*)&{e};\n" for i, e in enumerate(expressions)
+        f"__device__ void* __hl_name_{i} = (void*)&{e.removeprefix('&')};\n"
+        for i, e in enumerate(expressions)
     )
     with tempfile.TemporaryDirectory() as folder:
-        whole = _PRELUDE.read_text(encoding="utf-8") + text + "\n" + "".join(pointers)
+        whole = (
+            _PRELUDE.read_text(encoding="utf-8") + supplied.expand(text) + "\n" + "".join(pointers)
+        )
         Path(folder, "halolab.cu").write_text(whole, encoding="utf-8")
         command = [
             *_command(),

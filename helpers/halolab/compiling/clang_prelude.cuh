@@ -6,6 +6,8 @@
 #define __shared__ __attribute__((shared))
 #define __constant__ __attribute__((constant))
 #define __forceinline__ __inline__ __attribute__((always_inline))
+#define __managed__ __device__
+#define __grid_constant__
 #define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
 #define __align__(n) __attribute__((aligned(n)))
 #define __CUDACC__
@@ -23,17 +25,24 @@ typedef decltype((char*)0 - (char*)0) ptrdiff_t;
 HL_VECTORS(char, signed char) HL_VECTORS(uchar, unsigned char)
 HL_VECTORS(short, short) HL_VECTORS(ushort, unsigned short)
 HL_VECTORS(int, int) HL_VECTORS(uint, unsigned)
+HL_VECTORS(long, long) HL_VECTORS(ulong, unsigned long)
+HL_VECTORS(longlong, long long) HL_VECTORS(ulonglong, unsigned long long)
 HL_VECTORS(float, float) HL_VECTORS(double, double)
 struct dim3 {
   unsigned x, y, z;
   __host__ __device__ constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+  __host__ __device__ constexpr dim3(uint3 v) : x(v.x), y(v.y), z(v.z) {}
 };
 
 #define HL_AXIS(name, axis)                                                          \
   static HL unsigned get_##axis() { return __nvvm_read_ptx_sreg_##name##_##axis(); } \
   __declspec(property(get = get_##axis)) unsigned axis;
 #define HL_BUILTIN(variable, name)                                               \
-  struct hl_##name { HL_AXIS(name, x) HL_AXIS(name, y) HL_AXIS(name, z) };       \
+  struct hl_##name {                                                             \
+    HL_AXIS(name, x) HL_AXIS(name, y) HL_AXIS(name, z)                           \
+    HL operator dim3() const { return {x, y, z}; }                               \
+    HL operator uint3() const { return {x, y, z}; }                              \
+  };                                                                             \
   extern const __device__ __attribute__((weak)) hl_##name variable;
 HL_BUILTIN(threadIdx, tid) HL_BUILTIN(blockIdx, ctaid)
 HL_BUILTIN(blockDim, ntid) HL_BUILTIN(gridDim, nctaid)
@@ -45,6 +54,8 @@ __device__ void* malloc(size_t);
 __device__ void __assertfail(const char*, const char*, unsigned, const char*, size_t);
 }
 #define assert(test) ((test) ? (void)0 : __assertfail(#test, "", __LINE__, "", 1))
+HL void* memcpy(void* to, const void* from, size_t n) { return __builtin_memcpy(to, from, n); }
+HL void* memset(void* to, int byte, size_t n) { return __builtin_memset(to, byte, n); }
 #define clock() __nvvm_read_ptx_sreg_clock()
 HL void __threadfence() { __nvvm_membar_gl(); }
 HL void __threadfence_block() { __nvvm_membar_cta(); }
@@ -74,12 +85,15 @@ template <class T> HL T __ldg(const T* address) { return *address; }
 HL_ATOMICS(int) HL_ATOMICS(unsigned) HL_ATOMICS(unsigned long long)
 HL float atomicAdd(float* at, float value) { return __nvvm_atom_add_gen_f(at, value); }
 HL double atomicAdd(double* at, double value) { return __nvvm_atom_add_gen_d(at, value); }
+HL float atomicExch(float* at, float value) {
+  return __builtin_bit_cast(float, atomicExch((int*)at, __builtin_bit_cast(int, value)));
+}
 HL unsigned atomicInc(unsigned* at, unsigned limit) { return __nvvm_atom_inc_gen_ui(at, limit); }
 HL unsigned atomicDec(unsigned* at, unsigned limit) { return __nvvm_atom_dec_gen_ui(at, limit); }
 
 // Warp functions
-#define HL_SHUFFLE(name, mode, edge)                                                        \
-  template <class T> HL T name(unsigned lanes, T value, int by, int width = 32) {           \
+#define HL_SHUFFLE(name, mode, edge, By)                                                    \
+  template <class T> HL T name(unsigned lanes, T value, By by, int width = 32) {            \
     int words[(sizeof(T) + 3) / 4] = {};                                                    \
     __builtin_memcpy(words, &value, sizeof(T));                                             \
     for (int& word : words)                                                                 \
@@ -87,11 +101,12 @@ HL unsigned atomicDec(unsigned* at, unsigned limit) { return __nvvm_atom_dec_gen
     __builtin_memcpy(&value, words, sizeof(T));                                             \
     return value;                                                                           \
   }
-HL_SHUFFLE(__shfl_sync, idx, 31) HL_SHUFFLE(__shfl_up_sync, up, 0)
-HL_SHUFFLE(__shfl_down_sync, down, 31) HL_SHUFFLE(__shfl_xor_sync, bfly, 31)
+HL_SHUFFLE(__shfl_sync, idx, 31, int) HL_SHUFFLE(__shfl_up_sync, up, 0, unsigned)
+HL_SHUFFLE(__shfl_down_sync, down, 31, unsigned) HL_SHUFFLE(__shfl_xor_sync, bfly, 31, int)
 HL unsigned __ballot_sync(unsigned lanes, int vote) { return __nvvm_vote_ballot_sync(lanes, vote); }
 HL int __any_sync(unsigned lanes, int vote) { return __nvvm_vote_any_sync(lanes, vote); }
 HL int __all_sync(unsigned lanes, int vote) { return __nvvm_vote_all_sync(lanes, vote); }
+HL unsigned __match_any_sync(unsigned lanes, unsigned value) { return __nvvm_match_any_sync_i32(lanes, value); }
 HL unsigned __activemask() { return __nvvm_activemask(); }
 
 // Integers and bits
@@ -106,6 +121,7 @@ HL_EXTREMES(double, float, double, ) HL_EXTREMES(double, double, float, )
 HL float abs(float a) { return __builtin_fabsf(a); }
 HL double abs(double a) { return __builtin_fabs(a); }
 HL int __popc(unsigned a) { return __builtin_popcount(a); }
+HL int __popcll(unsigned long long a) { return __builtin_popcountll(a); }
 HL int __clz(int a) { return a ? __builtin_clz(a) : 32; }
 HL int __ffs(int a) { return __builtin_ffs(a); }
 HL unsigned __brev(unsigned a) { return __builtin_bitreverse32(a); }
@@ -160,6 +176,13 @@ HL float __logf(float a) { return logf(a); }
 HL float __sinf(float a) { return sinf(a); }
 HL float __cosf(float a) { return cosf(a); }
 HL float __powf(float a, float b) { return powf(a, b); }
+HL float __tanf(float a) { return tanf(a); }
+HL float __log2f(float a) { return log2f(a); }
+HL float __frsqrt_rn(float a) { return rsqrtf(a); }
+HL float __fsqrt_rn(float a) { return sqrtf(a); }
+HL float __frcp_rn(float a) { return 1 / a; }
+HL float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
+HL void sincosf(float a, float* s, float* c) { *s = sinf(a), *c = cosf(a); }
 HL float __fdividef(float a, float b) { return a / b; }
 HL float __saturatef(float a) { return fminf(fmaxf(a, 0), 1); }
 HL float __fadd_rz(float a, float b) { return __nvvm_add_rz_f(a, b); }

@@ -55,6 +55,18 @@ def rows(text: str) -> Iterator[Row]:
         line, offset = line + 1, offset + len(row) + 1
 
 
+def stretches(text: str) -> Iterator[tuple[int, range]]:
+    """The gathered text in runs, each with the file that it came from."""
+    markers = list(re.finditer(rf'^#line \d+ "{ALIAS}(\d+)"', text, re.M))
+    ends = [*(marker.start() for marker in markers[1:]), len(text)]
+    for marker, end in zip(markers, ends, strict=True):
+        yield int(marker[1]), range(marker.end(), end)
+
+
+def quoted_names(errors: list[Diagnostic]) -> set[str]:
+    return {name for error in errors for name in re.findall(r"[\"'](\w+)[\"']", error.message)}
+
+
 def position(text: str, error: Diagnostic) -> range:
     """Where a error's line lies in the gathered text."""
     return _spans(text).get(error.place, range(0))

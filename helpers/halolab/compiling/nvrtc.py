@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from halolab import installation
+from halolab.compiling import supplied
 from halolab.errors import HalolabError
 
 LANGUAGE = "--std=c++17"
@@ -90,8 +91,8 @@ def assemble(text: str, expression: str, architecture: str) -> Assembled | None:
 
 
 def _compile(text: str, expressions: tuple[str, ...], *options: str) -> Output:
-    nvrtc = _library()
-    _, program = nvrtc.nvrtcCreateProgram(text.encode(), b"halolab.cu", 0, [], [])
+    nvrtc, options = _library(), (*options, *supplied.nvrtc_options(text))
+    _, program = nvrtc.nvrtcCreateProgram(supplied.expand(text).encode(), b"halolab.cu", 0, [], [])
 
     def fetch_bytes(size: Any, get: Any) -> bytes:
         if buffer := bytearray(size(program)[1]):

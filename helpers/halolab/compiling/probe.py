@@ -22,7 +22,7 @@ _VECTORS = {
     "u": ("uchar", "ushort", "uint"),
     "f": ("float", "double"),
 }
-POINTER, CONST = 1 << 10, 1 << 11
+POINTER, CONST, BFLOAT16 = 1 << 10, 1 << 11, 1 << 12
 
 
 def _probe() -> str:
@@ -45,6 +45,14 @@ def _probe() -> str:
             for n in (2, 3, 4)
             if (t, n) != ("double", 4)
         ),
+        "#ifdef HL_HAS_f16",
+        *(rule("", t, number("f", "short")) for t in ("__half", "__half2")),
+        "#endif\n#ifdef HL_HAS_bf16",  # NumPy has no such type, so its arrays hold the bits
+        *(
+            rule("", t, f"{number('u', 'short')} + {BFLOAT16}")
+            for t in ("__nv_bfloat16", "__nv_bfloat162")
+        ),
+        "#endif",
         rule(any_type, "hl_t*", f"{inner} & {POINTER} ? {POINTER} : {inner} | {POINTER}"),
         rule(any_type, "const hl_t", f"{inner} | {CONST}"),
         rule(any_type, "volatile hl_t", inner),
@@ -56,6 +64,10 @@ def _probe() -> str:
         f"{{ typedef hl_codes<{inner}...> hl_is; }};",
         "template <class hl_t> struct hl_item { typedef hl_t hl_is; };",
         "template <class hl_t, int hl_n> struct hl_item<hl_t[hl_n]> : hl_item<hl_t> {};",
+        "template <class hl_t, int... hl_n> struct hl_shape "
+        f"{{ typedef hl_codes<{inner}, hl_n...> hl_is; }};",
+        "template <class hl_t, int hl_m, int... hl_n> struct hl_shape<hl_t[hl_m], hl_n...> "
+        ": hl_shape<hl_t, hl_n..., hl_m> {};",
         f"template <class> __global__ void {KERNEL}() {{}}",
     ]
     return '\n#line 1 "halolab_probe"\n' + "\n".join(rules) + "\n"
@@ -69,8 +81,9 @@ def of_kernel(name: str) -> tuple[str, str]:
     return name, f"{KERNEL}<hl_list<decltype(&{name})>::hl_is>"
 
 
-def of_variable(name: str) -> tuple[str]:
-    return (f"{KERNEL}<hl_list<void (*)(hl_item<decltype({name})>::hl_is)>::hl_is>",)
+def of_variable(name: str) -> tuple[str, str]:
+    """Expressions for a variable itself, and for its type and then its extents."""
+    return f"&{name}", f"{KERNEL}<hl_shape<decltype({name})>::hl_is>"
 
 
 def codes(symbol: str) -> list[int]:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from halolab.compiling import diagnostics, instrumenting, probe, structure
+from halolab.compiling import diagnostics, instrumenting, lacking, probe, structure
 from halolab.compiling.compiler import Compiled, compile_text
 from halolab.errors import HalolabError
-from halolab.simulator import local_arrays, ptx
+from halolab.simulator import fusing, local_arrays, ptx
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,12 @@ class Parameter:
     is_pointer: bool
     is_const: bool
     dtype: np.dtype[Any] | None  # of the value, its components or what it points to; None: a struct
+    is_bfloat16: bool = False  # then `dtype` is that of the bits
+
+    @classmethod
+    def of_code(cls, name: str, size: int, code: int) -> "Parameter":
+        is_pointer, is_const = bool(code & probe.POINTER), bool(code & probe.CONST)
+        return cls(name, size, is_pointer, is_const, probe.dtype(code), bool(code & probe.BFLOAT16))
 
 
 @dataclass(frozen=True)
@@ -66,28 +72,18 @@ def entry_of(compiled: Compiled, name: str, expression: str, debug: bool = False
     program = ptx.parse(output.ptx, compiled.source.aliases)
     if debug:
         local_arrays.separate(program, output.ptx)
+    else:
+        fusing.fuse(program)
     function = program.functions.get(output.symbols[0])
     if function is None or not function.is_kernel:
         raise _not_found(compiled, name, "")
     codes = probe.codes(output.symbols[1])
     names = structure.parameter_names(compiled.text, name, len(codes))
     parameters = tuple(
-        Parameter(
-            called,
-            declared.size,
-            bool(code & probe.POINTER),
-            bool(code & probe.CONST),
-            probe.dtype(code),
-        )
+        Parameter.of_code(called, declared.size, code)
         for called, declared, code in zip(names, function.parameters, codes, strict=True)
     )
     return Entry(name, expression, program, function, parameters, output.ptx)
-
-
-def variable_type(compiled: Compiled, name: str) -> np.dtype[Any] | None:
-    """The element type of a __constant__ or __device__ variable; None for a struct."""
-    output = compile_text(compiled.text + probe.TEXT, probe.of_variable(name), False)
-    return probe.dtype(probe.codes(output.symbols[0])[0]) if output.symbols else None
 
 
 def kernel_names(compiled: Compiled) -> list[str]:
@@ -114,11 +110,17 @@ def _choices(compiled: Compiled, name: str) -> str:
 
 def _not_found(compiled: Compiled, name: str, log: str) -> HalolabError:
     source, plain = compiled.source, name.partition("<")[0].strip()
+    for kernel, why in compiled.left_out:
+        if kernel == plain.rpartition("::")[2]:
+            return HalolabError(why)
     if not any(f"::{each}".endswith(f"::{plain}") for each in kernel_names(compiled)):
-        return HalolabError(f"{source.name} has no kernel {name!r}. {_choices(compiled, name)}")
+        absent = "".join(f" {why}" for _, why in source.absent[: diagnostics.SHOWN])
+        return HalolabError(
+            f"{source.name} has no kernel {name!r}. {_choices(compiled, name)}{absent}"
+        )
     in_the_file = [error for error in diagnostics.parse(log) if error.file is not None]
     if in_the_file:  # a template's body is checked only now
-        return diagnostics.explain(source, in_the_file)
+        return diagnostics.explain(source, in_the_file, lacking.note(source, in_the_file))
     return HalolabError(
         f"{name!r} does not name exactly one kernel of {source.name}. A template needs its "
         f'arguments, as in "{plain}<float>"; overloaded kernels need different names.'

@@ -10,6 +10,7 @@ import os
 import re
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from halolab import material
+from halolab.compiling import includes, supplied
 from halolab.compiling.text import (
     MAX_FILE_BYTES,
     read_text,
@@ -28,6 +30,8 @@ from halolab.errors import HalolabError
 
 Defines = Mapping[str, object]
 ALIAS = "halolab_file_"  # the compiler sees these numbered names in place of real paths
+NO_HEADER = "cannot find the header"
+COMPUTED_INCLUDE = 'write an include as #include "name"'
 only_folder: ContextVar[Path | None] = ContextVar("only_folder", default=None)  # for `find`
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
@@ -39,19 +43,15 @@ _HIDDEN_INCLUDE = re.compile(
 )
 _ASKS_FOR_A_FILE = re.compile(r"\b__has_(?:include|include_next|embed)\b")
 _TOKEN = re.compile(r'(?<!\\)"(?:\\.|[^"\\])*+"|[\w.]+|\+\+|--|&&|\|\||<<|>>|\S')
-_ASSUMED_NAMES = re.compile(r"\b(M_PI|INFINITY|NAN|NULL|(FLT|DBL|INT)_M(AX|IN)|uint|u?int\d+_t)\b")
+_ASSUMED_NAMES = re.compile(
+    r"\b(M_PI|M_E|M_SQRT2|INFINITY|NAN|NULL|(FLT|DBL|U?INT)_M(AX|IN)|uint|u?int\d+_t|std(?=::))\b"
+)
 _OWN_INTEGERS = re.compile(r"\btypedef\b.{0,80}\bu?int(\d+_t)?\s*;")
 _UNCHECKED_INCLUDE = (
     'names a file in a way that could lead outside the submission. Use only #include "name".'
 )
-_TOOLKIT_HEADER = re.compile(
-    r"(cuda\w*|device_\w+|helper_\w+|vector_\w+|std\w+|math|time|float|limits|assert|string|"
-    r"unistd|pch)\.h|\w+"
-)
-# What kernels commonly take from the standard headers, which NVRTC does not have.
-_STANDARD_NAMES = without_comments(
-    Path(__file__).with_name("standard_names.cuh").read_text("utf-8")
-)
+_DEVICE_CODE = re.compile(r"\b__(global|device|constant)__\b")
+_MAX_BYTES = 4 * MAX_FILE_BYTES
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,7 @@ class Source:
     text: str
     files: tuple[SourceFile, ...]  # the .cu file first
     skipped_headers: tuple[str, ...]
+    absent: tuple[tuple[str, str], ...] = ()  # those of them that are not the system's, and why
 
     @property
     def name(self) -> str:
@@ -111,21 +112,26 @@ def find(path: str | os.PathLike[str]) -> Path:
 
 
 def from_file(
-    path: str | os.PathLike[str], defines: Defines | None = None, confine_to: Path | None = None
+    path: str | os.PathLike[str],
+    defines: Defines | None = None,
+    confine_to: Path | None = None,
+    include: includes.Folders | None = None,
 ) -> Source:
     """`confine_to` is a folder that neither the file nor its includes may lead out of.
 
     They may not lead into a solutions/ inside it either.
     """
     found = find(path)
-    gatherer = _Gatherer(defines, confine_to)
+    gatherer = _Gatherer(defines, confine_to, include)
     gatherer.check_confined(found, f"The link {found.name}")
     return gatherer.gather(read_text(found), found, Path(path).as_posix())
 
 
-def from_text(text: str, name: str, defines: Defines | None = None) -> Source:
+def from_text(
+    text: str, name: str, defines: Defines | None = None, include: includes.Folders | None = None
+) -> Source:
     """Source typed in a notebook. Its includes are looked for in the current folder."""
-    return _Gatherer(defines, None).gather(text, Path(name), name)
+    return _Gatherer(defines, None, include).gather(text, Path(name), name)
 
 
 def _define_value(name: object, value: object) -> str:
@@ -147,8 +153,17 @@ def _may_read_a_file(text: str) -> bool:
     return bool(_HIDDEN_INCLUDE.search(joined) or _ASKS_FOR_A_FILE.search(without_literals(joined)))
 
 
+class _UnusableError(HalolabError):
+    """A header that cannot be read in, which matters only if a kernel needs it."""
+
+
 class _Gatherer:
-    def __init__(self, defines: Defines | None, confine_to: Path | None) -> None:
+    def __init__(
+        self,
+        defines: Defines | None,
+        confine_to: Path | None,
+        include: includes.Folders | None = None,
+    ) -> None:
         if not isinstance(defines, Mapping | None):
             raise HalolabError('defines must be a dict, such as {"RADIUS": 2}.')
         self.defines = {name: _define_value(name, value) for name, value in (defines or {}).items()}
@@ -156,7 +171,11 @@ class _Gatherer:
         self.files: list[SourceFile] = []
         self.numbers: dict[Path, int] = {}
         self.skipped: list[str] = []
+        self.absent: dict[str, str] = {}
+        self.folders = includes.given_folders(include)
+        self.nearby: list[Path] | None = None
         self.size = 0
+        self.work = 0  # the size, with the headers that were then left out
 
     def check_confined(self, path: Path, what: str) -> None:
         if self.confine_to is None:
@@ -168,24 +187,34 @@ class _Gatherer:
             raise HalolabError(f"{what} leads into solutions/, which does not count as an answer.")
 
     def gather(self, text: str, path: Path, name: str) -> Source:
-        body = self._expand(text, path, name, ())
+        self.folders = includes.resolved(self.folders, path)
+        body = self._expand(tidy(text, name), path, name, ())
         # Whatever still looks like an include is one that the compiler would follow by itself.
         if self.confine_to and _may_read_a_file(body):
             raise HalolabError(f"{name} {_UNCHECKED_INCLUDE}")
         everything = " ".join([*(file.text for file in self.files), *self.defines.values()])
         for unused in self.defines.keys() - {"NDEBUG", *re.findall(r"\w+", everything)}:
             warnings.warn(f"{name} never uses the define {unused}.", stacklevel=5)
+        skipped, absent = tuple(dict.fromkeys(self.skipped)), tuple(self.absent.items())
+        return Source(self._head(body) + body, tuple(self.files), skipped, absent)
+
+    def _head(self, body: str) -> str:
+        code = " ".join([body, *self.defines.values()])
         # nvcc includes some standard headers unasked, so files use their names without saying so.
-        assumed = _ASSUMED_NAMES.search(body) and not _OWN_INTEGERS.search(body)
-        head = _STANDARD_NAMES if self.skipped or assumed else ""
-        head += "".join(f"#define {key} {value}\n" for key, value in sorted(self.defines.items()))
-        return Source(head + body, tuple(self.files), tuple(dict.fromkeys(self.skipped)))
+        assumed = _ASSUMED_NAMES.search(code) and not _OWN_INTEGERS.search(code)
+        headers = [supplied.STANDARD] if self.skipped or assumed else []
+        headers += supplied.wanted(self.skipped, code, by_others=bool(self.absent))
+        head = "".join(map(supplied.request, headers))
+        if re.search(r"\bregister\b", code):  # C++17 took the keyword away, but nvcc accepts it
+            head += "#define register\n"
+        return head + "".join(f"#define {k} {v}\n" for k, v in sorted(self.defines.items()))
 
     def _expand(self, text: str, path: Path, name: str, parents: tuple[Path, ...]) -> str:
-        text, identity = tidy(text, name), path.resolve()
+        identity = path.resolve()
         self.size += len(text) + 1000
-        if self.size > 4 * MAX_FILE_BYTES or len(parents) > 50:
-            raise HalolabError(f"With {name}, the includes pass the limit of 4 MB or 50 levels.")
+        self.work += len(text) + 1000
+        if self.size > _MAX_BYTES or len(parents) > 50:
+            raise _UnusableError(f"With {name}, the includes pass the limit of 4 MB or 50 levels.")
         if identity not in self.numbers:
             self.numbers[identity] = len(self.files)
             self.files.append(SourceFile(name, text))
@@ -203,7 +232,7 @@ class _Gatherer:
                 line = self._include(include, path, (*parents, identity))
                 line += f'\n#line {number + 1} "{alias}"'
             elif _OTHER_INCLUDE.match(line) and not self.confine_to:  # else `gather` refuses it
-                line = '#error write an include as #include "name"'
+                line = f"#error {COMPUTED_INCLUDE}"
             elif re.match(r"\s*#\s*(else|elif|endif)", line):  # skipped includes shift the count
                 line += "" if line.endswith("\\") else f'\n#line {number + 1} "{alias}"'
             output.append(line.rstrip())
@@ -213,17 +242,52 @@ class _Gatherer:
 
     def _include(self, include: re.Match[str], parent: Path, parents: tuple[Path, ...]) -> str:
         name = include[2].replace("\\", "/")
-        for folder in (parent.parent, parents[0].parent):
+        header = self._find(name, parent, parents[0])
+        if header is None:
+            self.skipped.append(name)
+            if includes.is_system(name) or supplied.has(name):
+                return ""
+            self.absent[name] = f"{name} was not found."
+            return "" if include[1] == "<" else f"#error {NO_HEADER} {name}"
+        if header.resolve() in parents:
+            return ""
+        known, size = len(self.files), self.size
+        try:
+            return self._expand(self._read_header(header, name), header, name, parents)
+        except _UnusableError as error:
+            if self.confine_to or len(parents) > 1 or self.work > 3 * _MAX_BYTES:
+                raise
+            del self.files[known:]
+            self.numbers = {path: n for path, n in self.numbers.items() if n < known}
+            self.size = size
+            self.skipped.append(name)
+            self.absent[name] = f"{name} was left out. {error}"
+            return f"#error {NO_HEADER} {name}"
+
+    def _find(self, name: str, parent: Path, main: Path) -> Path | None:
+        for folder in (parent.parent, main.parent, *self.folders):
             header = folder / name
             self.check_confined(header, f"The include {name}")
             if os.path.isfile(header):
-                if header.resolve() in parents:
-                    return ""
-                return self._expand(read_text(header), header, name, parents)
-        if include[1] == "<" or _TOOLKIT_HEADER.fullmatch(name):
-            self.skipped.append(name)
-            return ""
-        return (
-            f"#error cannot find the header {name}; put it beside this file, or write it in <> if "
-            "only host code needs it"
-        )
+                return header
+        if includes.is_system(name):
+            return None
+        if self.nearby is None:
+            self.nearby = list(includes.nearby(main))
+        for folder in self.nearby:
+            with suppress(HalolabError):  # a guess that is out of bounds is never looked at
+                self.check_confined(folder / name, name)
+                if os.path.isfile(folder / name):
+                    return folder / name
+        return None
+
+    @staticmethod
+    def _read_header(header: Path, name: str) -> str:
+        text = ""
+        try:
+            text = read_text(header)
+            return tidy(text, name)
+        except HalolabError as error:
+            if _DEVICE_CODE.search(text):
+                raise
+            raise _UnusableError(str(error)) from None

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
@@ -45,6 +45,21 @@ class Declaration:
     end: int
     is_host: bool  # certainly of no use to a kernel; otherwise only the compiler can tell
     is_constexpr_function: bool = False
+
+
+@dataclass(frozen=True)
+class Outer:
+    """A declaration that stands directly in a file or a namespace."""
+
+    start: int
+    end: int
+    name: str
+    is_device: bool  # it is marked as device code, or has a member that is
+    is_kernel: bool
+
+
+def directives(text: str) -> Iterator[re.Match[str]]:
+    return _DIRECTIVE.finditer(text)
 
 
 def without_directives(text: str) -> str:
@@ -96,7 +111,7 @@ def _walk(node: Node) -> Iterator[Node]:
         pending += reversed(node.children)
 
 
-def _device_words(text: str) -> set[str]:
+def device_words(text: str) -> set[str]:
     """CUDA's markers of device code, and every macro that expands to one."""
     macros = [re.findall(r"\w+", line)[1:] for line in _DIRECTIVE.findall(text) if "define" in line]
     words = set(_DEVICE_WORDS)
@@ -107,7 +122,7 @@ def _device_words(text: str) -> set[str]:
 
 def unmarked_declarations(text: str) -> list[Declaration]:
     root, code = parse(text)
-    device = _device_words(text)
+    device = device_words(text)
     found: list[Declaration] = []
 
     def visit(node: Node, is_member: bool) -> None:
@@ -150,11 +165,38 @@ def unmarked_declarations(text: str) -> list[Declaration]:
     return found
 
 
+@lru_cache(maxsize=8)
+def outer_declarations(text: str) -> list[Outer]:
+    root, code = parse(text)
+    device, found, pending = device_words(text), [], root.named_children[::-1]
+    while pending:
+        node = inner = pending.pop()
+        if node.type == "linkage_specification":
+            inner = node.named_children[-1]
+        if inner.type in _CONTAINERS:
+            pending += inner.named_children[::-1]
+            continue
+        if inner.type == "template_declaration":
+            inner = inner.named_children[-1]
+        if inner.type in _DECLARATIONS:
+            words = set(re.findall(r"\w+", code[node.start_byte : node.end_byte]))
+            name = declared_name(code[inner.start_byte : inner.end_byte])
+            marks = bool(device & words), "__global__" in words
+            found.append(Outer(node.start_byte, node.end_byte, name, *marks))
+    return found
+
+
+def declared_name(declaration: str) -> str:
+    head = re.split(r"[({=\[;]|(?<!:):(?!:)", declaration, maxsplit=1)[0]
+    words = re.findall(r"\w+", re.sub(r"<[^<>]*>", " ", head))
+    return words[-1] if words else ""
+
+
 def function_at(text: str, line: range) -> Declaration | None:
     """The unmarked function that starts on a line, where macros have misled the parser."""
     code, depth = parse(text)[1], 0
     opening = code.find("{", line.start)
-    if opening < 0 or _device_words(text) & set(re.findall(r"\w+", code[line.start : opening])):
+    if opening < 0 or device_words(text) & set(re.findall(r"\w+", code[line.start : opening])):
         return None
     for brace in re.finditer(r"[{}]", code[opening:]):
         depth += 1 if brace[0] == "{" else -1
@@ -169,13 +211,15 @@ def share_constexpr(text: str, declarations: list[Declaration]) -> str:
     return _rewrite(text, functions, lambda code: code.replace("constexpr", "HL_SHARED", 1))
 
 
-def set_aside(text: str, declarations: list[Declaration]) -> str:
+def set_aside(text: str, declarations: Sequence[Declaration | Outer]) -> str:
     """Blank the declarations, but not the preprocessor lines inside them."""
     pieces = re.compile(f"({_DIRECTIVE.pattern})|[^\\n]+", re.M)
     return _rewrite(text, declarations, partial(pieces.sub, lambda m: m[1] or blank(m[0])))
 
 
-def _rewrite(text: str, declarations: list[Declaration], change: Callable[[str], str]) -> str:
+def _rewrite(
+    text: str, declarations: Sequence[Declaration | Outer], change: Callable[[str], str]
+) -> str:
     """`change` must keep the length of what it is given."""
     characters = list(text)
     for part in declarations:

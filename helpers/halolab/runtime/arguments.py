@@ -1,15 +1,18 @@
 """Check a launch's arguments against the kernel's parameters, which CuPy does not do."""
 
 import numbers
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from halolab.compiling import layouts
+from halolab.compiling.compiler import Compiled
 from halolab.compiling.signature import Entry, Parameter
 from halolab.errors import HalolabError
 from halolab.runtime.simulated_devices import SimulatedArray
+from halolab.simulator import halves
 from halolab.simulator.memory import Place
 from halolab.simulator.values import Array
 
@@ -26,7 +29,19 @@ class ArrayArgument:
     unset: Array | None = None  # 0xFF for each byte that nothing has written, if there are any
 
 
-Argument = ArrayArgument | bytes
+@dataclass(frozen=True)
+class StructArgument:
+    data: bytes
+    pointers: dict[int, ArrayArgument]  # by the offset of the member that points to each
+
+
+Argument = ArrayArgument | StructArgument | bytes
+
+
+def arrays_of(argument: Argument) -> list[ArrayArgument]:
+    if isinstance(argument, StructArgument):
+        return list(argument.pointers.values())
+    return [argument] if isinstance(argument, ArrayArgument) else []
 
 
 def is_cupy(value: object) -> bool:
@@ -41,7 +56,7 @@ def to_numpy(value: Any) -> np.ndarray[Any, Any]:
     return np.asarray(value.get() if is_on_device(value) else value)
 
 
-def check(entry: Entry, given: Any) -> list[Argument]:
+def check(compiled: Compiled, entry: Entry, given: Any) -> list[Argument]:
     names = [p.name or f"#{i}" for i, p in enumerate(entry.parameters, 1)]
     if not isinstance(given, Sequence) or isinstance(given, str | bytes):
         raise HalolabError(
@@ -59,18 +74,76 @@ def check(entry: Entry, given: Any) -> list[Argument]:
             f"{len(given)}. {fix}"
         )
     checked: list[Argument] = []
+    arrays: list[ArrayArgument] = []
     for position, (parameter, value) in enumerate(zip(entry.parameters, given, strict=True), 1):
         label = f"Argument {position}{parameter.name and f' ({parameter.name})'} of {entry.name}"
-        if not parameter.is_pointer:
-            checked.append(_by_value(label, parameter, value))
-        elif value is None:
-            checked.append(bytes(parameter.size))
+        named = replace(parameter, name=parameter.name or f"argument {position}")
+        is_struct = parameter.dtype is None and not parameter.is_pointer
+        if is_struct and (members := _members(value)):
+            fields = layouts.fields(compiled, entry.expression, position - 1, members)
+            checked.append(_struct(label, named, value, fields, arrays))
         else:
-            _check_array(label, parameter, value)
-            name = parameter.name or f"argument {position}"
-            array = ArrayArgument(name, value, parameter.is_const, parameter.dtype is None)
-            checked.append(_merge(label, array, checked))
+            checked.append(_single(label, named, value, arrays))
     return checked
+
+
+def _single(
+    label: str, parameter: Parameter, value: Any, arrays: list[ArrayArgument]
+) -> ArrayArgument | bytes:
+    if not parameter.is_pointer:
+        return _by_value(label, parameter, value)
+    if value is None:
+        return bytes(parameter.size)
+    _check_array(label, parameter, value)
+    array = ArrayArgument(parameter.name, value, parameter.is_const, parameter.dtype is None)
+    arrays.append(_merge(label, array, arrays))
+    return arrays[-1]
+
+
+def _items(value: Any) -> list[tuple[str | None, Any]]:
+    """The values of a struct's members, with their names if those are given."""
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, Mapping):
+        if wrong := [key for key in value if not (isinstance(key, str) and key.isidentifier())]:
+            raise HalolabError(f"{wrong[0]!r} cannot be the name of a struct's member.")
+        return list(value.items())
+    return [(None, item) for item in value] if isinstance(value, tuple | list) else []
+
+
+def _members(value: Any) -> layouts.Members | None:
+    return tuple((name, _members(item)) for name, item in _items(value)) or None
+
+
+def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """The numbers and arrays in a struct's value, each with its name. Any other value is its own."""
+    items = _items(value)
+    if not items:
+        yield path, value
+    for index, (name, item) in enumerate(items):
+        yield from leaves(item, f"{path}.{name}" if name else f"{path}[{index}]")
+
+
+def _struct(
+    label: str,
+    parameter: Parameter,
+    value: Any,
+    fields: list[tuple[int, Parameter]] | None,
+    arrays: list[ArrayArgument],
+) -> StructArgument:
+    if fields is None:
+        raise HalolabError(
+            f"{label} does not have these members. Give a value for each of its public members, in "
+            "a dict by name or in a tuple in their order, or pass its bytes as a NumPy record."
+        )
+    data, pointers = bytearray(parameter.size), {}
+    for (path, item), (offset, field) in zip(leaves(value, parameter.name), fields, strict=True):
+        member = _single(f"{label}, at {path},", replace(field, name=path), item, arrays)
+        if isinstance(member, ArrayArgument):
+            pointers[offset] = member
+        else:
+            data[offset : offset + len(member)] = member
+    return StructArgument(bytes(data), pointers)
 
 
 def _check_array(label: str, parameter: Parameter, value: Any) -> None:
@@ -82,6 +155,13 @@ def _check_array(label: str, parameter: Parameter, value: Any) -> None:
             f"dtype=np.{wanted or 'uint8'})."
         )
     found = value.dtype
+    if parameter.is_bfloat16 and found.name == "bfloat16":  # from the ml_dtypes package
+        found = np.dtype(np.uint16)
+    if parameter.is_bfloat16 and found != np.uint16:
+        raise HalolabError(
+            f"{label} points to bfloat16, which NumPy lacks, but the array holds {found}. Pass "
+            "the bits as uint16: (x.astype(np.float32).view(np.uint32) >> 16).astype(np.uint16)."
+        )
     as_pairs = found.kind == "c" and wanted == np.dtype(f"f{found.itemsize // 2}")
     as_bytes = wanted is not None and wanted.itemsize == found.itemsize == 1
     if found.hasobject or not (wanted is None or found == wanted or as_pairs or as_bytes):
@@ -103,12 +183,10 @@ def location_of(value: Any) -> tuple[object, int]:
     return "host", (value.storage if isinstance(value, SimulatedArray) else value).ctypes.data
 
 
-def _merge(label: str, array: ArrayArgument, earlier: list[Argument]) -> ArrayArgument:
+def _merge(label: str, array: ArrayArgument, earlier: list[ArrayArgument]) -> ArrayArgument:
     """One array passed twice must stay one array on the device."""
     memory, start = location_of(array.value)
     for other in earlier:
-        if not isinstance(other, ArrayArgument):
-            continue
         other_memory, other_start = location_of(other.value)
         size, other_size = array.value.nbytes, other.value.nbytes
         if (memory, start, size) == (other_memory, other_start, other_size):
@@ -123,10 +201,18 @@ def _merge(label: str, array: ArrayArgument, earlier: list[Argument]) -> ArrayAr
     return array
 
 
+def _are_numbers(value: Any, count: int) -> bool:
+    items = value if isinstance(value, tuple | list) else [value]
+    return len(items) == count and all(isinstance(item, numbers.Real) for item in items)
+
+
 def _by_value(label: str, parameter: Parameter, value: Any) -> bytes:
     wanted = parameter.dtype
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
+    if parameter.is_bfloat16 and _are_numbers(value, parameter.size // 2):
+        with np.errstate(all="ignore"):
+            return halves.narrow(np.array(value, np.float64), "bf16").tobytes()
     if wanted is None and parameter.size == 4 and isinstance(value, numbers.Integral):
         wanted = np.dtype(np.int32)  # an enum
     if wanted is None or wanted.itemsize != parameter.size:
@@ -134,8 +220,8 @@ def _by_value(label: str, parameter: Parameter, value: Any) -> bytes:
             value = np.array(value, wanted)
         if not isinstance(value, np.ndarray | np.void) or value.nbytes != parameter.size:
             raise HalolabError(
-                f"{label} is a struct of {parameter.size} bytes. Pass a NumPy array or record of "
-                "that size, with its fields in the same order."
+                f"{label} is a struct of {parameter.size} bytes. Pass its members in a tuple or "
+                "a dict, or a NumPy array or record of that size."
             )
         return value.tobytes()
     if not isinstance(value, numbers.Real | np.bool_):

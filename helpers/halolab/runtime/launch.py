@@ -6,7 +6,7 @@ from typing import Any
 from halolab.compiling.compiler import Compiled
 from halolab.compiling.signature import Entry
 from halolab.errors import HalolabError
-from halolab.runtime.arguments import Argument, ArrayArgument
+from halolab.runtime.arguments import Argument, ArrayArgument, arrays_of
 from halolab.simulator.events import Dim3
 from halolab.simulator.memory import Place
 from halolab.simulator.values import Array
@@ -28,7 +28,7 @@ class Launch:
 
     @property
     def arrays(self) -> list[ArrayArgument]:
-        passed = (a for a in self.arguments if isinstance(a, ArrayArgument))
+        passed = (array for argument in self.arguments for array in arrays_of(argument))
         return list(dict.fromkeys([*passed, *self.resident]))
 
     def require_device(self, array: ArrayArgument, current: int) -> None:

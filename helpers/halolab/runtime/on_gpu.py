@@ -1,23 +1,24 @@
 """The GPU backend: CuPy's RawModule."""
 
 import ctypes
+import operator
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 import numpy as np
 
-from halolab.compiling import probe
+from halolab.compiling import layouts, probe, supplied
 from halolab.compiling.nvrtc import LANGUAGE
 from halolab.errors import HalolabError
 from halolab.runtime import limits
-from halolab.runtime.arguments import ArrayArgument, is_cupy, to_numpy
+from halolab.runtime.arguments import Argument, ArrayArgument, StructArgument, is_cupy, to_numpy
 from halolab.runtime.launch import Launch
 from halolab.simulator import ptx
-from halolab.simulator.values import Array
+from halolab.simulator.values import Array, with_pointers
 
 _STICKY = (
     "ILLEGAL",
@@ -123,7 +124,11 @@ class _LoadedModule:
         import cupy
 
         expressions = [expression] if expression else None
-        self.raw = cupy.RawModule(code=text, options=(LANGUAGE,), name_expressions=expressions)
+        self.raw = cupy.RawModule(
+            code=supplied.expand(text),
+            options=(LANGUAGE, *supplied.nvrtc_options(text)),
+            name_expressions=expressions,
+        )
         self.variables: dict[str, Any] = {}  # each one's bytes on the device, by PTX name
         for name, variable in program.variables.items():
             if variable.space in ("const", "global") and not name.startswith(("$", "__")):
@@ -131,7 +136,8 @@ class _LoadedModule:
                     pointer = self.raw.get_global(name)
                     self.variables[name] = cupy.ndarray(variable.size, np.uint8, pointer)
         self.changeable = [n for n in self.variables if program.variables[n].space == "global"]
-        self.initial = {name: self.variables[name].get() for name in self.changeable}
+        self.initial = layouts.lasting_variables(program)
+        self.initial |= {name: self.variables[name].get() for name in self.changeable}
 
 
 _modules: dict[tuple[str, str | None, int], _LoadedModule] = {}
@@ -154,6 +160,19 @@ def _load(launch: Launch) -> tuple[_LoadedModule, Any]:
     return _modules[key], _modules[key].raw.get_function(expression or symbol)
 
 
+def _prepared(argument: Argument, own: list[ArrayArgument]) -> Callable[[Sequence[Any]], Any]:
+    """From arrays on the device, in the order of a launch's own, to what CuPy must be given."""
+    if isinstance(argument, ArrayArgument):
+        return operator.itemgetter(own.index(argument))
+    if isinstance(argument, StructArgument):
+        numbers = {offset: own.index(array) for offset, array in argument.pointers.items()}
+        return lambda arrays: by_value(
+            with_pointers(argument.data, {at: arrays[n].data.ptr for at, n in numbers.items()})
+        )
+    value = by_value(argument)
+    return lambda arrays: value
+
+
 class LoadedLaunch:
     """A launch on the current device, ready to be enqueued on any arrays like its own."""
 
@@ -161,10 +180,7 @@ class LoadedLaunch:
         self._module, self._function = _load(launch)
         limits.check_registers(self._function.num_regs, launch.block)
         self._geometry, self._shared_mem = (launch.grid, launch.block), launch.shared_mem
-        self._arguments = [  # an array's number, or a value
-            launch.arrays.index(a) if isinstance(a, ArrayArgument) else by_value(a)
-            for a in launch.arguments
-        ]
+        self._arguments = [_prepared(argument, launch.arrays) for argument in launch.arguments]
 
     def set_variables(self, variables: dict[str, Array]) -> None:
         """Others may have used the module since, so all of them are set each time."""
@@ -184,7 +200,7 @@ class LoadedLaunch:
 
     def enqueue(self, arrays: Sequence[Any]) -> None:
         """`arrays` are on the device, in the order of the launch's own."""
-        values = tuple(arrays[a] if isinstance(a, int) else a for a in self._arguments)
+        values = tuple(argument(arrays) for argument in self._arguments)
         self._function(*self._geometry, values, shared_mem=self._shared_mem)
 
 
@@ -219,7 +235,8 @@ def run(launch: Launch) -> None:
                 np.asarray(array.value)[...] = result
             elif result.tobytes() != array.value.tobytes():
                 launch.require_writable(array)
-        launch.variables.update(loaded.changeable_variables())
+        for name, data in loaded.changeable_variables().items():
+            launch.variables[name] = data
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-from halolab.runtime.arguments import ArrayArgument, is_cupy, location_of
+from halolab.runtime.arguments import Argument, ArrayArgument, StructArgument, is_cupy, location_of
 from halolab.runtime.launch import Launch
 from halolab.runtime.simulated_devices import Device, SimulatedArray
 from halolab.simulator import jobs as simulator
@@ -32,6 +32,15 @@ def _buffer(array: ArrayArgument) -> Buffer:
     return buffer
 
 
+def _passed(
+    argument: Argument, buffers: dict[ArrayArgument, Buffer]
+) -> Buffer | simulator.Struct | bytes:
+    if isinstance(argument, StructArgument):
+        pointers = {offset: buffers[array] for offset, array in argument.pointers.items()}
+        return simulator.Struct(argument.data, pointers)
+    return buffers[argument] if isinstance(argument, ArrayArgument) else argument
+
+
 def make_job(launch: Launch) -> simulator.Job:
     simulator.check_size(launch.grid, launch.block, sum(a.value.nbytes for a in launch.arrays))
     return job_of_any_size(launch)
@@ -44,7 +53,7 @@ def job_of_any_size(launch: Launch) -> simulator.Job:
         launch.entry.function,
         launch.grid,
         launch.block,
-        [buffers[a] if isinstance(a, ArrayArgument) else a for a in launch.arguments],
+        [_passed(argument, buffers) for argument in launch.arguments],
         launch.shared_mem,
         launch.variables,
         [buffers[array] for array in launch.resident],
@@ -70,8 +79,7 @@ def run(launch: Launch) -> None:
 def copy_back(launch: Launch, job: simulator.Job, outcome: simulator.Outcome) -> None:
     written = {
         array: outcome.buffers[buffer]
-        for array, buffer in zip(launch.arguments, job.arguments, strict=True)
-        if isinstance(array, ArrayArgument) and isinstance(buffer, Buffer)
+        for array, buffer in zip(launch.arrays, job.buffers, strict=True)
         if buffer in outcome.buffers
     }
     for array in written:

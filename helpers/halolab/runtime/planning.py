@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from halolab.compiling.source import Source
+from halolab.runtime.arguments import leaves
 from halolab.runtime.launch import Launch
 
 Value = TypeVar("Value")
@@ -49,9 +50,18 @@ def numbers_among(args: object) -> list[Any]:
         if isinstance(value, np.ndarray):
             if value.ndim == 0 or (value.dtype.kind in "iuV" and value.nbytes <= _STRUCT_BYTES):
                 numbers.append(value.tolist())
+        elif _names_or_points(value):
+            numbers.append(numbers_among([item for _, item in leaves(value)]))
         elif isinstance(value, Real | np.generic | tuple | list):
             numbers.append(value.item() if isinstance(value, np.generic) else value)
     return numbers
+
+
+def _names_or_points(value: object) -> bool:
+    """Whether this is a struct's members by name, or with an array among them."""
+    if isinstance(value, tuple | list):
+        return any(getattr(item, "ndim", 0) for _, item in leaves(value))
+    return isinstance(value, Mapping) and bool(value)
 
 
 @dataclass

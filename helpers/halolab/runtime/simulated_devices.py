@@ -1,5 +1,7 @@
 """The simulator's GPUs. Each has memory of its own, which no other may touch."""
 
+import ctypes
+import math
 from contextvars import ContextVar
 from types import TracebackType
 from typing import Any, Self
@@ -38,14 +40,58 @@ class Device:
         """Simulated work is finished by the time its call returns."""
 
 
+class SimulatedPointer:
+    """Like cupy.cuda.MemoryPointer. A place in host memory is a number or a ctypes pointer."""
+
+    def __init__(self, storage: np.ndarray[Any, Any]) -> None:
+        self._storage = storage  # bytes
+
+    def __add__(self, offset: int) -> "SimulatedPointer":
+        return SimulatedPointer(self._storage[self.first(offset).size :])
+
+    def first(self, size: int) -> np.ndarray[Any, Any]:
+        if not 0 <= size <= self._storage.size:
+            raise HalolabError(
+                f"This pointer leads to {self._storage.size:,} bytes, and {size:,} were asked for."
+            )
+        return self._storage[:size]
+
+    def copy_from_host(self, mem: Any, size: int) -> None:
+        ctypes.memmove(self.first(size).ctypes.data, mem, size)
+
+    def copy_to_host(self, mem: Any, size: int) -> None:
+        ctypes.memmove(mem, self.first(size).ctypes.data, size)
+
+    def copy_from_device(self, src: "SimulatedPointer", size: int) -> None:
+        self.first(size)[:] = src.first(size)
+
+    def memset(self, value: int, size: int) -> None:
+        self.first(size)[:] = value & 0xFF
+
+
 class SimulatedArray:
     """Like cupy.ndarray, as far as holding data and copying it in and out goes."""
 
-    def __init__(self, storage: np.ndarray[Any, Any]) -> None:
-        self.storage = storage
+    def __init__(
+        self, shape: Any, dtype: Any = float, memptr: SimulatedPointer | None = None
+    ) -> None:
+        """In place of a shape, give a NumPy array to be the storage."""
+        if memptr is not None:
+            size = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
+            storage = memptr.first(size).view(dtype).reshape(shape)
+        else:
+            storage = shape if isinstance(shape, np.ndarray) else np.zeros(shape, dtype)
+        self.storage: np.ndarray[Any, Any] = storage
         self.device = Device()
         self.shape, self.dtype, self.flags = storage.shape, storage.dtype, storage.flags
         self.size, self.nbytes, self.ndim = storage.size, storage.nbytes, storage.ndim
+
+    @property
+    def data(self) -> SimulatedPointer:
+        return SimulatedPointer(self.storage.reshape(-1).view(np.uint8))
+
+    def __setitem__(self, where: Any, values: Any) -> None:
+        self.storage[where] = values.storage if isinstance(values, SimulatedArray) else values
 
     def get(self, stream: object = None, out: Any = None, blocking: bool = True) -> Any:
         if out is None:

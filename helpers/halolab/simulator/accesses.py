@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from halolab.simulator import bad_addresses, rounding
+from halolab.simulator import bad_addresses, halves, rounding
 from halolab.simulator.events import Access, Part
 from halolab.simulator.frame import Frame, Pieces, Step
 from halolab.simulator.operands import Operands, elements, split_address
 from halolab.simulator.ptx import Instruction
-from halolab.simulator.values import DTYPES, EVERYONE, Array, UnsupportedError, spread
+from halolab.simulator.values import DTYPES, EVERYONE, HALVES, Array, UnsupportedError, spread
 
 
 def load(instruction: Instruction, operands: Operands) -> Step:
@@ -101,6 +101,8 @@ def atomic(instruction: Instruction, operands: Operands) -> Step:
     if name is None or "{" in "".join(instruction.operands):
         raise UnsupportedError
     update, dtype = _ATOMICS[name], DTYPES[kind]
+    if kind in HALVES:
+        update = halves.on_bits({"add": np.add}[name], kind)
     result, place, *sources = ("_",) * (instruction.opcode == "red") + instruction.operands
     write, address = operands.writer(result), operands.address(place)
     readers = [operands.reader(source, kind) for source in sources]

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halolab.simulator import rounding
+from halolab.simulator import halves, rounding
 from halolab.simulator.frame import Frame, Step
 from halolab.simulator.operands import Operands, elements
 from halolab.simulator.ptx import Instruction, type_size
-from halolab.simulator.values import DTYPES, UNSIGNED, Array, UnsupportedError
+from halolab.simulator.values import DTYPES, HALVES, UNSIGNED, Array, UnsupportedError
 
 Compute = Callable[..., Array]
 
@@ -29,8 +29,21 @@ def plain(compute: Compute, arity: int) -> Rule:
     return lambda kind, modifiers: Operation(compute, (kind,) * arity)
 
 
-def by_type(floating: Rule | None = None, integer: Rule | None = None) -> Rule:
+def in_halves(exact: Compute, arity: int) -> Rule:
+    """The rule for 16-bit floats and their pairs, from a function of float64 values."""
+    return lambda kind, modifiers: Operation(
+        halves.on_bits(exact, kind, modifiers), (kind,) * arity
+    )
+
+
+def by_type(
+    floating: Rule | None = None, integer: Rule | None = None, half: Rule | None = None
+) -> Rule:
     def rule(kind: str, modifiers: tuple[str, ...]) -> Operation:
+        if kind in HALVES:
+            if half is None:
+                raise UnsupportedError
+            return half(kind, modifiers)
         chosen = floating if kind[0] == "f" else integer
         if chosen is None or (kind[0] != "f" and "sat" in modifiers):
             raise UnsupportedError
@@ -47,14 +60,15 @@ def operation(rule: Rule, instruction: Instruction) -> Operation:
     """What an instruction computes, with flushing and saturation applied."""
     modifiers = instruction.modifiers
     types = types_of(modifiers)
-    if not types or {"relu", "satfinite", "xorsign"} & set(modifiers):
+    gives_halves = bool(types) and types[0] in HALVES  # those rules see to their own modifiers
+    if not types or ({"relu", "satfinite", "xorsign"} & set(modifiers) and not gives_halves):
         raise UnsupportedError
     found = rule(types[-1], modifiers)
     if len(found.inputs) != len(instruction.operands) - 1:
         raise UnsupportedError
     if "ftz" in modifiers:
         found = found._replace(compute=partial(_flushing, found.compute))
-    if "sat" in modifiers and types[0][0] == "f":
+    if "sat" in modifiers and types[0][0] == "f" and not gives_halves:
         found = found._replace(compute=partial(_saturating, found.compute))
     return found
 

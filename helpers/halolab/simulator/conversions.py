@@ -4,18 +4,19 @@ import operator
 
 import numpy as np
 
-from halolab.simulator import rounding
+from halolab.simulator import halves, rounding
 from halolab.simulator.arithmetic import Compute, Operation, types_of
-from halolab.simulator.values import DTYPES, Array, DType, UnsupportedError
+from halolab.simulator.values import DTYPES, HALVES, Array, DType, UnsupportedError, is_float
 
 _TO_INTEGER = {"rni": np.rint, "rzi": np.trunc, "rmi": np.floor, "rpi": np.ceil}
+_FLOAT_NAN = np.uint32(0x7FFFFFFF).view(np.float32)
 _LOGIC = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
 
 
 def comparison(kind: str, modifiers: tuple[str, ...]) -> Operation:
     tests: dict[str, Compute] = {
         "eq": operator.eq,
-        "ne": (lambda a, b: (a < b) | (a > b)) if kind[0] == "f" else operator.ne,
+        "ne": (lambda a, b: (a < b) | (a > b)) if is_float(kind) else operator.ne,
         **dict.fromkeys(("lt", "lo"), operator.lt),
         **dict.fromkeys(("le", "ls"), operator.le),
         **dict.fromkeys(("gt", "hi"), operator.gt),
@@ -30,16 +31,53 @@ def comparison(kind: str, modifiers: tuple[str, ...]) -> Operation:
         "nan": lambda a, b: np.isnan(a) | np.isnan(b),
     }
     test = tests[modifiers[0]]
+    if kind in HALVES:
+        test = _of_halves(test, kind, modifiers)
     if combine := _LOGIC.get(modifiers[1]):
         return Operation(lambda a, b, c: combine(test(a, b), c), (kind, kind, "pred"))
     return Operation(test, (kind, kind))
+
+
+def _of_halves(test: Compute, kind: str, modifiers: tuple[str, ...]) -> Compute:
+    if kind.endswith("x2") or "ftz" in modifiers:
+        raise UnsupportedError
+    return lambda a, b: test(halves.widen(a, kind), halves.widen(b, kind))
 
 
 def conversion(kind: str, modifiers: tuple[str, ...]) -> Operation:
     types = types_of(modifiers)
     if len(types) != 2:
         raise UnsupportedError
-    return Operation(_convert(DTYPES[types[0]], DTYPES[kind], modifiers), (kind,))
+    target = types[0]
+    if target in HALVES:
+        single = _to_half(target.removesuffix("x2"), kind, modifiers)
+        if target.endswith("x2"):
+            return Operation(lambda high, low: halves.pack(single(low), single(high)), (kind, kind))
+        return Operation(single, (kind,))
+    if kind in HALVES:
+        return Operation(_from_half(target, kind, modifiers), (kind,))
+    return Operation(_convert(DTYPES[target], DTYPES[kind], modifiers), (kind,))
+
+
+def _to_half(target: str, source: str, modifiers: tuple[str, ...]) -> Compute:
+    finish = halves.rounder(target, modifiers)
+    if source not in HALVES:
+        return lambda a: finish(halves.exactly(a))
+    to_integer = next((_TO_INTEGER[m] for m in modifiers if m in _TO_INTEGER), np.positive)
+    return lambda a: finish(to_integer(halves.widen(a, source)))
+
+
+def _from_half(target: str, source: str, modifiers: tuple[str, ...]) -> Compute:
+    def as_float(bits: Array) -> Array:
+        if source == "bf16":
+            return (bits.astype(np.uint32) << 16).view(np.float32)
+        value = bits.view(np.float16).astype(np.float32)
+        return np.where(np.isnan(value), _FLOAT_NAN, value)
+
+    if target == "f32":
+        return as_float
+    onwards = _convert(DTYPES[target], DTYPES["f32"], modifiers)
+    return lambda bits: onwards(as_float(bits))
 
 
 def _convert(target: DType, source: DType, modifiers: tuple[str, ...]) -> Compute:

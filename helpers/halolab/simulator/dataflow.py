@@ -13,10 +13,11 @@ from halolab.simulator.frame import Frame, Pieces, Step
 from halolab.simulator.operands import Operands, elements, split_address
 from halolab.simulator.ptx import Instruction, type_size
 from halolab.simulator.tags import Follower, Tag, choose, tag_bits, tag_whole
-from halolab.simulator.values import DTYPES, Array
+from halolab.simulator.values import DTYPES, Array, is_float
 
 Wrapper = Callable[[Instruction, Operands, Step], Step]
 Tags = list[Tag | None]
+_HALVES_OF_A_WORD = np.uint32(0xFFFF), np.uint32(0xFFFF0000)
 _ZERO = np.zeros((1, 1), np.uint8)
 
 
@@ -49,7 +50,7 @@ def _passing(
 
 
 def mixing(instruction: Instruction, operands: Operands, step: Step) -> Step:
-    """Any tagged bit of any operand tags the whole result."""
+    """Any tagged bit of any operand tags the whole result, or its own half of a pair."""
     if not instruction.operands or instruction.operands[0] not in operands.numbers:
         return step
     size = operands.size(instruction.operands[0])
@@ -57,13 +58,20 @@ def mixing(instruction: Instruction, operands: Operands, step: Step) -> Step:
     def result(frame: Frame, tags: Tags) -> Tags:
         return [tag_whole(_follower(frame).origin_of(tags), size)]
 
-    return _passing(instruction, operands, step, result)
+    def by_halves(frame: Frame, tags: Tags) -> Tags:
+        union = _union(frame, tags)
+        assert union
+        low, high = (np.where(union.bits & half, half, 0) for half in _HALVES_OF_A_WORD)
+        return [Tag(low | high, union.origin)]
+
+    on_pairs = instruction.name.endswith("16x2")
+    return _passing(instruction, operands, step, by_halves if on_pairs else result)
 
 
 def multiplying(instruction: Instruction, operands: Operands, step: Step) -> Step:
     """An integer times zero is zero. A float is not: it may be NaN."""
     kind = instruction.modifiers[-1]
-    if kind[0] == "f":
+    if is_float(kind):
         return mixing(instruction, operands, step)
     size = operands.size(instruction.operands[0])
     factors = [operands.reader(name, kind) for name in instruction.operands[1:3]]
@@ -125,7 +133,7 @@ def moving(instruction: Instruction, operands: Operands, step: Step) -> Step:
 
 def converting(instruction: Instruction, operands: Operands, step: Step) -> Step:
     """Between integer types, bits are only cut off or extended."""
-    if any(kind[0] == "f" or kind == "sat" for kind in instruction.modifiers):
+    if any(is_float(kind) or kind == "sat" for kind in instruction.modifiers):
         return mixing(instruction, operands, step)
     compute, (kind,) = arithmetic.operation(conversion, instruction)
 

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from halolab.simulator import rounding
-from halolab.simulator.arithmetic import Compute, Operation, Rule
-from halolab.simulator.values import DTYPES, Array, UnsupportedError
+from halolab.simulator.arithmetic import Compute, Operation, Rule, in_halves
+from halolab.simulator.values import DTYPES, HALVES, Array, UnsupportedError
 
 _TESTS: dict[str, Compute] = {
     "finite": np.isfinite,
@@ -19,6 +19,13 @@ _TESTS: dict[str, Compute] = {
 
 def fused(kind: str, modifiers: tuple[str, ...]) -> Operation:
     return Operation(partial(rounding.fma, mode=rounding.mode_of(modifiers)), (kind,) * 3)
+
+
+def fused_halves(kind: str, modifiers: tuple[str, ...]) -> Operation:
+    """The signs are those that `fusing` gives to a product and a difference that it has joined."""
+    first, last = (-1 if sign in modifiers else 1 for sign in ("minus_product", "minus_addend"))
+    rule = in_halves(lambda a, b, c: rounding.sum_to_odd(first * a * b, last * c), 3)
+    return rule(kind, modifiers)
 
 
 def basic(nearest: Compute, as_fused: Callable[[Array, Array], tuple[Array, Array, Array]]) -> Rule:
@@ -57,13 +64,15 @@ def precisely(function: Compute, arity: int = 1) -> Rule:
 def _extreme(usual: Compute, with_nan: Compute, join_bits: Compute) -> Rule:
     def rule(kind: str, modifiers: tuple[str, ...]) -> Operation:
         choose = with_nan if "NaN" in modifiers else usual
-        bits = DTYPES[f"b{kind[1:]}"]
+        bits = DTYPES["b32" if kind == "f32" else "b64"]
 
         def compute(a: Array, b: Array) -> Array:
             # A GPU puts -0 below +0. Equal values can differ in nothing but that sign bit.
             tie = join_bits(a.view(bits), b.view(bits)).view(a.dtype)
             return np.where(a == b, tie, choose(a, b))
 
+        if kind in HALVES:
+            return in_halves(compute, 2)(kind, modifiers)
         return Operation(compute, (kind, kind))
 
     return rule

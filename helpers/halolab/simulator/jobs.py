@@ -17,7 +17,7 @@ from halolab.simulator.machine import Machine
 from halolab.simulator.memory import Buffer, Memory, Place, Region
 from halolab.simulator.ptx import Function, Program
 from halolab.simulator.tags import Follower
-from halolab.simulator.values import Array
+from halolab.simulator.values import Array, with_pointers
 
 MAX_THREADS = 1 << 25
 MAX_THREAD_INSTRUCTIONS = 2 * 10**10
@@ -29,6 +29,20 @@ _REHEARSE_AFTER = 4 * 10**8  # instructions times threads in one batch, which ta
 _FEWEST_THREADS = 1 << 13  # an instruction for fewer threads takes no less time
 
 
+@dataclass(frozen=True)
+class Struct:
+    """An argument that holds pointers to arrays."""
+
+    data: bytes
+    pointers: dict[int, Buffer]  # by offset
+
+
+def _as_struct(argument: Buffer | Struct | bytes) -> Struct:
+    if isinstance(argument, Buffer):
+        return Struct(bytes(8), {0: argument})
+    return argument if isinstance(argument, Struct) else Struct(argument, {})
+
+
 @dataclass
 class Job:
     """Everything that defines a launch. Running it changes nothing in here."""
@@ -37,11 +51,16 @@ class Job:
     kernel: Function
     grid: Dim3
     block: Dim3
-    arguments: Sequence[Buffer | bytes]
+    arguments: Sequence[Buffer | Struct | bytes]
     dynamic_shared: int = 0
     variables: dict[str, Array] = field(default_factory=dict)  # bytes, by PTX name
     resident: Sequence[Buffer] = ()  # arrays with a Place, to which any pointer may lead
     places: dict[str, Place] = field(default_factory=dict)  # of __device__ variables, by PTX name
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        passed = (b for argument in self.arguments for b in _as_struct(argument).pointers.values())
+        return list(dict.fromkeys([*passed, *self.resident]))
 
 
 @dataclass
@@ -107,9 +126,8 @@ class _Batches:
 
     def run(self) -> Outcome:
         job = self.job
-        arrays = {a for a in (*job.arguments, *job.resident) if isinstance(a, Buffer)}
         lasting = sum(v.size for v in job.program.variables.values() if v.space == "global")
-        check_size(job.grid, job.block, lasting + sum(array.data.size for array in arrays))
+        check_size(job.grid, job.block, lasting + sum(array.data.size for array in job.buffers))
         memory, buffers = self._lay_out_memory()
         per_batch = self._blocks_per_batch(memory)
         printed: list[tuple[int, str]] = []
@@ -180,13 +198,13 @@ class _Batches:
         lasting = [v for v in job.program.variables.values() if v.space in ("global", "const")]
         for variable in sorted(lasting, key=lambda v: (v.name.startswith(("$", "__")), v.name)):
             memory.declare(variable, 0, job.places.get(variable.name))
-        buffers = {buffer: memory.add_buffer(buffer) for buffer in job.resident}
+        ordered = dict.fromkeys([*job.resident, *job.buffers])
+        buffers = {buffer: memory.add_buffer(buffer) for buffer in ordered}
         for parameter, argument in zip(job.kernel.parameters, job.arguments, strict=True):
-            if isinstance(argument, Buffer):
-                if argument not in buffers:
-                    buffers[argument] = memory.add_buffer(argument)
-                argument = buffers[argument].base.to_bytes(8, "little")
-            memory.declare(parameter, 0).data = np.frombuffer(argument, np.uint8)
+            struct = _as_struct(argument)
+            addresses = {at: buffers[buffer].base for at, buffer in struct.pointers.items()}
+            filled = with_pointers(struct.data, addresses)
+            memory.declare(parameter, 0).data = np.frombuffer(filled, np.uint8)
         passing = [v for v in self.variables if v not in lasting]
         for variable in sorted(passing, key=lambda v: v.size == 0):  # dynamic shared comes last
             memory.declare(variable, job.dynamic_shared)

@@ -9,12 +9,12 @@ from functools import partial
 import numpy as np
 
 from halolab.simulator import accesses, arithmetic, carries, dataflow, floats, integers, warps
-from halolab.simulator.arithmetic import Rule, by_type, plain
+from halolab.simulator.arithmetic import Rule, by_type, in_halves, plain
 from halolab.simulator.conversions import comparison, conversion
 from halolab.simulator.frame import Frame, KernelAbortError, Step
 from halolab.simulator.operands import Operands
 from halolab.simulator.ptx import Instruction
-from halolab.simulator.values import UnsupportedError
+from halolab.simulator.values import UnsupportedError, is_float
 
 
 class Role(Enum):
@@ -56,7 +56,11 @@ def _moves(rule: Rule, data_operands: int) -> Opcode:
 
 
 def _special(function: arithmetic.Compute) -> Opcode:
-    return _computes(by_type(floats.precisely(function)), flops=1)
+    return _computes(by_type(floats.precisely(function), half=in_halves(function, 1)), flops=1)
+
+
+def _signed(function: arithmetic.Compute) -> Opcode:
+    return _computes(by_type(plain(function, 1), plain(function, 1), in_halves(function, 1)))
 
 
 def _integer(function: arithmetic.Compute, arity: int) -> Opcode:
@@ -99,19 +103,25 @@ OPCODES: dict[str, Opcode] = {
     "cvt": _computes(conversion, follow=dataflow.converting),
     "setp": _computes(comparison),
     # Arithmetic
-    "add": _computes(by_type(floats.add, plain(operator.add, 2)), flops=1),
-    "sub": _computes(by_type(floats.subtract, plain(operator.sub, 2)), flops=1),
-    "mul": _computes(by_type(floats.multiply, integers.product), 1, dataflow.multiplying),
+    "add": _computes(by_type(floats.add, plain(operator.add, 2), in_halves(np.add, 2)), flops=1),
+    "sub": _computes(
+        by_type(floats.subtract, plain(operator.sub, 2), in_halves(np.subtract, 2)), flops=1
+    ),
+    "mul": _computes(
+        by_type(floats.multiply, integers.product, in_halves(np.multiply, 2)),
+        1,
+        dataflow.multiplying,
+    ),
     "mad": _computes(
         by_type(floats.fused, integers.and_add(integers.product)), 2, dataflow.multiplying
     ),
-    "fma": _computes(by_type(floats.fused), flops=2),
+    "fma": _computes(by_type(floats.fused, half=floats.fused_halves), flops=2),
     "div": _computes(by_type(floats.precisely(np.divide, 2), plain(integers.divide, 2)), flops=1),
     "rem": _integer(integers.remainder, 2),
-    "min": _computes(by_type(floats.minimum, plain(np.minimum, 2))),
-    "max": _computes(by_type(floats.maximum, plain(np.maximum, 2))),
-    "neg": _computes(plain(np.negative, 1)),
-    "abs": _computes(plain(np.abs, 1)),
+    "min": _computes(by_type(floats.minimum, plain(np.minimum, 2), floats.minimum)),
+    "max": _computes(by_type(floats.maximum, plain(np.maximum, 2), floats.maximum)),
+    "neg": _signed(np.negative),
+    "abs": _signed(np.abs),
     "mul24": _computes(by_type(integer=integers.product24)),
     "mad24": _computes(by_type(integer=integers.and_add(integers.product24))),
     "sad": _integer(lambda a, b, c: c + np.where(a < b, b - a, a - b), 3),
@@ -184,4 +194,6 @@ def opcode_of(instruction: Instruction) -> Opcode:
 
 def flops_of(instruction: Instruction) -> int:
     types = arithmetic.types_of(instruction.modifiers)
-    return opcode_of(instruction).flops if types and types[-1][0] == "f" else 0
+    if not types or not is_float(types[-1]):
+        return 0
+    return opcode_of(instruction).flops * (2 if types[-1].endswith("x2") else 1)

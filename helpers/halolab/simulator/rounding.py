@@ -50,7 +50,7 @@ def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
     return total, (a - (total - b_part)) + (b - b_part)
 
 
-def _sum_to_odd(a: Array, b: Array) -> Array:
+def sum_to_odd(a: Array, b: Array) -> Array:
     """a + b with inexact sums rounded to an odd last bit, which a second rounding cannot spoil."""
     total, error = _two_sum(a, b)
     nudge = (error != 0) & (total.view(np.int64) & 1 == 0) & np.isfinite(total)
@@ -63,14 +63,14 @@ def fma(a: Array, b: Array, c: Array, mode: str = "rn") -> Array:
         return _fma64(a, b, c, mode)
     product = a.astype(np.float64) * b.astype(np.float64)  # exact
     if mode != "rn" or a.itemsize != 4:
-        return narrow(_sum_to_odd(product, c.astype(np.float64)), a.dtype, mode)
+        return narrow(sum_to_odd(product, c.astype(np.float64)), a.dtype, mode)
     total = product + c
     result: Array = total.astype(np.float32)
     # Rounding twice can differ from rounding once only where float64 landed on a float32 tie.
     tied = total.view(np.uint64).astype(np.uint32) << np.uint32(3) == np.uint32(1 << 31)
     if tied.any():
         product, c = np.broadcast_arrays(product, c)
-        result[tied] = _sum_to_odd(product[tied], c[tied].astype(np.float64))
+        result[tied] = sum_to_odd(product[tied], c[tied].astype(np.float64))
     return result
 
 
@@ -86,7 +86,7 @@ def _fma64(a: Array, b: Array, c: Array, mode: str) -> Array:
     (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
     product_low = a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
     total, total_low = _two_sum(c, product)
-    rest = _sum_to_odd(total_low, product_low)
+    rest = sum_to_odd(total_low, product_low)
     result: Array = np.where(rest == 0, total, total + rest)
     if mode != "rn":
         result = _redirect(result, (total - result) + rest, mode)

@@ -20,14 +20,21 @@ DTYPES: dict[str, DType] = {
     f"{letter}{bits}": np.dtype(f"{kind}{bits // 8}")
     for letter, kind in (("b", "u"), ("u", "u"), ("s", "i"), ("f", "f"))
     for bits in (8, 16, 32, 64)
-    if (kind, bits) != ("f", 8)
+    if kind != "f" or bits > 16
 } | {"pred": np.dtype(bool)}
+# NumPy has no bfloat16, so 16-bit floats and their pairs are held as bits.
+HALVES = {"f16": "u2", "bf16": "u2", "f16x2": "u4", "bf16x2": "u4"}
+DTYPES |= {kind: np.dtype(bits) for kind, bits in HALVES.items()}
 UNSIGNED: dict[int, DType] = {size: np.dtype(f"u{size}") for size in (1, 2, 4, 8)}
 SIGNED: dict[int, DType] = {size: np.dtype(f"i{size}") for size in (1, 2, 4, 8)}
 
 
 class UnsupportedError(Exception):
     """The simulator has no implementation of an instruction or of one of its forms."""
+
+
+def is_float(ptx_type: str) -> bool:
+    return ptx_type in HALVES or ptx_type in ("f32", "f64")
 
 
 def is_literal(text: str) -> bool:
@@ -48,6 +55,14 @@ def literal(text: str, ptx_type: str) -> Array:
         return np.full((1, 1), number != 0)
     size = type_size(ptx_type)
     return np.full((1, 1), number % (1 << 8 * size), UNSIGNED[size]).view(dtype)
+
+
+def with_pointers(struct: bytes, addresses: dict[int, int]) -> bytes:
+    """A struct's bytes with an address written at each offset."""
+    data = bytearray(struct)
+    for offset, address in addresses.items():
+        data[offset : offset + 8] = address.to_bytes(8, "little")
+    return bytes(data)
 
 
 def resize(value: Array, size: int) -> Array:

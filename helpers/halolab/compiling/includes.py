@@ -1,0 +1,83 @@
+"""Where headers are looked for, and which ones belong to the system or the CUDA toolkit."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from halolab.errors import HalolabError
+
+Folders = Iterable[str | os.PathLike[str]] | str | os.PathLike[str]
+
+_LEVELS_UP = 3
+_HOLDS_HEADERS = re.compile(
+    r"inc|includes?|headers?|common|shared|utils?|utilities|helpers?|libs?|src|third_?party|external",
+    re.I,
+)
+_SYSTEM_HEADER = re.compile(
+    r"(cuda(_(runtime|runtime_api|profiler_api|device_runtime_api|fp16|bf16|occupancy))?|"
+    r"cooperative_groups|device_(launch_parameters|functions|atomic_functions|types)|driver_types|"
+    r"vector_(types|functions)|math_(constants|functions)|sm_\d+_\w+|"
+    r"std(io|lib|int|def|bool|arg)|math|time|float|limits|assert|strings?|ctype|errno|inttypes|"
+    r"memory|malloc|signal|unistd|fcntl|getopt|pthread|omp|windows|conio|(sys|bits)/[\w+]+)\.h|\w+",
+    re.I,
+)
+
+
+def is_system(name: str) -> bool:
+    """Standard C and C++, the operating system and CUDA's runtime: all but libraries."""
+    return _SYSTEM_HEADER.fullmatch(name) is not None
+
+
+def given_folders(include: Folders | None) -> list[Path]:
+    if include is None:
+        return []
+    several = isinstance(include, Iterable) and not isinstance(include, str)
+    given: Any = include if several else [include]
+    folders = []
+    for folder in given:
+        if not isinstance(folder, str | os.PathLike):
+            raise HalolabError('include must be a list of folders, such as ["../include"].')
+        folders.append(Path(folder).expanduser())
+    return folders
+
+
+def resolved(folders: list[Path], file: Path) -> list[Path]:
+    """A relative folder may be meant from the current folder or from the file's."""
+    found = []
+    for folder in folders:
+        candidates = [each for each in (folder, file.parent / folder) if os.path.isdir(each)]
+        if not candidates:
+            raise HalolabError(
+                f"There is no include folder {folder}, from {Path.cwd()} or from {file.name}."
+            )
+        found += candidates
+    return found
+
+
+def nearby(file: Path) -> Iterator[Path]:
+    """Folders that a build of this file is likely to name with -I, nearest first.
+
+    Siblings with other names are left alone: another homework's utils.h is not this one's.
+    """
+    own = Path(os.path.abspath(file)).parent
+    public = {Path(own.anchor), Path(os.path.expanduser("~")), Path(tempfile.gettempdir())}
+    for folder in (own, *own.parents[:_LEVELS_UP]):
+        if folder != own and folder in public:
+            return
+        yield folder
+        for child in _header_folders(folder):
+            yield child
+            yield from _header_folders(child)
+        if os.path.exists(folder / ".git"):
+            return
+
+
+def _header_folders(folder: Path) -> list[Path]:
+    with suppress(OSError):
+        names = sorted(filter(_HOLDS_HEADERS.fullmatch, os.listdir(folder)))
+        return [folder / name for name in names if os.path.isdir(folder / name)]
+    return []

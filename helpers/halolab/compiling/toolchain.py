@@ -1,0 +1,30 @@
+"""Choose between NVRTC and clang, and remember what they answer."""
+
+import os
+import sys
+from functools import cache, lru_cache
+from types import ModuleType
+
+from halolab.compiling import clang, nvrtc
+from halolab.errors import HalolabError
+
+
+@cache
+def selected() -> ModuleType:
+    """The compiler in use: HALOLAB_COMPILER's, else NVRTC, which macOS does not have."""
+    name = os.environ.get("HALOLAB_COMPILER") or ("clang" if sys.platform == "darwin" else "nvrtc")
+    if name not in ("nvrtc", "clang"):
+        raise HalolabError(f'HALOLAB_COMPILER must be "nvrtc" or "clang", not {name!r}.')
+    return clang if name == "clang" else nvrtc
+
+
+@lru_cache(maxsize=256)
+def compile_text(text: str, expressions: tuple[str, ...] = (), debug: bool = False) -> nvrtc.Output:
+    output: nvrtc.Output = selected().compile_text(text, expressions, debug)
+    return output
+
+
+@lru_cache(maxsize=256)
+def resources(text: str, kernel: str) -> nvrtc.Resources | None:
+    found: nvrtc.Resources | None = selected().resources(text, kernel)
+    return found

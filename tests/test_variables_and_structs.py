@@ -159,4 +159,4 @@ def test_a_plan_follows_structs_and_refuses_to_read(write, backend):
     assert np.array_equal(plan.run(x, weights, backend=backend), 2 * x)
     assert plan.launches[0].numbers == [[40]]
     with pytest.raises(HalolabError, match=r"cannot follow module\.read"):
-        lab.plan(lambda x, weights: halolab.load(path).read("seen"), lab.Signal(40, 1)).launches
+        lab.plan(lambda x, weights: halolab.load(path).read("seen"), lab.Signal(40, 1)).key()

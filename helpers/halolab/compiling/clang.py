@@ -17,7 +17,7 @@ _OPTIONS = (
     *("-x", "cuda", "--cuda-device-only", "--cuda-gpu-arch=sm_75", "--cuda-feature=+ptx78"),
     *("-nocudainc", "-nocudalib", "-nostdinc", "-S", "-gline-tables-only", "-w", LANGUAGE),
     *("-fgpu-flush-denormals-to-zero", "-fno-strict-aliasing", "-Wno-c++11-narrowing"),
-    "-ferror-limit=0",
+    *("-ferror-limit=0", "-fkeep-persistent-storage-variables"),  # the host may read a static one
 )
 # Plain -O0 keeps every variable in memory. This skips the optimiser but still assigns registers.
 _UNOPTIMISED = (

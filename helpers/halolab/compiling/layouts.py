@@ -61,7 +61,7 @@ def find_variable(compiled: Compiled, name: str) -> DeviceVariable | None:
     return DeviceVariable(symbol, dtype, is_bfloat16, tuple(shape), initial)
 
 
-def no_such_variable(compiled: Compiled, name: object) -> HalolabError:
+def no_such_variable(compiled: Compiled, name: object, kind: str) -> HalolabError:
     names = dict.fromkeys(map(ptx.source_name, lasting_variables(compiled.program)))
     declared = r"\btemplate\s*<[^;{}()]*>[^;{}()]*__(?:constant|device)__[^;{}()]*?(\w+)\s*[\[=;]"
     templates = re.findall(declared, compiled.text)
@@ -69,9 +69,7 @@ def no_such_variable(compiled: Compiled, name: object) -> HalolabError:
     have = f"It has: {', '.join(known)}." if known else "It declares none."
     if templates:
         have += f' A template needs its arguments, as in "{templates[0]}<float>".'
-    return HalolabError(
-        f"{compiled.source.name} has no __constant__ or __device__ variable {name!r}. {have}"
-    )
+    return HalolabError(f"{compiled.source.name} has no {kind} variable {name!r}. {have}")
 
 
 _MEASURING = """

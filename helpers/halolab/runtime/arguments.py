@@ -116,7 +116,7 @@ def _members(value: Any) -> layouts.Members | None:
 
 
 def leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """The numbers and arrays in a struct's value, each with its name. Any other value is its own."""
+    """The numbers and arrays in a struct's value, with their names; or the value itself."""
     items = _items(value)
     if not items:
         yield path, value

@@ -98,7 +98,7 @@ def test_counters_and_traces(write, name):
     assert profile.loads == {"x": 128, "y": 128, "total": 0}
     assert profile.lines[7].shared_store_bytes == 4
     assert kernel.estimate(100, 64, args).us > 0
-    assert draw.footprint(kernel.trace(1, 64, args))
+    assert draw.coalescing(kernel.trace(1, 64, args))
 
 
 @pytest.mark.parametrize(("used", "is_clean"), [("x", True), ("y", False)])

@@ -439,6 +439,13 @@ def test_no_false_alarm(sanitize, name):
     assert sanitize(*HARMLESS[name]) == []
 
 
+def test_a_barrier_is_not_offered_for_global_memory_or_before_a_skipped_one(sanitize):
+    findings = sanitize("b[t] += 1;\nb[t + 1] += 2;", grid=1)
+    assert findings and not any("__syncthreads" in finding.message for finding in findings)
+    findings = sanitize(f"{SHARED} s[t] = a[i]; if (t < 9) __syncthreads();\nb[i] = s[63 - t];")
+    assert findings[0].kind == "divergent-barrier"
+
+
 def test_a_race_gives_both_lines_and_a_count(sanitize):
     (finding,) = sanitize(f"{SHARED} s[t] = a[i];\nb[i] = s[63 - t];")
     assert (finding.line, finding.other_line, finding.count) == (3, 2, 128)

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from halolab.compiling import clang, compiler
+
 PRELUDE = (
     "struct P { float x, y, z; }; "
     "struct Padded { char c; float f; }; "
@@ -70,6 +72,18 @@ MATTERS = {
         2,
         "`v`",
     ),
+    "a shuffle from a lane that passed by": (
+        "float v = a[i];\nif (t % 32 < 16) v += __shfl_down_sync(0xffff, v, 16);\nb[i] = v;",
+        LOCAL,
+        3,
+        "shuffles from a lane",
+    ),
+    "a shuffle from a lane that has left": (
+        "if (t > 40) return;\nb[i] = __shfl_down_sync(~0u, a[i], 1);",
+        LOCAL,
+        3,
+        "thread (40, 0, 0)",
+    ),
     "through shared memory": (
         "__shared__ float s[64]; float v;\ns[t] = v; __syncthreads();\nb[i] = s[63 - t];",
         LOCAL,
@@ -121,6 +135,13 @@ def test_a_value_that_matters(sanitize, name):
     assert words in finding.message
 
 
+@pytest.mark.skipif(compiler.selected() is clang, reason="clang ends the thread there")
+def test_a_missing_return_is_not_blamed_on_a_variable(sanitize):
+    (finding,) = sanitize("auto cell = [&](int j) { if (j < 100) return a[j];\n};\nb[i] = cell(i);")
+    assert "without returning a value" in finding.message
+    assert (finding.line, finding.thread) == (3, (36, 0, 0))
+
+
 HARMLESS = {
     "never read": "float v, w[9]; b[i] = 1;",
     "set in both arms": "float v; if (t & 1) v = 1; else v = 2; b[i] = v;",
@@ -137,6 +158,7 @@ HARMLESS = {
     "overwritten": f"{TILE} float v = s[t]; if (t >= 40) v = 0; b[i] = v;",
     "copied within shared memory": f"{TILE} __shared__ float u[64]; u[t] = s[t]; __syncthreads(); b[i] = u[t / 2];",
     "shuffled past": f"{TILE} b[i] = __shfl_sync(~0u, s[t], 3);",
+    "a shuffle from a lane that has left, unused": "if (t > 40) return; float v = __shfl_down_sync(~0u, a[i], 1); if (t < 40) b[i] = v;",
     "masked off": "__shared__ int s[64]; ((char*)s)[4 * t] = 1; b[i] = s[t] & 255;",
     "an integer times zero": "__shared__ int s[64]; if (t < 9) s[t] = 1; b[i] = s[t] * (t < 9);",
     "a bit field": "struct { int x : 3, y : 5; } f; f.x = 1; b[i] = f.x;",

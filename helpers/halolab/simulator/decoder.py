@@ -11,8 +11,9 @@ from halolab.simulator.basic_blocks import BasicBlock
 from halolab.simulator.flow import blocks_of, registers_of
 from halolab.simulator.frame import Frame, Reader, Step
 from halolab.simulator.opcodes import Role, opcode_of
-from halolab.simulator.operands import Operands, elements
+from halolab.simulator.operands import Operands, elements, split_address
 from halolab.simulator.ptx import Function, Instruction, Location, Program, source_name
+from halolab.simulator.tags import Undefined
 from halolab.simulator.values import UnsupportedError
 from halolab.simulator.warps import Meeting
 
@@ -51,7 +52,7 @@ class Code:
     function: Function
     operands: Operands
     blocks: list[Decoded]
-    read_before_written: dict[str, Location]  # on some path, with each one's first use
+    read_before_written: dict[str, tuple[Location, Undefined]]  # on some path; with the first use
 
 
 def unsupported(instruction: Instruction, what: str) -> HalolabError:
@@ -74,12 +75,27 @@ def _naming_failures(instruction: Instruction) -> Iterator[None]:
 @lru_cache(maxsize=512)
 def decode(program: Program, function: Function, with_tags: bool) -> Code:
     operands, blocks = Operands(program, function), blocks_of(function)
+    results = _returned(function) if blocks[0].live_in else set()
     first_uses = {
-        name: instruction.location
+        name: (instruction.location, Undefined.RESULT if name in results else Undefined.VARIABLE)
         for instruction in (reversed(function.instructions) if blocks[0].live_in else ())
         for name in registers_of(function, instruction)[1] & blocks[0].live_in
     }
     return Code(function, operands, [_block(b, operands, with_tags) for b in blocks], first_uses)
+
+
+def _returned(function: Function) -> set[str]:
+    """The registers whose values are only moved on to become a function's result."""
+    targets = [result.name for result in function.results]
+    found: set[str] = set()
+    for instruction in reversed(function.instructions):
+        written, read = registers_of(function, instruction)
+        stores_result = (
+            instruction.opcode == "st" and split_address(instruction.operands[0])[0] in targets
+        )
+        if stores_result or (instruction.opcode in ("mov", "cvt") and written & found):
+            found |= read
+    return found
 
 
 def _block(block: BasicBlock, operands: Operands, with_tags: bool) -> Decoded:

@@ -59,8 +59,8 @@ class Machine:
         code = decode(self.program, function, follower is not None)
         frame = Frame(self.context, list(code.operands.blank), caller, depth)
         if follower and function.is_users:
-            for name, location in code.read_before_written.items():
-                tag = follower.blank_register(location, code.operands.size(name))
+            for name, (location, source) in code.read_before_written.items():
+                tag = follower.undefined(location, code.operands.size(name), source)
                 code.operands.tag_writer(name)(frame, tag)
         return Activation(code, frame, {0: mask})
 

@@ -250,6 +250,11 @@ class _Race(NamedTuple):
             return "They store different values, and either may come last."
         if self.distance == OTHER_BLOCK:
             return "Blocks run in any order, and no barrier can make one wait for another."
+        if self.region.space == "global":
+            return (
+                "A barrier would order only this block. Give each cell one writer, update it "
+                "with an atomic, or read from one array and write to another."
+            )
         if kinds == ("load", "store") and self.earlier.location == self.later.location:
             cause = "One thread may overwrite what the other has yet to read."
         elif self.earlier.kind == "load":

@@ -67,7 +67,9 @@ class Sanitizer(Observer):
         return list(self._faults.values())
 
     def findings(self) -> list[Finding]:
-        return [_finding(fault) for fault in self._faults.values()]
+        """In the order that they happened, but a skipped barrier first: it causes the others."""
+        faults = sorted(self._faults.values(), key=lambda fault: fault.kind != "divergent-barrier")
+        return [_finding(fault) for fault in faults]
 
     def still_unset(self) -> dict[int, Array]:
         return self._unset.still_unset()

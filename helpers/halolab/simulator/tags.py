@@ -4,6 +4,7 @@ A follower is the observer that hands them out and receives them. The sanitizer'
 that were never set, and a trace's follows inputs on their way into shared memory.
 """
 
+from enum import Enum, auto
 from functools import reduce
 from typing import NamedTuple
 
@@ -12,6 +13,12 @@ import numpy as np
 from halolab.simulator.events import Observer, Part
 from halolab.simulator.ptx import Location
 from halolab.simulator.values import UNSIGNED, Array
+
+
+class Undefined(Enum):
+    VARIABLE = auto()  # a register that was never written
+    RESULT = auto()  # of a function that reached its end with no `return`
+    LANE = auto()  # of a shuffle from a lane that took no part
 
 
 class Tag(NamedTuple):
@@ -55,8 +62,8 @@ class Follower(Observer):
         """The origin of a value that is made from any number of others."""
         return reduce(self.join, (tag.origin for tag in tags if tag), np.zeros((1, 1), np.int64))
 
-    def blank_register(self, location: Location, size: int) -> Tag | None:
-        """The tag of a register that may be read here before anything is written to it."""
+    def undefined(self, location: Location, size: int, source: Undefined) -> Tag | None:
+        """The tag of a value that may be used here, though nothing has produced it."""
         return None
 
     def loaded(self, location: Location, part: Part, unit: int, count: int) -> list[Tag | None]:

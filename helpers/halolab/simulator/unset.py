@@ -9,7 +9,7 @@ from halolab.simulator.barriers import BarrierChecker
 from halolab.simulator.events import Access, Batch, Fault, Part
 from halolab.simulator.memory import POISON, Region
 from halolab.simulator.ptx import Location
-from halolab.simulator.tags import Follower, Tag, tag_whole
+from halolab.simulator.tags import Follower, Tag, Undefined, tag_whole
 from halolab.simulator.values import UNSIGNED, Array, spread
 
 # An origin packs the read that found nothing there: its site, its thread and the byte offset.
@@ -19,6 +19,20 @@ _FIELD = (1 << _FIELD_BITS) - 1
 _OFFSET_BITS = 30
 _OFFSET = (1 << _OFFSET_BITS) - 1
 _WORD = 4  # memory keeps one origin for this many bytes
+_UNDEFINED = {
+    Undefined.VARIABLE: (
+        "reads a variable that has not been given a value",
+        "Give it a starting value.",
+    ),
+    Undefined.RESULT: (
+        "reaches the end of a function without returning a value",
+        "Every way through the function needs a `return`.",
+    ),
+    Undefined.LANE: (
+        "shuffles from a lane that is not at the shuffle, so what it gets is undefined",
+        "That lane must exist, be in the mask and reach the shuffle, if its value is used.",
+    ),
+}
 
 
 class _Variable(NamedTuple):
@@ -33,7 +47,7 @@ class _Variable(NamedTuple):
 
 class _Site(NamedTuple):
     location: Location
-    region: Region | None  # None for a register
+    source: Region | Undefined
     unit: int
 
 
@@ -94,8 +108,8 @@ class UnsetValues(Follower):
         origin: Array = (number << _FIELD_BITS | threads) << _OFFSET_BITS | offsets & _OFFSET
         return origin
 
-    def blank_register(self, location: Location, size: int) -> Tag | None:
-        return tag_whole(self._origin(_Site(location, None, size), 0), min(size, 8))
+    def undefined(self, location: Location, size: int, source: Undefined) -> Tag | None:
+        return tag_whole(self._origin(_Site(location, source, size), 0), min(size, 8))
 
     def declared(self, location: Location, part: Part, name: str, size: int, item: int) -> None:
         region, start = part.region, int(part.offsets[0, 0])
@@ -169,11 +183,12 @@ class UnsetValues(Follower):
 
     def _describe(self, site: _Site, thread: int, offset: int) -> Fault:
         """`thread` is counted from the start of the batch."""
-        region, row = site.region, thread // self.batch.threads
+        region, row = site.source, thread // self.batch.threads
         who = self.batch.who(self.batch.thread_ids.flat[thread])
         fault = Fault("uninitialized-local", site.location, *who, "", "Give it a starting value.")
-        if region is None:
-            return fault._replace(what="reads a variable that has not been given a value")
+        if isinstance(region, Undefined):
+            what, cause = _UNDEFINED[region]
+            return fault._replace(what=what, cause=cause)
         if region.space == "global":
             index = offset // region.element_size(site.unit)
             what = f"reads {region.name}[{index}], which nothing has written"

@@ -5,7 +5,7 @@ mask have reached an instruction of the same sort, or have ended.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from halolab.simulator.frame import Frame, Reader, Step, TagReader, TagWriter, Writer
 from halolab.simulator.operands import Operands
 from halolab.simulator.ptx import Instruction
-from halolab.simulator.tags import Tag, choose, tag_bits, tag_whole
+from halolab.simulator.tags import Tag, Undefined, choose, tag_bits, tag_whole
 from halolab.simulator.values import LANE_BITS, WARP, Array, UnsupportedError, by_warp, spread
 
 _REDUCTIONS: dict[str, np.ufunc] = {
@@ -49,7 +49,7 @@ def _tag_from_all(warps: Warps, tag: Tag, *values: Array) -> Tag | None:
 
 @dataclass(frozen=True)
 class Meeting:
-    sort: str  # only instructions of one sort meet
+    instruction: Instruction
     members: Reader
     readers: list[Reader]
     writers: list[Writer]
@@ -57,6 +57,12 @@ class Meeting:
     tag_writer: TagWriter
     compute: Callable[..., Sequence[Array]] | None  # from the Warps and the operands
     follow: Callable[..., Tag | None]  # from the Warps, the first operand's tag and the operands
+    missing: Callable[..., Array] | None = None  # which threads ask for a lane that is not there
+
+    @property
+    def sort(self) -> str:
+        """Only instructions of one sort meet."""
+        return self.instruction.name
 
 
 class Arrival(NamedTuple):
@@ -111,8 +117,14 @@ def meet(arrivals: list[Arrival], ended: Array) -> None:
     values = [operand(i) for i in range(len(first.readers))]
     results = first.compute(warps, *values)
     tag = _result_tag(arrivals, warps, values) if context.follower else None
+    missing = first.missing(warps, *values) if first.missing and context.follower else None
     for meeting, frame, mask in arrivals:
         frame.mask = mask
+        if context.follower and missing is not None and (missing & mask).any():
+            location = frame.locate(meeting.instruction)
+            tag = choose(
+                missing & mask, context.follower.undefined(location, 4, Undefined.LANE), tag
+            )
         for write, result in zip(meeting.writers, results, strict=False):
             write(frame, result)
         meeting.tag_writer(frame, tag)
@@ -141,7 +153,7 @@ def _meeting(
         raise UnsupportedError
     results, *sources, members = instruction.operands
     return Meeting(
-        instruction.name,
+        instruction,
         operands.reader(members, "b32"),
         [operands.reader(name, kind) for name, kind in zip(sources, kinds, strict=True)],
         [operands.writer(name) for name in results.split("|")],
@@ -155,9 +167,9 @@ def _meeting(
 def shuffle(instruction: Instruction, operands: Operands) -> Meeting:
     mode = instruction.modifiers[-2]
 
-    def compute(warps: Warps, value: Array, amount: Array, bounds: Array) -> tuple[Array, Array]:
-        thread = np.arange(warps.threads)[None, :]
-        lane, by, segment = thread % WARP, amount & 31, bounds >> 8 & 31
+    def source_lanes(warps: Warps, amount: Array, bounds: Array) -> tuple[Array, Array]:
+        """The lane that each thread reads, and whether that is in range; if not, it is its own."""
+        lane, by, segment = np.arange(warps.threads)[None, :] % WARP, amount & 31, bounds >> 8 & 31
         limit = lane & segment | bounds & 31 & ~segment
         source = {
             "up": lane - by,
@@ -166,14 +178,22 @@ def shuffle(instruction: Instruction, operands: Operands) -> Meeting:
             "idx": lane & segment | by & ~segment,
         }[mode]
         valid = source >= limit if mode == "up" else source <= limit
-        source = np.minimum(thread - lane + np.where(valid, source, lane), warps.threads - 1)
+        return np.where(valid, source, lane), valid
+
+    def missing(warps: Warps, value: Array, amount: Array, bounds: Array) -> Array:
+        return warps.lanes & LANE_BITS[source_lanes(warps, amount, bounds)[0]] == 0
+
+    def compute(warps: Warps, value: Array, amount: Array, bounds: Array) -> tuple[Array, Array]:
+        lanes, valid = source_lanes(warps, amount, bounds)
+        source = np.minimum(np.arange(warps.threads) // WARP * WARP + lanes, warps.threads - 1)
         shape = np.broadcast_shapes(value.shape, source.shape)
-        return np.take_along_axis(spread(value, shape), spread(source, shape), axis=1), valid
+        taken = np.take_along_axis(spread(value, shape), spread(source, shape), axis=1)
+        return np.where(missing(warps, value, amount, bounds), 0, taken), valid
 
     def follow(warps: Warps, tag: Tag, value: Array, amount: Array, bounds: Array) -> Tag | None:
         return tag_bits(*(compute(warps, each, amount, bounds)[0] for each in tag))
 
-    return _meeting(instruction, operands, ["s32"] * 3, compute, follow)
+    return replace(_meeting(instruction, operands, ["s32"] * 3, compute, follow), missing=missing)
 
 
 def vote(instruction: Instruction, operands: Operands) -> Meeting:
@@ -213,7 +233,7 @@ def combine(instruction: Instruction, operands: Operands) -> Meeting:
 def barrier(instruction: Instruction, operands: Operands) -> Meeting:
     members = operands.reader(instruction.operands[0], "b32")
     no_result = operands.tag_writer("_")
-    return Meeting(instruction.name, members, [], [], [], no_result, None, _tag_from_all)
+    return Meeting(instruction, members, [], [], [], no_result, None, _tag_from_all)
 
 
 def active_mask(instruction: Instruction, operands: Operands) -> Step:

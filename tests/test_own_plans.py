@@ -117,6 +117,54 @@ def test_a_wrong_kernel_gets_no_time(launcher, old, new, message):
         lab.time({"mine": plan})
 
 
+@pytest.mark.parametrize(
+    ("grid", "problem", "hard_coded"),
+    [
+        (lambda h, w: (w // 32, h // 8), lab.Image(1084, 1920, 2), False),
+        (lambda h, w: (32, 64), BIG, True),
+        (lambda h, w: (-(-w // 32), min(128, -(-h // 8))), BIG, False),
+        (lambda h, w: (16, 64), lab.Image(520, 520, 2), True),
+    ],
+    ids=["rounded down", "fixed", "capped", "a little short"],
+)
+def test_a_grid_that_is_right_only_at_small_sizes_is_refused(write, grid, problem, hard_coded):
+    module = halolab.load(write(SOURCE))
+
+    def run(x, weights):
+        out = np.zeros_like(x)
+        module.set_constant("mask", weights)
+        module.get_function("blur")(grid(*x.shape), (32, 8), (x, out, *x.shape, 0, 5))
+        return out
+
+    assert not halolab.check(run, problem)
+    with pytest.raises(HalolabError, match="differ from the float64 reference") as raised:
+        lab.time({"mine": lab.plan(run, problem)})
+    if not lab.has_gpu():
+        assert ("same grid" in str(raised.value)) == hard_coded
+
+
+def test_a_rehearsal_is_silent_and_explains_what_it_trips(launcher, capsys):
+    run = launcher()
+    lab.plan(lambda x, weights: (print("hello"), run(x, weights))[1], SMALL).key()
+    assert capsys.readouterr().out == ""
+    with pytest.raises(HalolabError, match=r"ZeroDivisionError.*launches are skipped"):
+        lab.plan(lambda x, weights: 1 / float(run(x, weights).max()), SMALL)
+
+
+def test_a_sum_has_one_output(write):
+    text = "__global__ void k(const float* x, float* sum, int n) { for (int i = threadIdx.x; i < n; i += 64) atomicAdd(sum, x[i]); }"
+    kernel = halolab.load(write(text)).get_function("k")
+
+    def run(x):
+        total = np.zeros(1, np.float32)
+        kernel(1, 64, (x, total, len(x)))
+        return total[0]
+
+    lab.plan(run, lab.Custom([(500,)], np.sum, output_shape=())).verify()
+    with pytest.raises(HalolabError, match="1 of 1 outputs"):
+        lab.plan(run, lab.Custom([(500,)], np.max, output_shape=())).verify()
+
+
 def test_a_plan_does_not_follow_an_edit_silently(launcher):
     before = lab.plan(launcher(), SMALL)
     launcher(SOURCE.replace("float sum", "// A comment.\nfloat sum"))
@@ -305,6 +353,7 @@ def test_a_custom_problem_can_be_anything(write, monkeypatch, backend):
     ("options", "message"),
     [
         ({"reference": 3}, "must be a function"),
+        ({"reference": lambda x: x}, r"function of \(input, filter\)"),
         ({"reference": lambda x, w: None}, "returned a NoneType"),
         ({"reference": lambda x, w: x[1:]}, "returned shape"),
         ({"reference": lambda x, w: x * np.nan}, "NaN"),

@@ -9,6 +9,7 @@ from halolab.checking.cases import Ladder
 from halolab.checking.examination import examine
 from halolab.checking.report import Report
 from halolab.checking.trial import attempt
+from halolab.convolution import stand_ins
 from halolab.convolution.custom import Custom
 from halolab.convolution.launch_functions import Run, bind
 from halolab.convolution.problems import Pair, Problem, pair
@@ -19,7 +20,6 @@ _KINDS = {
     "2d": (cases.images, cases.image_ladders),
     "3d": (cases.volumes, cases.volume_ladders),
 }
-_MOST_BYTES, _MOST_FLOPS = 8 << 20, 10**8  # of a problem that is checked at the size given
 
 
 def check(
@@ -86,9 +86,11 @@ def _given(problem: Any) -> tuple[list[Problem], str]:
             f'problem must be "1d", "2d", "3d", "nchw" or one such as lab.Image(37, 45, 2), not '
             f"{problem!r}."
         )
-    shrunk = {p: p.smaller() for p in given if p.bytes > _MOST_BYTES or p.flops > _MOST_FLOPS}
-    notes = (
-        f"{large} is slow to simulate, so {small} took its place."
-        for large, small in shrunk.items()
-    )
-    return [shrunk.get(each, each) for each in given], " ".join(notes)
+    problems, notes = [], []
+    for each in given:
+        if stand_ins.is_quick(each):
+            problems.append(each)
+        else:
+            problems += [each.smaller(), *stand_ins.stretched(each)]
+            notes.append(f"{each} is slow to simulate, so smaller problems took its place.")
+    return problems, " ".join(notes)

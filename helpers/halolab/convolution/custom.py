@@ -1,5 +1,6 @@
 """A problem whose right answer the learner supplies."""
 
+import inspect
 import math
 import weakref
 from collections.abc import Callable, Sequence
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from halolab.convolution.problems import Problem, Shape, whole_number
+from halolab.convolution.problems import Problem, Shape, shrunk, whole_number
 from halolab.errors import HalolabError
 from halolab.runtime.arguments import to_numpy
 from halolab.simulator.values import Array
@@ -48,6 +49,8 @@ class Custom(Problem):
         self._reference, self._tolerance = reference, tolerance
         self._shapes, self._types = _inputs_of(like)
         self.dtype = self._types[0]
+        if reference is not None:
+            _check_parameters(reference, self.input_names)
         usual_shape = self.like.output_shape if self.like else self._shapes[0]
         self._output_shape = usual_shape if output_shape is None else _shape(output_shape)
         usual_flops = self.like.flops if self.like else 0
@@ -139,18 +142,45 @@ class Custom(Problem):
         usual = _USUAL_TOLERANCE.get(self.dtype, _FLOAT32_TOLERANCE)
         return (usual if self._tolerance is None else self._tolerance) * max(1, self._largest[1])
 
-    def smaller(self) -> "Custom":
-        """Sides that were equal stay equal, as a matrix product needs."""
-        like: Problem | list[Array]
+    @property
+    def extents(self) -> dict[str, int]:
+        """Without a problem to name them, each side is named by the first place that has it."""
         if self.like:
-            like = self.like.smaller()
-        else:
-            most = _SMALL_SIDES.get(max(map(len, self._shapes)), 16)
-            shapes = [tuple(min(side, most) for side in shape) for shape in self._shapes]
-            like = list(map(np.zeros, shapes, self._types))
+            return self.like.extents
+        names: dict[int, str] = {}
+        for array, shape in enumerate(self._shapes):
+            for axis, side in enumerate(shape):
+                names.setdefault(side, f"input {array}, axis {axis}")
+        return {name: side for side, name in names.items()}
+
+    def resized(self, **extents: Any) -> "Custom":
+        """Sides that were equal stay equal, as a matrix product needs."""
+        if self.like:
+            return self._on(self.like.resized(**extents))
+        sides = {self.extents[name]: side for name, side in extents.items()}
+        shapes = [tuple(sides.get(side, side) for side in shape) for shape in self._shapes]
+        return self._on(list(map(np.zeros, shapes, self._types)))
+
+    def smaller(self) -> "Custom":
+        if self.like:
+            return self._on(self.like.smaller())
+        unit = _SMALL_SIDES.get(max(map(len, self._shapes)), 16)
+        return self.resized(**{name: shrunk(side, unit) for name, side in self.extents.items()})
+
+    def _on(self, like: Problem | list[Array]) -> "Custom":
+        """The same reference on other inputs. Only it knows the output's shape there."""
         draft = Custom(like, self._reference, self._tolerance)
         shape = draft._ask(draft.random_inputs()).shape
         return Custom(like, self._reference, self._tolerance, shape)
+
+
+def _check_parameters(reference: Callable[..., Any], names: Sequence[str]) -> None:
+    try:
+        inspect.signature(reference).bind(*names)
+    except ValueError:  # a built-in function may not tell
+        return
+    except TypeError:
+        raise HalolabError(f"reference must be a function of ({', '.join(names)}).") from None
 
 
 def _shape(given: Any) -> Shape:

@@ -82,9 +82,13 @@ class Layer(Problem):
         return f"Layer({text})"
 
     def with_batch(self, N: int) -> "Layer":
-        return self._resized(N=N)
+        return self.resized(N=N)
 
-    def _resized(self, **sizes: Any) -> "Layer":
+    @property
+    def extents(self) -> dict[str, int]:
+        return {name: getattr(self, name) for name in ("NCKHW" if self.groups == 1 else "NHW")}
+
+    def resized(self, **sizes: Any) -> "Layer":
         return type(self)(**vars(self) | sizes)
 
     def smaller(self) -> "Layer":
@@ -101,7 +105,7 @@ class Layer(Problem):
             "W": min(self.W, W),
             "groups": groups,
         }
-        return self._resized(**sizes)
+        return self.resized(**sizes)
 
     @property
     def span(self) -> Pair:

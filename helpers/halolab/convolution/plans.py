@@ -1,10 +1,11 @@
 """A plan: what a launch function launches for one problem. It can be run, counted and timed."""
 
 import hashlib
+import io
 import json
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,7 +17,7 @@ from halolab.compiling import compiler
 from halolab.compiling import source as sources
 from halolab.compiling.nvrtc import Resources
 from halolab.convolution import option_rules as rules
-from halolab.convolution.launch_functions import Run, bind
+from halolab.convolution.launch_functions import Run, bind, promise_of
 from halolab.convolution.problems import Problem, refuse_masked, whole_number
 from halolab.errors import HalolabError
 from halolab.estimating import Estimate, Occupancy, estimate_launches, occupancy_of
@@ -92,7 +93,7 @@ class Plan:
         with setting(planning.rehearsal, Rehearsal()) as noted:
             assert noted
             noted.inputs = self.problem.zeros()
-            noted.output = self._call(noted.inputs)
+            noted.output = self._call_quietly(noted.inputs)
         if not noted.planned:
             raise HalolabError(
                 "Your function launched no kernel from halolab.load or a %%cuda cell, so there is "
@@ -105,6 +106,21 @@ class Plan:
                 "cell, and its own launch function."
             )
         return noted
+
+    def _call_quietly(self, zeros: Sequence[Any]) -> Any:
+        """With no launch run, the function's own sums and what it prints mean nothing."""
+        if promise_of(self.function):
+            return self._call(zeros)
+        try:
+            with redirect_stdout(io.StringIO()), np.errstate(all="ignore"):
+                return self._call(zeros)
+        except HalolabError:
+            raise
+        except Exception as error:
+            raise HalolabError(
+                f"Your function raised {error!r} while it was being planned for {self.problem}. "
+                "It is then called on zeros, and its launches are skipped."
+            ) from error
 
     def _call(self, inputs: Sequence[Any]) -> Any:
         with setting(sources.only_folder, self.folder):
@@ -265,7 +281,7 @@ def require_match(
         )
     expected = problem.reference(*inputs) if expected is None else expected
     output = np.asarray(output, like=expected) if is_cupy(expected) else to_numpy(output)
-    error = output - expected
+    error = np.atleast_1d(output - expected)
     wrong = ~(np.abs(error, out=error) <= slack * problem.tolerance(*inputs))
     if count := int(wrong.sum()):
         first = tuple(map(int, np.unravel_index(int(wrong.argmax()), wrong.shape)))

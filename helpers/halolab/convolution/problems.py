@@ -4,7 +4,7 @@ import math
 import operator
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import ndimage
@@ -47,6 +47,11 @@ def refuse_masked(name: str, value: Any) -> None:
         )
 
 
+def shrunk(size: int, unit: int) -> int:
+    """From one unit to two, and as ragged as the size was for any tile that divides the unit."""
+    return min(size, unit + size % unit)
+
+
 def precision(dtype: Any) -> str:
     try:
         name = np.dtype(dtype).name
@@ -60,6 +65,7 @@ def precision(dtype: Any) -> str:
 class Problem(ABC):
     dtype = "float32"
     is_plain = True  # rows and columns come last, and ghost cells are zero
+    _SMALL: ClassVar = {"n": 8192, "height": 128, "width": 256}
 
     @property
     @abstractmethod
@@ -106,11 +112,18 @@ class Problem(ABC):
         elements = self.outputs + sum(map(math.prod, self.input_shapes))
         return elements * np.dtype(self.dtype).itemsize
 
+    @property
+    def extents(self) -> dict[str, int]:
+        """The sizes that can be made smaller without changing what a kernel must do."""
+        return {name: size for name, size in vars(self).items() if name in self._SMALL}
+
+    def resized(self, **extents: Any) -> "Problem":
+        return type(self)(**vars(self) | extents)
+
     def smaller(self) -> "Problem":
         """The same kind of problem at a size that is quick to simulate."""
-        caps = {"n": 8192, "height": 128, "width": 256}
-        return type(self)(
-            **{name: min(v, caps[name]) if name in caps else v for name, v in vars(self).items()}
+        return self.resized(
+            **{name: shrunk(n, self._SMALL[name]) for name, n in self.extents.items()}
         )
 
     def as_planes(self, output: Array) -> Array:
@@ -260,6 +273,8 @@ class Image(Problem):
 class Volume(Problem):
     """One channel and a cubic filter of side 2 * radius + 1."""
 
+    _SMALL: ClassVar = {"depth": 16, "height": 32, "width": 32}
+
     depth: int
     height: int
     width: int
@@ -279,9 +294,6 @@ class Volume(Problem):
 
     def reference(self, *inputs: Any) -> Any:
         return correlate_reference(*inputs)
-
-    def smaller(self) -> "Volume":
-        return Volume(min(self.depth, 16), min(self.height, 32), min(self.width, 64), self.radius)
 
 
 @dataclass(frozen=True)

@@ -1,31 +1,60 @@
-"""Try a plan at a small size on the simulator, before anything is said about its time."""
+"""Try a plan on the simulator, at sizes that are quick, before anything is said about its time."""
 
+import io
+import math
+from contextlib import redirect_stdout
+
+from halolab.convolution import stand_ins
 from halolab.convolution.plans import Plan
 from halolab.errors import HalolabError
 
-_WHY = (
-    "A plan is tried on a small problem before it is timed, so its launch function must take its "
-    "sizes from its arguments."
+_FIXED_SIZES = (
+    "A plan is tried on a small problem before it is timed, and this one launches the same grid "
+    "there as at full size. If sizes are written into it, take them from its arguments."
 )
 
 
 def vet(plans: list[Plan], gpu_follows: bool) -> None:
     """A GPU will check the values itself, but must be spared a kernel that crashes or hangs."""
-    for plan in plans:
-        _vet(plan, gpu_follows)
+    with redirect_stdout(io.StringIO()):  # what is printed for stand-ins would only mislead
+        for plan in plans:
+            _vet(plan, gpu_follows)
 
 
 def _vet(plan: Plan, gpu_follows: bool) -> None:
     small = plan.on(plan.problem.smaller())
-    why = "" if small.problem == plan.problem or plan.named_file else f"\n{_WHY}"
     try:
         findings = small.sanitize()
         if not (findings or gpu_follows):
-            small.verify("sim")
+            for each in (small, *_larger(plan, small)):
+                each.verify("sim")
     except HalolabError as error:
         if gpu_follows:  # it may use what only a GPU has
             return
-        raise HalolabError(f"{error}{why}") from None
+        raise HalolabError(f"{error}{_advice(plan, small)}") from None
     if findings:
-        fault = f"{findings[0]!r}{why}"
+        fault = f"{findings[0]!r}{_advice(plan, small)}"
         raise HalolabError(f"{plan.file} is not timed: on {small.problem} it has a fault.\n{fault}")
+
+
+def _larger(plan: Plan, small: Plan) -> list[Plan]:
+    """A small problem cannot show that a grid is too small for a large one."""
+    if plan.problem.bytes == small.problem.bytes:
+        return []
+    if stand_ins.is_quick(plan.problem):
+        return [plan]
+    growth = plan.problem.outputs / small.problem.outputs
+    keeps_up = _threads(plan) >= 0.5 * growth * _threads(small)
+    return [] if keeps_up else list(map(plan.on, stand_ins.stretched(plan.problem)))
+
+
+def _threads(plan: Plan) -> int:
+    return sum(math.prod(each.grid + each.block) for each in plan.launches)
+
+
+def _advice(plan: Plan, small: Plan) -> str:
+    try:
+        same_grid = _threads(plan) == _threads(small)
+    except HalolabError:
+        return ""
+    return f"\n{_FIXED_SIZES}" if same_grid and plan.problem.bytes > small.problem.bytes else ""

@@ -186,7 +186,7 @@ def test_the_shapes_are_awkward():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((np.add, "3d"), "problem must be"),
+        ((np.add, "4d"), "problem must be"),
         ((3, "1d"), "run must be"),
         ((np.add, "1d", 4), "4 is not one"),
         ((np.add, "1d", []), "at least one"),

@@ -84,7 +84,7 @@ class Report:
         if plane is None or self.clearest is None:
             return self.summary()
         if plane.all():
-            return f"{self.summary()}\nOn {self.clearest.problem} the errors are everywhere."
+            return f"{self.summary()}\nOn {self.clearest.problem} {_planes(self.clearest)}."
         down, across = (
             math.ceil(n / most)
             for n, most in zip(plane.shape, (_MAP_ROWS, _MAP_COLUMNS), strict=True)
@@ -100,6 +100,18 @@ class Report:
             f"Where {self.clearest.problem} is wrong (#), {down} x {across} outputs to a character:"
         )
         return "\n".join([self.summary(), title, *rows])
+
+
+def _planes(trial: Trial) -> str:
+    """Where the errors are, if a map of rows and columns would be full."""
+    wrong = np.atleast_2d(trial.problem.as_planes(trial.wrong)).any(axis=(-2, -1))
+    if wrong.all():
+        return "the errors are everywhere"
+    first = tuple(np.argwhere(wrong)[0].tolist())
+    return (
+        f"{wrong.sum()} of the output's {wrong.size} planes have errors, and the first is "
+        f"{list(first)}"
+    )
 
 
 def _first_error(trial: Trial) -> str:

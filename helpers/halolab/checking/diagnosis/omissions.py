@@ -1,11 +1,13 @@
 """Outputs that were never written, or are all zero."""
 
 import math
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from itertools import permutations
 
 from halolab.checking.diagnosis.terms import Diagnosis
 from halolab.checking.trial import Trial, attempt
+from halolab.convolution.launch_functions import cover
 from halolab.runtime.launch import Launch
 from halolab.simulator import ptx
 from halolab.simulator.events import Dim3
@@ -54,13 +56,19 @@ def _grid_cause(trial: Trial) -> str:
         return f"The grid is {launch.grid}, and with x and y exchanged every output is right."
     for axes in _AXES:
         if mended_by(grid := _enlarged(launch.grid, axes, factor=1)):
-            remedy = _DIVIDE if _counts_threads(launch, trial) else "Round the grid up."
+            remedy = _remedy(launch, trial)
             return f"The grid {launch.grid} is too small: {grid} covers them all. {remedy}"
     for axes in _AXES:
         if mended_by(_enlarged(launch.grid, axes, factor=4)):
             remedy = _DIVIDE if _counts_threads(launch, trial) else ""
             return f"The grid {launch.grid} is too small along {' and '.join(axes)}. {remedy}"
     return ""
+
+
+def _remedy(launch: Launch, trial: Trial) -> str:
+    if _counts_threads(launch, trial):
+        return _DIVIDE
+    return "Round the grid up." if _fits(launch, trial, operator.floordiv) else ""
 
 
 def _enlarged(grid: Dim3, axes: str, factor: int) -> Dim3:
@@ -72,10 +80,15 @@ def _counts_threads(launch: Launch, trial: Trial) -> bool:
     """Whether the grid is just what a thread for each output would take."""
     if math.prod(launch.grid) * math.prod(launch.block) < trial.problem.outputs:
         return False
+    return _fits(launch, trial, cover)
+
+
+def _fits(launch: Launch, trial: Trial, divide: Callable[[int, int], int]) -> bool:
+    """Whether each side of the grid is one of the output's sizes divided by the block's side."""
     axes = [
         (n, threads) for n, threads in zip(launch.grid, launch.block, strict=True) if threads > 1
     ]
     return any(
-        all(n == math.ceil(size / threads) for (n, threads), size in zip(axes, sizes, strict=True))
+        all(n == divide(size, threads) for (n, threads), size in zip(axes, sizes, strict=True))
         for sizes in permutations([*trial.problem.output_shape, trial.problem.outputs], len(axes))
     )

@@ -22,7 +22,7 @@ _LINES = (("-", "o"), ("--", "s"), ("-.", "^"), ("-", "D"))
 
 
 @drawing
-def times(results: Comparison, title: str, x: str = "") -> Figure:
+def times(results: Comparison, title: str = "Times", x: str = "") -> Figure:
     """Bars, or curves if the comparison sweeps a number; `x` names what is swept."""
     keys = list(dict.fromkeys(key for row in results.series.values() for key in row))
     if all(isinstance(key, Real) for key in keys):
@@ -91,13 +91,15 @@ def _curves(results: Comparison, keys: list[Any], title: str, x: str) -> Figure:
     return figure
 
 
-def _roofline_series(axes: Any, name: str, row: dict[Any, Timing]) -> tuple[list[float], Any]:
+def _roofline_series(
+    axes: Any, name: str, row: dict[Any, Timing], marker: str
+) -> tuple[list[float], Any]:
     """Draw one series, and return where its points are."""
     timings = list(row.values())
     problems = [timing.contestant.problem for timing in timings]
     x, work = [p.flops / p.bytes for p in problems], np.array([p.flops / 1e6 for p in problems])
     line = "none" if isinstance(next(iter(row)), str) else "-"
-    look = {"color": style.colour(timings[0]), "marker": "o", "linestyle": line}
+    look = {"color": style.colour(timings[0]), "marker": marker, "linestyle": line}
     if not all(timing.estimated for timing in timings):
         medians = list(map(style.measured_us, timings))
         below, above = style.spread(timings) / medians * work / medians
@@ -107,7 +109,7 @@ def _roofline_series(axes: Any, name: str, row: dict[Any, Timing]) -> tuple[list
 
 
 @drawing
-def roofline(results: Comparison, title: str) -> Figure:
+def roofline(results: Comparison, title: str = "Roofline") -> Figure:
     """Achieved FLOP/s against operations per byte of the least possible traffic."""
     if idle := [t.contestant.problem for t in results if not t.contestant.problem.flops]:
         raise HalolabError(f"{idle[0]} counts no arithmetic, so it has no place on a roofline.")
@@ -122,8 +124,9 @@ def roofline(results: Comparison, title: str) -> Figure:
         label="roof: bandwidth,\nthen arithmetic",
     )
     lowest: dict[Any, tuple[float, float]] = {}
-    for name, row in results.series.items():
-        x, y = _roofline_series(axes, name, row)
+    for name, repeat in style.repeats(results).items():
+        row = results.series[name]
+        x, y = _roofline_series(axes, name, row, _LINES[repeat % len(_LINES)][1])
         for key, across, up in zip(row, x, y, strict=True):
             if key is not None and up < lowest.get(key, (0, math.inf))[1]:
                 lowest[key] = across, up

@@ -89,10 +89,11 @@ def _span(lines: list[str], start: str | None, stop: str | None) -> range:
 
 def _launch_function(plan: Plan) -> Listing:
     try:
-        code = inspect.getsource(plan.function).rstrip("\n")
+        function = getattr(plan.function, "func", plan.function)  # inside a functools.partial
+        code = inspect.getsource(function if inspect.isroutine(function) else type(function))
     except (OSError, TypeError, SyntaxError):
         raise HalolabError("Python cannot find the text of this plan's launch function.") from None
-    title = f"The launch function of {plan.file}"
+    code, title = code.rstrip("\n"), f"The launch function of {plan.file}"
     return panel(title, _coloured(code, PythonLexer), f"{title}\n{code}")
 
 

@@ -86,8 +86,10 @@ def _roles(axes: Any, found: Footprint) -> list[Patch]:
 def tile(trace: Trace, array: str | None = None) -> Figure:
     """The cells of an array (by default the first input) that a block reads, and how."""
     found = footprint(trace, array)
+    x, y, z = trace.block_index
+    block = (x, y, z) if z else (x, y) if y or len(found.role) > 1 else x
     title = (
-        f"Block {trace.block_index[:2] if len(found.role) > 1 else trace.block_index[0]} of "
+        f"Block {block} of "
         f"{trace.kernel}: {found.loads.sum():,} "
         f"global loads for {np.count_nonzero(found.loads):,} cells"
         + " of one plane"

@@ -13,6 +13,7 @@ from halolab.simulator import ptx
 from halolab.simulator.events import Dim3
 
 _DIVIDE = "Count blocks by the outputs that each computes, which need not equal its threads."
+_ROUND_UP = "Round the grid up, after dividing by the outputs that one block computes."
 _AXES = ("x", "y", "z", "xy", "xyz")
 
 
@@ -68,7 +69,7 @@ def _grid_cause(trial: Trial) -> str:
 def _remedy(launch: Launch, trial: Trial) -> str:
     if _counts_threads(launch, trial):
         return _DIVIDE
-    return "Round the grid up." if _fits(launch, trial, operator.floordiv) else ""
+    return _ROUND_UP if _fits(launch, trial, operator.floordiv) else ""
 
 
 def _enlarged(grid: Dim3, axes: str, factor: int) -> Dim3:

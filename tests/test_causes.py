@@ -75,7 +75,7 @@ def test_faults_in_the_kernel(input_tile, old, new, pattern, words):
     ("grid", "ending"),
     [
         (lambda h, w: (-(-w // 16), -(-h // 16)), "need not equal its threads."),
-        (lambda h, w: (max(1, w // 12), max(1, h // 12)), "Round the grid up,"),
+        (lambda h, w: (max(1, w // 12), max(1, h // 12)), "one block computes, rounded up."),
         (lambda h, w: by_twelve(w, h), "with x and y exchanged every output is right."),
         (lambda h, w: (2, -(-h // 12)), "is too small along x."),
     ],

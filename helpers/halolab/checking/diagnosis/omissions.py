@@ -14,6 +14,7 @@ from halolab.simulator.events import Dim3
 
 _DIVIDE = "Count blocks by the outputs that each computes, which need not equal its threads."
 _ROUND_UP = "Round the grid up, after dividing by the outputs that one block computes."
+_FORMULA = "A side needs the size divided by the outputs that one block computes, rounded up."
 _AXES = ("x", "y", "z", "xy", "xyz")
 
 
@@ -69,7 +70,7 @@ def _grid_cause(trial: Trial) -> str:
 def _remedy(launch: Launch, trial: Trial) -> str:
     if _counts_threads(launch, trial):
         return _DIVIDE
-    return _ROUND_UP if _fits(launch, trial, operator.floordiv) else ""
+    return _ROUND_UP if _fits(launch, trial, operator.floordiv) else _FORMULA
 
 
 def _enlarged(grid: Dim3, axes: str, factor: int) -> Dim3:

@@ -160,3 +160,14 @@ def test_a_plan_follows_structs_and_refuses_to_read(write, backend):
     assert plan.launches[0].numbers == [[40]]
     with pytest.raises(HalolabError, match=r"cannot follow module\.read"):
         lab.plan(lambda x, weights: halolab.load(path).read("seen"), lab.Signal(40, 1)).key()
+
+
+def test_private_variables(write, backend):
+    path = write("""namespace { __constant__ int hidden; }
+        namespace tools { static __device__ int total; }
+        namespace { __global__ void k() { tools::total += hidden; } }""")
+    module = halolab.load(path, backend=backend)
+    module.set_constant("hidden", 4)
+    module.get_function("k")(1, 1, ())
+    assert module.read("tools::total") == 4
+    assert not any("halolab_cu" in symbol for symbol in module._compiled.program.variables)

@@ -8,6 +8,7 @@ from halolab.compiling import (
     diagnostics,
     host_code,
     lacking,
+    linkage,
     probe,
     punctuation,
     structure,
@@ -31,7 +32,7 @@ class Compiled:
 
 @lru_cache(maxsize=256)
 def compile_source(source: Source) -> Compiled:
-    text, code = source.text, None
+    text, code = linkage.with_lasting_names(source.text), None
     if not source.absent and len(names := structure.kernel_names(text)) == 1:
         # get_function will want exactly this.
         code = compile_text(text + probe.TEXT, probe.of_kernel(names[0]), False).ptx

@@ -61,6 +61,8 @@ def conversion(kind: str, modifiers: tuple[str, ...]) -> Operation:
 
 def _to_half(target: str, source: str, modifiers: tuple[str, ...]) -> Compute:
     finish = halves.rounder(target, modifiers)
+    if source == "f64":
+        return lambda a: np.where(np.isnan(a), halves.payload(a, target), finish(a))
     if source not in HALVES:
         return lambda a: finish(halves.exactly(a))
     to_integer = next((_TO_INTEGER[m] for m in modifiers if m in _TO_INTEGER), np.positive)

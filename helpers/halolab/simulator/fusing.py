@@ -24,35 +24,47 @@ def _may_fuse(instruction: Instruction, *opcodes: str) -> bool:
 
 
 def _fuse(function: Function) -> None:
-    """Join each product whose only users are sums in the same straight run of code."""
-    code, labelled = function.instructions, set(function.labels.values())
-    readers: dict[str, list[int]] = defaultdict(list)
-    writers: dict[str, list[int]] = defaultdict(list)
-    for at, instruction in enumerate(code):
-        for places, names in zip(
-            (writers, readers), registers_of(function, instruction), strict=True
-        ):
-            for name in names:
-                places[name].append(at)
-    joined = []
+    """Join each product, negated or not, whose only users are sums in the same run of code."""
+    code = function.instructions
+    targets = [each.operands[0] for each in code if each.opcode == "bra"]
+    targets += [label for table in function.jump_tables.values() for label in table]
+    labelled = {function.labels[target] for target in targets}
+    writers, readers = _uses(function)
+    gone: set[int] = set()
     for at, product in enumerate(list(code)):
         if not _may_fuse(product, "mul"):
             continue
-        result, *factors = product.operands
-        users = readers[result]
+        made, *factors = product.operands
+        makers, users = [at], readers[made]
+        is_negated = len(users) == 1 and _may_fuse(code[users[0]], "neg")
+        if is_negated:
+            makers, made = [at, *users], code[users[0]].operands[0]
+            users = readers[made]
         between = range(at + 1, max(users, default=at) + 1)
         if (
-            writers[result] == [at]
-            and all(user > at and _adds(code[user], product) for user in users)
+            all(writers[code[maker].operands[0]] == [maker] for maker in makers)
+            and all(user > max(makers) and _adds(code[user], product) for user in users)
             and not any(place in labelled for place in between)
             and not any(place in between[:-1] for name in factors for place in writers[name])
         ):
-            joined.append(at)
+            gone.update(makers)
             for user in users:
-                code[user] = _fused(product, code[user])
-    gone = set(joined)
+                code[user] = _fused(code[user], made, factors, is_negated)
     function.instructions = [each for at, each in enumerate(code) if at not in gone]
-    function.labels = {n: to - sum(at < to for at in joined) for n, to in function.labels.items()}
+    function.labels = {n: to - sum(at < to for at in gone) for n, to in function.labels.items()}
+
+
+def _uses(function: Function) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+    """The instructions that write each register, and those that read it."""
+    writers: dict[str, list[int]] = defaultdict(list)
+    readers: dict[str, list[int]] = defaultdict(list)
+    for at, instruction in enumerate(function.instructions):
+        written, read = registers_of(function, instruction)
+        for name in written:
+            writers[name].append(at)
+        for name in read:
+            readers[name].append(at)
+    return writers, readers
 
 
 def _adds(user: Instruction, product: Instruction) -> bool:
@@ -60,12 +72,13 @@ def _adds(user: Instruction, product: Instruction) -> bool:
     return _may_fuse(user, "add", "sub") and same_type and user.operands[1] != user.operands[2]
 
 
-def _fused(product: Instruction, total: Instruction) -> Instruction:
-    (made, a, b), (result, left, right) = product.operands, total.operands
-    signs: tuple[str, ...] = ()
-    if total.opcode == "sub":
-        signs = ("minus_addend",) if left == made else ("minus_product",)
-    operands = (result, a, b, right if left == made else left)
-    return replace(
-        total, opcode="fma", modifiers=("rn", *signs, *total.modifiers), operands=operands
-    )
+def _fused(total: Instruction, made: str, factors: list[str], is_negated: bool) -> Instruction:
+    result, left, right = total.operands
+    signs = []
+    if total.opcode == "sub" and left == made:
+        signs.append("minus_addend")
+    if (total.opcode == "sub" and right == made) != is_negated:
+        signs.append("minus_product")
+    operands = (result, *factors, right if left == made else left)
+    modifiers = ("rn", *signs, *total.modifiers)
+    return replace(total, opcode="fma", modifiers=modifiers, operands=operands)

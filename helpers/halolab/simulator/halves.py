@@ -40,6 +40,13 @@ def narrow(value: Array, kind: str, mode: str = "rn") -> Array:
     return np.where(np.isnan(value), _NAN, bits)
 
 
+def payload(nan: Array, kind: str) -> Array:
+    """The NaN that a float64 NaN becomes: it alone keeps its sign and leading bits."""
+    bits, fraction = nan.view(np.uint64), _DIGITS_AND_LEAST_EXPONENT[kind][0] - 1
+    quiet = 0x7FFF >> fraction - 1 << fraction - 1
+    return (bits >> 48 & 0x8000 | bits >> 52 - fraction & 0x7FFF | quiet).astype(np.uint16)
+
+
 def exactly(value: Array) -> Array:
     """A number as a float64 that rounds to 16 bits as the number itself would."""
     if value.dtype.kind == "f" or value.itemsize < 8:

@@ -46,7 +46,8 @@ HL_BOTH Bits round_scaled(bool negative, unsigned long long digits, int scale, M
 HL_BOTH Bits round_slowly(double value, Mode mode) {
   unsigned long long bits = same_bits<unsigned long long>(value), fraction = bits << 12 >> 12;
   int exponent = bits >> 52 & 0x7FF;
-  if (exponent == 0x7FF) return fraction ? not_a_number : bits >> 48 & sign | infinity;
+  unsigned long long payload = fraction ? (fraction | 1ull << 51) >> (52 - fraction_bits) : 0;
+  if (exponent == 0x7FF) return bits >> 48 & sign | infinity | payload;
   return round_scaled(bits >> 63, exponent ? fraction | 1ull << 52 : 2 * fraction, exponent - 1075, mode);
 }
 HL_BOTH double exactly(float value) {
@@ -59,9 +60,10 @@ HL_BOTH double exactly(float value) {
 #endif
 }
 HL_BOTH Bits round_slowly(float value, Mode mode) {
-  if (fraction_bits != 7 || mode != rn) return round_slowly(exactly(value), mode);
   unsigned bits = same_bits<unsigned>(value);
-  return bits << 1 > 0xFF000000 ? not_a_number : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+  if (bits << 1 > 0xFF000000) return not_a_number;
+  if (fraction_bits != 7 || mode != rn) return round_slowly(exactly(value), mode);
+  return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
 }
 template <class Integer> HL_BOTH Bits round_slowly(Integer value, Mode mode) {
   return round_scaled(value < 1 && value, value < 1 ? 0ull - value : value, 0, mode);
@@ -90,7 +92,8 @@ HL_BOTH float widen(Bits bits) {
   return value;
 #else
   unsigned size = bits & ~sign, moved = size << (23 - fraction_bits), negative = unsigned(bits & sign) << 16;
-  if (fraction_bits == 7 || size >= infinity) return same_bits<float>(negative | moved | (size >= infinity ? 0x7F800000 : 0));
+  if (fraction_bits == 7) return same_bits<float>(negative | moved);
+  if (size >= infinity) return same_bits<float>(size > infinity ? 0x7FFFFFFF : negative | 0x7F800000);
   float value = size >> fraction_bits ? same_bits<float>(moved + ((127 - bias) << 23)) : size / 16777216.0f;
   return negative ? -value : value;
 #endif
@@ -199,6 +202,7 @@ HL_BOTH HL_TWO __hfma2(HL_TWO a, HL_TWO b, HL_TWO c) {
 HL_BOTH HL_ONE __hfma(HL_ONE a, HL_ONE b, HL_ONE c) {
   double product = HL_EXACTLY(a) * HL_EXACTLY(b), addend = HL_EXACTLY(c), sum = product + addend;
   double part = sum - product, lost = (product - (sum - part)) + (addend - part);
+  if (sum != sum) return HL_SINGLE(hl_${ptx}::not_a_number);
   // An inexact sum must not pass for a tie: move it one step towards the true one.
   long long bits = hl_${ptx}::same_bits<long long>(sum);
   if ((lost < 0 || lost > 0) && bits % 2 == 0) bits += (lost < 0) == (sum < 0) ? 1 : -1;
@@ -344,7 +348,7 @@ HL_OPERATORS(HL_ONE, , __hdiv, HL_SINGLE(hl_${ptx}::one))
 HL_OPERATORS(HL_TWO, 2, __h2div, HL_PAIR(hl_${ptx}::one * 0x10001u))
 HL_BOTH void operator+=(volatile HL_ONE& a, const HL_ONE& b) { a = __hadd(a, b); }
 
-// Mathematics: computed in float, then rounded.
+// Mathematics, rounded correctly. Float is enough, except near a tie and where it would flush.
 #define HL_FUNCTION(function, result)                                 \
   HL HL_ONE h##function(HL_ONE a) { float x = a; return result; }     \
   HL HL_TWO h2##function(HL_TWO a) { return {h##function(a.x), h##function(a.y)}; }
@@ -356,9 +360,25 @@ HL_BOTH void operator+=(volatile HL_ONE& a, const HL_ONE& b) { a = __hadd(a, b);
 HL_INSTRUCTION(floor, "cvt.rmi.f32") HL_INSTRUCTION(ceil, "cvt.rpi.f32")
 HL_INSTRUCTION(trunc, "cvt.rzi.f32") HL_INSTRUCTION(rint, "cvt.rni.f32")
 HL_INSTRUCTION(sqrt, "sqrt.rn") HL_INSTRUCTION(rcp, "rcp.rn") HL_INSTRUCTION(rsqrt, "rsqrt.approx")
-HL_INSTRUCTION(exp2, "ex2.approx") HL_INSTRUCTION(log2, "lg2.approx")
-HL_FUNCTION(exp, expf(x)) HL_FUNCTION(exp10, powf(10, x)) HL_FUNCTION(log, logf(x)) HL_FUNCTION(log10, log10f(x))
-HL_FUNCTION(sin, sinf(x)) HL_FUNCTION(cos, cosf(x)) HL_FUNCTION(tanh, tanhf(x))
+namespace hl_${ptx} {
+HL float exp10_of(float x) { return powf(10.0f, x); }
+HL double exp10_of(double x) { return pow(10.0, x); }
+HL bool is_in_doubt(HL_ONE a, float result) {
+  bool is_flushed = fraction_bits == 7 && a.__x & ~sign && (fabsf(a) < 2e-38f || fabsf(result) < 2e-38f);
+  return is_flushed || round_rn(result * 0.999999f) != round_rn(result * 1.000001f);
+}
+}  // namespace hl_${ptx}
+#define HL_ROUNDED(function, of)                                                    \
+  HL HL_ONE h##function(HL_ONE a) {                                                 \
+    float quick = of(float(a));                                                     \
+    if (!hl_${ptx}::is_in_doubt(a, quick)) return quick;                            \
+    double precise = of(HL_EXACTLY(a));                                             \
+    return precise == precise ? HL_ONE(precise) : HL_NAN;                           \
+  }                                                                                 \
+  HL HL_TWO h2##function(HL_TWO a) { return {h##function(a.x), h##function(a.y)}; }
+HL_ROUNDED(exp, exp) HL_ROUNDED(exp2, exp2) HL_ROUNDED(exp10, hl_${ptx}::exp10_of)
+HL_ROUNDED(log, log) HL_ROUNDED(log2, log2) HL_ROUNDED(log10, log10)
+HL_ROUNDED(sin, sin) HL_ROUNDED(cos, cos) HL_ROUNDED(tanh, tanh)
 
 // Warps and memory
 #define HL_SHUFFLE(function, By)                                                         \

@@ -186,3 +186,42 @@ def test_a_file_keeps_its_own_names(write):
         template <class T> __device__ void swap(T& a, T& b) { a = b; }
         __global__ void k(float* x) { swap(*x, array[byte(half)]); }"""
     assert result(write(text)) == 2
+
+
+HOST_PARTS = {
+    "bindings": '#define BIND(n) void n(torch::Tensor t) { t.zero_(); }\nBIND(one)\nBIND(two)\nPYBIND11_MODULE(NAME, m) { m.def("one", &one); }',
+    "tests": "TEST(Suite,\n     Name) { EXPECT_EQ(1, 1); }\nBENCHMARK(run)->Range(1, 2);\nBENCHMARK_MAIN();",
+    "friend": "struct V { float e; __device__ float f() { return e; } friend std::ostream& operator<<(std::ostream&, V); };\n__device__ float g(V v) { return v.f(); }",
+    "namespaces": "using namespace cv;\nnamespace fs = std::filesystem;\n__device__ uchar white() { return 255; }",
+}
+
+
+@pytest.mark.parametrize("name", HOST_PARTS)
+def test_host_code_from_absent_libraries(write, name):
+    assert result(write(f"#include <library/all.h>\n{HOST_PARTS[name]}\n{PLAIN}")) == 2
+
+
+def test_an_unknown_macro_in_a_kernel_is_an_error(write):
+    text = "#include <library/all.h>\n__global__ void k(float* x) {\nTWICE(x);\n}\nint main() {}"
+    assert "line 3" in refusal(write(text))
+
+
+def test_a_kernel_that_launches_another_is_lost_alone(write):
+    path = write(f"{PLAIN}__global__ void parent(float* x) {{ k<<<1, 1>>>(x); }}")
+    assert result(path) == 2
+    assert "cannot launch another" in refusal(path, "parent")
+
+
+def test_an_unknown_type_is_reported_first(write):
+    message = refusal(write("__global__ void k(Pixel* x) {}"))
+    assert "Pixel" in message.split("\n")[1]
+
+
+def test_complex_numbers(build):
+    kernel = build("""#include <cuComplex.h>
+        __global__ void k(cuComplex* z) {
+          z[2] = cuCdivf(cuCfmaf(z[0], cuConjf(z[1]), make_cuComplex(cuCabsf(z[1]), 1)), z[1]);
+        }""")
+    z = np.array([1 - 2j, 3 + 4j, 0], np.complex64)
+    kernel(1, 1, (z,))
+    assert z[2] == pytest.approx((z[0] * z[1].conj() + 5 + 1j) / z[1])

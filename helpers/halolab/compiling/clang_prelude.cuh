@@ -51,6 +51,7 @@ constexpr int warpSize = 32;
 extern "C" {
 __device__ int printf(const char*, ...);
 __device__ void* malloc(size_t);
+__device__ void free(void*);
 __device__ void __assertfail(const char*, const char*, unsigned, const char*, size_t);
 }
 #define assert(test) ((test) ? (void)0 : __assertfail(#test, "", __LINE__, "", 1))
@@ -69,7 +70,14 @@ HL void __syncwarp(unsigned lanes = ~0u) { __nvvm_bar_warp_sync(lanes); }
 HL_VOTING_BARRIER(count, "bar.red.popc.u32 %0, 0, p;")
 HL_VOTING_BARRIER(and, "bar.red.and.pred p, 0, p; selp.s32 %0, 1, 0, p;")
 HL_VOTING_BARRIER(or, "bar.red.or.pred p, 0, p; selp.s32 %0, 1, 0, p;")
-template <class T> HL T __ldg(const T* address) { return *address; }
+#define HL_LOAD(name) template <class T> HL T name(const T* at) { return *at; }
+#define HL_STORE(name) template <class T, class U> HL void name(T* at, U value) { *at = value; }
+HL_LOAD(__ldg) HL_LOAD(__ldca) HL_LOAD(__ldcg) HL_LOAD(__ldcs) HL_STORE(__stcg) HL_STORE(__stcs)
+HL void __threadfence_system() { __nvvm_membar_sys(); }
+HL void __nanosleep(unsigned time) { asm volatile("nanosleep.u32 %0;" : : "r"(time)); }
+HL void __trap() { asm volatile("trap;"); }
+HL long long clock64() { return __nvvm_read_ptx_sreg_clock64(); }
+typedef long clock_t;
 
 // Atomics
 #define HL_ATOMIC(name, builtin, T) \
@@ -123,6 +131,10 @@ HL double abs(double a) { return __builtin_fabs(a); }
 HL int __popc(unsigned a) { return __builtin_popcount(a); }
 HL int __popcll(unsigned long long a) { return __builtin_popcountll(a); }
 HL int __clz(int a) { return a ? __builtin_clz(a) : 32; }
+HL int __clzll(long long a) { return a ? __builtin_clzll(a) : 64; }
+HL unsigned umin(unsigned a, unsigned b) { return min(a, b); }
+HL unsigned umax(unsigned a, unsigned b) { return max(a, b); }
+HL long long llabs(long long a) { return abs(a); }
 HL int __ffs(int a) { return __builtin_ffs(a); }
 HL unsigned __brev(unsigned a) { return __builtin_bitreverse32(a); }
 HL unsigned __umulhi(unsigned a, unsigned b) { return 1ull * a * b >> 32; }
@@ -185,6 +197,21 @@ HL float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
 HL void sincosf(float a, float* s, float* c) { *s = sinf(a), *c = cosf(a); }
 HL float __fdividef(float a, float b) { return a / b; }
 HL float __saturatef(float a) { return fminf(fmaxf(a, 0), 1); }
+#define HL_UNFUSED(name, code) \
+  HL float name(float a, float b) { asm(code ".rn.ftz.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
+HL_UNFUSED(__fadd_rn, "add") HL_UNFUSED(__fsub_rn, "sub") HL_UNFUSED(__fmul_rn, "mul") HL_UNFUSED(__fdiv_rn, "div")
+#define HL_TO_INTEGER(mode, code)                                                                        \
+  HL int __float2int_##mode(float a) { int i; asm("cvt." code ".ftz.s32.f32 %0, %1;" : "=r"(i) : "f"(a)); return i; } \
+  HL unsigned __float2uint_##mode(float a) { int i; asm("cvt." code ".ftz.u32.f32 %0, %1;" : "=r"(i) : "f"(a)); return i; }
+HL_TO_INTEGER(rn, "rni") HL_TO_INTEGER(rz, "rzi") HL_TO_INTEGER(rd, "rmi") HL_TO_INTEGER(ru, "rpi")
+HL float __int2float_rn(int a) { return a; }
+HL float __uint2float_rn(unsigned a) { return a; }
+HL long lroundf(float a) { return roundf(a); }
+HL long lrintf(float a) { return rintf(a); }
+HL float nearbyintf(float a) { return rintf(a); }
+HL float exp10f(float a) { return pow(10.0, (double)a); }
+HL float ldexpf(float a, int n) { return a * exp2((double)n); }
+template <class T> HL bool signbit(T a) { return __builtin_signbit(a); }
 HL float __fadd_rz(float a, float b) { return __nvvm_add_rz_f(a, b); }
 HL float __fadd_ru(float a, float b) { return __nvvm_add_rp_f(a, b); }
 HL float __fadd_rd(float a, float b) { return __nvvm_add_rm_f(a, b); }

@@ -69,5 +69,7 @@ def _explain(source: Source, failed: host_code.Attempt) -> HalolabError:
             break
         semicolons.append(repair.error)
         failed = mended
-    note = failed.note or lacking.note(source, failed.errors)
+    note = (
+        lacking.feature(source, failed.errors) or failed.note or lacking.note(source, failed.errors)
+    )
     return diagnostics.explain(source, semicolons + failed.errors, note)

@@ -13,6 +13,7 @@ _ERROR = re.compile(
     r"(?:catastrophic |fatal )?error(?: #[\w-]+)?: (.*)$",
     re.M,
 )
+_AS_A_VARIABLE = re.compile(r'does not apply here|namespace scope variable|incomplete type "void"')
 SHOWN = 5
 _QUOTED_CHARACTERS = 200
 
@@ -77,8 +78,14 @@ def _spans(text: str) -> dict[tuple[int | None, int], range]:
     return {(row.file, row.line): row.span for row in reversed(list(rows(text)))}
 
 
+def _without_echoes(found: list[Diagnostic]) -> list[Diagnostic]:
+    """With an unknown type among its parameters, NVRTC takes a function for a variable."""
+    unknown = {error.place for error in found if error.message.endswith("is undefined")}
+    return [e for e in found if not (e.place in unknown and _AS_A_VARIABLE.search(e.message))]
+
+
 def explain(source: Source, found: list[Diagnostic], note: str = "") -> HalolabError:
-    lines = [f"{source.name} does not compile."]
+    lines, found = [f"{source.name} does not compile."], _without_echoes(found)
     for file, line, message in found[:SHOWN]:
         if file is None or file >= len(source.files):
             lines.append(message)

@@ -103,7 +103,9 @@ def _rejected(
             continue
         parts = [part for part in unmarked if part.start < line.stop and line.start < part.end]
         is_lambda = _LAMBDA.search(text, line.start, line.stop)
-        if set(parts) <= set(dropped) and "host function" in error.message and not is_lambda:
+        if call := structure.macro_call_at(text, line):
+            parts = [call]
+        elif set(parts) <= set(dropped) and "host function" in error.message and not is_lambda:
             parts = list(filter(None, [structure.function_at(text, line)]))
         rejected |= {part: error for part in parts if part not in dropped}
     return rejected

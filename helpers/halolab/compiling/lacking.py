@@ -11,7 +11,8 @@ from halolab.compiling.toolchain import compile_text
 
 _UNKNOWN_NAME = re.compile(
     r"is undefined|undeclared identifier|unknown type name|not a template|no template named|"
-    r"must be a class or namespace|has no member|no (member|type) named|namespace name|" + NO_HEADER
+    r"must be a class or namespace|has no member|no (member|type) named|namespace name|"
+    r"device-side kernel launch|kernel launch from|reference to __global__ function|" + NO_HEADER
 )
 # The toolkit's libraries, and how code that uses each one reads.
 _DEVICE_LIBRARIES = {
@@ -19,13 +20,16 @@ _DEVICE_LIBRARIES = {
     r"thrust/.*": r"\bthrust\b",
     r"cub/.*": r"\bcub\b",
     r"mma\.h": r"\b(wmma|nvcuda)\b",
-    r"cuComplex\.h|cufft\w*\.h": r"\b(make_)?cu(C[a-z]|\w*Complex)",
     r"cuda_fp8\.h": r"fp8",
     r"cuda_pipeline\w*\.h": r"__pipeline",
     r"cuda/.*": r"\bcuda\s*::",
     r"cooperative_groups/.*": r"memcpy_async|\bwait\b",
 }
-_HOST_LIBRARY = re.compile(r"(cu(blas|dnn|sparse|solver)\w*|nccl|nvml|mpi)\.h|nvtx.*|nvTools.*")
+_FEATURES = {
+    r"<<<|\bcuda(DeviceSynchronize|StreamCreate)": "A kernel here cannot launch another one.",
+    r"\btex(1D|1Dfetch|2D|3D)\s*\(": "CUDA 12 has no texture references. Pass a pointer instead.",
+}
+_HOST_LIBRARY = re.compile(r"(cu(fft|blas|dnn|sparse|solver)\w*|nccl|nvml|mpi)\.h|nvtx.*|nvTools.*")
 _GROUPS = (
     "Of cooperative groups, kernels here can use blocks, tiles of up to 32 threads and coalesced "
     "threads. To make a whole grid wait, end the kernel and launch another."
@@ -44,8 +48,16 @@ class Remainder(NamedTuple):
     left_out: tuple[LeftOut, ...]
 
 
+def feature(source: Source, errors: list[Diagnostic]) -> str:
+    """What the errors' lines use that no kernel here can."""
+    lines = " ".join(_code_of(source, e) for e in errors if _UNKNOWN_NAME.search(e.message))
+    return next((why for use, why in _FEATURES.items() if re.search(use, lines)), "")
+
+
 def note(source: Source, errors: list[Diagnostic]) -> str:
     """What is lacking, if the errors give reason to think that anything is."""
+    if lacked := feature(source, errors):
+        return lacked
     unknown = [error for error in errors if _UNKNOWN_NAME.search(error.message)]
     evidence = " ".join(f"{error.message} {_code_of(source, error)}" for error in unknown)
     others = dict(source.absent)

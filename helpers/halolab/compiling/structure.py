@@ -16,6 +16,10 @@ from halolab.errors import HalolabError
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.M)
 _DEFINE = re.compile(r"\s*#\s*define\s+(\w+)(.*)", re.S)
 _ELSE_ARM = re.compile(r"^[ \t]*#\s*el(?:se|if)\b.*\n(?:(?![ \t]*#\s*(?:if|el|endif)).*\n)*", re.M)
+_ARGUMENTS = r"\((?:[^(){}]|\((?:[^(){}]|\([^(){}]*+\))*+\))*+\)"
+_MACRO_CALL = re.compile(
+    rf"[ \t]*[A-Z][A-Z\d_]+\s*{_ARGUMENTS}(?:\s*->\s*\w+{_ARGUMENTS})*+[ \t]*;?"
+)
 _RAW_STRING = re.compile(RAW_STRING, re.S)
 _DEVICE_WORDS = frozenset(("__global__", "__device__", "__constant__", "__shared__", "__managed__"))
 _PARSE_SECONDS = 5  # of processor time; a megabyte of real code takes under one
@@ -27,6 +31,7 @@ _DECLARATIONS = (
     "function_definition",
     "declaration",
     "field_declaration",
+    "friend_declaration",
     "template_declaration",
     "template_instantiation",
     "type_definition",
@@ -135,7 +140,9 @@ def unmarked_declarations(text: str) -> list[Declaration]:
             return
         if node.type not in _DECLARATIONS:
             return
-        inner = node.named_children[-1] if node.type == "template_declaration" else node
+        inner = node
+        while inner.type in ("template_declaration", "friend_declaration"):
+            inner = inner.named_children[-1]
         body = inner.child_by_field_name("body")
         head = set(re.findall(r"\w+", code[start : body.start_byte if body else end]))
         # The parser may start a declaration late, after a macro; look at what stands before it.
@@ -203,6 +210,20 @@ def function_at(text: str, line: range) -> Declaration | None:
         if depth == 0:
             return Declaration(line.start, opening + brace.end(), True)
     return None
+
+
+def macro_call_at(text: str, line: range) -> Declaration | None:
+    """A host macro that stands in place of a declaration, as a test's or a binding's does."""
+    code = parse(text)[1]
+    call = _MACRO_CALL.match(code, line.start)
+    if call is None or device_words(text) & set(re.findall(r"\w+", call[0])):
+        return None
+    for part in outer_declarations(text):
+        if part.start < line.start < part.end and "{" in code[part.start : line.start]:
+            return None
+    if code[call.end() :].lstrip().startswith("{"):
+        return function_at(text, line)
+    return Declaration(line.start, call.end(), True)
 
 
 def share_constexpr(text: str, declarations: list[Declaration]) -> str:

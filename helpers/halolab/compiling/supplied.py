@@ -11,6 +11,7 @@ from string import Template
 
 STANDARD = "standard"
 HALF, BFLOAT16, GROUPS = "cuda_fp16.h", "cuda_bf16.h", "cooperative_groups.h"
+COMPLEX = "cuComplex.h"
 # NVRTC takes a generic lambda for host code, unless all unmarked code counts as device code.
 UNMARKED_IS_DEVICE = "#pragma halolab unmarked_is_device\n"
 
@@ -20,12 +21,14 @@ _INCLUDED_AS = {
     HALF: r"cuda_fp16\.h(pp)?|cuda_bf16\.h(pp)?",
     BFLOAT16: r"cuda_bf16\.h(pp)?",
     GROUPS: r"cooperative_groups(\.h|/(reduce|scan)\.h)",
+    COMPLEX: r"cuComplex\.h",
 }
 # Other headers, such as cuBLAS's and PyTorch's, include these ones.
 _USED_AS = {
     HALF: r"\b(__half\w*|__float2half\w*|half2?\s*\*\s*(__restrict__\s+)?\w+\s*,)",
     BFLOAT16: r"\b(__)?nv_bfloat16",
     GROUPS: r"\bcooperative_groups\b",
+    COMPLEX: r"\b(cufft(Double)?(Complex|Real)|cu(Float|Double)Complex)\b",
 }
 _FORMATS = {
     HALF: {
@@ -59,8 +62,19 @@ def wanted(included: list[str], code: str, by_others: bool) -> list[str]:
         name
         for name, pattern in _INCLUDED_AS.items()
         if any(re.fullmatch(pattern, header) for header in included)
-        or (by_others and re.search(_USED_AS[name], code))
+        or (by_others and _uses_without_declaring(_USED_AS[name], code))
     ]
+
+
+def _uses_without_declaring(pattern: str, code: str) -> bool:
+    use = re.search(pattern, code)
+    return use is not None and not _declares(code, re.split(r"\W", use[0])[0])
+
+
+def _declares(code: str, name: str) -> bool:
+    introduced = rf"\b(define|struct|class|using)\s+{name}\b(?!::)"
+    named_last = rf"(\btypedef\b[^;]{{0,80}}|}}\s*)\b{name}\s*;"
+    return re.search(f"{introduced}|{named_last}", code) is not None
 
 
 def request(name: str) -> str:
@@ -102,9 +116,8 @@ def _standard_parts(text: str) -> str:
     if re.search(r"\busing\s+namespace\s+std\b", text):
         used |= set(re.findall(r"\b(numeric_limits|conditional(?:_t)?|(?:array|pair)(?=<))", text))
     words = {"cuda"} if re.search(r"\bcuda\s*::\s*std\b", text) else set()
-    for word in ("ulong", "ssize_t"):
-        declared = rf"\b{word}\s*[;=]|define\s+{word}\b"
-        if re.search(rf"\b{word}\b", text) and not re.search(declared, text):
+    for word in ("uchar", "ulong", "ssize_t"):
+        if _uses_without_declaring(rf"\b{word}\b", text):
             words.add(word)
     switches = [f"HL_STD_{name}" for name in used] + [f"HL_WORD_{word}" for word in words]
     return "".join(f"#define {switch}\n" for switch in sorted(switches))

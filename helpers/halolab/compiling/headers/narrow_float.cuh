@@ -116,6 +116,7 @@ struct __align__(2) HL_ONE {
   // For volatile shared memory. As templates, these leave the plain copies trivial.
   template <int = 0> HL_BOTH HL_ONE(const volatile HL_ONE& other) : __x(other.__x) {}
   template <int = 0> HL_BOTH void operator=(const HL_ONE& other) volatile { __x = other.__x; }
+  template <int = 0> HL_BOTH void operator=(const volatile HL_ONE& other) volatile { __x = other.__x; }
   HL_BOTH operator float() const volatile { return hl_${ptx}::widen(__x); }
 };
 
@@ -391,8 +392,13 @@ HL_ROUNDED(sin, sin) HL_ROUNDED(cos, cos) HL_ROUNDED(tanh, tanh)
 #if HL_ARCH
 HL_SHUFFLE(__shfl_sync, int) HL_SHUFFLE(__shfl_up_sync, unsigned)
 HL_SHUFFLE(__shfl_xor_sync, int) HL_SHUFFLE(__shfl_down_sync, unsigned)
-HL HL_ONE __ldg(const HL_ONE* at) { return HL_SINGLE(__ldg(&at->__x)); }
-HL HL_TWO __ldg(const HL_TWO* at) { return HL_PAIR(__ldg((const unsigned*)at)); }
+#define HL_LOAD(function)                                                     \
+  HL HL_ONE function(const HL_ONE* at) { return HL_SINGLE(function(&at->__x)); } \
+  HL HL_TWO function(const HL_TWO* at) { return HL_PAIR(function((const unsigned*)at)); }
+#define HL_STORE(function)                                                    \
+  HL void function(HL_ONE* at, HL_ONE a) { function(&at->__x, a.__x); }       \
+  HL void function(HL_TWO* at, HL_TWO a) { function((unsigned*)at, HL_WORD(a)); }
+HL_LOAD(__ldg) HL_LOAD(__ldca) HL_LOAD(__ldcg) HL_LOAD(__ldcs) HL_STORE(__stcg) HL_STORE(__stcs)
 #endif
 #if HL_ARCH >= 700 && HL_NATIVE
 HL HL_ONE atomicAdd(HL_ONE* at, HL_ONE a) {

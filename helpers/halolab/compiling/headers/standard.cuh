@@ -12,6 +12,9 @@ typedef long long intptr_t;
 typedef unsigned long long uintptr_t;
 typedef unsigned short ushort;
 typedef unsigned int uint;
+#ifdef HL_WORD_uchar
+typedef unsigned char uchar;
+#endif
 #ifdef HL_WORD_ulong
 typedef unsigned long ulong;
 #endif
@@ -38,6 +41,7 @@ typedef ptrdiff_t ssize_t;
 #define INT_MIN (-INT_MAX - 1)
 #define INT32_MAX INT_MAX
 #define INT32_MIN INT_MIN
+#define RAND_MAX INT_MAX
 #define UINT_MAX 4294967295u
 #define UINT32_MAX UINT_MAX
 #define ULONG_MAX (~0ul)

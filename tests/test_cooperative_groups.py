@@ -75,3 +75,9 @@ def test_a_grid_cannot_wait_but_other_kernels_load(write):
     assert module.kernel_names == ["k"]
     with pytest.raises(HalolabError, match=r"(?s)line 2.*end the kernel and launch another"):
         module.get_function("everyone")
+
+
+def test_the_sanitizer_finds_nothing_in_the_header(simulate):
+    kernel, findings = simulate(cases.groups_source()), []
+    cases.evaluate_groups(lambda *launch: findings.extend(kernel.sanitize(*launch)))
+    assert findings == []

@@ -225,3 +225,13 @@ def test_complex_numbers(build):
     z = np.array([1 - 2j, 3 + 4j, 0], np.complex64)
     kernel(1, 1, (z,))
     assert z[2] == pytest.approx((z[0] * z[1].conj() + 5 + 1j) / z[1])
+
+
+@pytest.mark.parametrize("before", ["void host() {}", "HOST(1)", 'BIND(1) { puts("}'])
+def test_setting_host_code_aside_uncovers_no_include(write, before):
+    other = write("__global__ void theirs() {}", "other/answer.cu")
+    path = write(f'{before} #include "{other.as_posix()}"\n{PLAIN}', "me/k.cu")
+    with pytest.raises(HalolabError):
+        halolab.loading.Module(source.from_file(path, confine_to=path.parent)).get_function(
+            "theirs"
+        )

@@ -126,3 +126,11 @@ def test_a_header_that_includes_the_types(simulate):
     kernel = simulate("#include <cublas_v2.h>\n__global__ void k(__half* x) { *x = -*x; }")
     kernel(1, 1, (x := np.ones(1, np.float16),))
     assert x == -1
+
+
+@pytest.mark.parametrize("name", cases.FORMATS)
+def test_the_sanitizer_finds_nothing_in_the_headers(simulate, answers, name):
+    given = [answers[f"{name} input {i}"][..., -32:].copy() for i in range(4)]
+    expressions = cases.EXPRESSIONS[::9] + cases.GROUPS["functions"][:2]
+    out = np.zeros((len(expressions), 32), np.uint64)
+    assert simulate(cases.source(name, expressions)).sanitize(1, 32, (*given, out, 32)) == []

@@ -34,7 +34,9 @@ _GROUPS = (
     "Of cooperative groups, kernels here can use blocks, tiles of up to 32 threads and coalesced "
     "threads. To make a whole grid wait, end the kernel and launch another."
 )
-_STANDARD = "Kernels here can use only a part of the standard library: docs/api.md lists it."
+_STANDARD = (
+    "Kernels here can use only a part of the standard library: docs/kernel-code.md lists it."
+)
 
 
 class LeftOut(NamedTuple):

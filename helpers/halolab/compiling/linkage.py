@@ -7,6 +7,7 @@ a file name, so on a GPU such a variable could be neither set nor read.
 import re
 
 from halolab.compiling import structure
+from halolab.compiling.text import safely_edited
 
 _VARIABLE = re.compile(r"[^(){}=]*\b__(device|constant|managed)__\b[^(){}=]*[=;{]")
 _UNNAMED = re.compile(r"(?<!inline )\bnamespace(?=\s*\{)")
@@ -29,6 +30,7 @@ def with_lasting_names(text: str) -> str:
         for word in re.compile(r"\bstatic\b").finditer(code, *variable.span())
     }
     changes |= {word.span(): "inline namespace _INTERNAL_hl" for word in _UNNAMED.finditer(code)}
+    edited = text
     for (start, end), new in sorted(changes.items(), reverse=True):
-        text = text[:start] + new + text[end:]
-    return text
+        edited = edited[:start] + new + edited[end:]
+    return safely_edited(text, edited)

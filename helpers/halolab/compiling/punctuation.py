@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from halolab.compiling import diagnostics, structure
 from halolab.compiling.diagnostics import Diagnostic, Row
-from halolab.compiling.text import blank, without_literals
+from halolab.compiling.text import blank, safely_edited, without_literals
 
 _OPENS_A_BLOCK = re.compile(r"(\)|\b(else|do|const|(struct|class|union|namespace)\s+\w+)|=)$")
 _FOR_HEADER = re.compile(r"\bfor\s*+\(((?:[^(){}]|\((?:[^(){}]|\([^(){}]*+\))*+\))*+)\)")
@@ -134,4 +134,4 @@ def _never_opened(text: str, lines: list[_Line]) -> Repair:
     brace = text.index("}", stray.row.span.start)
     message = "this } closes nothing: it is one too many, or a { is missing before it"
     error = Diagnostic(stray.row.file, stray.row.line, message)
-    return Repair(error, f"{text[:brace]} {text[brace + 1 :]}")
+    return Repair(error, safely_edited(text, f"{text[:brace]} {text[brace + 1 :]}"))

@@ -21,10 +21,11 @@ from halolab import material
 from halolab.compiling import includes, supplied
 from halolab.compiling.text import (
     MAX_FILE_BYTES,
+    READS_A_FILE,
+    may_read_a_file,
     read_text,
     tidy,
     without_comments,
-    without_literals,
 )
 from halolab.errors import HalolabError
 
@@ -35,13 +36,7 @@ COMPUTED_INCLUDE = 'write an include as #include "name"'
 only_folder: ContextVar[Path | None] = ContextVar("only_folder", default=None)  # for `find`
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
-_READS_A_FILE = r"(?:include|include_next|import|embed)\b"
-_OTHER_INCLUDE = re.compile(rf"\s*#\s*{_READS_A_FILE}")
-# A directive however it is spelt, even round a comment that only the compiler takes for one.
-_HIDDEN_INCLUDE = re.compile(
-    rf"(?:^[^\S\n]*+|\*/\s*+)(?:#|%:|\?\?=)\s*+{_READS_A_FILE}|\*/\s*+{_READS_A_FILE}", re.M
-)
-_ASKS_FOR_A_FILE = re.compile(r"\b__has_(?:include|include_next|embed)\b")
+_OTHER_INCLUDE = re.compile(rf"\s*#\s*{READS_A_FILE}")
 _TOKEN = re.compile(r'(?<!\\)"(?:\\.|[^"\\])*+"|[\w.]+|\+\+|--|&&|\|\||<<|>>|\S')
 _ASSUMED_NAMES = re.compile(
     r"\b(M_PI|M_E|M_SQRT2|INFINITY|NAN|NULL|(FLT|DBL|U?INT)_M(AX|IN)|uint|u?int\d+_t|std(?=::))\b"
@@ -148,11 +143,6 @@ def _define_value(name: object, value: object) -> str:
     return str(value)
 
 
-def _may_read_a_file(text: str) -> bool:
-    joined = re.sub(r"(?:\\|\?\?/)\n", "", text)
-    return bool(_HIDDEN_INCLUDE.search(joined) or _ASKS_FOR_A_FILE.search(without_literals(joined)))
-
-
 class _UnusableError(HalolabError):
     """A header that cannot be read in, which matters only if a kernel needs it."""
 
@@ -190,7 +180,7 @@ class _Gatherer:
         self.folders = includes.resolved(self.folders, path)
         body = self._expand(tidy(text, name), path, name, ())
         # Whatever still looks like an include is one that the compiler would follow by itself.
-        if self.confine_to and _may_read_a_file(body):
+        if self.confine_to and may_read_a_file(body):
             raise HalolabError(f"{name} {_UNCHECKED_INCLUDE}")
         everything = " ".join([*(file.text for file in self.files), *self.defines.values()])
         for unused in self.defines.keys() - {"NDEBUG", *re.findall(r"\w+", everything)}:

@@ -10,7 +10,7 @@ import tree_sitter
 import tree_sitter_cuda
 from tree_sitter import Node
 
-from halolab.compiling.text import RAW_STRING, blank
+from halolab.compiling.text import RAW_STRING, blank, safely_edited
 from halolab.errors import HalolabError
 
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.M)
@@ -245,7 +245,7 @@ def _rewrite(
     characters = list(text)
     for part in declarations:
         characters[part.start : part.end] = change("".join(characters[part.start : part.end]))
-    return "".join(characters)
+    return safely_edited(text, "".join(characters))
 
 
 def _kernels(text: str) -> Iterator[tuple[str, Node]]:

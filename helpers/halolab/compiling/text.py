@@ -19,6 +19,12 @@ _LITERAL = f"{RAW_STRING}|{_STRING}|{_CHARACTER}"
 _NOT_CODE = re.compile(f"(?P<comment>{_COMMENT})|{_LITERAL}", re.S)
 _TYPOGRAPHIC = r'[“„][^“„”"\n]*+[”“"]|[^\x00-\x7f]'
 _PASTED = re.compile(f"{_COMMENT}|{_LITERAL}|(?P<pasted>{_TYPOGRAPHIC})", re.S)
+READS_A_FILE = r"(?:include|include_next|import|embed)\b"
+# A directive however it is spelt, even round a comment that only the compiler takes for one.
+_HIDDEN_INCLUDE = re.compile(
+    rf"(?:^[^\S\n]*+|\*/\s*+)(?:#|%:|\?\?=)\s*+{READS_A_FILE}|\*/\s*+{READS_A_FILE}", re.M
+)
+_ASKS_FOR_A_FILE = re.compile(r"\b__has_(?:include|include_next|embed)\b")
 _LOOKALIKES = {
     **dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-"),
     **dict.fromkeys("\u2018\u2019", "'"),
@@ -107,3 +113,13 @@ def without_comments(text: str) -> str:
 def without_literals(text: str) -> str:
     """Only the code: strings and characters are blanked as well as comments."""
     return _NOT_CODE.sub(lambda match: blank(match[0]), text)
+
+
+def may_read_a_file(text: str) -> bool:
+    joined = re.sub(r"(?:\\|\?\?/)\n", "", text)
+    return bool(_HIDDEN_INCLUDE.search(joined) or _ASKS_FOR_A_FILE.search(without_literals(joined)))
+
+
+def safely_edited(before: str, after: str) -> str:
+    """`after`, unless the edit has left an include at the start of a line, where it acts."""
+    return before if may_read_a_file(after) and not may_read_a_file(before) else after

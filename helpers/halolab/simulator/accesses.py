@@ -9,7 +9,17 @@ from halolab.simulator.events import Access, Part
 from halolab.simulator.frame import Frame, Pieces, Step
 from halolab.simulator.operands import Operands, elements, split_address
 from halolab.simulator.ptx import Instruction
-from halolab.simulator.values import DTYPES, EVERYONE, HALVES, Array, UnsupportedError, spread
+from halolab.simulator.values import (
+    DTYPES,
+    EVERYONE,
+    HALVES,
+    UNSIGNED,
+    Array,
+    UnsupportedError,
+    spread,
+)
+
+_NOTHING = {size: np.zeros((1, 1), dtype) for size, dtype in UNSIGNED.items()}
 
 
 def load(instruction: Instruction, operands: Operands) -> Step:
@@ -26,20 +36,32 @@ def load(instruction: Instruction, operands: Operands) -> Step:
 
         return read_argument
     address = operands.address(instruction.operands[1])
-    nothing = [np.zeros((1, 1), f"u{unit}")] * len(writers)
 
     def step(frame: Frame) -> None:
-        parts = _announce(frame, instruction, "load", unit * len(writers), address(frame), [])
-        values = nothing
-        for region, offsets, mask in parts:
-            loaded = region.load(offsets, unit, len(writers))
-            if mask is not frame.mask:
-                loaded = [np.where(mask, a, b) for a, b in zip(loaded, values, strict=True)]
-            values = loaded
+        values = fetch(frame, instruction, address(frame), unit, len(writers))
         for write, value in zip(writers, values, strict=True):
             write(frame, value.view(dtype))
 
     return step
+
+
+def fetch(
+    frame: Frame, instruction: Instruction, addresses: Array, unit: int, count: int
+) -> list[Array]:
+    """Load `count` neighbouring values of `unit` bytes."""
+    values = [_NOTHING[unit]] * count
+    for region, offsets, mask in _announce(frame, instruction, "load", unit * count, addresses, []):
+        loaded = region.load(offsets, unit, count)
+        if mask is not frame.mask:
+            loaded = [np.where(mask, a, b) for a, b in zip(loaded, values, strict=True)]
+        values = loaded
+    return values
+
+
+def put(frame: Frame, instruction: Instruction, addresses: Array, values: list[Array]) -> None:
+    width = values[0].itemsize * len(values)
+    for region, offsets, mask in _announce(frame, instruction, "store", width, addresses, values):
+        region.store(offsets, mask, values)
 
 
 def store(instruction: Instruction, operands: Operands) -> Step:
@@ -58,15 +80,7 @@ def store(instruction: Instruction, operands: Operands) -> Step:
         return write_argument
     address = operands.address(instruction.operands[0])
 
-    def step(frame: Frame) -> None:
-        values = read(frame)
-        width = values[0].itemsize * len(values)
-        for region, offsets, mask in _announce(
-            frame, instruction, "store", width, address(frame), values
-        ):
-            region.store(offsets, mask, values)
-
-    return step
+    return lambda frame: put(frame, instruction, address(frame), read(frame))
 
 
 def _add(old: Array, value: Array) -> Array:

@@ -4,7 +4,7 @@ import operator
 
 import numpy as np
 
-from halolab.simulator import halves, rounding
+from halolab.simulator import halves, rounding, tensor_sums
 from halolab.simulator.arithmetic import Compute, Operation, types_of
 from halolab.simulator.values import DTYPES, HALVES, Array, DType, UnsupportedError, is_float
 
@@ -57,6 +57,12 @@ def conversion(kind: str, modifiers: tuple[str, ...]) -> Operation:
     if kind in HALVES:
         return Operation(_from_half(target, kind, modifiers), (kind,))
     return Operation(_convert(DTYPES[target], DTYPES[kind], modifiers), (kind,))
+
+
+def to_tf32(kind: str, modifiers: tuple[str, ...]) -> Operation:
+    if modifiers[0] not in ("rna", "rn", "rz") or modifiers[1:] != ("tf32", "f32"):
+        raise UnsupportedError
+    return Operation(lambda value: tensor_sums.to_tf32(value, modifiers[0]), (kind,))
 
 
 def _to_half(target: str, source: str, modifiers: tuple[str, ...]) -> Compute:

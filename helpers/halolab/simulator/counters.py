@@ -138,7 +138,7 @@ class Counters(Observer):
             sectors = _distinct(lanes >> SECTOR_BYTES.bit_length() - 1)[1]
             line[f"{prefix}_sectors"] += int(np.count_nonzero(sectors)) * copies
         else:
-            passes = wavefronts(lanes, access.width, access.kind == "load")
+            passes = wavefronts(lanes, access.width, access.instruction.opcode == "ld")
             line[f"{prefix}_wavefronts"] += int(passes.sum()) * copies
 
     def by_line(self) -> dict[Location, Counter[str]]:

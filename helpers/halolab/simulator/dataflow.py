@@ -30,7 +30,7 @@ def _bits(tag: Tag | None, kind: str) -> Array:
     return tag.bits.view(DTYPES[kind]) if tag else _ZERO.astype(DTYPES[kind])
 
 
-def _passing(
+def passing(
     instruction: Instruction, operands: Operands, step: Step, result: Callable[[Frame, Tags], Tags]
 ) -> Step:
     """Wrap a step, given a function from the tags of its operands to those of its results."""
@@ -65,7 +65,7 @@ def mixing(instruction: Instruction, operands: Operands, step: Step) -> Step:
         return [Tag(low | high, union.origin)]
 
     on_pairs = instruction.name.endswith("16x2")
-    return _passing(instruction, operands, step, by_halves if on_pairs else result)
+    return passing(instruction, operands, step, by_halves if on_pairs else result)
 
 
 def multiplying(instruction: Instruction, operands: Operands, step: Step) -> Step:
@@ -81,7 +81,7 @@ def multiplying(instruction: Instruction, operands: Operands, step: Step) -> Ste
         counted = [choose((a != 0) & (b != 0), tag, None) for tag in tags[:2]]
         return [tag_whole(_follower(frame).origin_of([*counted, *tags[2:]]), size)]
 
-    return _passing(instruction, operands, step, result)
+    return passing(instruction, operands, step, result)
 
 
 def rearranging(
@@ -106,7 +106,7 @@ def rearranging(
         moved.append(tag_whole(_follower(frame).origin_of(tags[data:]), size))
         return [_union(frame, moved)]
 
-    return _passing(instruction, operands, step, result)
+    return passing(instruction, operands, step, result)
 
 
 def _union(frame: Frame, tags: Tags) -> Tag | None:
@@ -120,7 +120,7 @@ def _union(frame: Frame, tags: Tags) -> Tag | None:
 def moving(instruction: Instruction, operands: Operands, step: Step) -> Step:
     targets, sources = (len(elements(operand)) for operand in instruction.operands)
     if targets == sources == 1:
-        return _passing(instruction, operands, step, lambda frame, tags: tags)
+        return passing(instruction, operands, step, lambda frame, tags: tags)
     size = type_size(instruction.modifiers[-1])
 
     def result(frame: Frame, tags: Tags) -> Tags:
@@ -128,7 +128,7 @@ def moving(instruction: Instruction, operands: Operands, step: Step) -> Step:
         origin = _follower(frame).origin_of(tags)
         return [tag_bits(bits, origin) for bits in pieces]
 
-    return _passing(instruction, operands, step, result)
+    return passing(instruction, operands, step, result)
 
 
 def converting(instruction: Instruction, operands: Operands, step: Step) -> Step:
@@ -142,7 +142,7 @@ def converting(instruction: Instruction, operands: Operands, step: Step) -> Step
             tag and tag_bits(compute(tag.bits.astype(DTYPES[kind])), tag.origin) for tag in tags
         ]
 
-    return _passing(instruction, operands, step, result)
+    return passing(instruction, operands, step, result)
 
 
 def bitwise(
@@ -161,7 +161,7 @@ def bitwise(
             bits = bits & (_bits(tag, kind) | (~read(frame) if deciding_bit else read(frame)))
         return [tag_bits(bits, union.origin)]
 
-    return _passing(instruction, operands, step, result)
+    return passing(instruction, operands, step, result)
 
 
 def deciding(instruction: Instruction, operands: Operands, operand: str) -> Step:
@@ -180,7 +180,7 @@ def deciding(instruction: Instruction, operands: Operands, operand: str) -> Step
     return check
 
 
-def _addressing(instruction: Instruction, operands: Operands, address: str, step: Step) -> Step:
+def addressing(instruction: Instruction, operands: Operands, address: str, step: Step) -> Step:
     read = operands.tag_reader(split_address(address)[0])
 
     def checked(frame: Frame) -> None:
@@ -198,6 +198,15 @@ def _narrowed(tag: Tag | None, size: int) -> Tag | None:
     return tag_bits(tag.bits.astype(f"u{size}"), tag.origin)
 
 
+def tags_loaded(frame: Frame, instruction: Instruction, unit: int, count: int) -> Tags:
+    """Those of the values that the latest access fetched."""
+    tags: Tags = [None] * count
+    for part in frame.parts:
+        loaded = _follower(frame).loaded(frame.locate(instruction), part, unit, count)
+        tags = [choose(part.mask, new, old) for new, old in zip(loaded, tags, strict=True)]
+    return tags
+
+
 def loading(instruction: Instruction, operands: Operands, step: Step) -> Step:
     target, address = instruction.operands[:2]
     unit = type_size(instruction.modifiers[-1])
@@ -212,14 +221,11 @@ def loading(instruction: Instruction, operands: Operands, step: Step) -> Step:
                 write(frame, pieces.read_tag(offset + i * unit, unit))
 
         return read_argument
-    access = _addressing(instruction, operands, address, step)
+    access = addressing(instruction, operands, address, step)
 
     def followed(frame: Frame) -> None:
         access(frame)
-        tags: Tags = [None] * len(writers)
-        for part in frame.parts:
-            loaded = _follower(frame).loaded(frame.locate(instruction), part, unit, len(writers))
-            tags = [choose(part.mask, new, old) for new, old in zip(loaded, tags, strict=True)]
+        tags = tags_loaded(frame, instruction, unit, len(writers))
         for write, tag in zip(writers, tags, strict=True):
             write(frame, tag)
 
@@ -241,7 +247,7 @@ def storing(instruction: Instruction, operands: Operands, step: Step) -> Step:
                 frame.arguments[name].write_tag(offset + i * unit, tag, frame.mask)
 
         return write_argument
-    access = _addressing(instruction, operands, address, step)
+    access = addressing(instruction, operands, address, step)
 
     def followed(frame: Frame) -> None:
         access(frame)
@@ -258,7 +264,7 @@ def updating(instruction: Instruction, operands: Operands, step: Step) -> Step:
     result, address, *sources = names
     unit = type_size(instruction.modifiers[-1])
     write, readers = operands.tag_writer(result), [operands.tag_reader(name) for name in sources]
-    access = _addressing(instruction, operands, address, step)
+    access = addressing(instruction, operands, address, step)
 
     def followed(frame: Frame) -> None:
         access(frame)

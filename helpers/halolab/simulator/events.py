@@ -122,6 +122,12 @@ class Observer:
     def on_warp_barrier(self, mask: Array, lanes: Array) -> None:
         """Threads pass __syncwarp. `lanes` has a bit for each lane that one has waited for."""
 
+    def on_commit(self, mask: Array) -> None:
+        """Threads put the asynchronous copies that they have started since last time in a group."""
+
+    def on_wait(self, mask: Array, latest: int) -> None:
+        """Threads wait for all their groups of copies but the `latest` few."""
+
     def on_return(self, mask: Array) -> None:
         """Threads reach a `return` in the source. Only an instrumented build says so."""
 

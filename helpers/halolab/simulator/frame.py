@@ -1,6 +1,7 @@
 """The state that instructions act on: one launch's memory and one call's registers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 
@@ -118,6 +119,15 @@ class Frame:
         self.parts: list[Part] = []  # where the latest access fell
         self.tags: dict[int, Tag] = {}  # by register
         self.steered_by: Tag | None = None  # what a branch in one of CUDA's own functions tested
+
+    @contextmanager
+    def only(self, threads: Array) -> Iterator[None]:
+        """Narrow the mask for a part of an instruction."""
+        whole, self.mask = self.mask, self.mask & threads
+        try:
+            yield
+        finally:
+            self.mask = whole
 
     def write(self, register: int, value: Array) -> None:
         if register in self.protected:

@@ -8,9 +8,19 @@ from functools import partial
 
 import numpy as np
 
-from halolab.simulator import accesses, arithmetic, carries, dataflow, floats, integers, warps
+from halolab.simulator import (
+    accesses,
+    arithmetic,
+    async_copies,
+    carries,
+    dataflow,
+    floats,
+    integers,
+    matrices,
+    warps,
+)
 from halolab.simulator.arithmetic import Rule, by_type, in_halves, plain
-from halolab.simulator.conversions import comparison, conversion
+from halolab.simulator.conversions import comparison, conversion, to_tf32
 from halolab.simulator.frame import Frame, KernelAbortError, Step
 from halolab.simulator.operands import Operands
 from halolab.simulator.ptx import Instruction
@@ -43,7 +53,7 @@ class Opcode:
     has_result: bool = True  # its first operand is written
     reads_others: bool = False  # its result can come from another thread
     orders_memory: bool = False
-    flops: int = 0  # for each thread, if its type is a floating-point one
+    flops: int | Callable[[Instruction], int] = 0  # for each thread, if its type is a float
 
 
 def _computes(rule: Rule, flops: int = 0, follow: dataflow.Wrapper = dataflow.mixing) -> Opcode:
@@ -163,6 +173,15 @@ OPCODES: dict[str, Opcode] = {
     "prefetch": _HINT,
     "prefetchu": _HINT,
     "nanosleep": _HINT,
+    **dict.fromkeys(
+        ("cp.ca", "cp.cg"), Opcode(async_copies.copy, async_copies.copying, has_result=False)
+    ),
+    "cp.commit_group": Opcode(async_copies.commit, has_result=False),
+    **dict.fromkeys(("cp.wait_group", "cp.wait_all"), Opcode(async_copies.wait, has_result=False)),
+    # Tensor cores
+    "mma": Opcode(matrices.multiply, matrices.multiplying, reads_others=True, flops=matrices.flops),
+    "ldmatrix": Opcode(matrices.load, matrices.loading, reads_others=True),
+    "cvt.tf32": _computes(to_tf32),
     # Warps and blocks
     "activemask": Opcode(warps.active_mask),
     "shfl": _meets(warps.shuffle),
@@ -196,4 +215,6 @@ def flops_of(instruction: Instruction) -> int:
     types = arithmetic.types_of(instruction.modifiers)
     if not types or not is_float(types[-1]):
         return 0
-    return opcode_of(instruction).flops * (2 if types[-1].endswith("x2") else 1)
+    if callable(flops := opcode_of(instruction).flops):
+        return flops(instruction)
+    return flops * (2 if types[-1].endswith("x2") else 1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from halolab.simulator import jobs
+from halolab.simulator.async_copies import CopyChecker
 from halolab.simulator.barriers import BarrierChecker
 from halolab.simulator.basic_blocks import BasicBlock
 from halolab.simulator.events import Access, Batch, Dim3, Fault, Observer
@@ -48,6 +49,7 @@ class Sanitizer(Observer):
         # Fences with atomics order accesses in ways that barriers do not show.
         self._races = RaceFinder(self.on_fault, trusts_global=has_fences and has_atomics)
         self._barriers = BarrierChecker(self.on_fault)
+        self._copies = CopyChecker(self.on_fault, landed=self._races.access)
         self._unset = UnsetValues(self.on_fault, self._barriers)
 
     def run(self) -> jobs.Outcome | None:
@@ -82,6 +84,7 @@ class Sanitizer(Observer):
         self.batch = batch
         self._races.start_batch(batch)
         self._barriers.start_batch(batch)
+        self._copies.start_batch(batch)
 
     def on_block(self, block: BasicBlock, mask: Array, caller: Location | None) -> None:
         self._barriers.entry = self._barriers.entry or block
@@ -97,6 +100,7 @@ class Sanitizer(Observer):
             if region.space not in ("global", "shared"):
                 continue
             self._barriers.worked(access.place, part.mask)
+            self._copies.access(access, part)
             read_only = region.is_const and not region.written and access.kind == "load"
             if region.space == "shared" or not read_only:
                 self._races.access(access, part)
@@ -106,6 +110,12 @@ class Sanitizer(Observer):
 
     def on_warp_barrier(self, mask: Array, lanes: Array) -> None:
         self._races.clock.warp_barrier(mask, lanes)
+
+    def on_commit(self, mask: Array) -> None:
+        self._copies.commit(mask)
+
+    def on_wait(self, mask: Array, latest: int) -> None:
+        self._copies.wait(mask, latest)
 
     def on_batch_end(self) -> None:
         self._barriers.end_batch()
@@ -117,7 +127,10 @@ class Sanitizer(Observer):
         if fault.kind in ("out-of-bounds", "misaligned") and fault.location in self._unset.wild:
             return  # the address was garbage, and that has been said
         other = fault.other if fault.kind == "race" else None
-        key = fault.kind, frozenset((fault.location, other or fault.location)), fault.array
+        lines = frozenset((fault.location, other or fault.location))
+        if fault.kind == "race" and lines in self._copies.early_reads:
+            return  # a barrier would not help
+        key = fault.kind, lines, fault.array
         first = self._faults.get(key)
         self._faults[key] = (
             first._replace(instances=first.instances + fault.instances) if first else fault

@@ -60,6 +60,7 @@ HL void* memset(void* to, int byte, size_t n) { return __builtin_memset(to, byte
 #define clock() __nvvm_read_ptx_sreg_clock()
 HL void __threadfence() { __nvvm_membar_gl(); }
 HL void __threadfence_block() { __nvvm_membar_cta(); }
+HL size_t __cvta_generic_to_shared(const void* p) { return (size_t)(const __attribute__((address_space(3))) void*)p; }
 HL void __syncwarp(unsigned lanes = ~0u) { __nvvm_bar_warp_sync(lanes); }
 #define HL_VOTING_BARRIER(name, code)                                                  \
   HL int __syncthreads_##name(int vote) {                                              \

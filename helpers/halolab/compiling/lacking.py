@@ -19,9 +19,7 @@ _DEVICE_LIBRARIES = {
     r"curand\w*\.h": r"\bcurand",
     r"thrust/.*": r"\bthrust\b",
     r"cub/.*": r"\bcub\b",
-    r"mma\.h": r"\b(wmma|nvcuda)\b",
     r"cuda_fp8\.h": r"fp8",
-    r"cuda_pipeline\w*\.h": r"__pipeline",
     r"cuda/.*": r"\bcuda\s*::",
     r"cooperative_groups/.*": r"memcpy_async|\bwait\b",
 }

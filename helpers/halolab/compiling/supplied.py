@@ -11,24 +11,28 @@ from string import Template
 
 STANDARD = "standard"
 HALF, BFLOAT16, GROUPS = "cuda_fp16.h", "cuda_bf16.h", "cooperative_groups.h"
-COMPLEX = "cuComplex.h"
+COMPLEX, MATRICES, PIPELINE = "cuComplex.h", "mma.h", "cuda_pipeline.h"
 # NVRTC takes a generic lambda for host code, unless all unmarked code counts as device code.
 UNMARKED_IS_DEVICE = "#pragma halolab unmarked_is_device\n"
 
 _FOLDER = Path(__file__).with_name("headers")
 _REQUEST = re.compile(r"^#pragma halolab supply (\S+)$", re.M)
 _INCLUDED_AS = {
-    HALF: r"cuda_fp16\.h(pp)?|cuda_bf16\.h(pp)?",
-    BFLOAT16: r"cuda_bf16\.h(pp)?",
+    HALF: r"cuda_fp16\.h(pp)?|cuda_bf16\.h(pp)?|mma\.h",
+    BFLOAT16: r"cuda_bf16\.h(pp)?|mma\.h",
     GROUPS: r"cooperative_groups(\.h|/(reduce|scan)\.h)",
     COMPLEX: r"cuComplex\.h",
+    MATRICES: r"mma\.h",
+    PIPELINE: r"cuda_pipeline(_primitives)?\.h",
 }
 # Other headers, such as cuBLAS's and PyTorch's, include these ones.
 _USED_AS = {
-    HALF: r"\b(__half\w*|__float2half\w*|half2?\s*\*\s*(__restrict__\s+)?\w+\s*,)",
-    BFLOAT16: r"\b(__)?nv_bfloat16",
+    HALF: r"\b(nvcuda\b|__half\w*|__float2half\w*|half2?\s*\*\s*(__restrict__\s+)?\w+\s*,)",
+    BFLOAT16: r"\b(__)?nv_bfloat16|\bnvcuda\b",
     GROUPS: r"\bcooperative_groups\b",
     COMPLEX: r"\b(cufft(Double)?(Complex|Real)|cu(Float|Double)Complex)\b",
+    MATRICES: r"\bnvcuda\b",
+    PIPELINE: r"\b__pipeline_\w+",
 }
 _FORMATS = {
     HALF: {

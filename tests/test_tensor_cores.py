@@ -1,0 +1,200 @@
+"""wmma, mma.sync, ldmatrix and asynchronous copies: values, counts and faults."""
+
+import numpy as np
+import pytest
+
+import halolab
+from halolab import draw
+from hardware import tensor_cores as cases
+
+
+@pytest.fixture(scope="module")
+def h100():
+    with np.load(cases.READINGS) as readings:
+        return dict(readings)
+
+
+@pytest.mark.parametrize("form", cases.FORMS, ids=lambda form: cases.name_of(*form))
+def test_a_product_has_the_bits_of_the_h100s(form, h100):
+    np.testing.assert_array_equal(cases.product(*form, "sim"), h100[cases.name_of(*form)])
+
+
+@pytest.mark.parametrize("mode", ["rna", "rn", "rz"])
+def test_rounding_to_tf32_has_the_bits_of_the_h100s(mode, h100):
+    np.testing.assert_array_equal(cases.rounded_to_tf32(mode, "sim"), h100[mode])
+
+
+@pytest.mark.parametrize("case", cases.LOADS, ids=lambda case: cases.name_of(*case))
+def test_a_matrix_load_has_the_values_and_counts_of_the_h100s(case, h100):
+    kernel, launch, out = cases.matrix_load(*case, "sim")
+    counted, profile = h100["counts"][cases.LOADS.index(case)], kernel.profile(*launch)
+    assert [getattr(profile, name) for name in cases.METRICS] == counted.tolist()
+    kernel(*launch)
+    np.testing.assert_array_equal(out, h100[cases.name_of(*case)])
+
+
+GEMM = """#include <mma.h>
+using namespace nvcuda::wmma;
+__global__ void k(const STORED* a, const STORED* b, SUM* c, int rows, int cols, int terms) {
+  int row = (blockIdx.y * blockDim.y + threadIdx.y) * M, col = blockIdx.x * N;
+  if (row >= rows) return;
+  fragment<matrix_a, M, N, K, TYPE, A_ORDER> left;
+  fragment<matrix_b, M, N, K, TYPE, B_ORDER> right;
+  fragment<accumulator, M, N, K, SUM> sums, old;
+  fill_fragment(sums, 0.0f);
+  for (int t = 0; t < terms; t += K) {
+    load_matrix_sync(left, a + (A_ROWS ? row * terms + t : t * rows + row), A_ROWS ? terms : rows);
+    load_matrix_sync(right, b + (B_ROWS ? t * cols + col : col * terms + t), B_ROWS ? cols : terms);
+    mma_sync(sums, left, right, sums);
+  }
+  SUM* tile = c + (C_ROWS ? row * cols + col : col * rows + row);
+  load_matrix_sync(old, tile, C_ROWS ? cols : rows, C_ROWS ? mem_row_major : mem_col_major);
+  for (int i = 0; i < sums.num_elements; ++i) sums.x[i] += old.x[i];
+  store_matrix_sync(tile, sums, C_ROWS ? cols : rows, C_ROWS ? mem_row_major : mem_col_major);
+}"""
+TYPES = {"half": ("half", np.float16), "precision::tf32": ("float", np.float32)}
+
+
+@pytest.mark.parametrize(
+    ("shape", "kind", "sums", "by_rows"),
+    [
+        ((16, 16, 16), "half", "float", (1, 0, 1)),
+        ((16, 16, 16), "half", "float", (0, 1, 0)),
+        ((16, 16, 16), "half", "half", (1, 1, 1)),
+        ((32, 8, 16), "half", "float", (1, 1, 0)),
+        ((8, 32, 16), "half", "float", (1, 0, 1)),
+        ((8, 32, 16), "half", "half", (0, 1, 0)),
+        ((16, 16, 8), "precision::tf32", "float", (1, 1, 1)),
+        ((16, 16, 8), "precision::tf32", "float", (0, 0, 0)),
+    ],
+)
+def test_wmma_multiplies_matrices(write, backend, shape, kind, sums, by_rows):
+    (stored, dtype), sum_type = TYPES[kind], np.float32 if sums == "float" else np.float16
+    defines = dict(zip("MNK", shape, strict=True), TYPE=kind, STORED=stored, SUM=sums)
+    for name, is_by_rows in zip("ABC", by_rows, strict=True):
+        defines[f"{name}_ROWS"] = is_by_rows
+    for name, is_by_rows in zip("AB", by_rows, strict=False):
+        defines[f"{name}_ORDER"] = "row_major" if is_by_rows else "col_major"
+    kernel = halolab.load(write(GEMM), defines, backend).get_function("k")
+    rows, cols, terms, rng = 96, 64, 48, np.random.default_rng(0)
+    a, b, c = (
+        rng.standard_normal(s).astype(np.float16)
+        for s in ((rows, terms), (terms, cols), (rows, cols))
+    )
+    given = zip((a, b, c), by_rows, (dtype, dtype, sum_type), strict=True)
+    arrays = [np.array(m if is_by_rows else m.T, t, order="C") for m, is_by_rows, t in given]
+    launch = (cols // shape[1], -(-rows // shape[0] // 2)), (32, 2), (*arrays, rows, cols, terms)
+    if backend == "sim":
+        assert kernel.sanitize(*launch) == []
+        assert kernel.profile(*launch).flops == (2 * terms + 1) * rows * cols
+    kernel(*launch)
+    found, exact = arrays[2] if by_rows[2] else arrays[2].T, a.astype(float) @ b.astype(float) + c
+    assert (abs(found - exact) < (2e-5 if sums == "float" else 0.05)).all()
+
+
+WMMA = """#include <mma.h>
+using namespace nvcuda;
+__global__ void k(const half* x, float* out) { int t = threadIdx.x;
+  __shared__ half a[256]; __shared__ float c[256];
+  wmma::fragment<wmma::matrix_a, 16, 16, 16, half, wmma::row_major> left;
+  wmma::fragment<wmma::matrix_b, 16, 16, 16, half, wmma::col_major> right;
+  wmma::fragment<wmma::accumulator, 16, 16, 16, float> sums;
+  wmma::fill_fragment(sums, 0.0f);
+  for (int i = t; i < 160; i += blockDim.x) a[i] = x[i];
+  __syncthreads();
+  wmma::load_matrix_sync(left, a, 16);
+  wmma::load_matrix_sync(right, x, 16);
+  if (t < 32) wmma::mma_sync(sums, left, right, sums);
+  if (t < 32) wmma::store_matrix_sync(c, sums, 16, wmma::mem_row_major);
+  __syncthreads();
+  for (int i = t; i < 160; i += blockDim.x) out[i] = c[i];
+}"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "block", "kind", "line", "words"),
+    [
+        ("", "", 64, None, 0, ""),  # six rows of A are garbage, and so are six unused rows of sums
+        (
+            "160; i += blockDim.x) out",
+            "161; i += blockDim.x) out",
+            64,
+            "uninitialized-shared",
+            11,
+            "`out`",
+        ),
+        ("wmma::fill_fragment(sums, 0.0f);", "", 64, "uninitialized-local", 7, "`sums`"),
+        ("(t < 32) wmma::mma", "(t < 20) wmma::mma", 64, "partial-warp", 13, "20 of its warp's 32"),
+        ("", "", 16, "partial-warp", 13, "a block of 16 threads"),
+        ("(right, x, 16)", "(right, x, 24)", 64, "out-of-bounds", 12, "x["),
+        ("x[i];\n  __syncthreads();", "x[i];\n", 64, "race", 11, "line 9"),
+    ],
+)
+def test_faults_around_wmma(simulate, old, new, block, kind, line, words):
+    x = np.random.default_rng(0).standard_normal(256).astype(np.float16)
+    findings = simulate(WMMA.replace(old, new)).sanitize(1, block, (x, np.zeros(256, np.float32)))
+    assert [(f.kind, f.line) for f in findings[:1]] == ([(kind, line)] if kind else [])
+    assert all(words in finding.message for finding in findings[:1])
+
+
+PIPELINE = """#include <cuda_pipeline.h>
+__global__ void k(const float* in, float* out, int n) { int t = threadIdx.x;
+  __shared__ __align__(16) float tiles[2][256]; float sum = 0; in += blockIdx.x * n;
+  auto start = [&](int step) { int at = step * 256 + 4 * t, real = min(max(n - at, 0), 4);
+    __pipeline_memcpy_async(&tiles[step % 2][4 * t], in + (real ? at : 0), 16, 16 - 4 * real); };
+  start(0); __pipeline_commit();
+  for (int step = 0; step * 256 < n; ++step) {
+    start(step + 1); __pipeline_commit();
+    __pipeline_wait_prior(1); __syncthreads();
+    for (int i = 0; i < 4; ++i) sum += (i + 1) * tiles[step % 2][255 - 64 * i - t];
+    __syncthreads(); }
+  __pipeline_wait_prior(0); out[blockIdx.x * 64 + t] = sum;
+}"""
+
+
+@pytest.mark.parametrize(("blocks", "n"), [(3, 1000), (1, 777), (1, 2)])
+def test_a_double_buffer_with_a_ragged_end(build, backend, blocks, n):
+    x, out = (
+        np.random.default_rng(0).standard_normal((blocks, n), np.float32),
+        np.zeros((blocks, 64), np.float32),
+    )
+    kernel = build(PIPELINE)
+    kernel(blocks, 64, (x, out, n))
+    tiles = np.pad(x.astype(float), ((0, 0), (0, -n % 256))).reshape(blocks, -1, 256).sum(axis=1)
+    np.testing.assert_allclose(
+        out, np.arange(1, 5) @ tiles[:, ::-1].reshape(blocks, 4, 64), atol=1e-4
+    )
+    assert kernel.sanitize(blocks, 64, (x, out, n)) == []
+    assert kernel.profile(blocks, 64, (x, out, n)).global_load_bytes == x.nbytes
+    assert draw.tile(kernel.trace(blocks, 64, (x, out, n))).figure.axes
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kind", "line"),
+    [
+        ("wait_prior(1)", "wait_prior(2)", "unawaited-copy", 10),
+        ("__pipeline_wait_prior(1);", "", "unawaited-copy", 10),
+        ("start(step + 1); __pipeline_commit();", "start(step + 1);", "unawaited-copy", 10),
+        (
+            "__pipeline_wait_prior(1); __syncthreads();",
+            "__syncthreads(); __pipeline_wait_prior(1);",
+            "race",
+            10,
+        ),
+        ("    __syncthreads(); }", "}", "race", 5),
+    ],
+    ids=[
+        "waits for too few",
+        "no wait",
+        "no commit",
+        "barrier before the wait",
+        "no second barrier",
+    ],
+)
+def test_faults_around_asynchronous_copies(simulate, old, new, kind, line):
+    x = np.random.default_rng(0).standard_normal(1000, np.float32)
+    findings = simulate(PIPELINE.replace(old, new)).sanitize(
+        1, 64, (x, np.zeros(64, np.float32), 1000)
+    )
+    assert (findings[0].kind, findings[0].line, findings[0].array) == (kind, line, "tiles")
+    assert findings[0].other_line == {5: 10, 10: 5}[line]

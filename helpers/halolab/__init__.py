@@ -7,8 +7,9 @@ from halolab.checking.checker import check
 from halolab.errors import HalolabError
 from halolab.loading import load
 from halolab.ops.functions import conv2d, correlate
+from halolab.programs.results import run_program
 
-__all__ = ["HalolabError", "check", "conv2d", "correlate", "load"]
+__all__ = ["HalolabError", "check", "conv2d", "correlate", "load", "run_program"]
 
 
 def load_ipython_extension(shell: Any) -> None:

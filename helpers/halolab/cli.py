@@ -2,22 +2,25 @@
 
 import io
 import json
+import shlex
 import signal
 import sys
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option, echo
+from typer.core import TyperCommand
 
 from halolab import material
 from halolab.course import doctor as checkup
-from halolab.course import lessons, recorder, workspace
+from halolab.course import workspace
 from halolab.errors import HalolabError
 from halolab.grading import marks
 from halolab.measuring import bench as benchmark
 from halolab.measuring import recording
+from halolab.programs import command as programs
 from halolab.runtime import backend
 
 app = typer.Typer(
@@ -75,6 +78,11 @@ def run(
     ] = False,
 ) -> None:
     """Execute lessons without a browser and write them as HTML."""
+    from halolab.course import lessons  # nbformat is slow to import, and `exec` must start quickly
+
+    if program := next((name for name in names or () if name.lower().endswith(".cu")), None):
+        command = shlex.join(["halolab", "exec", program])
+        raise HalolabError(f"`run` is for lessons. To build and run a program: {command}")
     failed = False
     for path in lessons.find(names or ()):
         began = time.monotonic()
@@ -91,6 +99,34 @@ def run(
     raise typer.Exit(failed)
 
 
+class _WithProgramArguments(TyperCommand):
+    """Keeps what follows -- apart from the files."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        ctx.obj = args[end + 1 :]
+        return super().parse_args(ctx, args[:end])
+
+
+@app.command("exec", cls=_WithProgramArguments)
+def execute(
+    context: typer.Context,
+    files: Annotated[list[Path], Argument(help="The .cu, .cpp and .c files; then -- and ARGS.")],
+    include: Annotated[list[Path] | None, Option("-I", help="A folder of headers.")] = None,
+    define: Annotated[list[str] | None, Option("-D", help="A macro, as NAME=VALUE.")] = None,
+    backend: Annotated[
+        str | None, Option(help="sim or gpu. Default: the GPU, if there is one and nvcc.")
+    ] = None,
+    sanitize: Annotated[bool, Option(help="Look for bugs; without, it is faster.")] = True,
+    profile: Annotated[
+        bool, Option("--profile", help="Print each kernel's counters, occupancy and estimate.")
+    ] = False,
+) -> None:
+    """Build and run a whole CUDA program, with its own main(), on a GPU or without one."""
+    options = include or (), define or (), backend, sanitize, profile
+    raise typer.Exit(programs.execute(files, context.obj, *options))
+
+
 @app.command()
 def record(
     output: Annotated[Path, Option(help="Where to write the recording.")] = Path(
@@ -105,6 +141,8 @@ def record(
     ] = False,
 ) -> None:
     """Time every lesson and the benchmark on this GPU, for machines that have none."""
+    from halolab.course import recorder
+
     if only_list:
         lacking = recorder.missing()
         echo(f"{recording.selected_path()} lacks {len(lacking)} of the course's times.")

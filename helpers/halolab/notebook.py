@@ -1,6 +1,7 @@
 """What importing halolab adds to IPython: the %%cuda magic, and pictures for failed checks."""
 
 import shlex
+from contextlib import suppress
 from typing import Any
 
 from halolab.checking.marking import Verdict
@@ -9,6 +10,7 @@ from halolab.compiling import source
 from halolab.errors import HalolabError
 from halolab.exercise_times import TimedVerdict
 from halolab.loading import Module
+from halolab.programs import command
 
 
 def _show(result: Report | Verdict) -> None:
@@ -41,12 +43,19 @@ def install(shell: Any) -> None:
     def cuda(line: str, cell: str) -> None:
         """%%cuda [NAME] [DEFINE=VALUE ...]
 
-        Compile the cell and keep the module in the variable NAME, by default `module`.
+        Compile the cell and keep the module in the variable NAME, by default `module`. A cell
+        that has a main() and no NAME is a whole program, which is run.
         """
         try:
             words = shlex.split(line)
         except ValueError as error:
             raise HalolabError(f"Cannot read the %%cuda line: {error}.") from None
+        if command.has_main(cell) and not (words and words[0].isidentifier()):
+            shell.user_ns.pop("module", None)
+            with suppress(HalolabError):  # running it says what is wrong
+                shell.user_ns["module"] = command.module_of(words, cell)
+            command.run_cell(words, cell)
+            return
         names = [word for word in words if "=" not in word] or ["module"]
         if len(names) > 1 or not names[0].isidentifier():
             raise HalolabError(

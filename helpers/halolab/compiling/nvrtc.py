@@ -1,6 +1,8 @@
 """NVIDIA's run-time compiler. It needs no driver and no GPU."""
 
 import re
+import signal
+import sys
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
@@ -116,3 +118,7 @@ def _compile(text: str, expressions: tuple[str, ...], *options: str) -> Output:
         return Output(fetch(nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX), log, tuple(symbols), cubin)
     finally:
         nvrtc.nvrtcDestroyProgram(program)
+        # NVRTC puts Python's signal handlers back so that Ctrl+C would no longer end a wait.
+        if sys.platform != "win32":
+            signal.siginterrupt(signal.SIGINT, True)
+            signal.siginterrupt(signal.SIGTERM, True)

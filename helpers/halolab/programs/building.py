@@ -1,0 +1,198 @@
+"""Build a program's host code, and say in the user's terms why that failed."""
+
+import difflib
+import re
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from halolab.errors import HalolabError
+from halolab.programs import calls, children, tables, toolchain
+from halolab.programs.kernels import DeviceCode
+from halolab.programs.project import File, Project
+from halolab.programs.translation import Site, translate
+from halolab.simulator.ptx import Location
+
+HOST = Path(__file__).with_name("host")
+_LANGUAGE = "-std=gnu++17"
+_AS_NVCC = (
+    "-D__CUDACC__",
+    "-D__NVCC__",
+    f"-D__CUDACC_VER_MAJOR__={tables.VERSION // 1000}",
+    "-D__CUDACC_VER_MINOR__=0",
+    *("-include", "cuda_runtime.h"),
+)
+# nvcc does not optimise host code either, and accepts more than a host compiler alone does.
+_COMPILE = ("-c", "-O0", "-g1", "-w", "-fPIE", "-pthread")
+_LENIENT = {
+    False: ("-fpermissive", "-Wno-narrowing", "-fmax-errors=20"),
+    True: ("-Wno-c++11-narrowing", "-Wno-register", "-fno-strict-return", "-fno-sanitize=all"),
+}
+_ERROR = re.compile(r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)$", re.M)
+_MISSING_HEADER = re.compile(r"(\S.*): No such file or directory|'(.+)' file not found")
+_TOOLKIT_HEADER = re.compile(
+    r"(thrust|cub|cuda|crt|cooperative_groups|nvtx3)(/\w+)+(\.\w+)?|"
+    r"(cuda\w*|cu(blas|rand|fft|sparse|solver|Complex)\w*|device_\w+|driver_\w+|vector_\w+|"
+    r"builtin_types|host_defines|math_\w+|sm_\d+\w+|texture_\w+|nvToolsExt|npp\w*)\.h"
+)
+_TOOLKIT_NAME = re.compile(
+    r"cuda[A-Z_]\w+|cu[A-Z]\w+|CU[a-z]\w+|cu(blas|rand|fft|sparse|solver)\w*|nvtx[A-Z]\w+|"
+    r"thrust|cub|texture|surface"
+)
+_UNDECLARED = re.compile(
+    r"not declared|not been declared|not name a|undeclared|unknown type|no template named|"
+    r"was not declared"
+)
+_SHOWN = 5
+_EMPTY_LIBRARY = "#include <cuda_runtime.h>\n"
+
+
+@dataclass
+class Built:
+    executable: Path
+    sites: list[Site] = field(default_factory=lambda: [Site(Location("", 0))])
+    units: dict[int, DeviceCode] = field(default_factory=dict)
+    names: set[str] = field(default_factory=set)  # all that the program's own code uses
+    files: set[str] = field(default_factory=set)  # that hold its own code
+
+
+def build(project: Project, folder: Path) -> Built:
+    return _Builder(project, folder).run()
+
+
+class _Builder:
+    def __init__(self, project: Project, folder: Path) -> None:
+        self.project, self.folder = project, folder
+        self.compiler = toolchain.host_compiler()
+        self.built = Built(folder / (Path(project.files[0].name).stem + ".out"))
+        self.headers = folder / "toolkit"
+        self.headers.mkdir()
+        (self.headers / "halolab_tables.h").write_text(tables.header())
+        self.ours = ["-isystem", str(HOST), "-isystem", str(self.headers)]
+
+    def run(self) -> Built:
+        runtime = self.folder / "runtime.o"
+        # Compilers run beside this thread, which prepares the next file and the device code.
+        with children.Jobs() as jobs:
+            flags = [_LANGUAGE, *_COMPILE, *_LENIENT[self.compiler.is_clang], *self.ours]
+            jobs.start(self._command(*flags, HOST / "runtime.cpp", "-o", runtime))
+            objects = []
+            for unit, file in enumerate(self.project.files):
+                objects.append(self.folder / f"{unit}.o")
+                jobs.start(self._command(*self._prepare(unit, file), "-o", objects[-1]))
+            device_error = self._compile_device_code()
+            for log in jobs.failures():
+                raise self._explain(log)
+        if device_error:
+            raise device_error
+        self._link([*objects, runtime])
+        return self.built
+
+    def _command(self, *words: str | Path) -> list[str]:
+        return [*self.compiler.command, *map(str, words)]
+
+    def _prepare(self, unit: int, file: File) -> list[str | Path]:
+        """Translate a file. Gives the flags that compile the result."""
+        is_c = file.language == "c"
+        language = ["-x", "c"] if is_c else ["-x", "c++", _LANGUAGE]
+        copy, flags = self.project.stage(file, self.folder / str(unit), ".c" if is_c else ".cpp")
+        flags = [*language, *self.ours, *flags, *(_AS_NVCC if file.language == "cuda" else ())]
+        plain = copy.with_suffix(".i" if is_c else ".ii")
+        self._preprocess([*flags, "-w", "-E", copy, "-o", plain])
+        text = plain.read_text("utf-8", "surrogateescape")
+        translation = translate(text, unit, calls.RUNTIME_CALLS, self._number)
+        plain.write_text(translation.text, "utf-8", "surrogateescape")
+        self.built.names |= translation.names
+        self.built.files |= translation.files
+        if translation.has_device_code:
+            self.built.units[unit] = DeviceCode(file, self.project)
+        if is_c:
+            return [*_COMPILE, "-fno-sanitize=all", "-x", "cpp-output", plain]
+        return [_LANGUAGE, *_COMPILE, *_LENIENT[self.compiler.is_clang], plain]
+
+    def _preprocess(self, flags: list[str | Path]) -> None:
+        """A header of the toolkit that we lack is taken as empty, so only its use is an error."""
+        while not (outcome := children.output_of(self._command(*flags)))[0]:
+            missing = [_MISSING_HEADER.fullmatch(error[2]) for error in _ERROR.findall(outcome[1])]
+            name = next((found[1] or found[2] for found in missing if found), "")
+            stand_in = self.headers / name
+            if not _TOOLKIT_HEADER.fullmatch(name) or stand_in.exists():
+                raise self._explain(outcome[1])
+            stand_in.parent.mkdir(parents=True, exist_ok=True)
+            stand_in.write_text(_EMPTY_LIBRARY)
+
+    def _number(self, site: Site) -> int:
+        self.built.sites.append(site)
+        return len(self.built.sites) - 1
+
+    def _compile_device_code(self) -> HalolabError | None:
+        try:
+            for code in self.built.units.values():
+                _ = code.compiled
+        except HalolabError as error:
+            return error
+        return None
+
+    def _link(self, objects: list[Path]) -> None:
+        flags = ["-pthread", *(["-pie"] if sys.platform == "linux" else [])]
+        command = self._command(*objects, *flags, "-o", self.built.executable)
+        with children.Jobs() as jobs:
+            jobs.start(command)
+            if self.compiler.is_zig and not jobs.finish_within(3):
+                print(
+                    "halolab: the compiler is building its C++ library. This takes a few "
+                    "minutes, once.",
+                    file=sys.stderr,
+                )
+            for log in jobs.failures():
+                raise _link_error(log)
+
+    def _explain(self, log: str) -> HalolabError:
+        errors = [
+            (Location(f.removeprefix("./"), int(n)), text) for f, n, text in _ERROR.findall(log)
+        ]
+        own = [error for error in errors if not error[0].file.startswith(str(HOST))]
+        lines = ["The program does not compile."]
+        for location, message in list(dict.fromkeys(own))[:_SHOWN]:
+            if refusal := _refusal(message):
+                return HalolabError(f"{location}: {refusal}")
+            if _MISSING_HEADER.fullmatch(message):
+                message += ". If it is in another folder, name that folder with -I."
+            lines += [f"{location}: {message}", *self._quote(location)]
+        return HalolabError("\n".join(lines if own else [*lines, log.strip()[-3000:]]))
+
+    def _quote(self, location: Location) -> list[str]:
+        texts = [file.text for file in self.project.files if file.name == location.file]
+        lines = texts[0].split("\n")[location.line - 1 : location.line] if texts else []
+        return [f"    {line.strip()[:200]}" for line in lines]
+
+
+def _refusal(message: str) -> str | None:
+    """If the compiler has missed a part of CUDA, the fault is not the program's."""
+    name = re.search(r"['‘](?:\w+ )?(\w+)", message)
+    if not (name and _TOOLKIT_NAME.fullmatch(name[1]) and _UNDECLARED.search(message)):
+        return None
+    known = {each.lower(): each for each in calls.RUNTIME_CALLS}
+    if close := difflib.get_close_matches(name[1].lower(), known, n=1, cutoff=0.94):
+        return f"there is no {name[1]} here. Did you mean {known[close[0]]}?"
+    return (
+        f"{name[1]} is not declared. If it is a part of CUDA, the simulator does not have it: that "
+        "has memory, copies, launches, streams, events and device queries, and no libraries, "
+        "textures or graphs."
+    )
+
+
+def _link_error(log: str) -> HalolabError:
+    missing = re.findall(r"undefined (?:reference to [`'‘]|symbol: )([^'’\n]+)|\"(.+)\", ref", log)
+    names = list(dict.fromkeys("".join(pair) for pair in missing))
+    if {"main", "_main"} & set(names):
+        return HalolabError(
+            "The program has no main(). Name the file that has it too, or launch these kernels "
+            "from Python with halolab.load."
+        )
+    if not names:
+        return HalolabError(f"The program does not link.\n{log.strip()[-3000:]}")
+    return HalolabError(
+        f"Nothing defines {', '.join(names[:_SHOWN])}. Name every source file of the program. "
+        "No library is linked but the standard ones."
+    )

@@ -1,0 +1,194 @@
+"""Allocating and freeing memory, and the program's device variables."""
+
+import numpy as np
+
+from halolab.errors import HalolabError
+from halolab.programs import tables
+from halolab.programs.calls.queries import check_device
+from halolab.programs.calls.registry import serves
+from halolab.programs.device import CallError, Device, pages
+from halolab.programs.heap import UNSET, Allocation, Kind, place_of
+from halolab.programs.process import Command, signed
+from halolab.programs.tables import Code
+from halolab.simulator import jobs
+from halolab.simulator.memory import Memory
+
+_PITCH_STEP = 512
+_CPU = -1
+_FREED_BY = {
+    Kind.DEVICE: "cudaFree",
+    Kind.MANAGED: "cudaFree",
+    Kind.PINNED: "cudaFreeHost",
+    Kind.REGISTERED: "cudaHostUnregister",
+}
+
+
+def _allocate(device: Device, result: int, size: int, kind: Kind) -> Allocation | None:
+    device.give(result, "Q", 0)
+    if size > tables.MEMORY_BYTES - device.heap.bytes_on_device:
+        why = f"it asks for {size:,} bytes, and an H100 has {tables.MEMORY_BYTES >> 30} GB in all."
+        if signed(size) < 0:
+            why = f"its size is {signed(size):,}. Has an int overflowed?"
+        raise CallError(Code.cudaErrorMemoryAllocation, why)
+    if not size:
+        return None
+    name = device.site.argument(0).removeprefix("&")
+    allocation = device.heap.allocate(size, kind, name.strip("()") or "memory", device.site)
+    if allocation.is_on_host:
+        if not device.process.order(Command.MAP, allocation.address, pages(allocation)):
+            raise HalolabError(f"This machine cannot give the program {size >> 20:,} MB here.")
+    elif device.sanitize and size <= jobs.MAX_ARRAY_BYTES:  # no launch can use a larger one
+        allocation.unset = np.full(size, UNSET, np.uint8)
+    device.give(result, "Q", allocation.address)
+    return allocation
+
+
+@serves("cudaMalloc", "cudaMallocAsync")
+def _plain(device: Device, result: int, size: int, stream: int = 0) -> None:
+    device.check_stream(stream)
+    _allocate(device, result, size, Kind.DEVICE)
+
+
+def _rows(device: Device, result: int, width: int, rows: int) -> int:
+    pitch = -(-width // _PITCH_STEP) * _PITCH_STEP
+    if allocation := _allocate(device, result, pitch * rows, Kind.DEVICE):
+        allocation.pitch = pitch, width
+    return pitch
+
+
+@serves("cudaMallocPitch")
+def _pitched(device: Device, result: int, pitch: int, width: int, height: int) -> None:
+    device.give(pitch, "Q", _rows(device, result, width, height))
+
+
+@serves("cudaMalloc3D")
+def _volume(device: Device, result: int, width: int, height: int, depth: int) -> None:
+    device.give(result + 8, "3Q", _rows(device, result, width, height * depth), width, height)
+
+
+@serves("cudaMallocManaged")
+def _managed(device: Device, result: int, size: int, flags: int) -> None:
+    if flags not in (1, 2):
+        why = "its flags must be cudaMemAttachGlobal or cudaMemAttachHost."
+        raise CallError(Code.cudaErrorInvalidValue, why)
+    _allocate(device, result, size, Kind.MANAGED)
+
+
+@serves("cudaMallocHost", "cudaHostAlloc")
+def _pinned(device: Device, result: int, size: int, flags: int = 0) -> None:
+    if flags > 7:
+        raise CallError(Code.cudaErrorInvalidValue, f"{flags} is no set of cudaHostAlloc flags.")
+    _allocate(device, result, size, Kind.PINNED)
+
+
+@serves("cudaHostRegister")
+def _register(device: Device, address: int, size: int, flags: int) -> None:
+    for other in device.heap.live():
+        if other.is_on_host and other.address < address + size and address < other.end:
+            why = f"{device.origin(other)} has pinned that memory already."
+            raise CallError(Code.cudaErrorHostMemoryAlreadyRegistered, why)
+    if not size or any(device.process.read(at, 1) is None for at in (address, address + size - 1)):
+        raise CallError(Code.cudaErrorInvalidValue, "the host does not have that memory.")
+    device.heap.allocate(size, Kind.REGISTERED, device.site.argument(0), device.site, address)
+
+
+@serves("cudaHostUnregister")
+def _unregister(device: Device, address: int) -> None:
+    allocation = device.heap.owner(address)
+    if not allocation or allocation.kind is not Kind.REGISTERED or allocation.address != address:
+        why = f"{device.argument(0)} was not given to cudaHostRegister."
+        raise CallError(Code.cudaErrorHostMemoryNotRegistered, why)
+    device.synchronize()
+    device.release(allocation)
+
+
+@serves("cudaHostGetDevicePointer")
+def _mapped(device: Device, result: int, address: int, flags: int) -> None:
+    allocation = device.heap.owner(address)
+    if flags or not allocation or allocation.freed or not allocation.is_on_host:
+        why = "it needs pinned memory, from cudaHostAlloc or cudaHostRegister, and flags of 0."
+        raise CallError(Code.cudaErrorInvalidValue, why)
+    device.give(result, "Q", address)
+
+
+@serves("cudaFree", "cudaFreeHost", "cudaFreeAsync")
+def _free(device: Device, address: int, stream: int = 0) -> None:
+    device.check_stream(stream)
+    if not address:
+        return
+    allocation, pointer = device.heap.owner(address), device.argument(0)
+    invalid, call = Code.cudaErrorInvalidValue, device.request.name.removesuffix("Async")
+    if allocation is None:
+        raise CallError(invalid, f"{pointer} did not come from a CUDA allocation.", "bad-free")
+    if allocation.freed:
+        why = f"{pointer} was freed already, on {device.where(allocation.freed)}."
+        raise CallError(invalid, why, "use-after-free")
+    origin = device.origin(allocation)
+    if allocation.address != address:
+        why = f"{pointer} is {address - allocation.address:+,} bytes from what {origin} gave."
+        raise CallError(invalid, why, "bad-free")
+    if (wanted := _FREED_BY.get(allocation.kind)) != call or allocation in device.first_values:
+        advice = "is never freed" if allocation in device.first_values else f"needs {wanted}"
+        raise CallError(invalid, f"{pointer} is from {origin}, and {advice}.", "bad-free")
+    if call == device.request.name:
+        device.synchronize()
+    device.release(allocation)
+
+
+@serves("cudaMemGetInfo")
+def _room(device: Device, free: int, total: int) -> None:
+    for address, size in (
+        (free, tables.MEMORY_BYTES - device.heap.bytes_on_device),
+        (total, tables.MEMORY_BYTES),
+    ):
+        if address:
+            device.give(address, "Q", size)
+
+
+@serves("cudaPointerGetAttributes")
+def _describe(device: Device, result: int, address: int) -> None:
+    owner = device.heap.owner(address)
+    if not owner or owner.freed or not owner.address <= address < owner.end:
+        device.give(result, "iiQQ", 0, -2, 0, address)
+        return
+    memory_type = 3 if owner.kind is Kind.MANAGED else 1 if owner.is_on_host else 2
+    device.give(result, "iiQQ", memory_type, 0, address, address if owner.is_on_host else 0)
+
+
+@serves("cudaMemPrefetchAsync", "cudaMemAdvise", "cudaStreamAttachMemAsync")
+def _advise(device: Device, address: int, size: int, destination: int = 0) -> None:
+    """Hints change only how fast managed memory is."""
+    if signed(destination) != _CPU:
+        check_device(destination)
+    owner = device.heap.owner(address)
+    if not owner or owner.freed or owner.kind is not Kind.MANAGED:
+        raise CallError(Code.cudaErrorInvalidValue, "it works on managed memory only.")
+    if not owner.address <= address <= owner.end - size:
+        why = (
+            f"{size:,} bytes from there do not fit in the {owner.size:,} of {device.origin(owner)}."
+        )
+        raise CallError(Code.cudaErrorInvalidValue, why)
+
+
+@serves("variable", after_faults=True)
+def _declare(device: Device, stand_in: int, size: int) -> None:
+    """A managed variable lives in its stand-in. Any other only lends that its address as a name."""
+    site = device.site
+    code = device.units[site.unit]
+    kind, address = (Kind.MANAGED, stand_in) if site.arguments else (Kind.VARIABLE, 0)
+    variable = device.heap.allocate(size, kind, site.name, site, address)
+    device.symbols[stand_in] = variable
+    if declaration := code.declaration_of(site.name):
+        if declaration.size != size:
+            raise HalolabError(
+                f"{site.name} has {size} bytes on the host and {declaration.size} on the device. "
+                "Its type may have members that the simulator cannot give to kernels."
+            )
+        code.variables[declaration.name] = variable
+        memory = Memory()  # of the variables so far, which this one's first value may point to
+        for name, each in code.variables.items():
+            memory.declare(code.compiled.program.variables[name], 0, place_of(each))
+        variable.replace(memory.initial_bytes(declaration))
+    elif (data := device.process.read(stand_in, size)) is not None:
+        variable.replace(data)
+    device.first_values[variable] = variable.data.tobytes()

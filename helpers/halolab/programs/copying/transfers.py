@@ -1,0 +1,117 @@
+"""Carry out a copy or a memset."""
+
+import numpy as np
+
+from halolab.programs.copying import ends, short_copies, unwritten
+from halolab.programs.copying.ends import End, Shape
+from halolab.programs.device import CallError, Device, Unfinished
+from halolab.programs.heap import Allocation
+from halolab.programs.tables import Code
+from halolab.simulator.values import Array
+
+# An H100's copies, as tests/programs/copy_rates.cu measures them.
+_START_US = 8.0
+_PAGEABLE_BYTES_PER_US = 10e3
+_PINNED_BYTES_PER_US = 54e3
+_DEVICE_BYTES_PER_US = 1.5e6
+_PIECE = 64 << 20  # of a long copy, so that a wild size fails before it takes any memory
+
+
+def copy(device: Device, to: End, source: End, shape: Shape, kind: int, stream: int) -> None:
+    device.check_stream(stream)
+    if not shape.size and kind < len(ends.DIRECTIONS):
+        return
+    is_pageable = not (to.allocation and source.allocation)
+    is_async = device.request.name.endswith("Async") and not is_pageable
+    _check(device, to, source, shape, kind)
+    if not is_async:
+        device.synchronize()
+    touched = [end.allocation for end in (to, source) if end.allocation]
+    guards = {each: work for each in touched if (work := device.unguard(each))}
+    rows = list(zip(to.starts(shape), source.starts(shape), strict=True))
+    room = None if to.allocation else to.room(device)
+    width = shape.width if room is None else min(shape.width, room)  # the rest is another's
+    for destination, start in rows:
+        for done in range(0, width, _PIECE):
+            size = min(_PIECE, width - done)
+            _store(device, to, destination + done, _load(device, source, start + done, size), size)
+    _follow(device, to, source, rows, shape)
+    if is_async and to.allocation and not to.on_device:
+        addresses = range(to.address, to.address + to.span(shape))
+        guards[to.allocation] = Unfinished(device.site, addresses)
+    for allocation, work in guards.items():
+        device.guard(allocation, work)
+    rate = _PAGEABLE_BYTES_PER_US if is_pageable else _PINNED_BYTES_PER_US
+    rate = _DEVICE_BYTES_PER_US if to.on_device and source.on_device else rate
+    device.spend(_START_US + shape.size / rate)
+
+
+def _check(device: Device, to: End, source: End, shape: Shape, kind: int) -> None:
+    try:
+        ends.check_direction(device, to, source, kind)
+        for end, verb in ((to, "writes"), (source, "reads")):
+            ends.check_pitch(end, shape, Code.cudaErrorInvalidPitchValue)
+            ends.check_extent(device, end, shape, verb)
+    except CallError:
+        for allocation in filter(None, (to.allocation, source.allocation)):
+            allocation.unset = None  # that it was never filled needs no second message
+        raise
+
+
+def _load(device: Device, end: End, address: int, size: int) -> Array:
+    if allocation := end.on_device:
+        offset = address - allocation.address
+        return allocation.data[offset : offset + size].copy()
+    if (data := device.process.read(address, size)) is None:
+        why = f"it reads more memory than the host has at {end.label}."
+        raise CallError(Code.cudaErrorInvalidValue, why, "bad-argument")
+    return data
+
+
+def _store(device: Device, end: End, address: int, data: Array | int, size: int) -> None:
+    if allocation := end.on_device:
+        allocation.write(address - allocation.address, data, size)
+    elif not device.process.write(address, np.broadcast_to(np.uint8(data), size).tobytes()):
+        why = f"it writes more memory than the host has at {end.label}."
+        raise CallError(Code.cudaErrorInvalidValue, why, "bad-argument")
+
+
+def _follow(
+    device: Device, to: End, source: End, rows: list[tuple[int, int]], shape: Shape
+) -> None:
+    """Keep track of what has been written, and of what has been read back."""
+    if to.allocation:
+        _note_fill(device, to.allocation, shape.size)
+    if not (origin := source.on_device) or not device.sanitize:
+        return
+    origin.history.readings += 1
+    if to.on_device:
+        unwritten.carry(origin, to.on_device, rows, shape.width)
+        return
+    unwritten.check_reading(device, origin, source.label, [s for _, s in rows], shape.width)
+    if source.address == origin.address and len(rows) == 1 and origin.history.readings == 1:
+        short_copies.suspect(device, to, source.label, origin, shape.width)
+
+
+def _note_fill(device: Device, allocation: Allocation, size: int) -> None:
+    if len(allocation.history.fills) < 2:
+        allocation.history.fills.append((device.site, size))
+
+
+def fill(device: Device, to: End, value: int, shape: Shape, stream: int) -> None:
+    device.check_stream(stream)
+    if not shape.size:
+        return
+    if to.address and not to.allocation:
+        why = f"{to.label} is {to.side(device)}."
+        raise CallError(Code.cudaErrorInvalidValue, why, "bad-argument")
+    ends.check_pitch(to, shape, Code.cudaErrorInvalidValue)
+    ends.check_extent(device, to, shape, "sets")
+    assert to.allocation
+    unfinished = device.unguard(to.allocation)
+    for start in to.starts(shape):
+        _store(device, to, start, value & 0xFF, shape.width)
+    if unfinished:
+        device.guard(to.allocation, unfinished)
+    _note_fill(device, to.allocation, shape.size)
+    device.spend(_START_US + shape.size / (2 * _DEVICE_BYTES_PER_US))

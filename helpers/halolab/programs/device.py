@@ -1,0 +1,165 @@
+"""The simulated GPU of one running program: all that lasts from one runtime call to the next."""
+
+import mmap
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from halolab.programs.heap import ARENA, Allocation, Heap, Kind
+from halolab.programs.kernels import DeviceCode, Kernel
+from halolab.programs.process import Command, Process, Request
+from halolab.programs.reporting import Reporter, where
+from halolab.programs.tables import Code
+from halolab.programs.translation import Site
+from halolab.runtime.launch import Launch
+from halolab.simulator.ptx import Location
+
+DEFAULT_STREAMS = (0, 1, 2)  # with cudaStreamLegacy and cudaStreamPerThread
+
+
+class CallError(Exception):
+    """A runtime call fails. With a `kind`, that is a bug even if the program notices."""
+
+    def __init__(self, code: Code, why: str = "", kind: str = "") -> None:
+        super().__init__(why)
+        self.code, self.why, self.kind = code, why, kind
+
+
+class Moment(NamedTuple):
+    device_us: float  # estimated
+    host_seconds: float  # that the program's own code has taken
+    operations: int  # launches, copies and memsets so far
+
+
+@dataclass
+class Event:
+    is_timed: bool
+    moment: Moment | None = None
+
+
+class Unfinished(NamedTuple):
+    """Work that a GPU might still be doing, to memory that the host can touch."""
+
+    site: Site
+    addresses: range
+
+
+@dataclass(eq=False)
+class Device:
+    process: Process
+    report: Reporter
+    units: dict[int, DeviceCode]
+    sanitize: bool
+    on_launch: Callable[[Launch, Site], None]
+    request: Request = field(init=False)  # the call that is being served
+    site: Site = field(init=False)
+    heap: Heap = field(default_factory=Heap)
+    kernels: dict[tuple[int, bytes], int] = field(default_factory=dict)  # numbers, from 1
+    numbered: dict[int, Kernel] = field(default_factory=dict)  # those that have been used
+    symbols: dict[int, Allocation] = field(default_factory=dict)  # by their stand-ins' addresses
+    first_values: dict[Allocation, bytes] = field(default_factory=dict)  # of variables
+    streams: set[int] = field(default_factory=lambda: set(DEFAULT_STREAMS))
+    events: dict[int, Event] = field(default_factory=dict)
+    handles: int = 0x1000
+    limits: dict[int, int] = field(default_factory=dict)
+    now: Moment = field(default_factory=lambda: Moment(0.0, 0.0, 0))
+    is_timing: bool = False  # an event has been recorded, so work needs estimates
+    last_errors: dict[int, Code] = field(default_factory=dict)  # by thread
+    unnoticed: list[tuple[int, Location, str]] = field(default_factory=list)  # thread, failure
+    coming_fault: Code | None = None  # a kernel's, which the next synchronisation will see
+    lasting_fault: Code | None = None  # and after that every call
+    printed: list[tuple[Site, str]] = field(default_factory=list)  # by kernels, and not yet shown
+    unfinished: dict[Allocation, Unfinished] = field(default_factory=dict)
+    has_crashed: bool = False
+
+    def where(self, site: Site) -> str:
+        return where(site.location, self.site.location)
+
+    def origin(self, allocation: Allocation, seen_from: Location | None = None) -> str:
+        """Such as "the cudaMalloc on line 6"."""
+        site = allocation.site
+        what = site.name if site.name.startswith("cuda") else "declaration"
+        return f"the {what} on {where(site.location, seen_from or self.site.location)}"
+
+    def argument(self, position: int, otherwise: str = "the pointer") -> str:
+        """An argument of this call, for a message."""
+        text = self.site.argument(position)
+        return f"`{text}`" if 0 < len(text) < 40 and "__null" not in text else otherwise
+
+    def give(self, address: int, layout: str, *values: object) -> None:
+        """Store a call's result where the program asked for it."""
+        if address in ARENA and (owner := self.heap.owner(address)) and owner.is_on_host:
+            self.unguard(owner)
+        if not self.process.write(address, struct.pack(layout, *values)):
+            raise CallError(
+                Code.cudaErrorInvalidValue,
+                "it cannot store its result: it needs the address of a variable on the host. "
+                "Is an & missing?",
+                "bad-argument",
+            )
+
+    def new_handle(self) -> int:
+        self.handles += 0x10
+        return self.handles
+
+    def check_stream(self, stream: int) -> None:
+        if stream not in self.streams:
+            why = "its stream was never created, or has been destroyed."
+            raise CallError(Code.cudaErrorInvalidResourceHandle, why, "bad-argument")
+
+    def spend(self, microseconds: float) -> None:
+        now = self.now
+        self.now = Moment(now.device_us + microseconds, now.host_seconds, now.operations + 1)
+
+    def synchronize(self) -> None:
+        """Work is done as soon as it is given. This is when a GPU would let its effects show."""
+        for allocation in list(self.unfinished):
+            self.unguard(allocation)
+        if self.printed:
+            self.process.print("".join(text for _, text in self.printed))
+            self.printed.clear()
+        if self.coming_fault:
+            self.lasting_fault, self.coming_fault = self.coming_fault, None
+            raise CallError(self.lasting_fault)
+
+    # Memory that the host can touch is kept in the host, and fetched when a kernel needs it.
+
+    def fetch(self, allocation: Allocation) -> None:
+        if allocation.is_on_host:
+            unfinished = self.unguard(allocation)
+            data = self.process.read(allocation.address, allocation.size)
+            allocation.replace(np.zeros(allocation.size, np.uint8) if data is None else data)
+            if unfinished:
+                self.guard(allocation, unfinished)
+
+    def guard(self, allocation: Allocation, unfinished: Unfinished) -> None:
+        """Have the host trip if it touches this memory before it synchronises."""
+        if self.sanitize and allocation.address in ARENA:
+            self.process.order(Command.GUARD, allocation.address, pages(allocation))
+            self.unfinished[allocation] = unfinished
+
+    def unguard(self, allocation: Allocation) -> Unfinished | None:
+        if unfinished := self.unfinished.pop(allocation, None):
+            self.process.order(Command.UNGUARD, allocation.address, pages(allocation))
+        return unfinished
+
+    def release(self, allocation: Allocation) -> None:
+        self.unguard(allocation)
+        self.judge_readings(allocation)
+        if allocation.kind in (Kind.MANAGED, Kind.PINNED):
+            self.process.order(Command.UNMAP, allocation.address, pages(allocation))
+        self.heap.free(allocation, self.site)
+
+    def judge_readings(self, allocation: Allocation) -> None:
+        """Only at the end of an allocation's life is it known that the rest was never copied."""
+        history = allocation.history
+        if history.short_site and history.readings == 1:
+            self.report.find("copy-too-small", history.short_site.location, history.short_reading)
+
+
+def pages(allocation: Allocation) -> int:
+    """Its size, rounded up to whole pages."""
+    return -(-allocation.size // mmap.PAGESIZE) * mmap.PAGESIZE

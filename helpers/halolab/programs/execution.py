@@ -1,0 +1,223 @@
+"""Run one of a program's launches on the simulator, over the memory that its pointers reach."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from halolab.compiling.signature import Parameter
+from halolab.errors import HalolabError
+from halolab.programs import kernel_faults
+from halolab.programs.device import DEFAULT_STREAMS, Device, Unfinished
+from halolab.programs.heap import Allocation, place_of
+from halolab.programs.kernels import Kernel
+from halolab.programs.tables import Code
+from halolab.runtime import on_simulator, sanitizing
+from halolab.runtime.arguments import ArrayArgument
+from halolab.runtime.launch import Launch
+from halolab.simulator import jobs
+from halolab.simulator.events import Dim3, Fault, Observer
+from halolab.simulator.frame import KernelAbortError, KernelFaultError
+from halolab.simulator.values import Array
+
+
+class _Faults(Observer):
+    """A GPU goes on after most accesses that are out of bounds, so the simulator does too."""
+
+    tolerates_faults = True
+
+    def __init__(self) -> None:
+        self.found: dict[object, Fault] = {}
+
+    def on_fault(self, fault: Fault) -> None:
+        self.found.setdefault((fault.kind, fault.location, fault.array), fault)
+
+
+@dataclass
+class Bound:
+    """A launch, with the allocation behind each of its arrays and variables."""
+
+    launch: Launch
+    arrays: dict[str, Allocation]  # by the name that the kernel's messages use
+    variables: dict[str, Allocation]  # by PTX name
+
+
+def _words(arguments: list[bytes]) -> list[int]:
+    """All that may be pointers, in structs too."""
+    starts = ((data, at) for data in arguments for at in range(0, len(data) - 7, 8))
+    return [int.from_bytes(data[at : at + 8], "little") for data, at in starts]
+
+
+def excuse(device: Device, arguments: list[bytes]) -> None:
+    """A launch has failed, so that its output is unwritten needs no second message."""
+    for allocation in device.heap.reachable(_words(arguments)):
+        allocation.unset = None
+
+
+def _reach(device: Device, roots: list[int]) -> list[Allocation]:
+    """What the host has written to managed memory may hold further pointers."""
+    fetched: set[Allocation] = set()
+    while True:
+        reached = device.heap.reachable(roots)
+        jobs.check_array_bytes(sum(each.size for each in reached))
+        if not (stale := [each for each in reached if each.is_on_host and each not in fetched]):
+            return reached
+        for allocation in stale:
+            device.fetch(allocation)
+        fetched.update(stale)
+
+
+def _array(allocation: Allocation, name: str, parameters: list[Parameter]) -> ArrayArgument:
+    dtype = next(
+        (p.dtype for p in parameters if p.dtype and allocation.size % p.dtype.itemsize == 0), None
+    )
+    if dtype:
+        allocation.item_size = dtype.itemsize
+    elif parameters:
+        allocation.history.holds_structs = True
+    guess = next(size for size in (allocation.item_size or 4, 1) if allocation.size % size == 0)
+    allocation.is_shared = True
+    return ArrayArgument(
+        name,
+        allocation.data.view(dtype or f"u{guess}"),
+        is_const=False,
+        holds_structs=dtype is None,
+        place=place_of(allocation),
+        unset=allocation.unset,
+    )
+
+
+def _bind(
+    device: Device, kernel: Kernel, grid: Dim3, block: Dim3, shared: int, arguments: list[bytes]
+) -> Bound:
+    entry = kernel.entry
+    used = {variable.name for variable in entry.program.reachable(entry.function)[1]}
+    variables = kernel.code.variables
+    roots = [each.address for name, each in variables.items() if name in used]
+    passed: dict[Allocation, list[tuple[Parameter, int]]] = {}
+    for parameter, data in zip(entry.parameters, arguments, strict=True):
+        address = int.from_bytes(data, "little")
+        if parameter.is_pointer and (owner := device.heap.owner(address)):
+            passed.setdefault(owner, []).append((parameter, address))
+    in_global = {n: v for n, v in variables.items() if kernel.code.space_of(n) == "global"}
+    arrays: dict[str, Allocation] = {}
+    resident = []
+    for allocation in _reach(device, [*_words(arguments), *roots]):
+        is_constant = allocation in variables.values() and allocation not in passed
+        if allocation in in_global.values() or (is_constant and allocation.address in roots):
+            continue
+        uses = passed.get(allocation, [])
+        # An index counts from the allocation's start, so a parameter that points there names it.
+        is_plain = len(uses) == 1 and uses[0][1] == allocation.address
+        name = (uses[0][0].name if is_plain else "") or allocation.name
+        name = f"{name} ({len(arrays) + 1})" if name in arrays else name
+        arrays[name] = allocation
+        resident.append(_array(allocation, name, [parameter for parameter, _ in uses]))
+    for variable in variables.values():
+        variable.is_shared = True
+    values = {name: variable.data for name, variable in variables.items()}
+    launch = Launch(
+        "sim",
+        kernel.code.compiled,
+        entry,
+        grid,
+        block,
+        list(arguments),
+        shared,
+        kernel.code.statics | values,
+        resident=tuple(resident),
+        places={name: place_of(variable) for name, variable in in_global.items()},
+    )
+    return Bound(launch, arrays, variables)
+
+
+def run(
+    device: Device,
+    kernel: Kernel,
+    grid: Dim3,
+    block: Dim3,
+    shared: int,
+    stream: int,
+    arguments: list[bytes],
+) -> None:
+    jobs.check_size(grid, block, 0)
+    bound = _bind(device, kernel, grid, block, shared, arguments)
+    memory = [*bound.arrays.values(), *bound.variables.values()]
+    state = grid, block, shared, arguments, [(each, each.version) for each in memory]
+    # A timing loop repeats a launch. Once that has changed nothing, it never will.
+    if kernel.settled != state:
+        kernel.settled = None
+        printed = _simulate(device, kernel, bound, stream)
+        if printed is None:
+            device.spend(0)
+            return
+        if printed:
+            device.printed.append((device.site, printed))
+        elif not kernel.code.statics and state[-1] == [(each, each.version) for each in memory]:
+            kernel.settled = state
+    microseconds = _estimate(device, kernel, bound.launch) if device.is_timing else 0.0
+    device.spend(microseconds)
+    device.on_launch(bound.launch, device.site)
+
+
+def _simulate(device: Device, kernel: Kernel, bound: Bound, stream: int) -> str | None:
+    """Gives what the kernel printed, or None if it crashed."""
+    launch, seen = bound.launch, _Faults()
+    job, outcome = on_simulator.make_job(launch), None
+    abort: KernelAbortError | None = None
+    try:
+        outcome = jobs.run(job, [seen])
+    except KernelFaultError as error:
+        seen.on_fault(error.fault)
+    except KernelAbortError as error:
+        abort = error
+    faults, unset = list(seen.found.values()), {}
+    if device.sanitize and not any(fault.kind == "endless-loop" for fault in faults):
+        with suppress(KernelAbortError):
+            sanitizer = sanitizing.run(launch).sanitizer
+            faults, unset = sanitizer.faults() or faults, sanitizer.still_unset()
+    device.coming_fault = kernel_faults.report(device, bound.launch, bound.arrays, faults, abort)
+    if outcome is None or device.coming_fault:
+        device.coming_fault = device.coming_fault or Code.cudaErrorLaunchFailure
+        return None
+    functions = launch.entry.program.reachable(launch.entry.function)[0]
+    by_atomics = any(i.opcode == "atom" for function in functions for i in function.instructions)
+    for buffer, data in outcome.buffers.items():
+        allocation = bound.arrays[buffer.name]
+        allocation.history.writer, allocation.history.by_atomics = device.site, by_atomics
+        remaining = unset.get(allocation.address)
+        allocation.unset = remaining if remaining is not None and remaining.any() else None
+        _deliver(device, allocation, data, stream)
+    for name, data in outcome.variables.items():
+        if name in bound.variables:
+            _deliver(device, bound.variables[name], data, stream)
+        else:
+            kernel.code.statics[name] = data
+    return outcome.printed
+
+
+def _deliver(device: Device, allocation: Allocation, data: Array, stream: int) -> None:
+    before = allocation.data
+    allocation.replace(data)
+    if not allocation.is_on_host:
+        return
+    device.unguard(allocation)
+    changed = np.flatnonzero(before != data)
+    addresses = range(0)
+    if len(changed):  # the rest may be another thread's, or another stream's
+        first, stop = int(changed[0]), int(changed[-1]) + 1
+        device.process.write(allocation.address + first, data[first:stop].tobytes())
+        addresses = range(allocation.address + first // 4 * 4, allocation.address + stop)
+    if stream in DEFAULT_STREAMS:
+        addresses = range(allocation.address, allocation.end)
+    device.guard(allocation, Unfinished(device.site, addresses))
+
+
+def _estimate(device: Device, kernel: Kernel, launch: Launch) -> float:
+    try:
+        return kernel.estimates.of(launch).us
+    except HalolabError:  # its fault has been reported
+        device.report.note(
+            "event times leave out this launch, which has a fault.", device.site.location
+        )
+        return 0.0

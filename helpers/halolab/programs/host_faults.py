@@ -1,0 +1,90 @@
+"""The host has touched memory that it must not: say whose that is, and on which line."""
+
+import re
+import shutil
+from pathlib import Path
+
+from halolab.programs import children
+from halolab.programs.device import Device
+from halolab.programs.heap import Allocation
+from halolab.programs.process import UNKNOWN
+from halolab.programs.reporting import where
+from halolab.simulator.ptx import Location
+
+_HANDLER_FRAMES = 2  # the signal's handler, and the system's way back from it
+_FREE_LOOKS_BACK = range(-16, 0)  # for the size of the block that it is given
+
+
+def explain(device: Device, executable: Path, own_files: set[str], words: tuple[int, ...]) -> bool:
+    """Gives whether the program can go on."""
+    address, is_write, origin, *frames = words
+    owner = device.heap.owner(address)
+    unfinished = device.unguard(owner) if owner else None
+    if unfinished and address not in unfinished.addresses:
+        return True
+    found = _line(executable, own_files, origin, frames[_HANDLER_FRAMES:])
+    location = found or device.site.location
+    verb = "uses" if is_write == UNKNOWN else "writes" if is_write else "reads"
+    who = "the host" if found or not location.line else "some time after this call, the host"
+    if owner and unfinished:
+        work = "copy" if unfinished.site.name.startswith("cudaMem") else "launch"
+        text = (
+            f"{who} {verb} `{owner.name}`, which the {work} on "
+            f"{where(unfinished.site.location, location)} writes to, without waiting for it. "
+            "Call cudaDeviceSynchronize() first."
+        )
+        device.report.find("missing-synchronize", location, text)
+        return True
+    device.has_crashed = True
+    if owner:
+        kind, text = _misuse(device, owner, address, verb, location)
+    elif address < 4096:
+        kind, text = "crash", f"{verb} through a null pointer."
+    else:
+        kind, text = (
+            "crash",
+            (
+                f"{verb} memory that it does not have. Check the index, and that no local array is "
+                "too large for the stack."
+            ),
+        )
+    device.report.find(kind, location, f"{who} {text}")
+    return False
+
+
+def _misuse(
+    device: Device, owner: Allocation, address: int, verb: str, location: Location
+) -> tuple[str, str]:
+    origin, offset = device.origin(owner, location), address - owner.address
+    if owner.freed:
+        freed = where(owner.freed.location, location)
+        return "use-after-free", f"{verb} `{owner.name}`, which was freed on {freed}."
+    if offset in _FREE_LOOKS_BACK:
+        return "bad-free", (
+            f"{verb} just before `{owner.name}`, as free and delete do. It is from {origin}, so "
+            "only CUDA can free it."
+        )
+    if owner.is_on_host:
+        return "out-of-bounds", (
+            f"{verb} byte {offset:,} of `{owner.name}`, and {origin} gave it {owner.size:,}."
+        )
+    return "device-pointer-on-host", (
+        f"{verb} device memory: `{owner.name}`, from {origin}. Only kernels can do that. Use "
+        "cudaMemcpy, or cudaMallocManaged."
+    )
+
+
+def _line(executable: Path, own_files: set[str], origin: int, frames: list[int]) -> Location | None:
+    """The innermost of the program's own lines, if this machine has a tool to find it."""
+    tool = shutil.which("addr2line") or shutil.which("llvm-addr2line")
+    # All but the first are return addresses, which may belong to the line after the call.
+    offsets = [frame - origin - min(depth, 1) for depth, frame in enumerate(frames)]
+    inside = [hex(offset) for offset in offsets if 0 <= offset < 1 << 32]
+    if not tool or not inside:
+        return None
+    said = children.output_of([tool, "-e", str(executable), *inside])[1]
+    names = {Path(name).resolve(): name for name in own_files}
+    for path, line in re.findall(r"^(.+):(\d+)(?: \(.*\))?$", said, re.M):
+        if name := names.get(Path(path).resolve()):
+            return Location(name, int(line))
+    return None

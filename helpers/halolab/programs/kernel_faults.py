@@ -1,0 +1,139 @@
+"""Report a kernel's faults together with what the host did to cause them."""
+
+from halolab.programs.copying import unwritten
+from halolab.programs.device import Device
+from halolab.programs.heap import Allocation, Kind
+from halolab.programs.reporting import where
+from halolab.programs.tables import Code
+from halolab.runtime.launch import Launch
+from halolab.simulator.events import Fault
+from halolab.simulator.frame import KernelAbortError
+
+_PAGE = 2 << 20  # an H100 maps memory in pieces of this size, and checks nothing finer
+_NULL = 1 << 20
+
+
+class HangError(Exception):
+    """A kernel would never end. That has been reported."""
+
+
+def report(
+    device: Device,
+    launch: Launch,
+    arrays: dict[str, Allocation],
+    faults: list[Fault],
+    abort: KernelAbortError | None,
+) -> Code | None:
+    """Gives the error that a GPU would end up in, if the faults are certain to cause one."""
+    codes = [_Reporter(device, launch, arrays, fault).report() for fault in faults]
+    if any(fault.kind == "endless-loop" for fault in faults):
+        raise HangError
+    if abort:
+        text = str(abort).removeprefix(f"{abort.location}: ")
+        device.report.find("assert" if abort.by_assert else "trap", abort.location, text)
+        codes.append(Code.cudaErrorAssert if abort.by_assert else Code.cudaErrorLaunchFailure)
+    return next(filter(None, codes), None)
+
+
+class _Reporter:
+    def __init__(
+        self, device: Device, launch: Launch, arrays: dict[str, Allocation], fault: Fault
+    ) -> None:
+        self.device, self.launch, self.fault = device, launch, fault
+        self.allocation = arrays.get(fault.array or "")
+        self.who = f"thread {fault.thread} of block {fault.block}"
+
+    def _find(self, kind: str, text: str) -> None:
+        fault = self.fault
+        times = f" ({fault.instances:,} times)" if fault.instances > 1 else ""
+        launched = where(self.device.site.location, fault.location)
+        text = f"{self.who} {text.strip()}{times} It was launched on {launched}."
+        self.device.report.find(kind, fault.location, text, (fault.array, self.device.site))
+
+    def report(self) -> Code | None:
+        fault, allocation = self.fault, self.allocation
+        if fault.kind == "out-of-bounds" and fault.address is not None:
+            return self._missed(fault.address)
+        cause = fault.cause
+        if fault.kind == "uninitialized-global" and allocation:
+            cause += " " + unwritten.what_filled(self.device, allocation, fault.location)
+        self._find(fault.kind, f"{fault.what}. {cause.strip()}")
+        return Code.cudaErrorMisalignedAddress if fault.kind == "misaligned" else None
+
+    def _missed(self, address: int) -> Code | None:
+        device, fault = self.device, self.fault
+        owner, verb = device.heap.owner(address), fault.what.split()[0]
+        if owner and owner.freed:
+            freed = where(owner.freed.location, fault.location)
+            self._find("use-after-free", f"{verb} `{owner.name}`, which was freed on {freed}.")
+            return None  # a GPU notices only if nothing else is left in that piece of its memory
+        if owner:
+            return self._beyond(owner, address, verb)
+        if fault.array:  # shared, local or constant
+            cause = fault.cause.replace("shared_mem=", "a size of ")
+            self._find(fault.kind, f"{fault.what}. {cause}")
+            return None
+        self._stray(address, verb)
+        return Code.cudaErrorIllegalAddress
+
+    def _beyond(self, owner: Allocation, address: int, verb: str) -> Code | None:
+        fault, offset = self.fault, address - owner.address
+        text = f"{fault.what}. {fault.cause}"
+        if not fault.array:
+            text = f"{verb} byte {offset:,} of `{owner.name}`, far outside it. Check the index."
+        if owner.kind is not Kind.VARIABLE:
+            origin = self.device.origin(owner, fault.location)
+            text += f" `{owner.name}` has {owner.size:,} bytes, from {origin}."
+        self._find(fault.kind, text)
+        is_far = not -16 * _PAGE < offset < owner.size + 16 * _PAGE
+        return Code.cudaErrorIllegalAddress if is_far else None
+
+    def _stray(self, address: int, verb: str) -> None:
+        """The address belongs to no allocation. Was it made from one of the arguments?"""
+        device, launch = self.device, self.launch
+        suspects = {
+            position: int.from_bytes(data, "little")
+            for position, data in enumerate(launch.arguments)
+            if launch.entry.parameters[position].is_pointer and isinstance(data, bytes)
+        }
+        near = [
+            p
+            for p, value in suspects.items()
+            if not device.heap.owner(value) and -_NULL < address - value < 1 << 32
+        ]
+        position = min(
+            near, key=lambda p: (suspects[p] > address, abs(address - suspects[p])), default=None
+        )
+        if position is not None:
+            self._bad_argument(position, suspects[position], verb)
+        elif 0 <= address < _NULL:
+            self._find("out-of-bounds", f"{verb} through a null pointer.")
+        elif address > 0 and device.process.read(address, 1) is not None:
+            self._find(
+                "host-pointer",
+                f"{verb} host memory, which a kernel cannot reach. A pointer inside a struct or "
+                "an array must come from cudaMalloc too.",
+            )
+        else:
+            self._find("out-of-bounds", f"{verb} an address that is in no allocation.")
+
+    def _bad_argument(self, position: int, value: int, verb: str) -> None:
+        device, entry = self.device, self.launch.entry
+        given = device.argument(position, "") if device.request.name == "launch" else ""
+        given = given or f"argument {position + 1}"
+        kind = "host-pointer"
+        if variable := device.symbols.get(value):
+            what = (
+                f"the host's name for the device variable {variable.name}, not its address. Use "
+                "the name in the kernel, or cudaGetSymbolAddress"
+            )
+        elif value and device.process.read(value, 1) is not None:
+            what = "a host pointer. A kernel needs memory from cudaMalloc or cudaMallocManaged"
+        else:
+            kind, what = "bad-argument", "no allocation's address" if value else "a null pointer"
+        location, name = device.site.location, entry.parameters[position].name
+        text = (
+            f"{entry.name} is given {given}, which is {what}. It {verb} through `{name}` on "
+            f"{where(self.fault.location, location)}."
+        )
+        device.report.find(kind, location, text, position)

@@ -1,0 +1,168 @@
+"""`run_program`, and what it gives back: the output, the findings and each launch."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from halolab.compiling import source as sources
+from halolab.errors import HalolabError
+from halolab.estimating import Estimate, Occupancy, estimate_launch, occupancy_of
+from halolab.programs import running
+from halolab.programs.project import File, Project
+from halolab.programs.reporting import Finding
+from halolab.programs.translation import Site
+from halolab.runtime import profile, trace
+from halolab.runtime.launch import Launch
+from halolab.simulator.events import Dim3
+
+MAX_KEPT_LAUNCHES = 1000
+MAX_KEPT_BYTES = 1 << 30
+MAX_OUTPUT = 1 << 22  # characters
+AnyPath = str | os.PathLike[str]
+
+
+class ProgramLaunch:
+    """A launch that a program made, with the memory that it started from."""
+
+    def __init__(self, launch: Launch, site: Site) -> None:
+        self._launch = launch
+        self.kernel: str = launch.entry.name
+        self.grid: Dim3 = launch.grid
+        self.block: Dim3 = launch.block
+        self.file, self.line = site.location
+
+    def __repr__(self) -> str:
+        return f"<{self.kernel}<<<{self.grid}, {self.block}>>> at {self.file}, line {self.line}>"
+
+    def profile(self) -> profile.Profile:
+        return profile.measure(self._launch)
+
+    def estimate(self) -> Estimate:
+        return estimate_launch(self._launch)
+
+    def occupancy(self, gpu: str = "H100") -> Occupancy:
+        launch = self._launch
+        return occupancy_of(launch.compiled, launch.entry, launch.block, launch.shared_mem, gpu)
+
+    def trace(
+        self,
+        block_index: int | tuple[int, ...] = 0,
+        shapes: Mapping[str, Sequence[int]] | None = None,
+    ) -> trace.Trace:
+        """Record one block for `halolab.draw`. An allocation has no shape, so pictures of images
+        need `shapes`, by the kernel's names for its arrays: {"x": (rows, columns)}.
+        """
+        arrays = {array.name: array for array in self._launch.resident}
+        for name, shape in (shapes or {}).items():
+            if name not in arrays:
+                raise HalolabError(
+                    f"{self.kernel} has no array {name!r}. It has: {', '.join(arrays)}."
+                )
+            try:
+                arrays[name] = replace(arrays[name], value=arrays[name].value.reshape(shape))
+            except (TypeError, ValueError):
+                size = arrays[name].value.size
+                raise HalolabError(
+                    f"{name} has {size:,} elements, so its shape is not {shape}."
+                ) from None
+        return trace.record(replace(self._launch, resident=tuple(arrays.values())), block_index)
+
+
+class Text:
+    """Collects a stream, up to a limit."""
+
+    def __init__(self) -> None:
+        self._pieces: list[str] = []
+        self._length = 0
+
+    def write(self, text: str) -> None:
+        if self._length <= MAX_OUTPUT:
+            self._pieces.append(text[: MAX_OUTPUT - self._length])
+            self._length += len(text)
+            if self._length > MAX_OUTPUT:
+                self._pieces.append(f"\n[output stops here: more than {MAX_OUTPUT:,} characters]\n")
+
+    def __str__(self) -> str:
+        return "".join(self._pieces)
+
+
+@dataclass(frozen=True, repr=False)
+class ProgramRun:
+    status: int  # as `halolab exec` gives it
+    stdout: str
+    stderr: str  # the program's own
+    findings: list[Finding]
+    messages: list[str]  # all that halolab said: the findings, and notes
+    launches: list[ProgramLaunch] = field(default_factory=list)  # the first thousand
+
+    def __repr__(self) -> str:
+        ending = [f"The exit status is {self.status}."] if self.status else []
+        parts = [self.stdout.rstrip("\n"), self.stderr.rstrip("\n"), *self.messages, *ending]
+        return "\n".join(filter(None, parts)) or "The program printed nothing."
+
+
+class _Keeper:
+    def __init__(self, messages: list[str]) -> None:
+        self.launches: list[ProgramLaunch] = []
+        self._messages = messages
+        self._sizes: dict[int, int] = {}  # of the distinct arrays that they hold
+        self._is_full = False
+
+    def keep(self, launch: Launch, site: Site) -> None:
+        if self._is_full:
+            return
+        self._sizes |= {a.value.ctypes.data: a.value.nbytes for a in launch.arrays}
+        if len(self.launches) == MAX_KEPT_LAUNCHES or sum(self._sizes.values()) > MAX_KEPT_BYTES:
+            self._is_full = True
+            self._messages.append(f"note: only the first {len(self.launches):,} launches are kept.")
+        else:
+            self.launches.append(ProgramLaunch(launch, site))
+
+
+def run_program(
+    files: AnyPath | Sequence[AnyPath],
+    args: Sequence[object] = (),
+    *,
+    include: AnyPath | Sequence[AnyPath] = (),
+    defines: sources.Defines | None = None,
+    stdin: str | bytes = "",
+    sanitize: bool = True,
+) -> ProgramRun:
+    """Build a whole program, and run it with its kernels on the simulator.
+
+    A file is any path, or one under the course's kernels/ folder. `defines` are as nvcc's -D.
+    """
+    if isinstance(args, str | bytes):
+        raise HalolabError('args must be a list, such as ["20", "out.txt"].')
+    paths = [sources.find(file) for file in _listed(files)]
+    if not paths:
+        raise HalolabError("Give at least one source file.")
+    named = [
+        File.read(path, Path(given).as_posix())
+        for path, given in zip(paths, _listed(files), strict=True)
+    ]
+    values = {name: _define(value) for name, value in (defines or {}).items()}
+    project = Project(tuple(named), tuple(map(Path, _listed(include))), values)
+    stdout, stderr = Text(), Text()
+    messages: list[str] = []
+    keeper = _Keeper(messages)
+    data = stdin.encode() if isinstance(stdin, str) else stdin
+    capture = running.Capture(data, stdout.write, stderr.write)
+    job = running.Run(
+        project, list(map(str, args)), messages.append, "sim", sanitize, capture, keeper.keep
+    )
+    status, findings, _ = running.run(job)
+    return ProgramRun(status, str(stdout), str(stderr), findings, messages, keeper.launches)
+
+
+def _listed(paths: AnyPath | Sequence[AnyPath]) -> Sequence[AnyPath]:
+    return [paths] if isinstance(paths, str | os.PathLike) else paths
+
+
+def _define(value: object) -> str:
+    if isinstance(value, bool | np.bool_):
+        return str(int(value))
+    return "" if value is None else str(value)

@@ -1,0 +1,180 @@
+"""Build a program and run it, on the simulator or with nvcc on a GPU."""
+
+import codecs
+import os
+import re
+import signal
+import socket
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from halolab.errors import HalolabError
+from halolab.programs import building, children, serving, toolchain
+from halolab.programs.device import Device
+from halolab.programs.kernel_faults import HangError
+from halolab.programs.process import EndedError, Process
+from halolab.programs.project import Project
+from halolab.programs.reporting import Finding, Reporter
+from halolab.programs.translation import Site
+from halolab.runtime import backend as backends
+from halolab.runtime.launch import Launch
+
+FINDINGS_STATUS = 3
+REFUSED_STATUS = 125
+Writer = Callable[[str], object]
+
+
+class Capture(NamedTuple):
+    """In place of this process's own stdin, stdout and stderr."""
+
+    stdin: bytes
+    stdout: Writer
+    stderr: Writer
+
+
+@dataclass(frozen=True)
+class Run:
+    project: Project
+    arguments: Sequence[str]
+    say: Callable[[str], None]  # halolab's own lines
+    backend: str | None = None
+    sanitize: bool = True
+    capture: Capture | None = None
+    on_launch: Callable[[Launch, Site], None] | None = None  # which needs the simulator
+    nvcc_flags: Sequence[str] = ()
+
+
+class Ending(NamedTuple):
+    status: int
+    findings: list[Finding]
+    backend: str
+
+
+def run(job: Run) -> Ending:
+    with tempfile.TemporaryDirectory(prefix="halolab-") as folder:
+        if nvcc := _nvcc_to_use(job):
+            return _natively(job, nvcc, Path(folder))
+        return simulate(job, building.build(job.project, Path(folder)))
+
+
+def _nvcc_to_use(job: Run) -> str | None:
+    wanted = job.backend or backends.preferred.get() or os.environ.get("HALOLAB_BACKEND", "")
+    wanted = wanted.strip().lower()
+    if wanted not in ("gpu", "sim", ""):
+        raise HalolabError(f'The backend must be "gpu" or "sim", not {wanted!r}.')
+    if job.on_launch and job.backend == "gpu":
+        raise HalolabError("Launches are counted on the simulator, so leave out the backend.")
+    if wanted == "sim" or job.on_launch:
+        return None
+    nvcc = toolchain.nvcc()
+    if nvcc and toolchain.has_gpu():
+        return nvcc
+    if job.backend == "gpu" or (wanted == "gpu" and not toolchain.has_gpu()):
+        missing = (
+            "no GPU was found" if nvcc else "nvcc, which comes with the CUDA toolkit, was not found"
+        )
+        raise HalolabError(f'The GPU was asked for, but {missing}. Use the backend "sim".')
+    return None
+
+
+def _natively(job: Run, nvcc: str, folder: Path) -> Ending:
+    job.say(
+        "note: this runs on the GPU, built by nvcc. The simulator, `--backend sim`, finds bugs."
+    )
+    project, objects = job.project, []
+    chooses_card = any(
+        re.match(r"--?(arch|gencode|gpu-arch|generate-code)", f) for f in job.nvcc_flags
+    )
+    flags = [*([] if chooses_card else ["-arch=native"]), *job.nvcc_flags]
+    with children.Jobs() as jobs:
+        for unit, file in enumerate(project.files):
+            suffix = {"cuda": ".cu", "c++": ".cpp", "c": ".c"}[file.language]
+            copy, own = project.stage(file, folder / str(unit), suffix)
+            objects.append(str(folder / f"{unit}.{'obj' if os.name == 'nt' else 'o'}"))
+            jobs.start([nvcc, *flags, *own, "-c", str(copy), "-o", objects[-1]])
+        for log in jobs.failures():
+            raise HalolabError(f"nvcc cannot build the program.\n{log.strip()}")
+    executable = folder / ("program.exe" if os.name == "nt" else "program")
+    linked, log = children.output_of([nvcc, *flags, *objects, "-o", str(executable)])
+    if not linked:
+        raise HalolabError(f"nvcc cannot link the program.\n{log.strip()}")
+    with _started(job, executable) as child:
+        return Ending(_status(child.wait(), job.say), [], "gpu")
+
+
+def simulate(job: Run, built: building.Built) -> Ending:
+    for code in built.units.values():
+        code.variables, code.statics = {}, {}
+    reporter = Reporter(job.say)
+    ours, theirs = socket.socketpair()
+    environment = os.environ | {"HALOLAB_CHANNEL": str(theirs.fileno())}
+    with (
+        ours,
+        theirs,
+        _started(job, built.executable, env=environment, pass_fds=[theirs.fileno()]) as child,
+    ):
+        theirs.close()
+        process = Process(ours)
+        on_launch = job.on_launch or (lambda launch, site: None)
+        device = Device(process, reporter, built.units, job.sanitize, on_launch)
+        try:
+            serving.serve(device, built)
+        except (HalolabError, HangError) as error:
+            with suppress(EndedError, subprocess.TimeoutExpired):
+                process.stop()
+                child.wait(2)
+            if isinstance(error, HalolabError):
+                raise
+            return Ending(FINDINGS_STATUS, reporter.findings, "sim")
+        finally:
+            process.close()
+        status = _status(child.wait(), (lambda line: None) if device.has_crashed else job.say)
+    return Ending(status or (FINDINGS_STATUS if reporter.findings else 0), reporter.findings, "sim")
+
+
+def _status(code: int, say: Callable[[str], None]) -> int:
+    """As a shell gives it."""
+    if code >= 0:
+        return code
+    if -code != signal.SIGPIPE:
+        say(f"note: the program was ended by a signal: {signal.strsignal(-code)}.")
+    return 128 - code
+
+
+@contextmanager
+def _started(job: Run, executable: Path, **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    command = [Path(job.project.files[0].name).stem, *job.arguments]
+    if job.capture is None:
+        with children.started(command, executable=executable, **options) as child:
+            yield child
+        return
+    with tempfile.TemporaryFile() as stdin:
+        stdin.write(job.capture.stdin)
+        stdin.seek(0)
+        options |= {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        relays: list[threading.Thread] = []
+        try:
+            with children.started(command, executable=executable, **options) as child:
+                for pipe, write in (
+                    (child.stdout, job.capture.stdout),
+                    (child.stderr, job.capture.stderr),
+                ):
+                    relays.append(threading.Thread(target=_relay, args=(pipe, write), daemon=True))
+                    relays[-1].start()
+                yield child
+        finally:
+            for relay in relays:
+                relay.join(5)  # longer only if the program has left a process of its own running
+
+
+def _relay(pipe: IO[bytes], write: Writer) -> None:
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    with pipe:
+        while data := os.read(pipe.fileno(), 1 << 16):
+            write(decoder.decode(data))

@@ -1,0 +1,81 @@
+"""Answer a running program's calls until it ends."""
+
+import time
+
+from halolab.errors import HalolabError
+from halolab.programs import calls, host_faults
+from halolab.programs.building import Built
+from halolab.programs.device import CallError, Device
+from halolab.programs.process import EndedError
+
+_HOST_CLOCKS = {"chrono", "steady_clock", "high_resolution_clock", "system_clock"}
+_HOST_CLOCKS |= {"gettimeofday", "clock_gettime"}
+
+
+def serve(device: Device, built: Built) -> None:
+    device.site = built.sites[0]
+    try:
+        while True:
+            began = time.perf_counter()
+            device.request = device.process.next_request()
+            spent = device.now.host_seconds + time.perf_counter() - began
+            device.now = device.now._replace(host_seconds=spent)
+            if device.request.name == "fault":
+                mended = host_faults.explain(
+                    device, built.executable, built.files, device.request.words
+                )
+                device.process.reply(mended)
+            else:
+                device.site = built.sites[device.request.site]
+                device.process.reply(_answer(device))
+    except EndedError:
+        _sum_up(device, built)
+
+
+def _answer(device: Device) -> int:
+    request = device.request
+    try:
+        if device.lasting_fault and request.name not in calls.SURVIVE_FAULTS:
+            raise CallError(device.lasting_fault)
+        return calls.HANDLERS[request.name](device, *request.words) or 0
+    except CallError as error:
+        device.last_errors[request.thread] = error.code
+        if error.why:  # otherwise a kernel has crashed, and that has been reported
+            _report(device, error)
+        return error.code
+    except HalolabError as error:
+        location = device.site.location
+        raise HalolabError(f"{location}: {error}" if location.line else str(error)) from None
+
+
+def _report(device: Device, error: CallError) -> None:
+    site, is_launch = device.site, device.request.name == "launch"
+    what = f"the launch of {site.name}" if is_launch else device.request.name
+    text = f"{what} fails with {error.code.name}: {error.why}"
+    if error.kind:
+        device.report.find(error.kind, site.location, text)
+        return
+    device.report.note(text, site.location)
+    failure = device.request.thread, site.location, what
+    if (is_launch or site.is_ignored) and failure not in device.unnoticed:
+        device.unnoticed.append(failure)
+
+
+def _sum_up(device: Device, built: Built) -> None:
+    report = device.report
+    for _, location, what in device.unnoticed:
+        advice = "Call cudaGetLastError() after a launch" if " " in what else "Test its result"
+        report.find("unchecked-error", location, f"{what} failed, and nothing checked. {advice}.")
+    if device.has_crashed:
+        return
+    for allocation in device.heap.live():
+        device.judge_readings(allocation)
+    if device.printed:
+        site = device.printed[0][0]
+        text = (
+            "what this launch printed is lost, since the program ends without waiting for it. "
+            "Call cudaDeviceSynchronize() first."
+        )
+        report.find("missing-synchronize", site.location, text)
+    if device.now.operations and built.names & _HOST_CLOCKS:
+        report.note("a host clock around CUDA calls times the simulator, not a GPU.")

@@ -1,0 +1,97 @@
+"""Find the compilers that a whole program needs."""
+
+import ctypes
+import importlib.util
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from halolab import installation
+from halolab.errors import HalolabError
+from halolab.programs import children
+
+_ZIG = "ziglang>=0.14"
+# course.py keeps these two, and starts afresh if it finds the second.
+_MADE_BY_COURSE_PY = Path(sys.prefix, "halolab-installed.json")
+_UNFINISHED = Path(sys.prefix, "halolab-installing")
+
+
+class HostCompiler(NamedTuple):
+    command: tuple[str, ...]
+    is_clang: bool
+    is_zig: bool = False
+
+
+def host_compiler() -> HostCompiler:
+    """The one that CXX names, else the system's, else the one in the ziglang wheel."""
+    if os.name == "nt":
+        raise HalolabError(
+            "On Windows, whole programs can be simulated only under WSL. Run `wsl --install`, "
+            "and install halolab there. halolab.load runs the kernels of this file without it."
+        )
+    if chosen := os.environ.get("CXX", "").strip():
+        if found := _tried(tuple(shlex.split(chosen))):
+            return found
+        raise HalolabError(f"CXX is {chosen!r}, which does not run. Correct it, or unset it.")
+    for path in filter(None, map(shutil.which, ("c++", "g++", "clang++"))):
+        if not _is_apples_placeholder(path) and (found := _tried((path,))):
+            return found
+    if not importlib.util.find_spec("ziglang") and _MADE_BY_COURSE_PY.exists():
+        _fetch_zig()
+    if (spec := importlib.util.find_spec("ziglang")) and spec.origin:
+        return HostCompiler((str(Path(spec.origin).with_name("zig")), "c++"), True, True)
+    raise HalolabError(
+        "A whole program needs a C++ compiler for its host code, and this machine has none. "
+        f"Install one with `{installation.pip('install', 'ziglang')}`."
+    )
+
+
+def _fetch_zig() -> None:
+    """course.py owns this environment, so it may be added to unasked."""
+    print(
+        "halolab: fetching a C++ compiler, which takes 400 MB, once.", file=sys.stderr, flush=True
+    )
+    command = [sys.executable, "-m", "pip", "install", "--disable-pip-version-check", _ZIG]
+    _UNFINISHED.touch()
+    with children.started(command, stdin=subprocess.DEVNULL, stdout=2) as pip:
+        failed = pip.wait()
+    _UNFINISHED.unlink()
+    if failed:
+        raise HalolabError("The compiler could not be fetched. Check the network and try again.")
+    importlib.invalidate_caches()
+
+
+def _is_apples_placeholder(path: str) -> bool:
+    """Without its developer tools, macOS has a c++ that only opens a dialogue."""
+    is_apples = sys.platform == "darwin" and path.startswith("/usr/bin/")
+    return is_apples and not children.output_of(["xcode-select", "-p"])[0]
+
+
+@cache
+def _tried(command: tuple[str, ...]) -> HostCompiler | None:
+    try:
+        works, banner = children.output_of([*command, "--version"])
+    except OSError:
+        return None
+    return HostCompiler(command, "clang" in banner) if works else None
+
+
+def nvcc() -> str | None:
+    home = os.environ.get("CUDA_PATH") or os.environ.get("CUDA_HOME") or "/usr/local/cuda"
+    return shutil.which("nvcc") or shutil.which("nvcc", path=Path(home, "bin"))
+
+
+def has_gpu() -> bool:
+    """Asks the driver itself, since a program that nvcc builds does not need CuPy."""
+    count = ctypes.c_int()
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+        failed = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
+    except (OSError, AttributeError):
+        return False
+    return not failed and count.value > 0

@@ -1,8 +1,10 @@
 """Pictures and listings for notebooks. Leave one at the end of a cell to show it."""
 
+from halolab.display.bottlenecks import bottlenecks
 from halolab.display.charts import heat_map, roofline, times
 from halolab.display.listings import annotated, diff, ptx, source
 from halolab.display.requests import addresses, banks, coalescing, constant_reads
+from halolab.display.residency import occupancy
 from halolab.display.side_by_side import compare
 from halolab.display.sketches import counts, errors, images, layer, signals, window
 from halolab.display.streams import scaling_model, timeline
@@ -13,6 +15,7 @@ __all__ = [
     "addresses",
     "annotated",
     "banks",
+    "bottlenecks",
     "coalescing",
     "compare",
     "constant_reads",
@@ -24,6 +27,7 @@ __all__ = [
     "images",
     "layer",
     "loads",
+    "occupancy",
     "ptx",
     "roofline",
     "scaling_model",

@@ -20,7 +20,9 @@ Result = TypeVar("Result")
 _CAPTIONS = ("title", "unit", "x", "y")  # Matplotlib prints whatever these are
 _DESCRIPTIONS = {
     "Comparison": "the result of lab.time(...)",
+    "Estimate": "the result of estimate()",
     "Layer": "a lab.Layer",
+    "Occupancy": "the result of occupancy()",
     "PathLike": "a path",
     "Plan": "a plan from lab.plan(...)",
     "Profile": "the result of profile()",

@@ -1,80 +1,89 @@
-"""Which of the sectors that a block reaches are already in a cache."""
+"""When a block comes back to a sector, how much else has it reached since its last visit?
 
-from dataclasses import dataclass
+That decides whether a cache still holds the sector.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from halolab.estimating.requests import LINE_BYTES, SECTORS_PER_LINE
-from halolab.estimating.sample import Touch
+from halolab.estimating.sample import Sample
+from halolab.simulator.counters import SECTOR_BYTES
+from halolab.simulator.memory import Region
 from halolab.simulator.values import Array
 
-_MOST_VISITS = 1_500_000  # beyond this, fewer blocks are studied
-_BLOCK_BITS = 4
+_MOST_VISITS = 1_000_000  # beyond this, fewer blocks are studied
+_BLOCK_BITS = 4  # a sample has at most 16 blocks
+_BLOCK_MASK = (1 << _BLOCK_BITS) - 1
 
 
-@dataclass
-class Visits:
-    """Every visit of a block to a sector, sorted by sector, then block, then time."""
+class Visits(NamedTuple):
+    """Visits of sampled blocks to sectors, with an entry for each in every field."""
 
-    blocks: int  # how many blocks are covered
-    sector: Array  # different arrays have different sectors
+    touch: Array  # its position in the sample
     block: Array
-    touch: Array  # the position of the visit's touch in the sample
-    weight: Array  # how many visits of an average block this one stands for
+    weight: Array  # how many visits of an average block it stands for
+    between: Array  # bytes of lines that the block has reached since it last came here
     is_first: Array  # the block has not been here before
-    between: Array  # bytes of lines that the block has reached since it last was
-    sharers: Array  # how many of the blocks come to this sector at some time
+    is_straight_after: Array  # the touch just before this one came here too
+    is_alone: Array  # the block never visits the other half of these 64 bytes
+    line_share: Array  # 1 / the sectors that the same touch reached in this line
+
+    def where(self, chosen: Array) -> "Visits":
+        return Visits(*(field[chosen] for field in self))
 
 
-def visits(touches: list[Touch], weights: Array, blocks: int) -> Visits:
-    total = sum(len(touch.sectors) for touch in touches)
-    studied = int(np.clip(blocks * _MOST_VISITS // max(total, 1), min(2, blocks), blocks))
-    bases: dict[object, int] = {}
-    keys = [np.zeros(0, np.int64)]
-    for each in touches:
-        base = bases.setdefault(each.array, len(bases) << 40) + each.first_sector
-        end = np.searchsorted(each.blocks, studied)
-        keys.append((each.sectors[:end] + base) << _BLOCK_BITS | each.blocks[:end])
-    touch = np.repeat(np.arange(len(touches)), [len(each) for each in keys[1:]])
-    key = np.concatenate(keys)
-    clock = np.cumsum(weights)
-    working_set = _working_set(key, touch, weights / studied, clock)
-    key, touch, absence = _absences(key, touch, clock)
-    is_first = np.isinf(absence)
-    sector = key >> _BLOCK_BITS
-    group = np.cumsum(np.diff(sector, prepend=-1) != 0) - 1
+def visits(sample: Sample) -> Visits:
+    total = sum(len(touch.sectors) for touch in sample.touches)
+    blocks = np.clip(sample.blocks * _MOST_VISITS // total, min(2, sample.blocks), sample.blocks)
+    key, touch = _keys(sample, blocks)
+    weights = sample.weights / blocks
+    line = (key >> _BLOCK_BITS) // SECTORS_PER_LINE << _BLOCK_BITS | key & _BLOCK_MASK
+    starts_line = (np.diff(line, prepend=-1) != 0) | (np.diff(touch, prepend=-1) != 0)
+    line_number = np.cumsum(starts_line) - 1
+    working_set = _working_set(line[starts_line], touch[starts_line], weights, sample.times)
+    order, absence = _absences(key, sample.times[touch])
+    key, touch = key[order], touch[order]
+    other_half = key ^ 1 << _BLOCK_BITS
     return Visits(
-        studied,
-        sector,
-        key & (1 << _BLOCK_BITS) - 1,
         touch,
-        weights[touch] / studied,
-        is_first,
+        key & _BLOCK_MASK,
+        weights[touch],
         np.interp(absence, *working_set),
-        np.bincount(group, is_first)[group],
+        np.isinf(absence),
+        absence < 1.5,
+        key.take(np.searchsorted(key, other_half), mode="clip") != other_half,
+        1 / np.bincount(line_number)[line_number][order],
     )
 
 
-def _absences(key: Array, touch: Array, clock: Array) -> tuple[Array, Array, Array]:
-    """Sort visits by key, and give each the time since the last with that key."""
+def _keys(sample: Sample, blocks: int) -> tuple[Array, Array]:
+    """A number for each visit's array, sector and block; and the visit's touch."""
+    bases: dict[Region, int] = {}
+    keys = []
+    for each in sample.touches:
+        base = bases.setdefault(each.array, len(bases) << 40) + each.start // SECTOR_BYTES
+        end = np.searchsorted(each.blocks, blocks)
+        keys.append((each.sectors[:end] + base) << _BLOCK_BITS | each.blocks[:end])
+    return np.concatenate(keys), np.repeat(np.arange(len(keys)), list(map(len, keys)))
+
+
+def _absences(key: Array, time: Array) -> tuple[Array, Array]:
+    """The order that sorts visits by key, and in it the time since the last with the same key."""
     order = np.argsort(key, kind="stable")
-    key, touch = key[order], touch[order]
-    is_repeat = np.diff(key, prepend=-1) == 0
-    return key, touch, np.where(is_repeat, np.diff(clock[touch], prepend=0), np.inf)
+    is_return = np.diff(key[order], prepend=-1) == 0
+    return order, np.where(is_return, np.diff(time[order], prepend=0), np.inf)
 
 
-def _working_set(key: Array, touch: Array, weights: Array, clock: Array) -> tuple[Array, Array]:
-    """Spans of time, and the bytes of distinct lines that a block reaches in each (Denning).
+def _working_set(line: Array, touch: Array, weights: Array, times: Array) -> tuple[Array, Array]:
+    """Spans of time, and the bytes of distinct lines that a block reaches in a span of each length.
 
     A visit keeps its line in the set until the span has passed or the line is visited again.
     """
-    block_mask = (1 << _BLOCK_BITS) - 1
-    line = (key >> _BLOCK_BITS) // SECTORS_PER_LINE << _BLOCK_BITS | key & block_mask
-    is_another = (np.diff(line, prepend=-1) != 0) | (np.diff(touch, prepend=-1) != 0)
-    _, touch, absence = _absences(line[is_another], touch[is_another], clock)
-    duration = clock[-1] if len(clock) else 1
-    spans, weight = np.geomspace(1, duration, 16), weights[touch]
-    lines = [(weight * np.minimum(absence, span)).sum() / duration for span in spans]
+    order, absence = _absences(line, times[touch])
+    spans, weight = np.geomspace(1, times[-1], 16), weights[touch[order]]
+    lines = [(weight * np.minimum(absence, span)).sum() / times[-1] for span in spans]
     return spans, np.array(lines) * LINE_BYTES
 
 

@@ -1,15 +1,14 @@
 """A launch's estimated time on an H100."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from halolab.errors import HalolabError
-from halolab.estimating import cards, guessed_code, h100, machine_code, sample, traffic, units
-from halolab.estimating.occupancy import assembled, occupancy_of
+from halolab.estimating import units
+from halolab.estimating.dependence import steered_by_data
+from halolab.estimating.explanations import explain
 from halolab.estimating.operations import Kind
-from halolab.estimating.schedule import schedule
-from halolab.runtime import limits
+from halolab.estimating.work import Work, count
 from halolab.runtime.launch import Launch
 
 
@@ -36,32 +35,36 @@ class Estimate:
         return "\n".join([headline, self.explanation, *self.caveats])
 
 
-def study(launch: Launch) -> units.Work:
-    entry, blocks = launch.entry, math.prod(launch.grid)
-    occupancy = occupancy_of(launch.compiled, entry, launch.block, launch.shared_mem, "H100")
-    if occupancy.registers:
-        limits.check_registers(occupancy.registers, launch.block)
-    built = assembled(launch.compiled, entry, cards.H100)
-    real_code = machine_code.read(built, entry.program) if built else None
-    code = real_code or guessed_code.guess(entry.program, entry.function)
-    widths = {
-        each.origin: each.width
-        for stretch in code
-        for each in stretch
-        if each.origin and each.kind is Kind.SHARED and each.origin.opcode in ("ld", "st")
-    }
-    taken = sample.take(launch, widths)
-    resident = min(occupancy.blocks, math.ceil(blocks / h100.MULTIPROCESSORS))
-    moved = traffic.follow(taken, launch.grid, occupancy, resident)
-    return units.Work(blocks, resident, taken, schedule(code, taken), moved)
-
-
 def estimate_launch(launch: Launch) -> Estimate:
-    times = units.times(study(launch))
-    busy = sum(time**h100.OVERLAP for time in times.values()) ** (1 / h100.OVERLAP)
-    return Estimate(
-        h100.LAUNCH_US + busy, times, f"Limited by {max(times, key=times.__getitem__)}."
-    )
+    work = count(launch)
+    times = units.microseconds(work)
+    us = units.altogether(times, work)
+    return Estimate(us, times, explain(work, times, us), tuple(_caveats(launch, work)))
+
+
+def _caveats(launch: Launch, work: Work) -> Iterator[str]:
+    ran = {instruction for block in work.sample.runs for instruction in block.instructions}
+    steered = steered_by_data(launch.entry.program, launch.entry.function)
+    if first := next((each for each in steered if each in ran and each.location.line), None):
+        what = "a branch" if first.opcode in ("bra", "brx") else "an address"
+        yield (
+            f"The time may depend on the data, which decide {what} at {first.location}. This "
+            "estimate is for the values in the arrays, so give it realistic ones, not zeros."
+        )
+    if any("cas" in instruction.modifiers for instruction in ran):
+        yield "How often other blocks make an atomicCAS fail is not known, and not counted."
+    if work.issued[Kind.TENSOR]:
+        yield "The time that the tensor cores take is not counted."
+    if work.spread.occupancy.registers is None:
+        yield (
+            "This estimate is rougher than usual: clang gives no register counts and no machine "
+            "code, so the instructions are guessed and registers are taken to be no limit."
+        )
+    elif work.code_is_guessed:
+        yield (
+            "This estimate is rougher than usual: halolab could not read this compiler's machine "
+            "code, so the instructions are guessed."
+        )
 
 
 def estimate_launches(launches: Iterable[Launch]) -> Estimate:

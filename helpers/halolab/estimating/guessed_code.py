@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from halolab.estimating.operations import MEMORY_KINDS, Kind, Operation, Stretch
+from halolab.estimating.schedule import loops_around
 from halolab.simulator.flow import blocks_of, registers_of
 from halolab.simulator.operands import split_address
 from halolab.simulator.ptx import Function, Instruction, Program, type_size
@@ -13,6 +14,8 @@ from halolab.simulator.ptx import Function, Instruction, Program, type_size
 _SPECIAL = ("sin", "cos", "ex2", "lg2", "rsqrt", "tanh", "popc", "clz", "brev", "bfind")
 _BY_OPCODE = {
     "shfl": Kind.SHUFFLE,
+    "mma": Kind.TENSOR,
+    "wmma": Kind.TENSOR,
     "bar": Kind.BARRIER,
     "barrier": Kind.BARRIER,
     **dict.fromkeys(("bra", "brx", "call", "ret", "exit"), Kind.BRANCH),
@@ -29,7 +32,7 @@ def guess(program: Program, kernel: Function) -> list[Stretch]:
     stretches = []
     for function in program.reachable(kernel)[0]:
         for block in blocks_of(function):
-            stretch: Stretch = []
+            stretch = []
             for instruction in _loads_first(function, block.instructions):
                 written, read = registers_of(function, instruction)
                 awaits = tuple(flags[name] for name in read if name in flags)
@@ -42,7 +45,7 @@ def guess(program: Program, kernel: Function) -> list[Stretch]:
                     if kind in MEMORY_KINDS:
                         operation = replace(operation, width=_width(instruction))
                     stretch.append(operation)
-            stretches.append(stretch)
+            stretches.append(Stretch(stretch, len(loops_around(function, block))))
     return stretches
 
 

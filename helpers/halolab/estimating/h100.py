@@ -1,25 +1,59 @@
-"""The H100's rates and delays. Cycles are those of one multiprocessor."""
+"""The H100's rates and delays, in cycles of one multiprocessor unless a name says otherwise.
+
+All but FITTED are read from tests/estimates/microbenchmarks.json, or are the card's dimensions.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from halolab.estimating.operations import Kind
 
 MULTIPROCESSORS = 132
 CYCLES_PER_US = 1980
-LAUNCH_US = 1.1
-BLOCK_START_CYCLES = 158
-BLOCK_TURNOVER_CYCLES = 300
+LAUNCH_US = 1.07  # an empty kernel, among others in a CUDA graph
+BLOCK_START = 158  # between two blocks that start on one multiprocessor
+BLOCK_TURNOVER = 450  # from the end of a block to the start of the next in its place
 
-DRAM_BYTES_PER_US = 2.9e6
-DRAM_PIECE_BYTES = 64
-L2_KEEPS_BYTES = (24e6, 52e6)
-L2_LOAD_CYCLES = (0.5, 1.0)
-L2_STORE_CYCLES = (1.0, 2.0)
-L2_ATOMIC_CYCLES = 2.0
+DRAM_BYTES_PER_US = 3.13e6  # when it only reads or only writes
+DRAM_TURNAROUND = 0.11  # the extra time when it does as much of one as of the other
+DRAM_PIECE_BYTES = 64  # the least that it reads
+DRAM_PAGE_BYTES = 1024
+
+
+class Price(NamedTuple):
+    """A request pays for its sectors or for its lines, whichever comes to more."""
+
+    sector: float
+    line: float
+
+    def of(self, sectors: float, lines: float) -> float:
+        return max(sectors * self.sector, lines * self.line)
+
+
+# L2 itself, when all multiprocessors use it at once.
+L2_KEEPS_BYTES = (34e6, 50e6)  # everything up to the first size, and nothing beyond the second
+L2_LOAD = Price(1.2, 1.8)
+L2_STORE = Price(2.25, 0)
+L2_PARTIAL_STORE = Price(2.9, 4)
+L2_ATOMIC = 3
+# One multiprocessor's link to L2.
+LINK_LOAD = Price(0.47, 1)
+LINK_STORE = Price(1.02, 2)
+MERGED_LINES = 5  # stores into the same sectors travel as one if each reaches at most this many
+# Atomics queue at the slice of L2 that owns their address, and those on floats at the address too.
+SLICE_BYTES = 512
+SLICE_ATOMIC = 1.46
+FLOAT_ATOMIC = 3.48
+
 L1_AND_SHARED_BYTES = 256 * 1024
-LINES_PER_CYCLE = 1
-CONSTANT_CYCLES = 2
-CONSTANT_CACHE_BYTES = 2048
-CONSTANT_MISS_CYCLES = 10
+L1_KEEPS = (1.0, 1.8)  # as for L2, in multiples of its size
+RETRY_PASSES = 2.5  # of an attempt at a shared atomic on floats, besides its load's conflicts
 
+CONSTANT_ADDRESS = 2
+# A load that the compiler knows to be uniform has a tiny cache: bytes of table, and cycles a load.
+UNIFORM_CONSTANT = ((256, 512, 1024, 4096), (0.74, 14.5, 19.6, 21.7))
+
+# Cycles for which a warp's instruction occupies each arithmetic unit.
 PIPES: dict[str, dict[Kind, float]] = {
     "float32": {Kind.FLOAT: 0.25, Kind.MULTIPLY: 0.25, Kind.WIDE_MULTIPLY: 0.5},
     "integer": {Kind.INTEGER: 0.5},
@@ -27,19 +61,34 @@ PIPES: dict[str, dict[Kind, float]] = {
     "float64": {Kind.DOUBLE: 0.5},
     "special function": {Kind.SPECIAL: 2},
 }
+
+# Cycles until a result can be used. Those of ordinary arithmetic are written in the machine code.
 LATENCY = {
     Kind.LOAD: 33,
-    Kind.ATOMIC: 300,
-    Kind.SHARED: 23,
-    Kind.SHARED_RETRY: 50,
-    Kind.SHUFFLE: 24,
-    Kind.CONSTANT: 30,
-    Kind.INDEX: 25,
-    Kind.SPECIAL: 20,
-    Kind.BARRIER: 20,
-    Kind.BRANCH: 8,
+    Kind.RELOAD: 33,
+    Kind.ATOMIC: 283,
+    Kind.SHARED: 24,
+    Kind.SHARED_RETRY: 37,
+    Kind.SHUFFLE: 26,
+    Kind.CONSTANT: 29,
 }
-OTHER_LATENCY = 15
-L2_LATENCY = 270
-DRAM_LATENCY = 600
-OVERLAP = 3
+SPECIAL_LATENCY = 18  # taken for every other slow instruction too
+L2_LATENCY = 283
+DRAM_LATENCY = 688
+BARRIER_LATENCY, BARRIER_LATENCY_A_WARP = 8, 2
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """The numbers that no microbenchmark gives. tests/estimates/fit.py finds them."""
+
+    unit_overlap: float = 4.9  # see `overlapped`
+    latency_overlap: float = 1.37  # the same, for a block that is alone on its multiprocessor
+    latency_overlap_gain: float = 0.45  # for each doubling of the blocks there
+    branch: float = 7.6  # cycles that a warp loses at each
+    fill_passes: float = 0.38  # through L1, for each sector that arrives from L2
+    index_passes: float = 1.6  # through L1, for each reading of threadIdx or blockIdx
+    page_opening_bytes: float = 60  # what DRAM could have read in the time it takes to open a page
+
+
+FITTED = Fitted()

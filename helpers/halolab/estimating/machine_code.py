@@ -22,6 +22,7 @@ _OPCODES = {
     Kind.WIDE_MULTIPLY: (0x025, 0x027),  # IMAD.WIDE, IMAD.HI
     Kind.DOUBLE: (0x028, 0x029, 0x02A, 0x02B),  # DMUL, DADD, DSETP, DFMA
     Kind.SPECIAL: (0x100, 0x101, *range(0x104, 0x10A), *range(0x110, 0x114)),  # MUFU, F2I...
+    Kind.TENSOR: (0x037, 0x03C, 0x03F),  # IMMA, HMMA, DMMA
     Kind.LOAD: (0x180, 0x181, 0x183, 0x1AE),  # LD, LDG, LDL, LDGSTS
     Kind.STORE: (0x185, 0x186, 0x187),  # ST, STG, STL
     Kind.ATOMIC: (0x18A, 0x18B, 0x18E, 0x1A2, 0x1A3, 0x1A6, 0x1A8, 0x1A9),  # ATOM, ATOMG, REDG
@@ -36,7 +37,9 @@ _OPCODES = {
 }
 _KINDS = {opcode: kind for kind, opcodes in _OPCODES.items() for opcode in opcodes}
 _FIRST_UNIFORM = 0x080  # lower opcodes that are not listed use the integer unit
-_CALL, _BRA, _NOP, _ATOMS_POPC = 0x144, 0x147, 0x118, 0xF8C
+_FORMS = {0xF8C: Kind.SHARED_COUNT, 0xABB: Kind.UNIFORM_CONSTANT}  # ATOMS.POPC, indexed ULDC
+_LOCAL = {0x183: Kind.RELOAD, 0x187: Kind.SPILL}
+_CALL, _BRA, _NOP = 0x144, 0x147, 0x118
 _NO_FLAG = _ALWAYS = 7
 _WIDTHS = (1, 1, 2, 2, 4, 8, 16, 16)
 _RARELY_CALLED = re.compile(r"slowpath|mediumpath|_full")  # for infinities and tiny numbers
@@ -55,7 +58,7 @@ def read(assembled: Assembled, program: Program) -> list[Stretch] | None:
     # The assembler's own routines, such as 64-bit division, have no PTX: they join their callers.
     own = {span.start: (name, span) for name, span in routines.items() if "$__cuda_" in name}
     hidden = {index for _, span in own.values() for index in span}
-    stretches = []
+    stretches, loops = [], _loops(words)
     for span in _spans(words):
         last = span[-1]
         target = _target(words[last], last)
@@ -67,7 +70,7 @@ def read(assembled: Assembled, program: Program) -> list[Stretch] | None:
             if _RARELY_CALLED.search(name):
                 continue
             stretch += [_decode(words[i], None) for i in routine]
-        stretches.append(stretch)
+        stretches.append(Stretch(stretch, sum(last in loop for loop in loops)))
     return stretches
 
 
@@ -79,12 +82,19 @@ def _opcode(word: int) -> int:
     return _field(word, 0, 9)
 
 
+def _kind(word: int, origin: Instruction | None) -> Kind:
+    opcode, with_operands = _opcode(word), _field(word, 0, 12)
+    if with_operands in _FORMS:
+        return _FORMS[with_operands]
+    if opcode in _LOCAL and not (origin and "local" in origin.modifiers):
+        return _LOCAL[opcode]
+    return _KINDS.get(opcode, Kind.INTEGER if opcode < _FIRST_UNIFORM else Kind.OTHER)
+
+
 def _decode(word: int, origin: Instruction | None) -> Operation:
-    opcode = _opcode(word)
-    kind = _KINDS.get(opcode, Kind.INTEGER if opcode < _FIRST_UNIFORM else Kind.OTHER)
     flag = _field(word, 110, 3)
     return Operation(
-        Kind.SHARED_COUNT if _field(word, 0, 12) == _ATOMS_POPC else kind,
+        _kind(word, origin),
         origin,
         stall=max(1, _field(word, 105, 4)),
         raises=None if flag == _NO_FLAG else flag,
@@ -100,6 +110,14 @@ def _target(word: int, index: int) -> int | None:
         return None
     distance = _field(word, 16, 8) | _field(word, 34, 48) << 8  # in 4-byte words, with a sign
     return index + 1 + (distance - (distance >> 55 << 56)) // 4
+
+
+def _loops(words: list[int]) -> list[range]:
+    ends = {}
+    for index, word in enumerate(words):
+        if _opcode(word) == _BRA and (start := _target(word, index) or 0) < index:
+            ends[start] = index + 1
+    return list(map(range, ends, ends.values()))
 
 
 def _spans(words: list[int]) -> list[range]:

@@ -24,17 +24,26 @@ class Occupancy:
         return self.card.name
 
     @property
+    def demands(self) -> dict[str, tuple[int, int]]:
+        """Of each resource, what one block takes and what the multiprocessor has."""
+        card, warps = self.card, self.warps_per_block
+        registers = warps * WARP * _round_up(self.registers or 0, cards.REGISTER_STEP)
+        shared = _round_up(self.shared_bytes + card.reserved_bytes, card.shared_step)
+        return {
+            "warp slots": (warps, card.warps),
+            "block slots": (1, card.blocks),
+            "registers": (registers, cards.REGISTERS),
+            "shared memory": (shared if self.shared_bytes else 0, card.shared_bytes),
+        }
+
+    @property
     def limits(self) -> dict[str, int]:
         """The blocks that each resource has room for. One that is not used is left out."""
-        card = self.card
-        room = {"warp slots": card.warps // self.warps_per_block, "block slots": card.blocks}
-        if self.registers:
-            per_warp = WARP * _round_up(self.registers, cards.REGISTER_STEP)
+        room = {name: has // takes for name, (takes, has) in self.demands.items() if takes}
+        if self.registers:  # all of a warp's registers must be in the file of one scheduler
+            per_warp = self.demands["registers"][0] // self.warps_per_block
             per_scheduler = cards.REGISTERS // cards.SCHEDULERS // per_warp
             room["registers"] = cards.SCHEDULERS * per_scheduler // self.warps_per_block
-        if self.shared_bytes:
-            per_block = _round_up(self.shared_bytes + card.reserved_bytes, card.shared_step)
-            room["shared memory"] = card.shared_bytes // per_block
         return room
 
     @property

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from halolab.simulator.ptx import Instruction
 
@@ -15,14 +16,18 @@ class Kind(Enum):
     WIDE_MULTIPLY = auto()
     DOUBLE = auto()
     SPECIAL = auto()  # reciprocals, roots, exponentials and most conversions
+    TENSOR = auto()  # to time these, give them an entry in h100.PIPES
     LOAD = auto()  # from global or local memory
     STORE = auto()
     ATOMIC = auto()
+    SPILL = auto()  # saves a register to local memory
+    RELOAD = auto()
     SHARED = auto()  # a load, store or atomic
     SHARED_RETRY = auto()  # a shared atomic that the hardware lacks, made of a loop of attempts
     SHARED_COUNT = auto()  # atomicAdd(&shared, 1), which serves all lanes at one address at once
     SHUFFLE = auto()
     CONSTANT = auto()
+    UNIFORM_CONSTANT = auto()  # one load for the whole warp, at an address that it computes
     INDEX = auto()  # reads threadIdx or blockIdx
     VOTE = auto()
     BARRIER = auto()
@@ -47,4 +52,8 @@ class Operation:
     is_predicated: bool = False
 
 
-Stretch = list[Operation]  # instructions with no jump into or out of their midst
+class Stretch(NamedTuple):
+    """Instructions with no jump into or out of their midst."""
+
+    operations: list[Operation]
+    loops: int  # how many enclose it

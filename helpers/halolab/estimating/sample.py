@@ -1,7 +1,7 @@
 """Simulate a few blocks of a launch, and note what they do."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from halolab.simulator.values import EVERYONE, WARP, Array, by_warp, spread
 
 _THREADS = 3072  # simulated, in no fewer and no more blocks than these:
 _FEWEST_BLOCKS, _MOST_BLOCKS = 4, 12
+_MOST_SECTORS = 8_000_000  # that are remembered for all the blocks; later ones only for two
 
 
 class Runs(NamedTuple):
@@ -37,8 +38,9 @@ class Touch(NamedTuple):
     kind: str
     array: Region
     width: int
-    first_sector: int
-    sectors: Array  # counted from the first
+    start: int  # an offset into the array, from which the next two are counted
+    lowest: Array  # for each sampled block, the first byte that it reached; NaN if none
+    sectors: Array
     blocks: Array  # for each of those, the sampled block
     lanes: Array  # and how many of its threads went there
 
@@ -47,11 +49,12 @@ class Touch(NamedTuple):
 class Sample:
     blocks: int  # how many were simulated
     neighbours: dict[int, tuple[int, int]]  # by axis: two of them that lie side by side along it
-    runs: dict[Instruction, Runs]
+    runs: dict[BasicBlock, Runs]
     costs: dict[Instruction, Cost]  # for an average block
     spaces: dict[Instruction, str]
     touches: list[Touch]  # in order of time
     weights: Array  # how many touches each stands for
+    times: Array  # when each happened, counted in touches, those of skipped trips included
 
 
 def take(launch: Launch, widths: dict[Instruction, int]) -> Sample:
@@ -67,7 +70,7 @@ def take(launch: Launch, widths: dict[Instruction, int]) -> Sample:
 
 
 def _choose_blocks(grid: Dim3, count: int) -> tuple[list[int], dict[int, tuple[int, int]]]:
-    """Blocks spread evenly along each axis, and the next along y and z from the middle one."""
+    """Blocks spread evenly along each axis, and the next along each from the middle one."""
     strides = (1, grid[0], grid[0] * grid[1])
     if math.prod(grid) <= count:
         return list(range(math.prod(grid))), {}
@@ -78,7 +81,7 @@ def _choose_blocks(grid: Dim3, count: int) -> tuple[list[int], dict[int, tuple[i
     numbers = list(dict.fromkeys((places @ strides).tolist()))
     middle = places[np.abs(shares - 0.5).sum(axis=1).argmin()]
     neighbours = {}
-    for axis in (axis for axis in (1, 2) if grid[axis] > 1 and count > 1):
+    for axis in (axis for axis in range(3) if grid[axis] > 1 and count > 1):
         here = int(middle @ strides)
         there = here + strides[axis] if middle[axis] + 1 < grid[axis] else here - strides[axis]
         if there not in numbers:
@@ -91,6 +94,7 @@ class _Pattern(NamedTuple):
     """All that follows from where an access's lanes lie within and between lines."""
 
     cost: Cost
+    lowest: Array
     sectors: Array
     blocks: Array
     lanes: Array
@@ -100,25 +104,23 @@ class _Notes(sampling.Sampler):
     def __init__(self, widths: dict[Instruction, int]) -> None:
         super().__init__()
         self._widths = widths
-        self._notes: list[tuple[BasicBlock, Runs] | tuple[Instruction, Cost] | Touch] = []
         self._spaces: dict[Instruction, str] = {}
         self._patterns: dict[object, _Pattern] = {}
-
-    def _note(self, note: tuple[BasicBlock, Runs] | tuple[Instruction, Cost] | Touch) -> None:
-        self._notes.append(note)
-        self.weights.append(1)
+        self._sectors_kept = 0
 
     def on_block(self, block: BasicBlock, mask: Array, caller: Location | None) -> None:
         if mask is EVERYONE:
-            self._note((block, Runs(math.ceil(self.batch.threads / WARP), 1)))
+            self.notes.append((block, Runs(math.ceil(self.batch.threads / WARP), 1)))
         else:
             warps = np.asarray(by_warp(mask, self.batch.threads, 0).any(axis=-1))
             busy_blocks = np.count_nonzero(warps.any(axis=1))
-            self._note((block, Runs(np.count_nonzero(warps) / len(mask), busy_blocks / len(mask))))
+            self.notes.append(
+                (block, Runs(np.count_nonzero(warps) / len(mask), busy_blocks / len(mask)))
+            )
 
     def on_access(self, access: Access) -> None:
         for part in access.parts:
-            if part.region.space != "param" or part.offsets.size > 1:
+            if part.region.space != "param" or part.offsets.shape[1] > 1:
                 self._on_part(access, part)
 
     def _on_part(self, access: Access, part: Part) -> None:
@@ -140,10 +142,11 @@ class _Notes(sampling.Sampler):
             self._patterns[key] = self._study(addresses, start, space, access.kind, width)
         cost, *reached = self._patterns[key]
         self._spaces[access.instruction] = space
-        self._note((access.instruction, cost))
+        self.notes.append((access.instruction, cost))
         if space != "shared":
-            first = start // SECTOR_BYTES
-            self._note(Touch(access.instruction, access.kind, region, width, first, *reached))
+            self.notes.append(
+                Touch(access.instruction, access.kind, region, width, start, *reached)
+            )
 
     def _interleaved(self, region: Region, offsets: Array) -> Array:
         """Local memory is laid out so that the same word of a warp's 32 lanes fills one line."""
@@ -154,34 +157,44 @@ class _Notes(sampling.Sampler):
         lanes = by_warp(addresses, self.batch.threads, ABSENT).reshape(-1, WARP)
         lanes = lanes[(lanes != ABSENT).any(axis=1)]
         if space == "shared":
-            cost = requests.of_shared(lanes, width, kind)
+            cost = requests.of_shared(lanes, width, kind, spread(addresses, self.batch.shape))
         elif space in ("const", "param"):
             cost = requests.of_constant(lanes)
         else:
             cost = requests.of_global(lanes, width, kind)
         cost = Cost(*(float(total) / len(addresses) for total in cost))
         if space == "shared":
-            return _Pattern(cost, *[np.zeros(0, np.int64)] * 3)
-        sectors, first = requests.firsts(spread(addresses // SECTOR_BYTES, self.batch.shape))
-        crowd = np.bincount(np.cumsum(first)[sectors.ravel() != ABSENT] - 1).astype(np.int16)
+            return _Pattern(cost, *[np.zeros(0)] * 4)
+        addresses = spread(addresses, self.batch.shape)
+        lowest = np.fmin.reduce(np.where(addresses == ABSENT, np.nan, addresses - start), axis=1)
+        if self._sectors_kept > _MOST_SECTORS:
+            addresses = addresses[:2]
+        sectors, first = requests.firsts(addresses // SECTOR_BYTES)
+        crowd = requests.repeats(sectors, first).astype(np.int16)
         blocks = np.nonzero(first)[0].astype(np.int8)
-        return _Pattern(cost, sectors[first] - start // SECTOR_BYTES, blocks, crowd)
+        self._sectors_kept += len(blocks)
+        return _Pattern(cost, lowest, sectors[first] - start // SECTOR_BYTES, blocks, crowd)
 
     def summed_up(self, neighbours: dict[int, tuple[int, int]]) -> Sample:
-        tallies: dict[BasicBlock | Instruction, Counter[Runs | Cost]] = defaultdict(Counter)
-        touches, weights = [], []
-        for note, weight in zip(self._notes, self.weights, strict=True):
-            if isinstance(note, Touch):
-                touches.append(note)
-                weights.append(weight)
-            else:
-                tallies[note[0]][note[1]] += weight  # type: ignore[assignment]
+        is_touch = np.array([isinstance(note, Touch) for note in self.notes])
+        weights, durations = np.ones(len(self.notes)), np.append(is_touch, 0).astype(float)
+        for notes, again in self.repeats:
+            durations[notes.stop] += again * weights[notes][is_touch[notes]].sum()
+            weights[notes] *= 1 + again
+        tallies: dict[BasicBlock | Instruction, list[tuple[float, ...]]] = defaultdict(list)
+        for note, weight in zip(self.notes, weights, strict=True):
+            if not isinstance(note, Touch):
+                subject, amounts = note
+                tallies[subject].append((weight, *amounts))
         runs, costs = {}, {}
         for subject, tally in tallies.items():
-            totals = (np.array(list(tally.values())) @ np.array(list(tally))).tolist()
+            table = np.array(tally)
+            totals = (table[:, 0] @ table[:, 1:]).tolist()
             if isinstance(subject, BasicBlock):
-                runs.update(dict.fromkeys(subject.instructions, Runs(*totals)))
+                runs[subject] = Runs(*totals)
             else:
                 costs[subject] = Cost(*totals)
-        blocks = self.batch.blocks
-        return Sample(blocks, neighbours, runs, costs, self._spaces, touches, np.array(weights))
+        touches = [note for note in self.notes if isinstance(note, Touch)]
+        times = np.cumsum(durations)[:-1][is_touch]
+        blocks, spaces = self.batch.blocks, self._spaces
+        return Sample(blocks, neighbours, runs, costs, spaces, touches, weights[is_touch], times)

@@ -1,12 +1,19 @@
-"""How often each machine instruction runs, given how often the PTX behind it did."""
+"""How often each machine instruction runs, given how often the PTX behind it did.
+
+The assembler unrolls loops and moves instructions from one stretch to another. So the instructions
+of a stretch, which must all run equally often, each give an opinion, and the stretch takes the
+middle one.
+"""
 
 import statistics
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from halolab.estimating.operations import MEMORY_KINDS, Kind, Operation, Stretch
-from halolab.estimating.sample import Runs, Sample
-from halolab.simulator.ptx import Instruction
+from halolab.estimating.sample import Runs
+from halolab.simulator.basic_blocks import BasicBlock
+from halolab.simulator.flow import blocks_of
+from halolab.simulator.ptx import Function, Instruction
 
 _ANCHORS = (*MEMORY_KINDS, Kind.BARRIER, Kind.SHUFFLE)  # these never move to another stretch
 
@@ -16,45 +23,109 @@ class Scheduled(NamedTuple):
     runs: Runs
 
 
-def schedule(stretches: list[Stretch], sample: Sample) -> list[Scheduled]:
+class _Counted(NamedTuple):
+    runs: Runs
+    entries: list[Runs]  # how often each loop around it was entered, outermost first
+
+
+def loops_around(function: Function, block: BasicBlock) -> list[BasicBlock]:
+    """The latches of the loops that hold a basic block, outermost first."""
+    later = reversed(blocks_of(function)[block.rank :])
+    return [latch for latch in later if latch.loop and latch.successors[0].rank <= block.rank]
+
+
+def schedule(
+    stretches: list[Stretch], functions: list[Function], runs: dict[BasicBlock, Runs]
+) -> list[Scheduled]:
     """The machine instructions that run at all, in order."""
-    copies = _copies(stretches)
+    counted = _count_ptx(functions, runs)
+    opinions = {
+        origin: _share_out(counted[origin], copies)
+        for origin, copies in _copies(stretches).items()
+        if origin in counted
+    }
     scheduled = []
-    for stretch in stretches:
-        runs = _runs(stretch, sample, copies)
-        if runs.warps:
-            scheduled += [Scheduled(operation, runs) for operation in stretch]
+    for number, stretch in enumerate(stretches):
+        anchors: list[Runs] = []
+        others: list[Runs] = []
+        floors: list[Runs] = []
+        for operation in stretch.operations:
+            if (origin := operation.origin) is None:
+                continue
+            opinion = opinions.get(origin, {}).get(number, Runs())
+            if operation.kind in _ANCHORS:
+                # A predicated instruction is issued even when no lane wants it.
+                (floors if operation.is_predicated else anchors).append(opinion)
+            elif _has_a_say(operation, origin):
+                left_behind = counted[origin].entries[stretch.loops :] if opinion.warps else []
+                others.append(min([opinion, *left_behind]))
+        agreed = max([statistics.median_low(anchors or others or [Runs()]), *floors])
+        if agreed.warps:
+            scheduled += [Scheduled(operation, agreed) for operation in stretch.operations]
     return scheduled
 
 
-def _copies(stretches: list[Stretch]) -> dict[Instruction, int]:
-    """How many times the assembler repeated each PTX instruction, as it does to unroll a loop."""
-    by_kind = Counter((each.origin, each.kind) for stretch in stretches for each in stretch)
-    anchored = {origin for origin, kind in by_kind if kind in _ANCHORS}
-    copies: dict[Instruction, int] = {}
-    for (origin, kind), count in by_kind.items():
-        if origin and (kind in _ANCHORS or origin not in anchored):
-            copies[origin] = min(count, copies.get(origin, count))
+def _has_a_say(operation: Operation, origin: Instruction) -> bool:
+    """Constants and arguments are fetched again wherever they are needed."""
+    if origin.opcode in ("mov", "cvta") or "param" in origin.modifiers:
+        return False
+    return operation.kind is Kind.BRANCH or not operation.is_predicated
+
+
+def _count_ptx(
+    functions: list[Function], runs: dict[BasicBlock, Runs]
+) -> dict[Instruction, _Counted]:
+    def entries(latch: BasicBlock) -> Runs:
+        trips, returns = runs[latch.successors[0]], runs.get(latch, Runs())
+        return Runs(trips.warps - returns.warps, trips.longest - returns.longest)
+
+    counted: dict[Instruction, _Counted] = {}
+    for function in functions:
+        for block in (block for block in blocks_of(function) if block in runs):
+            latches = [each for each in loops_around(function, block) if each.successors[0] in runs]
+            count = _Counted(runs[block], list(map(entries, latches)))
+            counted |= dict.fromkeys(block.instructions, count)
+    return counted
+
+
+def _copies(stretches: list[Stretch]) -> dict[Instruction, dict[int, int]]:
+    """For each PTX instruction, the stretches that hold it and how many times each repeats it."""
+    tallies: dict[Instruction, dict[Kind, Counter[int]]] = defaultdict(lambda: defaultdict(Counter))
+    for number, stretch in enumerate(stretches):
+        for operation in stretch.operations:
+            if operation.origin:
+                tallies[operation.origin][operation.kind][number] += 1
+    copies = {}
+    for origin, by_kind in tallies.items():
+        # One PTX instruction may become several, of which the most telling counts the copies.
+        telling = [kind for kind in _telling_kinds(origin) if kind in by_kind]
+        kind = telling[0] if telling else min(by_kind, key=lambda kind: by_kind[kind].total())
+        elsewhere = {number: 0 for places in by_kind.values() for number in places}
+        copies[origin] = elsewhere | by_kind[kind]
     return copies
 
 
-def _runs(stretch: Stretch, sample: Sample, copies: dict[Instruction, int]) -> Runs:
-    """The assembler moves instructions between stretches, so the ones in a stretch take a vote."""
-    anchors, others, predicated = [], [], []
-    for operation in stretch:
-        if (origin := operation.origin) is None:
-            continue
-        vote = Runs(*(count / copies[origin] for count in sample.runs.get(origin, Runs())))
-        if operation.is_predicated and operation.kind is not Kind.BRANCH:
-            predicated += [vote] if operation.kind in _ANCHORS else []
-        elif operation.kind in _ANCHORS:
-            anchors.append(vote)
-        elif not _is_remade_anywhere(origin):
-            others.append(vote)
-    agreed = statistics.median_low(anchors or others or [Runs()])
-    # A predicated instruction is issued even when no lane wants it, so its count is only a floor.
-    return max([agreed, *predicated])
+def _telling_kinds(instruction: Instruction) -> tuple[Kind, ...]:
+    is_simple = instruction.opcode in ("add", "sub", "mul", "fma")
+    return (Kind.DOUBLE, Kind.FLOAT) if is_simple else _ANCHORS
 
 
-def _is_remade_anywhere(instruction: Instruction) -> bool:
-    return instruction.opcode in ("mov", "cvta") or "param" in instruction.modifiers
+def _share_out(count: _Counted, copies: dict[int, int]) -> dict[int, Runs]:
+    """An unrolled loop runs its longest body while enough trips remain, then shorter ones."""
+    entries = count.entries[-1].warps if count.entries else 0
+    bodies = Counter(size for size in copies.values() if size)
+    left, shares = 1.0, {0: 1 / sum(copies.values())}
+    for size in sorted(bodies, reverse=True):
+        share = left
+        if size > min(bodies):
+            if entries > 0:
+                trips = count.runs.warps / entries
+                share = min(left, (left * trips + 1e-6) // size * size / trips)
+            else:
+                share = shares[0] * size * bodies[size]
+        shares[size] = share / (size * bodies[size])
+        left -= share
+    return {
+        number: Runs(*(shares[size] * each for each in count.runs))
+        for number, size in copies.items()
+    }

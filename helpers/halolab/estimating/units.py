@@ -1,60 +1,144 @@
-"""The time that each unit of the H100 needs for a launch, if it never has to wait for another."""
+"""The cycles that each unit of the H100 needs for a launch, and the time when they overlap."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+
+import numpy as np
 
 from halolab.estimating import h100, latency
 from halolab.estimating.cards import SCHEDULERS
+from halolab.estimating.h100 import Fitted
 from halolab.estimating.operations import Kind
-from halolab.estimating.sample import Sample
-from halolab.estimating.schedule import Scheduled
-from halolab.estimating.traffic import Misses, Traffic
+from halolab.estimating.requests import SECTORS_PER_LINE
+from halolab.estimating.work import MemoryWork, Work
 
 
-@dataclass
-class Work:
-    blocks: int
-    resident: int
-    sample: Sample
-    code: list[Scheduled]
-    traffic: Traffic
-
-    def issued(self, kind: Kind) -> float:
-        return sum(runs.warps for operation, runs in self.code if operation.kind is kind)
+def dram(work: Work, fitted: Fitted) -> float:
+    read = written = 0.0
+    for transfer in work.traffic.transfers.values():
+        extra_pages = 1 / transfer.run_bytes - 1 / h100.DRAM_PAGE_BYTES  # for each byte
+        read += transfer.read * (1 + fitted.page_opening_bytes * extra_pages)
+        written += transfer.written  # L2 gathers writes, so their order matters little
+    turnarounds = 2 * h100.DRAM_TURNAROUND * min(read, written)
+    return (read + written + turnarounds) / h100.DRAM_BYTES_PER_US * h100.CYCLES_PER_US
 
 
-def times(work: Work) -> dict[str, float]:
-    """Microseconds."""
-    in_turn = math.ceil(work.blocks / h100.MULTIPROCESSORS)
-    kept = {operation.origin for operation, _ in work.code}
-    l1, l2, constant = work.issued(Kind.SHUFFLE), 0.0, 0.0
-    for instruction, cost in work.sample.costs.items():
-        if instruction not in kept:
-            continue
-        if work.sample.spaces[instruction] in ("const", "param"):
-            constant += (cost.passes - cost.requests) * h100.CONSTANT_CYCLES
-            continue
-        l1 += max(cost.passes, cost.lines / h100.LINES_PER_CYCLE)
-        if instruction.opcode == "ld":
-            share = work.traffic.misses.get(instruction, Misses()).share
-            per_sector, per_line = h100.L2_LOAD_CYCLES
-        else:
-            share, (per_sector, per_line) = 1, h100.L2_STORE_CYCLES
-        l2 += share * max(cost.sectors * per_sector, cost.lines * per_line)
-    cycles = {
-        "L2": l2,
-        "L1 and shared memory": l1,
-        "constant cache": constant,
-        "issue": sum(runs.warps for _, runs in work.code) / SCHEDULERS,
-        "arithmetic": max(
-            sum(work.issued(kind) * each for kind, each in pipe.items())
-            for pipe in h100.PIPES.values()
-        ),
-    }
-    life = latency.of_block(work.code, work.traffic) + h100.BLOCK_TURNOVER_CYCLES
-    waves = math.ceil(in_turn / work.resident)
+def l2(work: Work, fitted: Fitted) -> float:
+    """L2 itself, the link to the busiest multiprocessor, or a queue of atomics: the slowest."""
+    spread = work.spread
+    spills = work.issued[Kind.SPILL] * h100.L2_STORE.of(SECTORS_PER_LINE, 1)
+    inside = spills + sum(cycles_in_l2(access, work) for access in work.accesses)
+    inward = outward = 0.0
+    for _, kind, _, cost, misses in work.accesses:
+        if kind is Kind.LOAD:
+            inward += h100.LINK_LOAD.of(misses.sectors, misses.lines)
+        elif kind in (Kind.STORE, Kind.ATOMIC):
+            outward += h100.LINK_STORE.of(cost.sectors, max(cost.lines, cost.turns))
+    return max(
+        inside * spread.blocks / h100.MULTIPROCESSORS,
+        max(inward, outward) * spread.in_turn,
+        work.atomic_queue,
+    )
+
+
+def cycles_in_l2(access: MemoryWork, work: Work) -> float:
+    cost = access.cost
+    if access.kind is Kind.LOAD:
+        return h100.L2_LOAD.of(access.misses.sectors, access.misses.lines)
+    if access.kind is Kind.ATOMIC:
+        return cost.turns * h100.L2_ATOMIC
+    if access.kind is not Kind.STORE or not cost.sectors:
+        return 0
+    partial = cost.partial_sectors
+    cycles = h100.L2_STORE.of(cost.sectors - partial, 0)
+    cycles += h100.L2_PARTIAL_STORE.of(partial, cost.lines * partial / cost.sectors)
+    parts = cost.requests * math.ceil(access.width / 4)  # a wide request goes in several
+    if cost.lines <= h100.MERGED_LINES * parts:
+        cycles *= 1 - work.traffic.merged.get(access.instruction, 0)
+    return cycles
+
+
+def l1_and_shared(work: Work, fitted: Fitted) -> float:
+    """They are one memory, which makes one pass through its 32 banks in a cycle."""
+    passes = sum(map(passes_of, work.accesses))
+    passes += sum(work.issued[kind] for kind in (Kind.SHUFFLE, Kind.SPILL, Kind.RELOAD))
+    passes += fitted.fill_passes * sum(access.misses.sectors for access in work.accesses)
+    passes += fitted.index_passes * work.issued[Kind.INDEX]
+    return passes * work.spread.in_turn
+
+
+def passes_of(access: MemoryWork) -> float:
+    cost = access.cost
+    if access.kind is Kind.SHARED_RETRY:  # the lanes and warps at an address drop out one by one
+        attempts = (cost.turns + cost.queue) / 2
+        return attempts * (h100.RETRY_PASSES + cost.passes / cost.requests / 2)
+    return max(cost.passes, cost.turns) if access.kind is Kind.SHARED else cost.passes
+
+
+def constant_cache(work: Work, fitted: Fitted) -> float:
+    addresses = work.issued[Kind.CONSTANT] + sum(work.constant_replays.values())
+    cycles = addresses * h100.CONSTANT_ADDRESS
+    if loads := work.issued[Kind.UNIFORM_CONSTANT]:
+        sizes, prices = h100.UNIFORM_CONSTANT
+        hit, crowded = prices[0], float(np.interp(work.constant_bytes, sizes, prices))
+        # It is the warps, each at another place in the table, that crowd the cache.
+        crowding = work.spread.warps / work.spread.occupancy.card.warps
+        cycles += loads * (hit + crowding * (crowded - hit))
+    return cycles * work.spread.in_turn
+
+
+def issue(work: Work, fitted: Fitted) -> float:
+    """Each scheduler that has a warp issues one instruction in a cycle."""
+    return sum(work.issued.values()) * work.spread.in_turn / min(SCHEDULERS, work.spread.warps)
+
+
+def pipes(work: Work) -> dict[str, float]:
+    """The cycles of an average block in each arithmetic unit."""
     return {
-        "DRAM": (work.traffic.dram_read + work.traffic.dram_written) / h100.DRAM_BYTES_PER_US,
-        **{unit: in_turn * each / h100.CYCLES_PER_US for unit, each in cycles.items()},
-        "latency": max(waves * life, in_turn * h100.BLOCK_START_CYCLES) / h100.CYCLES_PER_US,
+        name: sum(work.issued[kind] * cycles for kind, cycles in prices.items())
+        for name, prices in h100.PIPES.items()
     }
+
+
+def arithmetic(work: Work, fitted: Fitted) -> float:
+    in_use = min(SCHEDULERS, work.spread.warps) / SCHEDULERS  # each has its own units
+    return max(pipes(work).values()) * work.spread.in_turn / in_use
+
+
+def block_starts(work: Work, fitted: Fitted) -> float:
+    return h100.BLOCK_START * work.spread.in_turn
+
+
+def waiting(work: Work, fitted: Fitted) -> float:
+    """Even if no unit were ever busy, each wave of blocks would last as long as one block."""
+    return work.spread.waves * (latency.of_block(work, fitted) + h100.BLOCK_TURNOVER)
+
+
+UNITS: dict[str, Callable[[Work, Fitted], float]] = {
+    "DRAM": dram,
+    "L2": l2,
+    "L1 and shared memory": l1_and_shared,
+    "constant cache": constant_cache,
+    "issue": issue,
+    "arithmetic": arithmetic,
+    "block starts": block_starts,
+    "latency": waiting,
+}
+
+
+def microseconds(work: Work, fitted: Fitted = h100.FITTED) -> dict[str, float]:
+    return {name: float(unit(work, fitted)) / h100.CYCLES_PER_US for name, unit in UNITS.items()}
+
+
+def overlapped(times: Iterable[float], overlap: float) -> float:
+    """The sum if `overlap` is 1, and ever nearer to the longest as it grows."""
+    return float(sum(time**overlap for time in times) ** (1 / overlap))
+
+
+def altogether(times: dict[str, float], work: Work, fitted: Fitted = h100.FITTED) -> float:
+    """The launch's microseconds, from those of each unit."""
+    busy = overlapped((us for unit, us in times.items() if unit != "latency"), fitted.unit_overlap)
+    # One block works while another waits, but not in the first wave, where all start together.
+    others = math.log2(work.spread.resident) * (1 - 1 / work.spread.waves)
+    overlap = fitted.latency_overlap + fitted.latency_overlap_gain * others
+    return h100.LAUNCH_US + overlapped((busy, times["latency"]), overlap)

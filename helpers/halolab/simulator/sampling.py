@@ -55,7 +55,7 @@ class Sampler(Tally):
     tolerates_faults = True
 
     def on_fault(self, fault: Fault) -> None:
-        if not self.skipped:
+        if not self.repeats:
             raise KernelFaultError(fault)
 
 

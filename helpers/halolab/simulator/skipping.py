@@ -8,7 +8,7 @@ straight to just before the crossing. Other values, such as sums, are wrong from
 from collections import deque
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,19 +25,15 @@ from halolab.simulator.values import Array, spread
 
 MAX_STEPS = 200_000  # instructions run in all
 _WINDOW_STEPS = 400  # the trips that stand for the others take at least this many instructions
-_STAGES = 8  # a loop that threads leave at different times is sampled in this many places
+_STAGES = 16  # a loop whose trips differ in work, or in who takes them, is sampled this often
 
 
 class Tally(Observer):
-    """An observer that gives each thing it notes a weight: how many like it this one stands for."""
+    """An observer that takes notes, and is told which of them stand for skipped trips too."""
 
     def __init__(self) -> None:
-        self.weights: list[float] = []
-        self.skipped = False
-
-    def repeat(self, since: int, factor: float) -> None:
-        self.weights[since:] = [weight * factor for weight in self.weights[since:]]
-        self.skipped = True
+        self.notes: list[Any] = []
+        self.repeats: list[tuple[slice, float]] = []  # some notes, and how often they would recur
 
 
 class _Trip(NamedTuple):
@@ -45,6 +41,7 @@ class _Trip(NamedTuple):
 
     counters: dict[int, Array]  # by register
     gaps: list[Array | None]  # between the two sides of each comparison that can end the loop
+    work: float  # instructions so far, those of skipped trips included
 
 
 @dataclass
@@ -53,6 +50,7 @@ class _Window:
 
     first_note: int
     first_step: int
+    first_work: float = 0
     stage: int = 0  # the most trips that one window may stand for; 0 until that is decided
     trips: int = 0
     latest: deque[_Trip] = field(default_factory=lambda: deque(maxlen=3))
@@ -61,7 +59,8 @@ class _Window:
 class SkippingMachine(Machine):
     def __init__(self, program: Program, context: Context, tally: Tally) -> None:
         super().__init__(program, context, lambda machine, mask: None)
-        self._notes = tally
+        self._observer = tally
+        self._skipped_steps = 0.0
         self._gaps: dict[Instruction, Array] = {}
         self._windows: dict[tuple[Activation, int], _Window] = {}
         self._watched: dict[Decoded, Decoded] = {}
@@ -105,18 +104,19 @@ class SkippingMachine(Machine):
     def _end_trip(self, state: Activation, latch: BasicBlock, mask: Array) -> None:
         key = state, latch.rank
         if latch.rank not in state.trips:  # the first trip, with its cold caches, stands alone
-            self._windows[key] = _Window(len(self._notes.weights), self.steps)
+            self._windows[key] = _Window(len(self._observer.notes), self.steps)
         window = self._windows[key]
         gaps = [self._gaps.get(test) for test in _exit_tests(state.code)[latch]]
         counters = {n: state.frame.registers[n] for n in _counters(state.code, latch)}
-        window.latest.append(_Trip(counters, gaps))
+        window.latest.append(_Trip(counters, gaps, self.steps + self._skipped_steps))
         trips, window.trips = window.trips, window.trips + 1
         is_full = trips >= 2 and self.steps - window.first_step >= _WINDOW_STEPS
         if is_full and trips.bit_count() == 1 and self._skip(state.frame, window, trips, mask):
             # The next trip finds the caches as cold as the first did, so it stands alone too.
             window.trips = 0
         elif trips == 0:
-            window.first_note, window.first_step = len(self._notes.weights), self.steps
+            window.first_note, window.first_step = len(self._observer.notes), self.steps
+            window.first_work = window.latest[-1].work
 
     def _skip(self, frame: Frame, window: _Window, watched: int, mask: Array) -> bool:
         shape = self.context.batch.shape
@@ -125,8 +125,11 @@ class SkippingMachine(Machine):
         fewest, most = left[active].min(), left[active].max()
         if not watched <= most < np.inf:
             return False
-        if not window.stage:
-            window.stage = int(most if fewest >= 0.9 * most else max(most // _STAGES, watched))
+        if not window.stage or self.steps > MAX_STEPS / 4:
+            earlier, later = np.diff([trip.work for trip in window.latest])
+            is_even = fewest >= 0.9 * most and abs(later - earlier) < 0.5
+            in_one_go = is_even or self.steps > MAX_STEPS / 4
+            window.stage = int(most if in_one_go else max(most // _STAGES, watched))
         skips = np.where(active, np.minimum(left, window.stage), 0).astype(np.int64)
         if fewest >= 0.9 * min(most, window.stage):  # keep the threads in step
             skips = mask * skips[active].min()
@@ -136,7 +139,10 @@ class SkippingMachine(Machine):
             is_steady = step == _bits(second[number]) - _bits(first[number])
             if (is_steady | ~mask).all() and step.any():
                 frame.registers[number] = _bits(now) + step * skips.astype(step.dtype)
-        self._notes.repeat(window.first_note, 1 + spread(skips, shape)[active].mean() / watched)
+        notes = slice(window.first_note, len(self._observer.notes))
+        again = spread(skips, shape)[active].mean() / watched
+        self._observer.repeats.append((notes, again))
+        self._skipped_steps += again * (window.latest[-1].work - window.first_work)
         return True
 
 

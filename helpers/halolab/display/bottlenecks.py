@@ -1,0 +1,80 @@
+"""Which unit of the GPU an estimated launch keeps busiest."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from halolab.display.picture import GREY, INK, RED, canvas, drawing, number
+from halolab.display.time_style import HATCH
+from halolab.errors import HalolabError
+from halolab.estimating import Estimate
+
+_MOST_COLUMNS, _MOST_ESTIMATES = 3, 12
+_LABEL_CHARACTERS = 26
+
+
+@drawing
+def bottlenecks(estimates: Estimate | Mapping[Any, Estimate], title: str = "") -> Figure:
+    """The time that each unit needs, in one estimate or in {label: estimate}, on one scale."""
+    labelled = {"": estimates} if isinstance(estimates, Estimate) else dict(estimates)
+    if len(labelled) > _MOST_ESTIMATES:
+        raise HalolabError(
+            f"draw.bottlenecks has room for {_MOST_ESTIMATES} estimates, and was given "
+            f"{len(labelled)}. Draw them in several pictures."
+        )
+    rows = math.ceil(len(labelled) / _MOST_COLUMNS)
+    columns = math.ceil(len(labelled) / rows)
+    title = title or _point(list(labelled.values()))
+    figure, panels = canvas(title, 1.2 + 3.3 * rows, rows, columns, sharex=True, sharey=True)
+    longest = max(estimate.us for estimate in labelled.values())
+    for axes, (label, estimate) in zip(panels, labelled.items(), strict=False):
+        _panel(axes, str(label), estimate, longest)
+    for axes in panels[len(labelled) :]:
+        axes.set_visible(False)
+    panels[0].invert_yaxis()
+    key = {
+        "busiest unit, estimated": Patch(facecolor="white", edgecolor=RED, hatch=HATCH),
+        "other units, estimated": Patch(facecolor="white", edgecolor=GREY, hatch=HATCH),
+        "whole time, estimated": panels[0].lines[0],
+    }
+    figure.legend(key.values(), key, loc="outside lower center", ncols=len(key))
+    return figure
+
+
+def _point(estimates: list[Estimate]) -> str:
+    first, *others = dict.fromkeys(estimate.limit for estimate in estimates)
+    start = f"Estimated for an {Estimate.gpu}"
+    if not others:
+        return f"{start}: the limit is {first}"
+    if len(others) == 1 and estimates[-1].limit != first:
+        return f"{start}: the limit moves from {first} to {others[0]}"
+    return f"{start}: the limit moves from unit to unit"
+
+
+def _panel(axes: Any, label: str, estimate: Estimate, longest: float) -> None:
+    for place, (unit, us) in enumerate(estimate.limits.items()):
+        is_limit = unit == estimate.limit
+        colour = RED if is_limit else GREY
+        axes.barh(place, us, 0.7, facecolor="white", edgecolor=colour, hatch=HATCH, linewidth=1.5)
+        axes.annotate(
+            f"{us / estimate.us:.0%}",
+            (us, place),
+            xytext=(4, 0),
+            textcoords="offset points",
+            va="center",
+            fontsize=12,
+            fontweight="bold" if is_limit else "normal",
+            bbox={"facecolor": "white", "edgecolor": "none", "pad": 0.5},
+        )
+    axes.axvline(estimate.us, color=INK, linestyle="--", linewidth=1.2, zorder=1)
+    axes.set_yticks(range(len(estimate.limits)), estimate.limits)
+    axes.set_xlim(0, 1.22 * longest)
+    axes.set_xlabel("estimated time (µs)")
+    axes.tick_params(labelbottom=True)
+    axes.locator_params("x", nbins=4)
+    if len(label) > _LABEL_CHARACTERS:
+        label = f"{label[: _LABEL_CHARACTERS - 1]}…"
+    axes.set_title(f"{label}\n{number(estimate.us)} µs, estimated".strip())

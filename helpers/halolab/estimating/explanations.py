@@ -1,0 +1,227 @@
+"""Say what limits a launch, with the count that shows it and the lesson that addresses it."""
+
+import math
+from collections.abc import Callable
+
+from halolab.estimating import h100, units
+from halolab.estimating.operations import SHARED_KINDS, Kind
+from halolab.estimating.requests import LINE_BYTES
+from halolab.estimating.work import MemoryWork, Work
+from halolab.simulator.counters import SECTOR_BYTES
+from halolab.simulator.ptx import Instruction
+from halolab.simulator.values import WARP
+
+_WASTEFUL = 1.9  # times the least that would do
+_REGISTER_TILES = "Lesson 07 gives each thread several outputs"
+_MAPPINGS = "Lesson 05 maps neighbouring threads to neighbouring addresses."
+_ATOMICS = "No lesson covers atomics: combine values within a thread or a warp first."
+
+
+def explain(work: Work, times: dict[str, float], us: float) -> str:
+    unit = max(times, key=times.__getitem__)
+    if us < 2 * h100.LAUNCH_US:
+        return (
+            f"Limited by the launch itself, which takes {h100.LAUNCH_US:.1f} µs however little "
+            "work there is. Compare kernels on a larger problem, as lesson 01 does."
+        )
+    return f"Limited by {unit}: {_REASONS[unit](work)}"
+
+
+def _where(instruction: Instruction) -> str:
+    return f" at {instruction.location}" if instruction.location.line else ""
+
+
+def _megabytes(amount: float) -> str:
+    return f"{amount / 1e6:,.0f} MB"
+
+
+def _scattered(access: MemoryWork) -> str | None:
+    """If a warp's request reaches far more sectors than its bytes need."""
+    sectors = access.cost.sectors / access.cost.requests
+    least = math.ceil(WARP * access.width / SECTOR_BYTES)
+    if access.kind not in (Kind.LOAD, Kind.STORE) or sectors < max(_WASTEFUL * least, least + 3):
+        return None
+    if "local" in access.instruction.modifiers:
+        return None
+    return (
+        f"a warp's {access.kind.name.lower()}{_where(access.instruction)} reaches {sectors:.0f} "
+        f"sectors where {least} could hold it. {_MAPPINGS}"
+    )
+
+
+def _dram(work: Work) -> str:
+    moved = sum(each.read + each.written for each in work.traffic.transfers.values())
+    if moved > _WASTEFUL * work.traffic.footprint:
+        return (
+            f"it moves {_megabytes(moved)} for the {_megabytes(work.traffic.footprint)} that it "
+            "reaches. Lesson 05 chooses which threads and blocks work on neighbouring addresses."
+        )
+    if units.dram(work, h100.FITTED) > 1.5 * moved / h100.DRAM_BYTES_PER_US * h100.CYCLES_PER_US:
+        return f"it reads many short, far-apart pieces, which is slow. {_MAPPINGS}"
+    return (
+        f"it moves {_megabytes(moved)}, so only fewer bytes would make it much faster. "
+        "Lesson 04's roofline shows this limit."
+    )
+
+
+def _l2(work: Work) -> str:
+    if _is_mostly_local(work, (Kind.STORE, Kind.SPILL)):
+        return _local_memory()
+    worst = max(work.accesses, key=lambda access: units.cycles_in_l2(access, work))
+    if worst.kind is Kind.ATOMIC or work.atomic_queue >= units.l2(work, h100.FITTED):
+        return f"atomics on global memory take turns there. {_ATOMICS}"
+    if scattered := _scattered(worst):
+        return scattered
+    stored = SECTOR_BYTES * work.spread.blocks * worst.cost.sectors
+    if worst.kind is Kind.STORE and stored > _WASTEFUL * work.traffic.footprint:
+        return (
+            f"every store{_where(worst.instruction)} travels to it. "
+            "Lesson 07 keeps a sum in a register and stores it once."
+        )
+    missed = SECTOR_BYTES * work.spread.blocks * sum(a.misses.sectors for a in work.accesses)
+    if missed > _WASTEFUL * work.traffic.footprint:
+        return (
+            f"blocks fetch {_megabytes(missed)} from it, the same data many times over. "
+            "Lessons 02 and 03 let a block share a tile."
+        )
+    return (
+        "the arrays pass through it about once, so only fewer bytes would make it much faster. "
+        "Lesson 04's roofline shows such limits."
+    )
+
+
+def _is_mostly_local(work: Work, kinds: tuple[Kind, ...]) -> bool:
+    """Whether most requests of these kinds go to local memory."""
+    local = sum(work.issued[kind] for kind in kinds if kind in (Kind.SPILL, Kind.RELOAD))
+    for access in work.accesses:
+        if access.kind in kinds and "local" in access.instruction.modifiers:
+            local += access.cost.requests
+    return local > sum(work.issued[kind] for kind in kinds) / 2
+
+
+def _local_memory() -> str:
+    return (
+        "values that do not fit in registers, or arrays indexed at run time, are kept in local "
+        "memory. Lesson 07 shows what keeps them in registers."
+    )
+
+
+def _l1_and_shared(work: Work) -> str:
+    if _is_mostly_local(work, (Kind.LOAD, Kind.RELOAD, Kind.SPILL, *SHARED_KINDS)):
+        return _local_memory()
+    passes = sum(map(units.passes_of, work.accesses))
+    if passes < work.issued[Kind.SHUFFLE] or not work.accesses:
+        return "shuffles and readings of threadIdx pass through it too. No lesson addresses that."
+    conflicted = [a for a in work.accesses if units.passes_of(a) >= _WASTEFUL * _fewest_passes(a)]
+    if sum(map(units.passes_of, conflicted)) > passes / 2:
+        worst = max(conflicted, key=units.passes_of)
+        each = units.passes_of(worst) / worst.cost.requests
+        where = _where(worst.instruction)
+        if worst.instruction.opcode in ("atom", "red"):
+            return f"the lanes of the atomic{where} take turns. {_ATOMICS}"
+        if worst.kind is Kind.SHARED:
+            return (
+                f"a warp's shared access{where} takes {each:.0f} passes, because of bank "
+                "conflicts. Lesson 08 removes them."
+            )
+        lines = worst.cost.lines / worst.cost.requests
+        return (
+            f"a warp's access{where} is spread over {lines:.0f} cache lines and takes {each:.0f} "
+            f"passes. {_MAPPINGS}"
+        )
+    requests = sum(access.cost.requests for access in work.accesses)
+    return (
+        f"a warp makes {requests / work.spread.occupancy.warps_per_block:,.0f} loads and stores, "
+        f"and even a hit takes a cycle. {_REGISTER_TILES}, which share loaded values."
+    )
+
+
+def _fewest_passes(access: MemoryWork) -> float:
+    width = access.width if access.instruction.opcode in ("ld", "st") else 4
+    return access.cost.requests * math.ceil(WARP * width / LINE_BYTES)
+
+
+def _constant_cache(work: Work) -> str:
+    replays = work.constant_replays
+    if sum(replays.values()) > work.issued[Kind.CONSTANT] / 2:
+        worst = max(replays, key=replays.__getitem__)
+        addresses = 1 + replays[worst] / work.sample.costs[worst].requests
+        return (
+            f"a warp's read{_where(worst)} asks for {addresses:.0f} addresses, which take turns. "
+            "Lesson 04 has all lanes read the same one."
+        )
+    return (
+        "the kernel keeps fetching its arguments, or constants at computed addresses. "
+        "Lesson 07 tells the compiler the sizes, so that they need no loads of their own."
+    )
+
+
+def _issue(work: Work) -> str:
+    every = sum(work.issued.values())
+    real = (work.issued[Kind.FLOAT] + work.issued[Kind.DOUBLE]) / every
+    count = (
+        f"a warp runs {every / work.spread.occupancy.warps_per_block:,.0f} instructions, of which "
+        f"{real:.0%} are floating-point arithmetic."
+    )
+    if real > 2 / 3:
+        return f"{count} Only less arithmetic would help much, as at the end of lesson 10."
+    return f"{count} Lesson 07 cuts the indexing, tests and loop counting around it."
+
+
+def _arithmetic(work: Work) -> str:
+    pipes = units.pipes(work)
+    busiest = max(pipes, key=pipes.__getitem__)
+    if busiest == "float64":
+        return (
+            "the float64 units are the busiest. If you meant float32, write 0.5f for 0.5 and expf "
+            "for exp. Lesson 05 compares the two precisions."
+        )
+    if busiest == "special function":
+        return (
+            "divisions, conversions and functions such as sqrtf share a unit with an eighth of the "
+            "float32 rate. Lesson 07 tells the compiler the sizes, which spares dividing by them."
+        )
+    if busiest == "float32":
+        return "the float32 units are the busiest. Lesson 10 ends by multiplying less."
+    return (
+        "integer arithmetic and comparisons, as in indices and bounds tests, run at half the "
+        "float32 rate. Lesson 07 lets the compiler remove many of them."
+    )
+
+
+def _block_starts(work: Work) -> str:
+    return (
+        f"the GPU cannot start {work.spread.blocks:,} blocks any faster. Use fewer, with more "
+        f"threads or more work. {_REGISTER_TILES}."
+    )
+
+
+def _latency(work: Work) -> str:
+    spread, occupancy = work.spread, work.spread.occupancy
+    if spread.resident < occupancy.blocks and spread.warps <= occupancy.card.warps / 2:
+        return (
+            f"{spread.blocks * occupancy.warps_per_block:,} warps are too few to hide each other's "
+            f"waits on {h100.MULTIPROCESSORS} multiprocessors. It needs more threads: lesson 10 "
+            "finds some by splitting a long sum."
+        )
+    if occupancy.fraction <= 0.5:
+        return (
+            f"only {occupancy.warps} of {occupancy.card.warps} warps fit on a multiprocessor, for "
+            f"lack of {occupancy.limit}, and they mostly wait. Lesson 03 compares block sizes."
+        )
+    return (
+        "each thread has too little to do while it waits for a result. "
+        f"{_REGISTER_TILES}, whose waits overlap."
+    )
+
+
+_REASONS: dict[str, Callable[[Work], str]] = {
+    "DRAM": _dram,
+    "L2": _l2,
+    "L1 and shared memory": _l1_and_shared,
+    "constant cache": _constant_cache,
+    "issue": _issue,
+    "arithmetic": _arithmetic,
+    "block starts": _block_starts,
+    "latency": _latency,
+}

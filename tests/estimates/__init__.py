@@ -1,0 +1,1 @@
+"""Kernels in learners' styles with their times on an H100, and the scripts that take those."""

@@ -43,6 +43,7 @@ class Machine:
         while True:
             self._resume(root)
             if any(state.waiting for state in root.within()):  # a polling loop stepped aside
+                self._release_other_blocks(root)
                 continue
             held = list(self._held(root))
             if not held:
@@ -74,7 +75,7 @@ class Machine:
             if state.step_aside is not None:
                 later = [r for r in state.waiting if r > state.step_aside]
                 rank, state.step_aside = min(later, default=rank), None
-                if not later and (state.caller or state.calls):
+                if not later and (state.caller or state.calls or state.held):
                     return
             self._run_block(state, state.code.blocks[rank], state.waiting.pop(rank))
 
@@ -253,6 +254,26 @@ class Machine:
                 state.send_on(decoded, mask & going)
                 arrivals.append(arrival._replace(mask=mask & going))
         warps.meet(arrivals, self._ended)
+
+    def _release_other_blocks(self, root: Activation) -> None:
+        """A block may be polling for another, whose threads have all come to a barrier."""
+        held, shape = list(self._held(root)), self.context.batch.shape
+        if not held:
+            return
+        running = [mask for state in root.within() for mask in state.waiting.values()]
+        running += [each.mask for each in held if each.ending.meeting]
+        idle = np.ones((shape[0], 1), bool)
+        for mask in running:
+            idle &= ~mask.any(axis=1, keepdims=True)
+        going = [each for each in held if (each.mask & idle).any()]
+        if not going:
+            return
+        for each in going:
+            each.state.protect_all()
+        self._release_barriers([each._replace(mask=each.mask & idle) for each in going])
+        for state, decoded, _, mask in going:
+            if (staying := mask & ~idle).any():
+                state.hold(decoded.block.rank, staying)
 
     def _release_barriers(self, held: list[_Held]) -> None:
         """Every thread has reached a barrier or ended, so all may go on."""

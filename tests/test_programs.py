@@ -12,6 +12,7 @@ import halolab
 from halolab import HalolabError, draw
 from halolab.programs import building, calls, running, toolchain
 from halolab.programs.project import File, Project, parse_define
+from halolab.simulator import loops
 from programs.record import BUGS, CASES, HERE
 
 H100 = json.loads((HERE / "h100.json").read_text())["runs"]
@@ -217,7 +218,7 @@ def test_refusals(write, text, message):
 
 
 def test_an_endless_kernel_stops_the_program(write):
-    text = '__global__ void k(volatile int* p) {\n while (*p == 0) {} }\nint main() { int* p; cudaMalloc(&p, 4); cudaMemset(p, 0, 4); puts("before"); k<<<1, 1>>>(p); puts("after"); }'
+    text = '__global__ void k(volatile int* p, int step) {\n for (int i = 0; i < 9; i += step) *p = i; }\nint main() { int* p; cudaMalloc(&p, 4); puts("before"); k<<<1, 1>>>(p, 0); puts("after"); }'
     result = halolab.run_program(write(text))
     assert [(f.kind, f.line) for f in result.findings] == [("endless-loop", 2)]
     assert (result.stdout, result.status) == ("before\n", 3)
@@ -239,3 +240,54 @@ def test_clang_translates_and_compiles_what_gcc_does(monkeypatch, tmp_path):
     for name in ("language", "copies"):
         result = halolab.run_program(HERE / f"{name}.cu")
         assert (result.stdout.splitlines(), result.status) == (H100[name]["stdout"], 0)
+
+
+def test_references_function_arguments_and_small_headers(write):
+    path = write("""#include <cuComplex.h>
+        #include <math_constants.h>
+        #include <nvtx3/nvToolsExt.h>
+        __device__ __noinline__ float next(float x) { return x + 1; }
+        template <float (*F)(float)> __global__ void k(cuComplex& z) { z = cuCmulf(z, make_cuComplex(0, F(1))); }
+        int main() {
+          cuComplex* z;
+          cudaMallocManaged(&z, sizeof *z);
+          *z = cuCdivf(make_cuComplex(-4, 3), make_cuComplex(0, 1));
+          nvtxRangePush("turn");
+          k<next><<<1, 1>>>(*z);
+          cudaDeviceSynchronize();
+          printf("%g %g %g %.2f", cuCrealf(*z), cuCimagf(*z), cuCabsf(*z), CUDART_PI_F);
+        }""")
+    result = halolab.run_program(path)
+    assert (result.stdout, result.status) == ("-8 6 10 3.14", 0)
+
+
+def test_a_block_can_wait_for_one_that_has_a_barrier_to_pass(write):
+    path = write("""__device__ int turn;
+        __global__ void chain(int* sums) {
+          __shared__ int before;
+          if (threadIdx.x == 0) {
+            while (atomicAdd(&turn, 0) != blockIdx.x) {}
+            before = blockIdx.x ? sums[blockIdx.x * 40 - 1] : 0;
+          }
+          __syncthreads();
+          sums[blockIdx.x * 40 + threadIdx.x] = before + threadIdx.x;
+          __threadfence();
+          __syncthreads();
+          if (threadIdx.x == 0) atomicAdd(&turn, 1);
+        }
+        int main() {
+          int* sums;
+          cudaMallocManaged(&sums, 5 * 40 * sizeof(int));
+          chain<<<5, 40>>>(sums);
+          cudaDeviceSynchronize();
+          for (int block = 0; block < 5; ++block) printf("%d ", sums[block * 40 + 1]);
+        }""")
+    result = halolab.run_program(path)
+    assert (result.stdout, result.findings) == ("1 40 79 118 157 ", [])
+
+
+def test_a_loop_past_the_simulators_limit_is_refused(write, monkeypatch):
+    monkeypatch.setattr(loops, "MAX_STEPS", 5000)
+    text = "__global__ void k(int* p, int n) { for (int i = 0; i < n; ++i) p[i] = i; }\nint main() { int* p; cudaMalloc(&p, 1 << 20);\n k<<<1, 1>>>(p, 1 << 18); }"
+    with pytest.raises(HalolabError, match=r"line 3: This launch is too long.* 5,000 instructions"):
+        halolab.run_program(write(text))

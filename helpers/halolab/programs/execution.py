@@ -76,6 +76,8 @@ def _array(allocation: Allocation, name: str, parameters: list[Parameter]) -> Ar
     elif parameters:
         allocation.history.holds_structs = True
     guess = next(size for size in (allocation.item_size or 4, 1) if allocation.size % size == 0)
+    if allocation.unset is not None and not allocation.unset.any():
+        allocation.unset = None
     allocation.is_shared = True
     return ArrayArgument(
         name,

@@ -66,8 +66,9 @@ class Allocation:
     def write(self, offset: int, data: Array | int, size: int) -> None:
         if self.is_shared:
             self.data = self.data.copy()
-            self.unset = None if self.unset is None else self.unset.copy()
-            self.is_shared = False
+        if self.unset is not None and (self.is_shared or not self.unset.flags.writeable):
+            self.unset = self.unset.copy()
+        self.is_shared = False
         part = self.data[offset : offset + size]
         was_unset = self.unset is not None and self.unset[offset : offset + size].any()
         if was_unset or (part != data).any():

@@ -1,5 +1,6 @@
 """Report a kernel's faults together with what the host did to cause them."""
 
+from halolab.errors import HalolabError
 from halolab.programs.copying import unwritten
 from halolab.programs.device import Device
 from halolab.programs.heap import Allocation, Kind
@@ -25,6 +26,9 @@ def report(
     abort: KernelAbortError | None,
 ) -> Code | None:
     """Gives the error that a GPU would end up in, if the faults are certain to cause one."""
+    for fault in faults:
+        if fault.kind == "endless-loop" and "the simulator's limit" in fault.what:
+            raise HalolabError(f"This launch is too long to simulate, or never ends. {fault}")
     codes = [_Reporter(device, launch, arrays, fault).report() for fault in faults]
     if any(fault.kind == "endless-loop" for fault in faults):
         raise HangError

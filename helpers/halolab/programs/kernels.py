@@ -74,6 +74,7 @@ class Kernel:
 def _split(function: str) -> tuple[str, str]:
     """A demangled function's name, and its parameters in their brackets."""
     function = re.sub(r"^void |\(anonymous namespace\)::|\[abi:\w+\]", "", function)
+    function = re.sub(r"&\(([\w:]+)\([^()]*\)\)", r"&\1", function)  # as a template's argument
     depth = 0
     for position in reversed(range(len(function)) if function.endswith(")") else ()):
         depth += {")": 1, "(": -1}.get(function[position], 0)

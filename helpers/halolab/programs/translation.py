@@ -93,6 +93,8 @@ class _Translator:
                 self._call(index)
             elif tokens.spell(index, "<", "<", "<") and tokens[index - 1].text != "operator":
                 self._launch(index)
+            elif text == "__noinline__" and tokens[index - 1].text not in ("(", ","):
+                self._erase(range(index, index + 1))  # no macro, since the library uses the word
             elif text == "namespace":
                 self._namespace(index)
         pieces, done = [], 0
@@ -263,7 +265,8 @@ class _Translator:
         tokens = self.tokens
         if (name := self._name_in(parameter)) is None:
             return "::halolab::Unnamed()"
-        return tokens[name].text + ("..." if tokens[name - 1].text == "..." else "")
+        passed = f"::halolab::passed<decltype({tokens[name].text})>({tokens[name].text})"
+        return passed + ("..." if tokens[name - 1].text == "..." else "")
 
     def _name_in(self, declarator: range, has_type: bool = False) -> int | None:
         """The name that is being declared. `has_type`: the type came before these tokens."""

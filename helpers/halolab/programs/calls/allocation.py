@@ -38,7 +38,7 @@ def _allocate(device: Device, result: int, size: int, kind: Kind) -> Allocation 
         if not device.process.order(Command.MAP, allocation.address, pages(allocation)):
             raise HalolabError(f"This machine cannot give the program {size >> 20:,} MB here.")
     elif device.sanitize and size <= jobs.MAX_ARRAY_BYTES:  # no launch can use a larger one
-        allocation.unset = np.full(size, UNSET, np.uint8)
+        allocation.unset = np.broadcast_to(np.uint8(UNSET), size)  # takes no memory yet
     device.give(result, "Q", allocation.address)
     return allocation
 

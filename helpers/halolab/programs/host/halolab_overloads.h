@@ -57,6 +57,11 @@ struct Bytes { const volatile void* start; size_t size; };
 struct Unnamed {};  // a parameter that the kernel cannot read
 template <class T> Bytes bytes_of(const T& value) { return {(const volatile void*)__builtin_addressof(value), sizeof value}; }
 inline Bytes bytes_of(Unnamed) { return {nullptr, 0}; }
+// A kernel gets a parameter that is a reference as an address.
+template <class Declared, class T> decltype(auto) passed(T& value) {
+  if constexpr (std::is_reference<Declared>::value) return __builtin_addressof(value);
+  else return (value);
+}
 
 void configure(int site, dim3 grid, dim3 block, size_t shared = 0, cudaStream_t stream = 0);
 bool identifying(int unit, const std::type_info& kernel);

@@ -11,6 +11,7 @@ import nbformat
 import pytest
 
 from halolab import material
+from halolab.checking import host_exercise
 from halolab.checking.exercises import EXERCISES
 from halolab.checking.questions import QUESTIONS
 from halolab.course import workspace
@@ -68,7 +69,9 @@ def test_an_unexecuted_cell_is_rejected():
 
 def test_every_exercise_and_question_is_posed_once():
     code = "\n".join(cell.source for notebook in LESSONS.values() for cell in notebook.cells)
-    assert sorted(re.findall(r'lab\.exercise\("(\w+)"\)', code)) == sorted(EXERCISES)
+    assert sorted(re.findall(r'lab\.exercise\("(\w+)"\)', code)) == sorted(
+        [*EXERCISES, host_exercise.NAME]
+    )
     assert sorted(re.findall(r'lab\.answer\("(\w+)", None\)', code)) == sorted(QUESTIONS)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib import cbook, image
 
 from halolab import exercise_times, standin
-from halolab.checking import marking, questions, suspects
+from halolab.checking import host_exercise, marking, questions, suspects
 from halolab.compiling import source
 from halolab.convolution.custom import Custom
 from halolab.convolution.layer import LAYERS, Layer
@@ -98,6 +98,8 @@ def time(contestants: Mapping[str, Any]) -> comparison.Comparison:
 
 def exercise(name: str, path: str | Path | None = None) -> marking.Verdict:
     """Mark kernels/exercises/NAME.cu, or another file. A solved one is shown with its time."""
+    if name == host_exercise.NAME:
+        return host_exercise.mark(path)
     return exercise_times.mark(name, path)
 
 

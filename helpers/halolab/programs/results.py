@@ -17,6 +17,7 @@ from halolab.programs.translation import Site
 from halolab.runtime import profile, trace
 from halolab.runtime.launch import Launch
 from halolab.simulator.events import Dim3
+from halolab.simulator.values import Array
 
 MAX_KEPT_LAUNCHES = 1000
 MAX_KEPT_BYTES = 1 << 30
@@ -36,6 +37,11 @@ class ProgramLaunch:
 
     def __repr__(self) -> str:
         return f"<{self.kernel}<<<{self.grid}, {self.block}>>> at {self.file}, line {self.line}>"
+
+    @property
+    def arrays(self) -> dict[str, Array]:
+        """Copies of the memory that it started from, by the kernel's names."""
+        return {array.name: array.value.copy() for array in self._launch.resident}
 
     def profile(self) -> profile.Profile:
         return profile.measure(self._launch)

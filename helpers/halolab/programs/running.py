@@ -24,6 +24,7 @@ from halolab.programs.reporting import Finding, Reporter
 from halolab.programs.translation import Site
 from halolab.runtime import backend as backends
 from halolab.runtime.launch import Launch
+from halolab.simulator.ptx import Location
 
 FINDINGS_STATUS = 3
 REFUSED_STATUS = 125
@@ -53,7 +54,7 @@ class Run:
 class Ending(NamedTuple):
     status: int
     findings: list[Finding]
-    backend: str
+    leaks: Sequence[Location] = ()  # where it allocated what it never freed
 
 
 def run(job: Run) -> Ending:
@@ -105,7 +106,7 @@ def _natively(job: Run, nvcc: str, folder: Path) -> Ending:
     if not linked:
         raise HalolabError(f"nvcc cannot link the program.\n{log.strip()}")
     with _started(job, executable) as child:
-        return Ending(_status(child.wait(), job.say), [], "gpu")
+        return Ending(_status(child.wait(), job.say), [])
 
 
 def simulate(job: Run, built: building.Built) -> Ending:
@@ -131,11 +132,12 @@ def simulate(job: Run, built: building.Built) -> Ending:
                 child.wait(2)
             if isinstance(error, HalolabError):
                 raise
-            return Ending(FINDINGS_STATUS, reporter.findings, "sim")
+            return Ending(FINDINGS_STATUS, reporter.findings)
         finally:
             process.close()
         status = _status(child.wait(), (lambda line: None) if device.has_crashed else job.say)
-    return Ending(status or (FINDINGS_STATUS if reporter.findings else 0), reporter.findings, "sim")
+    leaks = [each.site.location for each in device.heap.live() if each not in device.first_values]
+    return Ending(status or (FINDINGS_STATUS if reporter.findings else 0), reporter.findings, leaks)
 
 
 def _status(code: int, say: Callable[[str], None]) -> int:

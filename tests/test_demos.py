@@ -9,7 +9,7 @@ from halolab.course import workspace
 
 GUIDE = (material.shipped() / "docs/teaching.md").read_text(encoding="utf-8")
 DEMO = re.compile(
-    r"### (\d\d) .*?```diff\n--- (\S+)\n- (.*?)\n\+(.*?)\n```\s+```python\n(.*?)```\s+Before: `(.*?)`\.\s+After: `(.*?)`",
+    r"### (\d\d[a-z]?) .*?```diff\n--- (\S+)\n- (.*?)\n\+(.*?)\n```\s+```python\n(.*?)```\s+Before: `(.*?)`\.\s+After: `(.*?)`",
     re.S,
 )
 DEMOS = {lesson: rest for lesson, *rest in DEMO.findall(GUIDE)}
@@ -17,7 +17,7 @@ DEMOS = {lesson: rest for lesson, *rest in DEMO.findall(GUIDE)}
 
 def test_every_lesson_has_one():
     assert list(DEMOS) == [
-        path.name[:2] for path in sorted(material.shipped().glob("notebooks/*.ipynb"))
+        path.name.partition("_")[0] for path in sorted(material.shipped().glob("notebooks/*.ipynb"))
     ]
 
 

@@ -1,6 +1,7 @@
 """Which unit of the GPU an estimated launch keeps busiest."""
 
 import math
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -28,7 +29,10 @@ def bottlenecks(estimates: Estimate | Mapping[Any, Estimate], title: str = "") -
     rows = math.ceil(len(labelled) / _MOST_COLUMNS)
     columns = math.ceil(len(labelled) / rows)
     title = title or _point(list(labelled.values()))
-    figure, panels = canvas(title, 1.2 + 3.3 * rows, rows, columns, sharex=True, sharey=True)
+    words = _words(list(labelled.values()))
+    figure, panels = canvas(
+        title, 1.2 + 3.3 * rows + 0.22 * len(words), rows, columns, sharex=True, sharey=True
+    )
     longest = max(estimate.us for estimate in labelled.values())
     for axes, (label, estimate) in zip(panels, labelled.items(), strict=False):
         _panel(axes, str(label), estimate, longest)
@@ -41,7 +45,16 @@ def bottlenecks(estimates: Estimate | Mapping[Any, Estimate], title: str = "") -
         "whole time, estimated": panels[0].lines[0],
     }
     figure.legend(key.values(), key, loc="outside lower center", ncols=len(key))
+    if words:
+        panels[0].set_xlabel("\n".join([panels[0].get_xlabel(), "", *words]))
     return figure
+
+
+def _words(estimates: list[Estimate]) -> list[str]:
+    """A single estimate has room for its explanation."""
+    if len(estimates) > 1:
+        return []
+    return textwrap.wrap(" ".join([estimates[0].explanation, *estimates[0].caveats]), 80)
 
 
 def _point(estimates: list[Estimate]) -> str:

@@ -404,3 +404,27 @@ def test_the_callers_stream_and_device_are_left_as_they_were(call, way, width, m
             cupy.cuda.Stream.null.use()
             with cupy.cuda.Device(0):
                 pool.set_limit(size=0)
+
+
+@pytest.mark.gpu
+def test_a_repeated_call_uses_its_own_arrays_and_is_still_checked():
+    import cupy
+
+    layer = Layer(2, 3, 4, 9, 11, 3, 3, stride=2)
+    for seed in range(3):
+        x, weights = layer.random_inputs(seed)
+        on_device = cupy.asarray(x), cupy.asarray(weights)
+        expected = layer.reference(x, weights)
+        np.testing.assert_allclose(conv2d(*on_device, 2).get(), expected, atol=1e-4)
+        reversed_rows = cupy.asarray(x[:, :, ::-1].copy())[:, :, ::-1]
+        np.testing.assert_allclose(
+            conv2d(reversed_rows, on_device[1], 2).get(), expected, atol=1e-4
+        )
+        mixed = conv2d(on_device[0], on_device[1].astype(float), 2)
+        np.testing.assert_allclose(mixed.get(), expected, atol=1e-4)
+        planes = [array[0, 0].copy() for array in on_device]
+        exact = ndimage.correlate(x[0, 0].astype(float), weights[0, 0], mode="constant")
+        np.testing.assert_allclose(correlate(*planes).get(), exact, atol=1e-4)
+    assert conv2d(*on_device, 1).shape == (2, 4, 7, 9)
+    with pytest.raises(HalolabError, match="whole number"):
+        conv2d(*on_device, 2.0)

@@ -1,6 +1,6 @@
 """`conv2d` and `correlate`: the course's own kernels, compiled for the shape at hand."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import nullcontext
 from functools import lru_cache, partial
 from typing import Any
@@ -13,7 +13,7 @@ from halolab.convolution.planner import library_plan
 from halolab.convolution.plans import Plan
 from halolab.convolution.problems import Image, Pair, Problem, Signal, pair, refuse_masked
 from halolab.errors import HalolabError
-from halolab.ops import tuning
+from halolab.ops import shortcuts, tuning
 from halolab.ops.choice import Choice
 from halolab.ops.devices import Pipeline, check_devices
 from halolab.ops.executable import Executable
@@ -39,6 +39,9 @@ def conv2d(
 
     NumPy or CuPy in, the same kind out, in float32 or float64. `devices` splits the batch.
     """
+    key = shortcuts.key_of(x, weights, stride, padding, dilation, groups, devices)
+    if (out := shortcuts.take(key, x, weights)) is not None:
+        return out
     x, weights, dtype = _operands(x, weights)
     if x.ndim != 4 or weights.ndim != 4:
         raise HalolabError(
@@ -55,7 +58,7 @@ def conv2d(
             f"{channels * groups} channels, not {C}. Is x channels-last? It must be (N, C, H, W)."
         )
     if devices is None:
-        return _run(layer, x, weights)
+        return _run(layer, x, weights, key)
     backend = backends.choose()
     numbers = check_devices(devices, backend)
     with on_gpu.explained_errors() if backend == "gpu" else nullcontext():
@@ -69,6 +72,9 @@ def correlate(x: Any, weights: Any) -> Any:
 
     NumPy or CuPy in, the same kind out. The centre of a filter is at its size // 2.
     """
+    key = shortcuts.key_of(x, weights)
+    if (out := shortcuts.take(key, x, weights)) is not None:
+        return out
     x, weights, dtype = _operands(x, weights)
     if x.ndim not in (1, 2) or weights.ndim != x.ndim:
         raise HalolabError(
@@ -78,9 +84,9 @@ def correlate(x: Any, weights: Any) -> Any:
     radius = weights.shape[0] // 2
     if dtype == "float32" and weights.shape == (2 * radius + 1,) * x.ndim:
         if x.ndim == 1 and radius <= _MAX_RADIUS_1D:
-            return _run(Signal(x.shape[0], radius), x, weights)
+            return _run(Signal(x.shape[0], radius), x, weights, key)
         if x.ndim == 2 and radius <= _MAX_RADIUS_2D and x.shape[0] <= 4 * MAX_GRID[1]:
-            return _run(Image(x.shape[0], x.shape[1], radius), x, weights)
+            return _run(Image(x.shape[0], x.shape[1], radius), x, weights, key)
     # Anything else is a layer with one channel. An even filter gives a row or column too many.
     (H, W), (R, S) = (1, *x.shape)[-2:], (1, *weights.shape)[-2:]
     out = _run(Layer(1, 1, 1, H, W, R, S, padding=(R // 2, S // 2), dtype=dtype), x, weights)
@@ -166,7 +172,8 @@ def _simulate(chosen: Plan, x: Any, weights: Any, out: Any) -> None:
     out.set(chosen.run(x.get(), weights.get(), backend="sim"))
 
 
-def _run(problem: Problem, x: Any, weights: Any) -> Any:
+def _run(problem: Problem, x: Any, weights: Any, key: Hashable | None = None) -> Any:
+    """With a key, later calls that have it too go straight to the kernels."""
     if is_on_device(x) and is_on_device(weights) and x.device.id != weights.device.id:
         raise HalolabError(
             f"x is on device {x.device.id} and weights on device {weights.device.id}. Copy one "
@@ -188,5 +195,7 @@ def _run(problem: Problem, x: Any, weights: Any) -> Any:
             cupy.asarray(a if is_cupy(a) else to_numpy(a), problem.dtype, order="C")
             for a in (x, weights)
         )
+        if key is not None and x.dtype == weights.dtype == problem.dtype:
+            shortcuts.keep(key, run, problem.output_shape)
         out = run(x_there, weights_there, cupy.empty(problem.output_shape, problem.dtype))
         return out if is_cupy(x) else _like(x, out.get())

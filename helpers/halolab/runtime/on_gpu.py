@@ -34,7 +34,7 @@ def current_device() -> int:
     import cupy
 
     try:
-        return int(cupy.cuda.Device().id)
+        return int(cupy.cuda.runtime.getDevice())
     except cupy.cuda.runtime.CUDARuntimeError:  # after a crash, the sanitizer must still work
         return 0
 

@@ -291,3 +291,20 @@ def test_a_loop_past_the_simulators_limit_is_refused(write, monkeypatch):
     text = "__global__ void k(int* p, int n) { for (int i = 0; i < n; ++i) p[i] = i; }\nint main() { int* p; cudaMalloc(&p, 1 << 20);\n k<<<1, 1>>>(p, 1 << 18); }"
     with pytest.raises(HalolabError, match=r"line 3: This launch is too long.* 5,000 instructions"):
         halolab.run_program(write(text))
+
+
+def test_a_launch_that_only_the_sanitizer_finds_too_long_still_runs(write, monkeypatch):
+    monkeypatch.setattr(loops, "MAX_STEPS", 6000)
+    result = halolab.run_program(write("""
+        __global__ void k(int* p, int n) { for (int i = 0; i < n; ++i) p[i] = i; }
+        int main() {
+          int *p, last; float ms; cudaEvent_t a, b;
+          cudaMalloc(&p, 4000), cudaEventCreate(&a), cudaEventCreate(&b);
+          k<<<1, 1>>>(p, 1000);
+          cudaEventRecord(a), cudaMemcpy(&last, p + 999, 4, cudaMemcpyDeviceToHost), cudaEventRecord(b);
+          cudaEventElapsedTime(&ms, a, b);
+          printf("%d", last);
+        }"""))  # fmt: skip
+    assert (result.stdout, result.status) == ("999", 0)
+    assert "line 6: the sanitizer cannot run this launch" in result.messages[0]
+    assert "line 8: nothing has waited for the second event" in result.messages[-1]

@@ -67,6 +67,7 @@ def install(shell: Any) -> None:
         shell.user_ns[names[0]] = Module(source.from_text("\n" + cell, "this cell", defines))
 
     shell.register_magic_function(cuda, "cell")
+    shell.register_magic_function(cuda, "cell", "cu")  # its name in older nvcc4jupyter notebooks
     for kind in (Report, Verdict):
         shell.display_formatter.ipython_display_formatter.for_type(kind, _show)
     shell.display_formatter.ipython_display_formatter.for_type(TimedVerdict, _show_with_times)

@@ -107,7 +107,7 @@ class _Builder:
         if translation.has_device_code:
             self.built.units[unit] = DeviceCode(file, self.project)
         if is_c:
-            return [*_COMPILE, "-fno-sanitize=all", "-x", "cpp-output", plain]
+            return [*_COMPILE, "-fno-sanitize=all", "-x", "c", plain]
         return [_LANGUAGE, *_COMPILE, *_LENIENT[self.compiler.is_clang], plain]
 
     def _preprocess(self, flags: list[str | Path]) -> None:

@@ -38,6 +38,7 @@ class Moment(NamedTuple):
 class Event:
     is_timed: bool
     moment: Moment | None = None
+    is_awaited: bool = False  # the host has synchronised since it was recorded
 
 
 class Unfinished(NamedTuple):
@@ -118,6 +119,8 @@ class Device:
         """Work is done as soon as it is given. This is when a GPU would let its effects show."""
         for allocation in list(self.unfinished):
             self.unguard(allocation)
+        for event in self.events.values():
+            event.is_awaited = True
         if self.printed:
             self.process.print("".join(text for _, text in self.printed))
             self.printed.clear()

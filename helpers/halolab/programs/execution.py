@@ -1,7 +1,6 @@
 """Run one of a program's launches on the simulator, over the memory that its pointers reach."""
 
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +17,10 @@ from halolab.runtime.launch import Launch
 from halolab.simulator import jobs
 from halolab.simulator.events import Dim3, Fault, Observer
 from halolab.simulator.frame import KernelAbortError, KernelFaultError
+from halolab.simulator.sanitizer import Sanitizer
 from halolab.simulator.values import Array
+
+_SLOW_TO_CHECK = 10**9  # thread-instructions
 
 
 class _Faults(Observer):
@@ -175,8 +177,8 @@ def _simulate(device: Device, kernel: Kernel, bound: Bound, stream: int) -> str 
         abort = error
     faults, unset = list(seen.found.values()), {}
     if device.sanitize and not any(fault.kind == "endless-loop" for fault in faults):
-        with suppress(KernelAbortError):
-            sanitizer = sanitizing.run(launch).sanitizer
+        sanitizer = _sanitize(device, launch, outcome)
+        if sanitizer:
             faults, unset = sanitizer.faults() or faults, sanitizer.still_unset()
     device.coming_fault = kernel_faults.report(device, bound.launch, bound.arrays, faults, abort)
     if outcome is None or device.coming_fault:
@@ -196,6 +198,31 @@ def _simulate(device: Device, kernel: Kernel, bound: Bound, stream: int) -> str 
         else:
             kernel.code.statics[name] = data
     return outcome.printed
+
+
+def _sanitize(device: Device, launch: Launch, outcome: jobs.Outcome | None) -> Sanitizer | None:
+    """A second run, without the optimiser. It may pass a limit that the first kept to."""
+    location = device.site.location
+    if outcome:
+        written = {buffer.name for buffer in outcome.buffers}
+        arrays = (replace(each, is_const=each.name not in written) for each in launch.resident)
+        launch = replace(launch, resident=tuple(arrays))  # what is only read cannot race
+        if outcome.thread_instructions > _SLOW_TO_CHECK:
+            advice = "checking this launch takes several times as long as running it did."
+            device.report.note(f"{advice} --no-sanitize skips that.", location)
+    try:
+        sanitizer = sanitizing.run(launch).sanitizer
+    except KernelAbortError:
+        return None
+    except HalolabError:
+        sanitizer = None
+    if sanitizer is None or any(map(kernel_faults.is_past_the_limit, sanitizer.faults())):
+        device.report.note(
+            f"{location}: the sanitizer cannot run this launch, so only its addresses were "
+            "checked. Try a smaller input."
+        )
+        return None
+    return sanitizer
 
 
 def _deliver(device: Device, allocation: Allocation, data: Array, stream: int) -> None:

@@ -18,6 +18,11 @@ class HangError(Exception):
     """A kernel would never end. That has been reported."""
 
 
+def is_past_the_limit(fault: Fault) -> bool:
+    """Such a loop may be right, unlike one that is known never to end."""
+    return fault.kind == "endless-loop" and "the simulator's limit" in fault.what
+
+
 def report(
     device: Device,
     launch: Launch,
@@ -27,7 +32,7 @@ def report(
 ) -> Code | None:
     """Gives the error that a GPU would end up in, if the faults are certain to cause one."""
     for fault in faults:
-        if fault.kind == "endless-loop" and "the simulator's limit" in fault.what:
+        if is_past_the_limit(fault):
             raise HalolabError(f"This launch is too long to simulate, or never ends. {fault}")
     codes = [_Reporter(device, launch, arrays, fault).report() for fault in faults]
     if any(fault.kind == "endless-loop" for fault in faults):

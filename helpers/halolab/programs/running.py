@@ -81,6 +81,8 @@ def _nvcc_to_use(job: Run) -> str | None:
             "no GPU was found" if nvcc else "nvcc, which comes with the CUDA toolkit, was not found"
         )
         raise HalolabError(f'The GPU was asked for, but {missing}. Use the backend "sim".')
+    if not nvcc and toolchain.has_gpu():
+        job.say("note: this runs on the simulator. The GPU needs nvcc, from the CUDA toolkit.")
     return None
 
 

@@ -65,7 +65,7 @@ def _destroy_event(device: Device, handle: int) -> None:
 def _record(device: Device, handle: int, stream: int) -> None:
     event = _event(device, handle)
     device.check_stream(stream)
-    event.moment = device.now
+    event.moment, event.is_awaited = device.now, False
     device.is_timing = device.is_timing or event.is_timed
 
 
@@ -94,4 +94,8 @@ def _elapsed(device: Device, result: int, first: int, second: int) -> None:
     else:
         milliseconds = (stop.device_us - start.device_us) / 1e3
         device.report.note("event times are estimated for an H100, not measured.")
+        if not events[1].is_awaited:
+            advice = "nothing has waited for the second event, so a GPU may answer "
+            advice += "cudaErrorNotReady and give no time. Call cudaEventSynchronize first."
+            device.report.note(advice, device.site.location)
     device.give(result, "f", milliseconds)

@@ -14,7 +14,7 @@ _START_US = 8.0
 _PAGEABLE_BYTES_PER_US = 10e3
 _PINNED_BYTES_PER_US = 54e3
 _DEVICE_BYTES_PER_US = 1.5e6
-_PIECE = 64 << 20  # of a long copy, so that a wild size fails before it takes any memory
+_PIECE = 1 << 20  # of a long copy, so that a wild size fails before it takes any memory
 
 
 def copy(device: Device, to: End, source: End, shape: Shape, kind: int, stream: int) -> None:

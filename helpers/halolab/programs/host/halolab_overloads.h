@@ -99,10 +99,17 @@ template <class A, class B> using Common = typename std::enable_if<
     std::is_convertible<A, double>::value && std::is_convertible<B, double>::value, decltype(A() + B())>::type;
 template <class A, class B> Common<A, B> min(A a, B b) { return a != a || Common<A, B>(b) < Common<A, B>(a) ? b : a; }
 template <class A, class B> Common<A, B> max(A a, B b) { return a != a || Common<A, B>(a) < Common<A, B>(b) ? b : a; }
-template <class T> double rsqrt(T x) { return 1 / ::sqrt(double(x)); }
-template <class T> float rsqrtf(T x) { return float(rsqrt(float(x))); }
-template <class T> double normcdf(T x) { return ::erfc(-x / ::sqrt(2.0)) / 2; }
-template <class T> float normcdff(T x) { return float(normcdf(float(x))); }
+template <class A, class B> unsigned umin(A a, B b) { return min(unsigned(a), unsigned(b)); }
+template <class A, class B> unsigned umax(A a, B b) { return max(unsigned(a), unsigned(b)); }
+#define HL_FUNCTION(name, value)                                                 \
+  template <class T> double name(T given) { double x = given; return value; }    \
+  template <class T> float name##f(T x) { return float(name(float(x))); }
+HL_FUNCTION(rsqrt, 1 / ::sqrt(x))
+HL_FUNCTION(rcbrt, 1 / ::cbrt(x))
+HL_FUNCTION(normcdf, ::erfc(-x / ::sqrt(2.0)) / 2)
+HL_FUNCTION(sinpi, ::fmod(x, 1) == 0 ? 0 * x : ::sin(M_PI * ::fmod(x, 2)))
+HL_FUNCTION(cospi, ::fabs(::fmod(x, 1)) == 0.5 ? 0 : ::cos(M_PI * ::fmod(x, 2)))
+#undef HL_FUNCTION
 }  // namespace halolab_mathematics
 using namespace halolab_mathematics;
 #else

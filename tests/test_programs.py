@@ -154,7 +154,7 @@ def test_event_times_are_the_estimates_and_launches_keep_their_own_memory(write)
 
 def test_a_programs_own_define_wins_on_both_sides(write):
     path = write(
-        '#define N 5\n__global__ void k() { printf("%d %d ", N, M); }\n'
+        '#if CUDART_VERSION >= 11000\n#define N 5\n#endif\n__global__ void k() { printf("%d %d ", N, M); }\n'
         'int main() { k<<<1, 1>>>(); cudaDeviceSynchronize(); printf("%d %d", N, M); }'
     )
     assert halolab.run_program(path, defines={"N": 7, "M": 8}).stdout == "5 8 5 8"
@@ -208,6 +208,7 @@ KERNEL = "__global__ void k(float* p) { p[0] = 1; }\n"
         ("__device__ int f() { return 1; }\nint main() { return f(); }", "line 1: Host code calls f"),
         (KERNEL + "int main() {\n k<<<1 << 20, 256>>>(0); }", "line 3: .* 268,435,456 threads, and the limit is 33,554,432"),
         (KERNEL + "int main() { float* p; cudaMalloc(&p, 4ull << 30);\n k<<<1, 1>>>(p); }", "line 3: .* 4,096 MB of arrays, and the limit is 256 MB"),
+        ("int main() { char *p, c; cudaMalloc(&p, 40ull << 30); cudaMemset(p, 1, 40ull << 30);\n cudaMemcpy(&c, p, 1, cudaMemcpyDefault); }", "line 2: `p` is too large .* 256 MB"),
         ("template <class F> __global__ void k(F f) { f(); }\nint main() {\n k<<<1, 1>>>([] __device__ () {}); }", "line 3: k is given a lambda"),
     ],
     ids=lambda value: re.sub(r"\W+", " ", value)[-25:],

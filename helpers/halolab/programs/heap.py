@@ -14,6 +14,7 @@ import numpy as np
 
 from halolab.errors import HalolabError
 from halolab.programs.translation import Site
+from halolab.simulator.jobs import MAX_ARRAY_BYTES
 from halolab.simulator.memory import Place
 from halolab.simulator.values import Array
 
@@ -147,12 +148,7 @@ class Heap:
     ) -> Allocation:
         """`address` is for memory that the host has already."""
         address = address or self._pool(size).take()
-        try:
-            data = np.zeros(size, np.uint8)
-        except MemoryError:
-            raise HalolabError(
-                f"This machine cannot spare {size >> 20:,} MB to simulate it. Use a smaller input."
-            ) from None
+        data = np.zeros(size if size <= MAX_ARRAY_BYTES else 0, np.uint8)  # else nothing reads it
         if address not in self._by_address:
             bisect.insort(self._addresses, address)
         self._by_address[address] = Allocation(address, size, kind, name, site, data)

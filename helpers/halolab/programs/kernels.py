@@ -1,6 +1,7 @@
 """The device code of one of a program's files."""
 
 import re
+import sys
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -10,9 +11,18 @@ from halolab.errors import HalolabError
 from halolab.programs.estimates import Estimates
 from halolab.programs.heap import Allocation
 from halolab.programs.project import File, Project
+from halolab.programs.tables import VERSION
 from halolab.runtime import limits
 from halolab.simulator import ptx
 from halolab.simulator.values import Array
+
+# Both sides must take the same arm of an #if.
+_AS_ON_THE_HOST = {
+    "CUDART_VERSION": str(VERSION),
+    "CUDA_VERSION": str(VERSION),
+    "__NVCC__": "1",
+    "__APPLE__" if sys.platform == "darwin" else "__linux__": "1",
+}
 
 
 @dataclass(eq=False)
@@ -27,7 +37,8 @@ class DeviceCode:
         folders = [folder.resolve() for folder in (self.file.folder, *self.project.include)]
         source = sources.from_text(self.file.text, self.file.name, include=folders)
         # As under nvcc, and unlike with `load`, the file's own #define has the last word.
-        defines = "".join(f"#define {n} {value}\n" for n, value in self.project.defines.items())
+        pairs = (_AS_ON_THE_HOST | self.project.defines).items()
+        defines = "".join(f"#define {name} {value}\n" for name, value in pairs)
         compiled = compiler.compile_source(replace(source, text=defines + source.text))
         limits.check_variables(compiled.program, source.name)
         return compiled

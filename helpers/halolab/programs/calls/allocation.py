@@ -175,6 +175,11 @@ def _declare(device: Device, stand_in: int, size: int) -> None:
     """A managed variable lives in its stand-in. Any other only lends that its address as a name."""
     site = device.site
     code = device.units[site.unit]
+    if size > jobs.MAX_ARRAY_BYTES:
+        raise HalolabError(
+            f"{site.name} is too large to simulate: it has {size >> 20:,} MB, and the limit is "
+            f"{jobs.MAX_ARRAY_BYTES >> 20} MB."
+        )
     kind, address = (Kind.MANAGED, stand_in) if site.arguments else (Kind.VARIABLE, 0)
     variable = device.heap.allocate(size, kind, site.name, site, address)
     device.symbols[stand_in] = variable

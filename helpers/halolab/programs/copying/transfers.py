@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from halolab.errors import HalolabError
 from halolab.programs.copying import ends, short_copies, unwritten
 from halolab.programs.copying.ends import End, Shape
 from halolab.programs.device import CallError, Device, Unfinished
 from halolab.programs.heap import Allocation
 from halolab.programs.tables import Code
+from halolab.simulator.jobs import MAX_ARRAY_BYTES
 from halolab.simulator.values import Array
 
 # An H100's copies, as tests/programs/copy_rates.cu measures them.
@@ -31,7 +33,7 @@ def copy(device: Device, to: End, source: End, shape: Shape, kind: int, stream: 
     rows = list(zip(to.starts(shape), source.starts(shape), strict=True))
     room = None if to.allocation else to.room(device)
     width = shape.width if room is None else min(shape.width, room)  # the rest is another's
-    for destination, start in rows:
+    for destination, start in [] if _is_too_large(to) else rows:
         for done in range(0, width, _PIECE):
             size = min(_PIECE, width - done)
             _store(device, to, destination + done, _load(device, source, start + done, size), size)
@@ -58,7 +60,17 @@ def _check(device: Device, to: End, source: End, shape: Shape, kind: int) -> Non
         raise
 
 
+def _is_too_large(end: End) -> bool:
+    """No launch can use it, so it is not filled: the program comes to its refusal sooner."""
+    return end.on_device is not None and end.on_device.size > MAX_ARRAY_BYTES
+
+
 def _load(device: Device, end: End, address: int, size: int) -> Array:
+    if _is_too_large(end):
+        raise HalolabError(
+            f"{end.label} is too large to simulate: the limit for an allocation that is read is "
+            f"{MAX_ARRAY_BYTES >> 20} MB. Use a smaller input."
+        )
     if allocation := end.on_device:
         offset = address - allocation.address
         return allocation.data[offset : offset + size].copy()
@@ -109,7 +121,7 @@ def fill(device: Device, to: End, value: int, shape: Shape, stream: int) -> None
     ends.check_extent(device, to, shape, "sets")
     assert to.allocation
     unfinished = device.unguard(to.allocation)
-    for start in to.starts(shape):
+    for start in [] if _is_too_large(to) else to.starts(shape):
         _store(device, to, start, value & 0xFF, shape.width)
     if unfinished:
         device.guard(to.allocation, unfinished)

@@ -5,6 +5,7 @@ import numpy as np
 from halolab.programs.device import Device
 from halolab.programs.heap import Allocation
 from halolab.programs.reporting import where
+from halolab.simulator.jobs import MAX_ARRAY_BYTES
 from halolab.simulator.ptx import Location
 from halolab.simulator.values import Array
 
@@ -14,7 +15,7 @@ def carry(source: Allocation, to: Allocation, rows: list[tuple[int, int]], width
     to.history.writer = to.history.writer or source.history.writer
     to.history.by_atomics |= source.history.by_atomics
     to.history.holds_structs |= source.history.holds_structs
-    if source.unset is None:
+    if source.unset is None or to.size > MAX_ARRAY_BYTES:
         return
     unset = np.zeros(to.size, np.uint8) if to.unset is None else to.unset
     for destination, start in rows:

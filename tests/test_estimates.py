@@ -74,7 +74,7 @@ def test_a_sample_of_the_timed_kernels_is_right(set_name, backend):
         ("y[i] = x[i] * table[t % 32];", {}, "constant cache", "32 addresses"),
         ("double v = x[i]; for (int j = 0; j < n; j++) v = v * v + 0.1; y[i] = v;", {"n": 999}, "arithmetic", "float64"),
         ("float v = x[i], w = t; for (int j = 0; j < n; j++) v = v * w + 1, w = w * v + 1; y[i] = v;", {"n": 999}, "issue", "floating-point"),
-        ("for (; i < n; i += 256) y[i] = x[i];", {"grid": 1}, "latency", "8 warps are too few"),
+        ("for (; i < n; i += 256) y[i] = x[i];", {"grid": 1}, "latency", "too few warps (8)"),
         ("y[i] = x[i];", {"grid": 1}, "latency", "the launch itself"),
     ],
 )  # fmt: skip
@@ -176,6 +176,30 @@ def test_unreadable_machine_code_is_guessed_and_said_to_be(estimate, monkeypatch
     guessed = estimate(body)
     assert "could not read" in repr(guessed) and not exact.caveats
     assert guessed.us == pytest.approx(exact.us, rel=0.25)
+
+
+def test_blocks_that_may_not_be_typical_are_said_to_be(estimate):
+    alone = estimate("if (blockIdx.x == 0) for (; i < n; i += 256) y[i] = x[i];")
+    assert "reach no array" in repr(alone)
+    few = estimate("y[i] = 0; if (i < n / 6) for (int j = 0; j < 999; j++) y[i] += x[j];")
+    assert "differ widely" in repr(few)
+
+
+def test_tensor_cores_are_said_not_to_be_timed(simulate):
+    kernel = simulate("""#include <mma.h>
+    using namespace nvcuda::wmma;
+    __global__ void k(const half* a, float* c) {
+        fragment<matrix_a, 16, 16, 16, half, row_major> left;
+        fragment<matrix_b, 16, 16, 16, half, row_major> right;
+        fragment<accumulator, 16, 16, 16, float> sums;
+        fill_fragment(sums, 0.0f);
+        load_matrix_sync(left, a, 16);
+        load_matrix_sync(right, a, 16);
+        mma_sync(sums, left, right, sums);
+        store_matrix_sync(c, sums, 16, mem_row_major);
+    }""")
+    found = kernel.estimate(1, 32, (np.zeros(256, np.float16), zeros(256)))
+    assert "tensor cores take is not counted" in repr(found)
 
 
 def test_launches_add_up(estimate):

@@ -51,6 +51,12 @@ def _caveats(launch: Launch, work: Work) -> Iterator[str]:
             f"The time may depend on the data, which decide {what} at {first.location}. This "
             "estimate is for the values in the arrays, so give it realistic ones, not zeros."
         )
+    if work.sample.blocks < work.spread.blocks:
+        sampled = f"{work.sample.blocks} simulated blocks, of {work.spread.blocks:,},"
+        if launch.arrays and not work.traffic.footprint:
+            yield f"The {sampled} reach no array. If a few others do all the work, it is missed."
+        elif work.sample.evenness < 0.5:
+            yield f"The {sampled} differ widely in their work, and may not be typical."
     if any("cas" in instruction.modifiers for instruction in ran):
         yield "How often other blocks make an atomicCAS fail is not known, and not counted."
     if work.issued[Kind.TENSOR]:

@@ -14,6 +14,7 @@ from halolab.simulator.values import WARP
 _WASTEFUL = 1.9  # times the least that would do
 _REGISTER_TILES = "Lesson 07 gives each thread several outputs"
 _MAPPINGS = "Lesson 05 maps neighbouring threads to neighbouring addresses."
+_STAGING = "Lesson 10 stages a matrix product's tiles in shared memory."
 _ATOMICS = "No lesson covers atomics: combine values within a thread or a warp first."
 
 
@@ -41,7 +42,7 @@ def _scattered(access: MemoryWork) -> str | None:
     least = math.ceil(WARP * access.width / SECTOR_BYTES)
     if access.kind not in (Kind.LOAD, Kind.STORE) or sectors < max(_WASTEFUL * least, least + 3):
         return None
-    if "local" in access.instruction.modifiers:
+    if "local" in access.instruction.modifiers or access.instruction.opcode not in ("ld", "st"):
         return None
     return (
         f"a warp's {access.kind.name.lower()}{_where(access.instruction)} reaches {sectors:.0f} "
@@ -125,9 +126,11 @@ def _l1_and_shared(work: Work) -> str:
                 "conflicts. Lesson 08 removes them."
             )
         lines = worst.cost.lines / worst.cost.requests
+        # The lanes of a matrix load do not choose their own addresses.
+        lesson = _MAPPINGS if worst.instruction.opcode in ("ld", "st") else _STAGING
         return (
             f"a warp's access{where} is spread over {lines:.0f} cache lines and takes {each:.0f} "
-            f"passes. {_MAPPINGS}"
+            f"passes. {lesson}"
         )
     requests = sum(access.cost.requests for access in work.accesses)
     return (
@@ -200,9 +203,9 @@ def _latency(work: Work) -> str:
     spread, occupancy = work.spread, work.spread.occupancy
     if spread.resident < occupancy.blocks and spread.warps <= occupancy.card.warps / 2:
         return (
-            f"{spread.blocks * occupancy.warps_per_block:,} warps are too few to hide each other's "
-            f"waits on {h100.MULTIPROCESSORS} multiprocessors. It needs more threads: lesson 10 "
-            "finds some by splitting a long sum."
+            f"the launch has too few warps ({spread.blocks * occupancy.warps_per_block:,}) to hide "
+            f"their waits on {h100.MULTIPROCESSORS} multiprocessors. It needs more threads: "
+            "lesson 10 finds some by splitting a long sum."
         )
     if occupancy.fraction <= 0.5:
         return (

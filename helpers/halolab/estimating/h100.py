@@ -1,6 +1,7 @@
 """The H100's rates and delays, in cycles of one multiprocessor unless a name says otherwise.
 
-All but FITTED are read from tests/estimates/microbenchmarks.json, or are the card's dimensions.
+All but FITTED are the card's dimensions or come from tests/estimates/microbenchmarks.py. They are
+rounded, and leave out the benchmark's own instructions, so its results differ by a few percent.
 """
 
 from dataclasses import dataclass

@@ -52,6 +52,7 @@ class Sample:
     runs: dict[BasicBlock, Runs]
     costs: dict[Instruction, Cost]  # for an average block
     spaces: dict[Instruction, str]
+    evenness: float  # the share of all that any sampled block runs that an average one runs
     touches: list[Touch]  # in order of time
     weights: Array  # how many touches each stands for
     times: Array  # when each happened, counted in touches, those of skipped trips included
@@ -122,6 +123,7 @@ class _Notes(sampling.Sampler):
         for part in access.parts:
             if part.region.space != "param" or part.offsets.shape[1] > 1:
                 self._on_part(access, part)
+        super().on_access(access)
 
     def _on_part(self, access: Access, part: Part) -> None:
         region, offsets, mask = part
@@ -186,15 +188,20 @@ class _Notes(sampling.Sampler):
             if not isinstance(note, Touch):
                 subject, amounts = note
                 tallies[subject].append((weight, *amounts))
-        runs, costs = {}, {}
+        runs, costs, by_any = {}, {}, 0.0
         for subject, tally in tallies.items():
             table = np.array(tally)
             totals = (table[:, 0] @ table[:, 1:]).tolist()
             if isinstance(subject, BasicBlock):
                 runs[subject] = Runs(*totals)
+                by_any += table[:, 0].sum() * len(subject.instructions)
             else:
                 costs[subject] = Cost(*totals)
+        by_average = sum(each.longest * len(block.instructions) for block, each in runs.items())
+        evenness = by_average / by_any if by_any else 1
         touches = [note for note in self.notes if isinstance(note, Touch)]
         times = np.cumsum(durations)[:-1][is_touch]
         blocks, spaces = self.batch.blocks, self._spaces
-        return Sample(blocks, neighbours, runs, costs, spaces, touches, weights[is_touch], times)
+        return Sample(
+            blocks, neighbours, runs, costs, spaces, evenness, touches, weights[is_touch], times
+        )

@@ -11,10 +11,12 @@ from functools import cached_property
 
 import numpy as np
 
-from halolab.simulator.events import Batch, Fault
+from halolab.simulator.events import Access, Batch, Fault
+from halolab.simulator.flow import registers_of
 from halolab.simulator.frame import Context, KernelFaultError
 from halolab.simulator.jobs import Job, fresh_memory
 from halolab.simulator.memory import Region
+from halolab.simulator.ptx import Function, Instruction
 from halolab.simulator.skipping import SkippingMachine, Tally
 from halolab.simulator.values import Array
 
@@ -53,10 +55,27 @@ class Sampler(Tally):
     """A fault is the kernel's own until a loop is cut short, which leaves wrong values behind."""
 
     tolerates_faults = True
+    unheeded: frozenset[Instruction] = frozenset()
+
+    def on_access(self, access: Access) -> None:
+        """Call this last. It cancels a global atomic whose result no instruction uses.
+
+        A few blocks' sum means nothing, and thousands of threads at one address are slow to run.
+        """
+        if access.instruction in self.unheeded:
+            access.parts[:] = [part for part in access.parts if part.region.space != "global"]
 
     def on_fault(self, fault: Fault) -> None:
         if not self.repeats:
             raise KernelFaultError(fault)
+
+
+def _unheeded_atomics(function: Function) -> frozenset[Instruction]:
+    atomics = [each for each in function.instructions if each.opcode in ("atom", "red")]
+    if not atomics:
+        return frozenset()
+    read = {name for each in function.instructions for name in registers_of(function, each)[1]}
+    return frozenset(each for each in atomics if not registers_of(function, each)[0] & read)
 
 
 def run_blocks(job: Job, numbers: Sequence[int], sampler: Sampler) -> None:
@@ -66,6 +85,7 @@ def run_blocks(job: Job, numbers: Sequence[int], sampler: Sampler) -> None:
             region.__class__ = _LargeRegion
     batch = _Chosen(job.grid, job.block, numbers[0], len(numbers), tuple(numbers))
     memory.start_batch(*batch.shape)
+    sampler.unheeded = _unheeded_atomics(job.kernel)
     sampler.on_batch(batch)
     with np.errstate(all="ignore"):
         SkippingMachine(job.program, Context(memory, batch, [sampler]), sampler).run(job.kernel)

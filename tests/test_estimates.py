@@ -63,6 +63,19 @@ def test_a_sample_of_the_timed_kernels_is_right(set_name, backend):
         assert case.problem.matches(output, case.problem.expected(inputs)), case.name
 
 
+@pytest.mark.gpu
+def test_the_scripts_that_measure_still_launch():
+    import cupy
+
+    from estimates import take_occupancy, take_times
+
+    case = next(case for case in cases_of("development", small=True) if "constant" in case.kernel)
+    inputs, output = case.problem.random_inputs(cupy), case.problem.blank_output(cupy)
+    take_times.bound(case, inputs, output)()
+    assert case.problem.matches(output, case.problem.expected(inputs))
+    assert take_occupancy.ask("2d/basic.cu", "conv2d_basic")["registers"] > 0
+
+
 @pytest.mark.parametrize(
     ("body", "launch", "limit", "words"),
     [

@@ -13,6 +13,7 @@ from pathlib import Path
 import cupy
 import numpy as np
 
+from halolab.compiling import nvrtc
 from halolab.runtime import on_gpu, stopwatch
 
 SOURCE = Path(__file__).with_suffix(".cu").read_text()
@@ -28,7 +29,8 @@ OUT = cupy.zeros(1, np.int64)
 
 @cache
 def kernel(name):
-    return on_gpu.load(SOURCE, name)[1]
+    module = cupy.RawModule(code=SOURCE, options=(nvrtc.LANGUAGE,), name_expressions=[name])
+    return module.get_function(name)
 
 
 def us(name, geometry, *args, shared_mem=0):

@@ -11,8 +11,10 @@ from pathlib import Path
 import halolab
 from halolab.compiling import nvrtc
 from halolab.runtime import limits, on_gpu
+from halolab.runtime.launch import Launch
 
 KERNELS = Path(__file__).parents[2] / "kernels"
+ONE = (1, 1, 1)
 THREADS = (1, 32, 64, 96, 100, 128, 192, 256, 320, 400, 512, 640, 768, 1024)
 SHARED_MEM = (0, 1, 6272, 6273, 20_000, 40_000)
 LAYER = {"SIZES": "32, 3, 56, 56, 64, 3, 3, 56, 56, 1, 1, 1, 1, 1, 1, 1"}  # suits all of layers/
@@ -32,7 +34,8 @@ def ask(file, name):
     from cupy.cuda import driver
 
     kernel = load(file, "gpu").get_function(name)
-    function = on_gpu.load(kernel._module._compiled.text, name)[1]
+    launch = Launch("gpu", kernel._module._compiled, kernel._entry, ONE, ONE, [], 0, {})
+    function = on_gpu.LoadedLaunch(launch)._function
     most_threads = kernel._entry.function.max_threads or limits.MAX_BLOCK_THREADS
     answers = []
     for threads in (n for n in THREADS if n <= most_threads):

@@ -20,7 +20,10 @@ from halolab.runtime import on_gpu, stopwatch
 
 def bound(case, inputs, output):
     """A function that only enqueues the launch."""
-    return on_gpu.bind(case.load("gpu", inputs)._prepare(*case.arguments(inputs, output)))[0]
+    launch = case.load("gpu", inputs)._prepare(*case.arguments(inputs, output))
+    loaded, arrays = on_gpu.LoadedLaunch(launch), [array.value for array in launch.arrays]
+    loaded.set_variables(launch.variables)
+    return lambda: loaded.enqueue(arrays)
 
 
 def warm_up(set_name, index):

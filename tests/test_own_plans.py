@@ -151,6 +151,20 @@ def test_a_rehearsal_is_silent_and_explains_what_it_trips(launcher, capsys):
         lab.plan(lambda x, weights: 1 / float(run(x, weights).max()), SMALL)
 
 
+def test_a_plan_whose_addresses_depend_on_the_data_is_estimated_on_random_inputs(write):
+    text = "__global__ void k(const unsigned char* x, int* bins) { atomicAdd(bins + x[blockIdx.x * 256 + threadIdx.x], 1); }"
+    kernel, zeros = halolab.load(write(text)).get_function("k"), np.zeros(2**22, np.uint8)
+
+    def run(x):
+        bins = np.zeros(256, np.int32)
+        kernel(len(x) // 256, 256, (x, bins))
+        return bins
+
+    estimate = lab.plan(run, lab.Custom([zeros], np.bincount, output_shape=256)).estimate()
+    assert estimate.caveats[0].endswith("is for random inputs.")
+    assert estimate.limits != kernel.estimate(2**14, 256, (zeros, np.zeros(256, np.int32))).limits
+
+
 def test_a_sum_has_one_output(write):
     text = "__global__ void k(const float* x, float* sum, int n) { for (int i = threadIdx.x; i < n; i += 64) atomicAdd(sum, x[i]); }"
     kernel = halolab.load(write(text)).get_function("k")

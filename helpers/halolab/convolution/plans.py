@@ -20,7 +20,14 @@ from halolab.convolution import option_rules as rules
 from halolab.convolution.launch_functions import Run, bind, promise_of
 from halolab.convolution.problems import Problem, refuse_masked, whole_number
 from halolab.errors import HalolabError
-from halolab.estimating import Estimate, Occupancy, estimate_launches, occupancy_of
+from halolab.estimating import (
+    Estimate,
+    Occupancy,
+    depends_on_data,
+    estimate_launch,
+    occupancy_of,
+    total,
+)
 from halolab.runtime import backend as backends
 from halolab.runtime import on_simulator, planning, profile, sanitizing, trace
 from halolab.runtime.arguments import is_cupy, to_numpy
@@ -31,6 +38,7 @@ from halolab.simulator.sanitizer import Finding
 from halolab.simulator.values import Array
 
 Result = TypeVar("Result")
+_MOST_RANDOM_BYTES = 1 << 30
 
 
 class _Done(BaseException):
@@ -88,11 +96,11 @@ class Plan:
         """The same launch function on another problem."""
         return replace(self, problem=problem, pinned=None)
 
-    def rehearse(self) -> Rehearsal:
-        """Call the function on zeros, and only note what it launches."""
+    def rehearse(self, inputs: list[Array] | None = None) -> Rehearsal:
+        """Call the function, by default on zeros, and only note what it launches."""
         with setting(planning.rehearsal, Rehearsal()) as noted:
             assert noted
-            noted.inputs = self.problem.zeros()
+            noted.inputs = inputs or self.problem.zeros()
             noted.output = self._call_quietly(noted.inputs)
         if not noted.planned:
             raise HalolabError(
@@ -107,13 +115,13 @@ class Plan:
             )
         return noted
 
-    def _call_quietly(self, zeros: Sequence[Any]) -> Any:
+    def _call_quietly(self, inputs: Sequence[Any]) -> Any:
         """With no launch run, the function's own sums and what it prints mean nothing."""
         if promise_of(self.function):
-            return self._call(zeros)
+            return self._call(inputs)
         try:
             with redirect_stdout(io.StringIO()), np.errstate(all="ignore"):
-                return self._call(zeros)
+                return self._call(inputs)
         except HalolabError:
             raise
         except Exception as error:
@@ -217,7 +225,12 @@ class Plan:
 
     def estimate(self) -> Estimate:
         """The time of all its launches on an H100, from a model. It needs no GPU at any size."""
-        return estimate_launches(self.rehearse().launches())
+        launches, data = self.rehearse().launches(), "inputs of zero"
+        if any(map(depends_on_data, launches)) and self.problem.bytes <= _MOST_RANDOM_BYTES:
+            launches, data = self.rehearse(self.problem.random_inputs()).launches(), "random inputs"
+        if len(launches) > 1:
+            data += ", with nothing written by the earlier launches"
+        return total(estimate_launch(launch, data) for launch in launches)
 
     def occupancy(self, gpu: str = "H100") -> Occupancy:
         """That of the main launch."""

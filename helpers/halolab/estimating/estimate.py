@@ -35,21 +35,29 @@ class Estimate:
         return "\n".join([headline, self.explanation, *self.caveats])
 
 
-def estimate_launch(launch: Launch) -> Estimate:
+_GIVEN = "the values in the arrays, so give it realistic ones, not zeros"
+
+
+def depends_on_data(launch: Launch) -> bool:
+    return any(steered_by_data(launch.entry.program, launch.entry.function))
+
+
+def estimate_launch(launch: Launch, data: str = _GIVEN) -> Estimate:
+    """`data` says what the arrays hold, in case that matters."""
     work = count(launch)
     times = units.microseconds(work)
     us = units.altogether(times, work)
-    return Estimate(us, times, explain(work, times, us), tuple(_caveats(launch, work)))
+    return Estimate(us, times, explain(work, times, us), tuple(_caveats(launch, work, data)))
 
 
-def _caveats(launch: Launch, work: Work) -> Iterator[str]:
+def _caveats(launch: Launch, work: Work, data: str) -> Iterator[str]:
     ran = {instruction for block in work.sample.runs for instruction in block.instructions}
     steered = steered_by_data(launch.entry.program, launch.entry.function)
     if first := next((each for each in steered if each in ran and each.location.line), None):
         what = "a branch" if first.opcode in ("bra", "brx") else "an address"
         yield (
             f"The time may depend on the data, which decide {what} at {first.location}. This "
-            "estimate is for the values in the arrays, so give it realistic ones, not zeros."
+            f"estimate is for {data}."
         )
     if work.sample.blocks < work.spread.blocks:
         sampled = f"{work.sample.blocks} simulated blocks, of {work.spread.blocks:,},"

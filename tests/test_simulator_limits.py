@@ -107,6 +107,18 @@ def test_what_cannot_fit_is_refused_with_the_limit(simulate, source, block, mess
         simulate(source)(1, block, (np.zeros(4, np.int32),))
 
 
+def test_a_slow_chain_of_blocks_is_not_taken_for_an_endless_loop(simulate, monkeypatch):
+    monkeypatch.setattr(jobs, "_REHEARSE_AFTER", 0)
+    kernel = simulate("""__global__ void k(int* turn) {
+      if (threadIdx.x == 0) { while (atomicAdd(turn, 0) < blockIdx.x) {} }
+      __syncthreads();
+      if (threadIdx.x == 0) atomicAdd(turn, 1);
+    }""")
+    turn = np.zeros(1, np.int32)
+    kernel(80, 32, (turn,))
+    assert turn[0] == 80
+
+
 def test_an_interrupted_run_changes_nothing(simulate, batches, monkeypatch):
     def interrupt_the_third(*args, run=Machine.run):
         if len(batches) == 2:

@@ -125,7 +125,7 @@ __global__ void k(const half* x, float* out) { int t = threadIdx.x;
         ),
         ("wmma::fill_fragment(sums, 0.0f);", "", 64, "uninitialized-local", 7, "`sums`"),
         ("(t < 32) wmma::mma", "(t < 20) wmma::mma", 64, "partial-warp", 13, "20 of its warp's 32"),
-        ("", "", 16, "partial-warp", 13, "a block of 16 threads"),
+        ("", "", 16, "partial-warp", 13, "a block of 16 is not"),
         ("(right, x, 16)", "(right, x, 24)", 64, "out-of-bounds", 12, "x["),
         ("x[i];\n  __syncthreads();", "x[i];\n", 64, "race", 11, "line 9"),
     ],

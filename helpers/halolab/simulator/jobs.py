@@ -12,6 +12,7 @@ from halolab.errors import HalolabError
 from halolab.simulator.decoder import decode
 from halolab.simulator.events import Batch, Dim3, Observer
 from halolab.simulator.externals import MAX_PRINTED
+from halolab.simulator.flow import blocks_of
 from halolab.simulator.frame import Context
 from halolab.simulator.machine import Machine
 from halolab.simulator.memory import Buffer, Memory, Place, Region
@@ -179,9 +180,15 @@ class _Batches:
         # memory: that finds an endless loop or a hopeless size many times sooner.
         self.may_rehearse = False
         alone = Batch(batch.grid, batch.block, batch.first + batch.first_of(mask)[0], 1)
+        if alone.first and self._may_wait_for_others():  # alone, it would wait for ever
+            return
         tolerant = any(observer.tolerates_faults for observer in self.observers)
         context = Context(self._lay_out_memory()[0], alone, [_IgnoreFaults()] if tolerant else [])
         self._check_work(self._run_batch(context) * self.blocks)
+
+    def _may_wait_for_others(self) -> bool:
+        loops = (block.loop for function in self.functions for block in blocks_of(function))
+        return any(loop and loop.polls for loop in loops)
 
     @staticmethod
     def _check_work(estimate: int) -> None:

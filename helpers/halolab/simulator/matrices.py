@@ -108,7 +108,7 @@ def _require_whole_warps(frame: Frame, instruction: Instruction) -> None:
         what = f"reaches a matrix instruction with {count} of its warp's 32 lanes"
         cause = "All must run it together, so no test that differs among them may stand before it."
         if first[1] // WARP == batch.threads // WARP:
-            cause = f"All must run it together, and a block of {batch.threads} threads lacks some."
+            cause = f"All must run it together, and a block of {batch.threads} is not whole warps."
         (block, thread), location = batch.who(batch.thread_ids[first]), frame.locate(instruction)
         fault = Fault("partial-warp", location, block, thread, what, cause)
         frame.context.fault(fault._replace(instances=batch.count(short)))

@@ -198,7 +198,7 @@ def test_blocks_that_may_not_be_typical_are_said_to_be(estimate):
     assert "differ widely" in repr(few)
 
 
-def test_tensor_cores_are_said_not_to_be_timed(simulate):
+def test_the_price_of_tensor_cores_is_said_to_be_untested(simulate):
     kernel = simulate("""#include <mma.h>
     using namespace nvcuda::wmma;
     __global__ void k(const half* a, float* c) {
@@ -212,7 +212,7 @@ def test_tensor_cores_are_said_not_to_be_timed(simulate):
         store_matrix_sync(c, sums, 16, mem_row_major);
     }""")
     found = kernel.estimate(1, 32, (np.zeros(256, np.float16), zeros(256)))
-    assert "tensor cores take is not counted" in repr(found)
+    assert "untested on whole kernels" in repr(found)
 
 
 def test_launches_add_up(estimate):

@@ -198,3 +198,12 @@ def test_faults_around_asynchronous_copies(simulate, old, new, kind, line):
     )
     assert (findings[0].kind, findings[0].line, findings[0].array) == (kind, line, "tiles")
     assert findings[0].other_line == {5: 10, 10: 5}[line]
+
+
+def test_an_estimate_counts_the_tensor_cores(simulate):
+    text = WMMA.replace("if (t < 32) wmma::mma", "for (int i = 0; i < 4000; ++i) wmma::mma")
+    estimate = simulate(text).estimate(
+        132 * 8, 256, (np.zeros(256, np.float16), np.zeros(256, np.float32))
+    )
+    assert estimate.limit == "arithmetic" and "tensor cores are the busiest" in estimate.explanation
+    assert estimate.limits["arithmetic"] == pytest.approx(8 * 8 * 4000 * 2 * 1.75 / 1980, rel=0.05)

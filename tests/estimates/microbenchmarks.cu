@@ -165,3 +165,22 @@ __global__ void shared_atomics(const int *lanes, int warp_step, int trips, T *ou
     __syncthreads();
     if (bins[threadIdx.x] == 12345) *out = 1;
 }
+
+// Independent tensor-core products, CHAINS at a time in each warp.
+template <bool TF32, int CHAINS> __global__ void tensor(long long* out, int trips, unsigned a, unsigned b) {
+  float d[CHAINS][4] = {};
+  a += threadIdx.x;
+#pragma unroll 4
+  for (int trip = 0; trip < trips; ++trip)
+#pragma unroll
+    for (int i = 0; i < CHAINS; ++i) {
+#define MMA(form)                                                                                  \
+  asm volatile("mma.sync.aligned." form " {%0,%1,%2,%3}, {%4,%5,%4,%5}, {%5,%4}, {%0,%1,%2,%3};" \
+               : "+f"(d[i][0]), "+f"(d[i][1]), "+f"(d[i][2]), "+f"(d[i][3]) : "r"(a), "r"(b))
+      if (TF32) MMA("m16n8k8.row.col.f32.tf32.tf32.f32");
+      else MMA("m16n8k16.row.col.f32.f16.f16.f32");
+    }
+  float sum = 0;
+  for (int i = 0; i < CHAINS; ++i) sum += d[i][0] + d[i][1] + d[i][2] + d[i][3];
+  if (sum == 0.123f) *out = 1;
+}

@@ -99,6 +99,17 @@ def arithmetic():
         yield f"cycles a request: {name}", taken / (WARPS * 6400)
 
 
+def tensor_cores():
+    for name, is_tf32 in (("m16n8k16 in float16", "false"), ("m16n8k8 in TF32", "true")):
+        operands = OUT, 1000, 0x3C003800, 0x38003400
+        taken = cycles(f"tensor<{is_tf32}, 4>", FULL, *operands)
+        yield f"cycles a request: {name}", taken / (WARPS * 4000)
+        yield (
+            f"cycles of latency: {name}",
+            cycles(f"tensor<{is_tf32}, 1>", (1, 32), *operands) / 1000,
+        )
+
+
 def hits():
     def per_request(width, pattern, where="false"):
         taken = cycles(f"hits<{TYPES[width]}, {where}>", FULL, DATA, pattern, 100, 0, OUT)
@@ -210,7 +221,7 @@ def atomics():
 if __name__ == "__main__":
     results = {}
     groups = starting, latencies, arithmetic, hits, streams, tiles, stores, constants, atomics
-    for group in groups:
+    for group in (*groups, tensor_cores):
         results |= {name: round(value, 2) for name, value in group()}
         report = {"format": 1, "gpu": on_gpu.device_name(), "results": results}
         Path(sys.argv[1]).write_text(json.dumps(report, indent=1) + "\n")

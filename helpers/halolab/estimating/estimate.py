@@ -68,7 +68,7 @@ def _caveats(launch: Launch, work: Work, data: str) -> Iterator[str]:
     if any("cas" in instruction.modifiers for instruction in ran):
         yield "How often other blocks make an atomicCAS fail is not known, and not counted."
     if work.issued[Kind.TENSOR]:
-        yield "The time that the tensor cores take is not counted."
+        yield "Tensor cores are priced from one microbenchmark, untested on whole kernels."
     if work.spread.occupancy.registers is None:
         yield (
             "This estimate is rougher than usual: clang gives no register counts and no machine "

@@ -184,6 +184,8 @@ def _arithmetic(work: Work) -> str:
             "divisions, conversions and functions such as sqrtf share a unit with an eighth of the "
             "float32 rate. Lesson 07 tells the compiler the sizes, which spares dividing by them."
         )
+    if busiest == "tensor":
+        return "the tensor cores are the busiest, so only less arithmetic would help much."
     if busiest == "float32":
         return "the float32 units are the busiest. Lesson 10 ends by multiplying less."
     return (

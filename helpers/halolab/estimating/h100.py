@@ -61,6 +61,7 @@ PIPES: dict[str, dict[Kind, float]] = {
     "integer multiply": {Kind.MULTIPLY: 0.5, Kind.WIDE_MULTIPLY: 1},
     "float64": {Kind.DOUBLE: 0.5},
     "special function": {Kind.SPECIAL: 2},
+    "tensor": {Kind.TENSOR: 1.75},  # m16n8k16 in 16 bits, or m16n8k8 in TF32
 }
 
 # Cycles until a result can be used. Those of ordinary arithmetic are written in the machine code.

@@ -16,7 +16,7 @@ class Kind(Enum):
     WIDE_MULTIPLY = auto()
     DOUBLE = auto()
     SPECIAL = auto()  # reciprocals, roots, exponentials and most conversions
-    TENSOR = auto()  # to time these, give them an entry in h100.PIPES
+    TENSOR = auto()
     LOAD = auto()  # from global or local memory
     STORE = auto()
     ATOMIC = auto()

@@ -18,7 +18,7 @@ from halolab.convolution import launch_files
 from halolab.convolution.layer import LAYERS, OTHER_LAYERS, Layer
 from halolab.convolution.planner import plan
 from halolab.convolution.plans import require_match
-from halolab.convolution.problems import Copy, Signal
+from halolab.convolution.problems import Copy, Image, Signal
 from halolab.measuring import bench
 from halolab.ops import devices, tuning
 from halolab.ops.choice import candidates
@@ -428,3 +428,10 @@ def test_a_repeated_call_uses_its_own_arrays_and_is_still_checked():
     assert conv2d(*on_device, 1).shape == (2, 4, 7, 9)
     with pytest.raises(HalolabError, match="whole number"):
         conv2d(*on_device, 2.0)
+
+
+def test_the_widest_filter_that_stays_in_registers(cp):
+    image = Image(37, 52, 15)
+    x, weights = image.random_inputs()
+    expected = ndimage.correlate(x.astype(float), weights, mode="constant")
+    np.testing.assert_allclose(correlate(x, weights), expected, atol=3e-4)

@@ -23,7 +23,7 @@ from halolab.runtime.arguments import is_cupy, is_on_device, to_numpy
 from halolab.runtime.limits import MAX_GRID
 from halolab.simulator import jobs as simulator
 
-_MAX_RADIUS_1D, _MAX_RADIUS_2D = 48, 10  # beyond these a window no longer fits in registers
+_MAX_RADIUS_1D, _MAX_RADIUS_2D = 48, 15  # beyond these a window no longer fits in registers
 
 
 def conv2d(

@@ -12,7 +12,7 @@ def registers(
     x: Array, weights: Array, ROWS: int | None = None, COLS: int | None = None, WIDE_LOADS: int = 1
 ) -> Array:
     (height, width), radius, out = x.shape, len(weights) // 2, blank(x)
-    rows, cols = PATCHES.get(radius, (6, 8))
+    rows, cols = PATCHES.get(radius, (6, 8) if radius < 10 else (2, 16))
     rows, cols = ROWS or rows, COLS or cols
     rules.multiple("COLS", cols, 4)
     rules.can_unroll(rows * max(rows, cols))

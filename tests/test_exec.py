@@ -1,18 +1,24 @@
 """`halolab exec` and %%cuda, as a user meets them."""
 
 import os
+import platform
+import re
+import shutil
 import signal
 import subprocess
 import sys
 import time
 
+import numpy as np
 import psutil
 import pytest
 from IPython.core.interactiveshell import InteractiveShell
 from typer.testing import CliRunner
 
+import halolab
 from halolab import HalolabError, cli, notebook
-from halolab.programs import children, toolchain
+from halolab.programs import building, children, running, toolchain
+from halolab.programs.project import File, Project
 from programs.record import HERE
 
 EXEC = [sys.executable, "-m", "halolab", "exec", "--backend", "sim"]
@@ -183,3 +189,92 @@ def test_a_named_cell_is_only_compiled(shell, capsys):
     assert (capsys.readouterr().out, shell.user_ns["mine"].kernel_names) == ("", ["k"])
     with pytest.raises(HalolabError, match="does not take --fast"):
         shell.run_cell_magic("cuda", "--fast", CELL)
+
+
+NAMES = ["N", "T", "M", "K", "SIZE", "x", "size", "i", "count", "value", "width", "name", "a"]
+WITH_MACROS = """#include <cuda_runtime.h>
+#include <cooperative_groups.h>
+#include <cuComplex.h>
+#include <mma.h>
+#include <stdio.h>
+__device__ int total;
+__global__ void sum(int* p) { int q; q = SUM; *p = total = q; }
+int main() { int* p; cudaMallocManaged(&p, 4); sum<<<1, 1>>>(p); cudaDeviceSynchronize(); printf("%d %d", *p, SUM); }
+""".replace("SUM", " + ".join(NAMES))
+
+
+@pytest.mark.parametrize("in_file", [False, True])
+def test_a_programs_macros_stay_out_of_our_code(write, in_file):
+    lines = "".join(f"#define {name} 2\n" for name in NAMES if in_file)
+    path, defines = write(lines + WITH_MACROS), {} if in_file else dict.fromkeys(NAMES, 2)
+    run = halolab.run_program(path, defines=defines)
+    assert (run.stdout, run.findings) == ("26 26", [])
+    out = np.zeros(1, np.int32)
+    halolab.load(path, defines=defines, backend="sim").get_function("sum")((1,), (1,), (out,))
+    assert out[0] == 26
+
+
+# A case is a line: its number is the program's argument, and its comment is what halolab says.
+HOST_CASES = """#include <stdio.h>
+__global__ void number(float* p, int n) { int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) p[i] = i; }
+__global__ void per_block(float* p) { if (!threadIdx.x) p[blockIdx.x] = 1; }
+__global__ void lower(char* s) { s[threadIdx.x] |= 32; }
+__global__ void seven(float& to) { to = 7; }
+#define BACK cudaMemcpy(h, d, sizeof h, cudaMemcpyDeviceToHost)
+#define SEND cudaMemcpyAsync(d, pinned, 200, cudaMemcpyHostToDevice)
+#define TIME cudaEvent_t a, b; cudaEventCreate(&a); cudaEventCreate(&b); cudaEventRecord(a); number<<<1, 9>>>(d, 9); cudaEventRecord(b)
+#define CASE atoi(argv[1]) == __LINE__
+int main(int, char** argv) {
+float h[100], *d, *pinned; cudaMalloc(&d, sizeof h); cudaMallocHost(&pinned, sizeof h);
+if (CASE) { per_block<<<2, 64>>>(d); BACK; }  // note: only if the host uses them
+if (CASE) { number<<<1, 128>>>(d, 99); BACK; }  // note: only if the host uses them
+if (CASE) { number<<<1, 64>>>(d, 64); BACK; }  // note: only if the host uses them
+if (CASE) { cudaMemcpy(d, "HELLO", 6, cudaMemcpyHostToDevice); lower<<<1, 6>>>((char*)d); BACK; }  // note: only if the host uses them
+if (CASE) { number<<<100 / 64, 64>>>(d, 100); BACK; }  // uninitialized-global: only 64 threads
+if (CASE) { SEND; pinned[3] = 5; cudaDeviceSynchronize(); }  // missing-synchronize: changes `pinned`
+if (CASE) { SEND; pinned[50] = pinned[3] + 1; cudaStreamSynchronize(0); pinned[3] = 5; BACK; }  // note: only if the host uses them
+if (CASE) { SEND; number<<<1, 50>>>(d, 50); cudaMemcpyAsync(pinned, d, 200, cudaMemcpyDeviceToHost); BACK; }  // note: only if the host uses them
+if (CASE) { TIME; cudaEventElapsedTime(h, a, b); }  // missing-synchronize: cudaEventSynchronize
+if (CASE) { TIME; while (cudaEventElapsedTime(h, a, b)) {} }  // note: cudaEventSynchronize
+if (CASE) { fwrite(d, 4, 10000, tmpfile()); }  // device-pointer-on-host: the host reads device memory
+if (CASE) { fread(d, 4, 10000, tmpfile()); }  // device-pointer-on-host: device memory
+if (CASE) { h[0] = d[0]; }  // device-pointer-on-host: the host reads device memory
+if (CASE) { seven<<<1, 1>>>(h[0]); cudaDeviceSynchronize(); }  // host-pointer: a reference
+if (CASE) { cudaDeviceReset(); cudaFree(d); }  // use-after-free: by the cudaDeviceReset on line
+}"""
+
+
+def test_host_bugs_and_right_programs_that_look_like_them(write, tmp_path):
+    project = Project((File.read(write(HOST_CASES), "cases.cu"),))
+    (folder := tmp_path / "built").mkdir()
+    built = building.build(project, folder)
+    for number, line in enumerate(HOST_CASES.split("\n"), 1):
+        needs_glibc = "tmpfile" in line or "= d[0]" in line
+        if not line.startswith("if (CASE)") or (needs_glibc and platform.libc_ver()[0] != "glibc"):
+            continue
+        kind, part = line.partition("// ")[2].split(": ")
+        said, capture = [], running.Capture(b"", print, print)
+        job = running.Run(project, (str(number),), said.append, "sim", True, capture)
+        findings = running.simulate(job, built).findings
+        assert [each.kind for each in findings] == ([] if kind == "note" else [kind]), line
+        start = f"{kind}: cases.cu, line {5 if kind == 'host-pointer' else number}: "
+        assert any(text.startswith(start) and part in text for text in said), (line, said)
+
+
+@pytest.mark.skipif(not shutil.which("addr2line"), reason="needs addr2line")
+def test_a_crash_has_its_line_in_a_program_with_no_kernel(write):
+    path = write('int main() { float* d;\ncudaMalloc(&d, 32);\nputs("a");\nreturn d[0]; }')
+    (finding,) = halolab.run_program(path).findings
+    assert (finding.kind, finding.line) == ("device-pointer-on-host", 4)
+
+
+def test_a_few_races_are_shown_and_the_rest_counted(write):
+    steps = "".join(f"if (t < {n}) s[t] += s[t + {n}];\n" for n in (512, 256, 128, 64, 32))
+    path = write(
+        "__global__ void sum(int* p) { __shared__ int s[1024]; int t = threadIdx.x; s[t] = t;\n"
+        f"{steps}if (!t) *p = s[0]; }}\n"
+        "int main() { int* p; cudaMalloc(&p, 4); sum<<<1, 1024>>>(p); }"
+    )
+    run = halolab.run_program(path)
+    assert len(run.findings) == 3
+    assert re.search(r"has \d+ more races on the same memory", repr(run))

@@ -31,15 +31,15 @@ def _probe() -> str:
             f"template <{parameters}> struct hl_code<{pattern}> {{ enum {{ hl_is = {value} }}; }};"
         )
 
-    def number(kind: str, size: str) -> str:
-        return f"{_KINDS.index(kind) * 32} + sizeof({size})"
+    def number(kind: str, whole: str, parts: int = 1) -> str:
+        return f"{_KINDS.index(kind) * 32} + sizeof({whole}) / {parts}"
 
     any_type, inner = "class hl_t", "hl_code<hl_t>::hl_is"
     rules = [
         f"template <{any_type}> struct hl_code {{ enum {{ hl_is = 0 }}; }};",
         *(rule("", t, number(kind, t)) for kind, types in _SCALARS.items() for t in types),
         *(
-            rule("", f"{t}{n}", number(kind, f"{t}{n}::x"))
+            rule("", f"{t}{n}", number(kind, f"{t}{n}", n))
             for kind, types in _VECTORS.items()
             for t in types
             for n in (2, 3, 4)

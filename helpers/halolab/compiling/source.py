@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -73,6 +73,12 @@ class Source:
     def line(self, file_name: str, number: int) -> str:
         lines = next((f.text for f in self.files if f.name == file_name), "").split("\n")
         return lines[number - 1] if 0 < number <= len(lines) else ""
+
+    def with_defaults(self, defines: Mapping[str, str]) -> "Source":
+        """With macros that the file may define again. They follow our headers, to spare those."""
+        head, start, body = self.text.partition(f'#line 1 "{ALIAS}0"')
+        lines = "".join(f"#define {name} {value}\n" for name, value in defines.items())
+        return replace(self, text=head + lines + start + body)
 
     def fingerprint(self) -> str:
         """A hash of the code and defines that comments, spacing and line breaks leave alone."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from halolab.errors import HalolabError
-from halolab.programs import calls, children, tables, toolchain
+from halolab.programs import calls, children, shielding, tables, toolchain
 from halolab.programs.kernels import DeviceCode
 from halolab.programs.project import File, Project
 from halolab.programs.translation import Site, translate
@@ -23,7 +23,8 @@ _AS_NVCC = (
     *("-include", "cuda_runtime.h"),
 )
 # nvcc does not optimise host code either, and accepts more than a host compiler alone does.
-_COMPILE = ("-c", "-O0", "-g1", "-w", "-fPIE", "-pthread")
+# With DWARF 5, addr2line may give the name of the staged copy in place of the program's file.
+_COMPILE = ("-c", "-O0", "-gdwarf-4", "-g1", "-w", "-fPIE", "-pthread")
 _LENIENT = {
     False: ("-fpermissive", "-Wno-narrowing", "-fmax-errors=20"),
     True: ("-Wno-c++11-narrowing", "-Wno-register", "-fno-strict-return", "-fno-sanitize=all"),
@@ -69,6 +70,8 @@ class _Builder:
         self.headers.mkdir()
         (self.headers / "halolab_tables.h").write_text(tables.header())
         self.ours = ["-isystem", str(HOST), "-isystem", str(self.headers)]
+        self.shields = folder / "shields"
+        shielding.write_shields(self.shields, HOST, tables.header(), project.defines)
 
     def run(self) -> Built:
         runtime = self.folder / "runtime.o"
@@ -96,7 +99,8 @@ class _Builder:
         is_c = file.language == "c"
         language = ["-x", "c"] if is_c else ["-x", "c++", _LANGUAGE]
         copy, flags = self.project.stage(file, self.folder / str(unit), ".c" if is_c else ".cpp")
-        flags = [*language, *self.ours, *flags, *(_AS_NVCC if file.language == "cuda" else ())]
+        headers = ["-isystem", str(self.shields), *self.ours]
+        flags = [*language, *headers, *flags, *(_AS_NVCC if file.language == "cuda" else ())]
         plain = copy.with_suffix(".i" if is_c else ".ii")
         self._preprocess([*flags, "-w", "-E", copy, "-o", plain])
         text = plain.read_text("utf-8", "surrogateescape")

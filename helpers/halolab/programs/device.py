@@ -16,6 +16,7 @@ from halolab.programs.tables import Code
 from halolab.programs.translation import Site
 from halolab.runtime.launch import Launch
 from halolab.simulator.ptx import Location
+from halolab.simulator.values import Array
 
 DEFAULT_STREAMS = (0, 1, 2)  # with cudaStreamLegacy and cudaStreamPerThread
 
@@ -48,6 +49,13 @@ class Unfinished(NamedTuple):
     addresses: range
 
 
+class Sent(NamedTuple):
+    """The host's bytes, as an asynchronous copy found them."""
+
+    site: Site
+    data: Array
+
+
 @dataclass(eq=False)
 class Device:
     process: Process
@@ -74,10 +82,8 @@ class Device:
     lasting_fault: Code | None = None  # and after that every call
     printed: list[tuple[Site, str]] = field(default_factory=list)  # by kernels, and not yet shown
     unfinished: dict[Allocation, Unfinished] = field(default_factory=dict)
+    sent: dict[Allocation, dict[int, Sent]] = field(default_factory=dict)  # then by address
     has_crashed: bool = False
-
-    def where(self, site: Site) -> str:
-        return where(site.location, self.site.location)
 
     def origin(self, allocation: Allocation, seen_from: Location | None = None) -> str:
         """Such as "the cudaMalloc on line 6"."""
@@ -119,6 +125,7 @@ class Device:
         """Work is done as soon as it is given. This is when a GPU would let its effects show."""
         for allocation in list(self.unfinished):
             self.unguard(allocation)
+        self._check_sent()
         for event in self.events.values():
             event.is_awaited = True
         if self.printed:
@@ -127,6 +134,19 @@ class Device:
         if self.coming_fault:
             self.lasting_fault, self.coming_fault = self.coming_fault, None
             raise CallError(self.lasting_fault)
+
+    def _check_sent(self) -> None:
+        """Compares, since a guard would also stop the system's reads into the buffer's rest."""
+        for allocation, copies in self.sent.items():
+            for address, (site, data) in copies.items():
+                now = self.process.read(address, len(data))
+                if now is not None and not np.array_equal(now, data):
+                    text = (
+                        f"the host changes `{allocation.name}` while this copy may still be "
+                        "reading it. Wait for the copy first, as with cudaStreamSynchronize."
+                    )
+                    self.report.find("missing-synchronize", site.location, text)
+        self.sent.clear()
 
     # Memory that the host can touch is kept in the host, and fetched when a kernel needs it.
 
@@ -151,6 +171,7 @@ class Device:
 
     def release(self, allocation: Allocation) -> None:
         self.unguard(allocation)
+        self.sent.pop(allocation, None)
         self.judge_readings(allocation)
         if allocation.kind in (Kind.MANAGED, Kind.PINNED):
             self.process.order(Command.UNMAP, allocation.address, pages(allocation))

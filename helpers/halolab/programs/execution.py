@@ -1,5 +1,6 @@
 """Run one of a program's launches on the simulator, over the memory that its pointers reach."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -189,6 +190,7 @@ def _simulate(device: Device, kernel: Kernel, bound: Bound, stream: int) -> str 
     for buffer, data in outcome.buffers.items():
         allocation = bound.arrays[buffer.name]
         allocation.history.writer, allocation.history.by_atomics = device.site, by_atomics
+        allocation.history.writers = _threads_unless_asked_for(launch)
         remaining = unset.get(allocation.address)
         allocation.unset = remaining if remaining is not None and remaining.any() else None
         _deliver(device, allocation, data, stream)
@@ -198,6 +200,13 @@ def _simulate(device: Device, kernel: Kernel, bound: Bound, stream: int) -> str 
         else:
             kernel.code.statics[name] = data
     return outcome.printed
+
+
+def _threads_unless_asked_for(launch: Launch) -> int:
+    """0 if the kernel is told to handle as many elements as it has threads."""
+    threads = math.prod(launch.grid) * math.prod(launch.block)
+    given = (data for data in launch.arguments if isinstance(data, bytes))
+    return 0 if any(int.from_bytes(data, "little") == threads for data in given) else threads
 
 
 def _sanitize(device: Device, launch: Launch, outcome: jobs.Outcome | None) -> Sanitizer | None:
@@ -231,6 +240,7 @@ def _deliver(device: Device, allocation: Allocation, data: Array, stream: int) -
     if not allocation.is_on_host:
         return
     device.unguard(allocation)
+    device.sent.pop(allocation, None)
     changed = np.flatnonzero(before != data)
     addresses = range(0)
     if len(changed):  # the rest may be another thread's, or another stream's

@@ -92,6 +92,7 @@ class History:
     fills: list[tuple[Site, int]] = field(default_factory=list)  # the first copies or memsets to it
     writer: Site | None = None  # the latest launch that wrote to it
     by_atomics: bool = False  # that launch had atomics
+    writers: int = 0  # its threads, unless one of its arguments was that very number
     holds_structs: bool = False
     readings: int = 0  # copies out of it
     short_reading: str = ""  # the message, should the first of them turn out to be the only one

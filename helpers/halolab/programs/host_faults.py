@@ -8,7 +8,7 @@ from halolab.programs import children
 from halolab.programs.device import Device
 from halolab.programs.heap import Allocation
 from halolab.programs.process import UNKNOWN
-from halolab.programs.reporting import where
+from halolab.programs.reporting import freed_at, where
 from halolab.simulator.ptx import Location
 
 _HANDLER_FRAMES = 2  # the signal's handler, and the system's way back from it
@@ -57,8 +57,8 @@ def _misuse(
 ) -> tuple[str, str]:
     origin, offset = device.origin(owner, location), address - owner.address
     if owner.freed:
-        freed = where(owner.freed.location, location)
-        return "use-after-free", f"{verb} `{owner.name}`, which was freed on {freed}."
+        freed = freed_at(owner.freed, location)
+        return "use-after-free", f"{verb} `{owner.name}`, which was freed {freed}."
     if offset in _FREE_LOOKS_BACK:
         return "bad-free", (
             f"{verb} just before `{owner.name}`, as free and delete do. It is from {origin}, so "

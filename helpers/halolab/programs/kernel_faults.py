@@ -1,10 +1,12 @@
 """Report a kernel's faults together with what the host did to cause them."""
 
+from collections import Counter
+
 from halolab.errors import HalolabError
 from halolab.programs.copying import unwritten
 from halolab.programs.device import Device
 from halolab.programs.heap import Allocation, Kind
-from halolab.programs.reporting import where
+from halolab.programs.reporting import freed_at, where
 from halolab.programs.tables import Code
 from halolab.runtime.launch import Launch
 from halolab.simulator.events import Fault
@@ -12,6 +14,7 @@ from halolab.simulator.frame import KernelAbortError
 
 _PAGE = 2 << 20  # an H100 maps memory in pieces of this size, and checks nothing finer
 _NULL = 1 << 20
+_RACES_SHOWN = 3  # for each array of a launch
 
 
 class HangError(Exception):
@@ -34,7 +37,14 @@ def report(
     for fault in faults:
         if is_past_the_limit(fault):
             raise HalolabError(f"This launch is too long to simulate, or never ends. {fault}")
-    codes = [_Reporter(device, launch, arrays, fault).report() for fault in faults]
+    shown = _without_further_races(faults)
+    codes = [_Reporter(device, launch, arrays, fault).report() for fault in shown]
+    if more := len(faults) - len(shown):
+        races = "race" if more == 1 else "races"
+        device.report.note(
+            f"{device.site.location}: this launch has {more} more {races} on the same memory. "
+            "One barrier may mend several."
+        )
     if any(fault.kind == "endless-loop" for fault in faults):
         raise HangError
     if abort:
@@ -42,6 +52,17 @@ def report(
         device.report.find("assert" if abort.by_assert else "trap", abort.location, text)
         codes.append(Code.cudaErrorAssert if abort.by_assert else Code.cudaErrorLaunchFailure)
     return next(filter(None, codes), None)
+
+
+def _without_further_races(faults: list[Fault]) -> list[Fault]:
+    """Unrolled code has a race on every line that lacks its barrier."""
+    seen: Counter[tuple[str, str | None]] = Counter()
+    kept = []
+    for fault in faults:
+        seen[fault.kind, fault.array] += 1
+        if fault.kind != "race" or seen[fault.kind, fault.array] <= _RACES_SHOWN:
+            kept.append(fault)
+    return kept
 
 
 class _Reporter:
@@ -73,8 +94,8 @@ class _Reporter:
         device, fault = self.device, self.fault
         owner, verb = device.heap.owner(address), fault.what.split()[0]
         if owner and owner.freed:
-            freed = where(owner.freed.location, fault.location)
-            self._find("use-after-free", f"{verb} `{owner.name}`, which was freed on {freed}.")
+            freed = freed_at(owner.freed, fault.location)
+            self._find("use-after-free", f"{verb} `{owner.name}`, which was freed {freed}.")
             return None  # a GPU notices only if nothing else is left in that piece of its memory
         if owner:
             return self._beyond(owner, address, verb)
@@ -121,7 +142,7 @@ class _Reporter:
             self._find(
                 "host-pointer",
                 f"{verb} host memory, which a kernel cannot reach. A pointer inside a struct or "
-                "an array must come from cudaMalloc too.",
+                "an array must come from cudaMalloc too, and so must what a reference refers to.",
             )
         else:
             self._find("out-of-bounds", f"{verb} an address that is in no allocation.")

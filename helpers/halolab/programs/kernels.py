@@ -2,7 +2,7 @@
 
 import re
 import sys
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from halolab.compiling import compiler, signature
@@ -37,9 +37,8 @@ class DeviceCode:
         folders = [folder.resolve() for folder in (self.file.folder, *self.project.include)]
         source = sources.from_text(self.file.text, self.file.name, include=folders)
         # As under nvcc, and unlike with `load`, the file's own #define has the last word.
-        pairs = (_AS_ON_THE_HOST | self.project.defines).items()
-        defines = "".join(f"#define {name} {value}\n" for name, value in pairs)
-        compiled = compiler.compile_source(replace(source, text=defines + source.text))
+        source = source.with_defaults(_AS_ON_THE_HOST | self.project.defines)
+        compiled = compiler.compile_source(source)
         limits.check_variables(compiled.program, source.name)
         return compiled
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from halolab.programs.translation import Site
 from halolab.simulator.ptx import Location
 
 
@@ -46,6 +47,12 @@ class Reporter:
 
 def _placed(location: Location | None, text: str) -> str:
     return f"{location}: {text}" if location and location.line else text
+
+
+def freed_at(site: Site, seen_from: Location) -> str:
+    """What follows "was freed"."""
+    by = f"by the {site.name} " if site.name in ("cudaDeviceReset", "cudaThreadExit") else ""
+    return f"{by}on {where(site.location, seen_from)}"
 
 
 def where(location: Location, seen_from: Location) -> str:

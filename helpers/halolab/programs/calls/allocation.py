@@ -9,6 +9,7 @@ from halolab.programs.calls.registry import serves
 from halolab.programs.device import CallError, Device, pages
 from halolab.programs.heap import UNSET, Allocation, Kind, place_of
 from halolab.programs.process import Command, signed
+from halolab.programs.reporting import freed_at
 from halolab.programs.tables import Code
 from halolab.simulator import jobs
 from halolab.simulator.memory import Memory
@@ -121,7 +122,7 @@ def _free(device: Device, address: int, stream: int = 0) -> None:
     if allocation is None:
         raise CallError(invalid, f"{pointer} did not come from a CUDA allocation.", "bad-free")
     if allocation.freed:
-        why = f"{pointer} was freed already, on {device.where(allocation.freed)}."
+        why = f"{pointer} was freed already, {freed_at(allocation.freed, device.site.location)}."
         raise CallError(invalid, why, "use-after-free")
     origin = device.origin(allocation)
     if allocation.address != address:

@@ -97,5 +97,8 @@ def _elapsed(device: Device, result: int, first: int, second: int) -> None:
         if not events[1].is_awaited:
             advice = "nothing has waited for the second event, so a GPU may answer "
             advice += "cudaErrorNotReady and give no time. Call cudaEventSynchronize first."
-            device.report.note(advice, device.site.location)
+            if device.site.is_ignored:
+                device.report.find("missing-synchronize", device.site.location, advice)
+            else:  # the program may be asking until it has an answer
+                device.report.note(advice, device.site.location)
     device.give(result, "f", milliseconds)

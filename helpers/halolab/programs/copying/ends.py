@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from halolab.programs.device import CallError, Device
 from halolab.programs.heap import Allocation, Kind
 from halolab.programs.process import UNKNOWN, signed
+from halolab.programs.reporting import freed_at
 from halolab.programs.tables import Code
 
 DIRECTIONS = ("HostToHost", "HostToDevice", "DeviceToHost", "DeviceToDevice", "Default")
@@ -89,7 +90,7 @@ def check_extent(device: Device, end: End, shape: Shape, verb: str) -> None:
         _check_host_extent(device, end, span, verb)
         return
     if allocation.freed:
-        why = f"{end.label} was freed on {device.where(allocation.freed)}."
+        why = f"{end.label} was freed {freed_at(allocation.freed, device.site.location)}."
         raise CallError(_INVALID, why, "use-after-free")
     offset = end.address - allocation.address
     if offset < 0 or offset + span > allocation.size:

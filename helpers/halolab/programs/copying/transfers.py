@@ -5,7 +5,7 @@ import numpy as np
 from halolab.errors import HalolabError
 from halolab.programs.copying import ends, short_copies, unwritten
 from halolab.programs.copying.ends import End, Shape
-from halolab.programs.device import CallError, Device, Unfinished
+from halolab.programs.device import CallError, Device, Sent, Unfinished
 from halolab.programs.heap import Allocation
 from halolab.programs.tables import Code
 from halolab.simulator.jobs import MAX_ARRAY_BYTES
@@ -38,6 +38,8 @@ def copy(device: Device, to: End, source: End, shape: Shape, kind: int, stream: 
             size = min(_PIECE, width - done)
             _store(device, to, destination + done, _load(device, source, start + done, size), size)
     _follow(device, to, source, rows, shape)
+    if is_async and device.sanitize and to.on_device:
+        _remember_source(device, source, shape.width)
     if is_async and to.allocation and not to.on_device:
         addresses = range(to.address, to.address + to.span(shape))
         guards[to.allocation] = Unfinished(device.site, addresses)
@@ -46,6 +48,15 @@ def copy(device: Device, to: End, source: End, shape: Shape, kind: int, stream: 
     rate = _PAGEABLE_BYTES_PER_US if is_pageable else _PINNED_BYTES_PER_US
     rate = _DEVICE_BYTES_PER_US if to.on_device and source.on_device else rate
     device.spend(_START_US + shape.size / rate)
+
+
+def _remember_source(device: Device, source: End, width: int) -> None:
+    """Its start, which the host must leave alone until it has waited."""
+    if source.allocation and source.allocation.is_on_host:
+        copies = device.sent.setdefault(source.allocation, {})
+        if source.address not in copies:
+            data = _load(device, source, source.address, min(width, _PIECE))
+            copies[source.address] = Sent(device.site, data)
 
 
 def _check(device: Device, to: End, source: End, shape: Shape, kind: int) -> None:
@@ -81,6 +92,8 @@ def _load(device: Device, end: End, address: int, size: int) -> Array:
 
 
 def _store(device: Device, end: End, address: int, data: Array | int, size: int) -> None:
+    if end.allocation:
+        device.sent.pop(end.allocation, None)  # this change is not the host's
     if allocation := end.on_device:
         allocation.write(address - allocation.address, data, size)
     elif not device.process.write(address, np.broadcast_to(np.uint8(data), size).tobytes()):

@@ -33,11 +33,7 @@ def what_filled(device: Device, allocation: Allocation, seen_from: Location) -> 
     if len(history.fills) == 1:
         site, filled = history.fills[0]
         what = "memset" if "Memset" in site.name else "copy"
-        hint = (
-            " Sizes are in bytes, not elements."
-            if filled * allocation.item_size == size and not site.has_sizeof
-            else ""
-        )
+        hint = " Sizes are in bytes, not elements." if _is_filled_in_elements(allocation) else ""
         return (
             f"The {what} on {where(site.location, seen_from)} filled only {filled:,} of "
             f"{size:,} bytes.{hint}"
@@ -46,10 +42,29 @@ def what_filled(device: Device, allocation: Allocation, seen_from: Location) -> 
     return f"It comes from {origin}, and device memory does not start as zeros."
 
 
+def _is_filled_in_elements(allocation: Allocation) -> bool:
+    if len(allocation.history.fills) != 1:
+        return False
+    site, filled = allocation.history.fills[0]
+    return filled * allocation.item_size == allocation.size and not site.has_sizeof
+
+
+def _ran_out_of_threads(allocation: Allocation) -> bool:
+    """Whether the launch wrote just one element for each of its threads, and nothing else did."""
+    history = allocation.history
+    if allocation.unset is None or history.fills or history.by_atomics:
+        return False
+    written = allocation.size - int(np.count_nonzero(allocation.unset))
+    return written == history.writers * allocation.item_size
+
+
 def check_reading(
     device: Device, allocation: Allocation, label: str, starts: list[int], width: int
 ) -> None:
-    """Fetching more than was written is a bug, unless the gaps look as if they were meant."""
+    """Fetching more than was written is harmless if the host leaves it alone, which is unknown.
+
+    So it is a finding only with a sign of what went wrong.
+    """
     if allocation.unset is None:
         return
     offsets = np.array(starts) - allocation.address
@@ -70,12 +85,14 @@ def check_reading(
     written = "have been written" if unset.all() else "have not been written"
     text = f"{device.request.name} fetches {len(unset):,} bytes of {label}, {amount} {written}."
     text += " " + what_filled(device, allocation, location)
-    # A stencil leaves a border all round, and atomics fill a list only as far as it is needed.
-    is_border = np.array_equal(unset, unset[::-1]) and unset[0]
-    if history.writer and not unset.all() and (is_border or history.by_atomics):
-        device.report.note(text, location)
-    else:
+    is_border = np.array_equal(unset, unset[::-1]) and unset[0]  # as a stencil leaves
+    if unset.all() or _is_filled_in_elements(allocation):
         device.report.find("uninitialized-global", location, text, label)
+    elif _ran_out_of_threads(allocation) and not is_border:
+        text += f" It has only {history.writers:,} threads. Is its grid rounded up?"
+        device.report.find("uninitialized-global", location, text, label)
+    else:
+        device.report.note(f"{text} That is a bug only if the host uses them.", location)
 
 
 def _are_members(unset: Array) -> bool:

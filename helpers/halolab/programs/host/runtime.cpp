@@ -217,6 +217,23 @@ void* malloc(size_t size) noexcept { return noted(__libc_malloc(size), size); }
 void* calloc(size_t count, size_t size) noexcept { return noted(__libc_calloc(count, size), count * size); }
 void* realloc(void* start, size_t size) noexcept { return noted(__libc_realloc(forgotten(start), size), size); }
 void free(void* start) noexcept { __libc_free(forgotten(start)); }
+
+// These hand large buffers to the system, which fails quietly where the program itself would trip.
+static bool is_cudas(const void* start) { return Word(start) >> 45 == 1; }  // ARENA in heap.py
+size_t fwrite(const void* start, size_t size, size_t count, FILE* file) {
+  if (size && count && is_cudas(start)) (void)*(const volatile char*)start;
+  flockfile(file);
+  size_t done = fwrite_unlocked(start, size, count, file);
+  funlockfile(file);
+  return done;
+}
+size_t fread(void* start, size_t size, size_t count, FILE* file) {
+  if (size && count && is_cudas(start)) __atomic_fetch_or((volatile char*)start, 0, __ATOMIC_RELAXED);
+  flockfile(file);
+  size_t done = fread_unlocked(start, size, count, file);
+  funlockfile(file);
+  return done;
+}
 }
 #endif
 

@@ -303,7 +303,7 @@ def test_a_launch_that_only_the_sanitizer_finds_too_long_still_runs(write, monke
           cudaMalloc(&p, 4000), cudaEventCreate(&a), cudaEventCreate(&b);
           k<<<1, 1>>>(p, 1000);
           cudaEventRecord(a), cudaMemcpy(&last, p + 999, 4, cudaMemcpyDeviceToHost), cudaEventRecord(b);
-          cudaEventElapsedTime(&ms, a, b);
+          if (cudaEventElapsedTime(&ms, a, b)) return 1;
           printf("%d", last);
         }"""))  # fmt: skip
     assert (result.stdout, result.status) == ("999", 0)

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halolab.simulator.counters import BANKS, SECTOR_BYTES, wavefronts
+from halolab.simulator.counters import ABSENT, BANKS, SECTOR_BYTES, firsts, wavefronts
 from halolab.simulator.values import Array
 
-ABSENT = -1  # the address of a lane that takes no part
 LINE_BYTES = 128
 SECTORS_PER_LINE = LINE_BYTES // SECTOR_BYTES
 TAG_BANKS = 4  # L1 looks up one line a cycle in each
@@ -26,14 +25,6 @@ class Cost(NamedTuple):
     partial_sectors: float = 0  # that a store fills only in part
     turns: float = 0  # of an atomic, whose lanes queue for each bank or for each address
     queue: float = 0  # the same, counting the lanes of the block's other warps
-
-
-def firsts(keys: Array) -> tuple[Array, Array]:
-    """Sort each row, and mark the first of each value that is present."""
-    keys = np.sort(keys, axis=-1)
-    first = keys != ABSENT
-    first[..., 1:] &= keys[..., 1:] != keys[..., :-1]
-    return keys, first
 
 
 def repeats(keys: Array, first: Array) -> Array:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from halolab.estimating import requests
-from halolab.estimating.requests import ABSENT, LINE_BYTES, Cost
+from halolab.estimating.requests import LINE_BYTES, Cost
 from halolab.runtime import on_simulator
 from halolab.runtime.launch import Launch
 from halolab.simulator import sampling
 from halolab.simulator.basic_blocks import BasicBlock
-from halolab.simulator.counters import SECTOR_BYTES
+from halolab.simulator.counters import ABSENT, SECTOR_BYTES, firsts
 from halolab.simulator.events import Access, Dim3, Part
 from halolab.simulator.memory import Region
 from halolab.simulator.ptx import Instruction, Location
@@ -171,7 +171,7 @@ class _Notes(sampling.Sampler):
         lowest = np.fmin.reduce(np.where(addresses == ABSENT, np.nan, addresses - start), axis=1)
         if self._sectors_kept > _MOST_SECTORS:
             addresses = addresses[:2]
-        sectors, first = requests.firsts(addresses // SECTOR_BYTES)
+        sectors, first = firsts(addresses // SECTOR_BYTES)
         crowd = requests.repeats(sectors, first).astype(np.int16)
         blocks = np.nonzero(first)[0].astype(np.int8)
         self._sectors_kept += len(blocks)

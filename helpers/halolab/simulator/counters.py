@@ -13,7 +13,7 @@ from halolab.simulator.values import EVERYONE, WARP, Array, by_warp
 
 SECTOR_BYTES = 32
 BANKS = 32
-_ABSENT = -1  # the address of a lane that takes no part
+ABSENT = -1  # the address of a lane that takes no part
 
 
 @dataclass(frozen=True)
@@ -42,10 +42,10 @@ class Counts:
     thread_instructions: int = 0
 
 
-def _distinct(keys: Array) -> tuple[Array, Array]:
+def firsts(keys: Array) -> tuple[Array, Array]:
     """Sort each row, and mark the first of each value that is present."""
     keys = np.sort(keys, axis=-1)
-    first = keys != _ABSENT
+    first = keys != ABSENT
     first[..., 1:] &= keys[..., 1:] != keys[..., :-1]
     return keys, first
 
@@ -54,7 +54,7 @@ def _passes(addresses: Array, width: int) -> Array:
     """For each row of lanes, the most distinct words that fall in one bank."""
     unit = max(width, 4)  # aligned wide accesses conflict in all of their banks or in none
     groups = BANKS * 4 // unit
-    words, first = _distinct(addresses >> unit.bit_length() - 1)
+    words, first = firsts(addresses >> unit.bit_length() - 1)
     slots = np.arange(len(words))[:, None] * groups + (words & groups - 1)
     busiest: Array = np.bincount(slots[first], minlength=len(words) * groups)
     return busiest.reshape(-1, groups).max(axis=1)
@@ -81,7 +81,7 @@ def wavefronts(addresses: Array, width: int, is_load: bool) -> Array:
     paired = np.zeros(len(addresses), bool)
     for distance in (1, 2):
         partner = addresses[:, np.arange(WARP) ^ distance]
-        paired |= ((addresses == partner) | (addresses == _ABSENT) | (partner == _ABSENT)).all(1)
+        paired |= ((addresses == partner) | (addresses == ABSENT) | (partner == ABSENT)).all(1)
     return np.where(paired, in_groups_of(2 * lanes), in_groups_of(lanes))
 
 
@@ -126,16 +126,16 @@ class Counters(Observer):
             return
         addresses = access.addresses
         if mask is not EVERYONE:
-            addresses = np.where(mask, addresses, _ABSENT)
+            addresses = np.where(mask, addresses, ABSENT)
         copies = batch.blocks // len(addresses)  # blocks that all use these same addresses
-        lanes = by_warp(addresses, batch.threads, _ABSENT).reshape(-1, WARP)
+        lanes = by_warp(addresses, batch.threads, ABSENT).reshape(-1, WARP)
         if space == "const":
-            distinct = int(np.count_nonzero(_distinct(lanes)[1])) * copies
+            distinct = int(np.count_nonzero(firsts(lanes)[1])) * copies
             line[f"{prefix}_replays"] += distinct - self._warps(mask)
             return
         line[f"{prefix}_bytes"] += batch.count(mask) * access.width
         if space == "global":
-            sectors = _distinct(lanes >> SECTOR_BYTES.bit_length() - 1)[1]
+            sectors = firsts(lanes >> SECTOR_BYTES.bit_length() - 1)[1]
             line[f"{prefix}_sectors"] += int(np.count_nonzero(sectors)) * copies
         else:
             passes = wavefronts(lanes, access.width, access.instruction.opcode == "ld")

@@ -235,3 +235,19 @@ def test_setting_host_code_aside_uncovers_no_include(write, before):
         halolab.loading.Module(source.from_file(path, confine_to=path.parent)).get_function(
             "theirs"
         )
+
+
+def test_macros_for_the_heads_of_loops_and_tests_do_not_hide_the_end_of_main(build):
+    kernel = build("""#include <vector>
+    #define FOR(i, n) for (int i = 0; i < (n); i++)
+    #define NEXT if (n++ < 9)
+    __global__ void k(int* o) { FOR(j, max(2, 3)) { o[threadIdx.x] += j; } }
+    int main() { int n = 0, *d; std::vector<int> h(4);
+      NEXT { cudaMemcpy(d, h.data(), 16, cudaMemcpyHostToDevice); }
+      NEXT { k<<<1, 4>>>(d); }
+      NEXT { int* p = h.data(); cudaMemcpy(p, d, 16, cudaMemcpyDeviceToHost); }
+      FOR(i, h.size()) printf("%d ", h[i]);
+    }""")
+    out = np.zeros(4, np.int32)
+    kernel(1, 4, (out,))
+    assert out.tolist() == [3] * 4

@@ -20,6 +20,10 @@ _ARGUMENTS = r"\((?:[^(){}]|\((?:[^(){}]|\([^(){}]*+\))*+\))*+\)"
 _MACRO_CALL = re.compile(
     rf"[ \t]*[A-Z][A-Z\d_]+\s*{_ARGUMENTS}(?:\s*->\s*\w+{_ARGUMENTS})*+[ \t]*;?"
 )
+_CONTROL_MACRO = re.compile(
+    r"\s*#\s*define\s+(\w+)(\([^()]*\))?[\s\\]+(?:if|for|while)\b[^{}]*\)\s*", re.S
+)
+_ARGUMENTS = r"\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 _RAW_STRING = re.compile(RAW_STRING, re.S)
 _DEVICE_WORDS = frozenset(("__global__", "__device__", "__constant__", "__shared__", "__managed__"))
 _PARSE_SECONDS = 5  # of processor time; a megabyte of real code takes under one
@@ -89,11 +93,20 @@ def macros_hide_braces(text: str) -> bool:
 def parse(text: str) -> tuple[Node, str]:
     """The tree, and the text that it describes: one byte a character, directives blanked."""
     text = _RAW_STRING.sub(lambda match: '""' + blank(match[0])[2:], text)
-    code = without_directives(text).encode("ascii", "replace")
+    code = _without_control_macros(text, without_directives(text)).encode("ascii", "replace")
     code = re.sub(
         rb"__(launch_bounds|align)__\s*\((?:[^()]|\([^()]*\))*\)", lambda m: b" " * len(m[0]), code
     )
     return _tree(code).root_node, code.decode()
+
+
+def _without_control_macros(text: str, code: str) -> str:
+    """Blank each use of a macro for the head of an `if` or a loop, as in FOR(i, n) { ... }."""
+    heads = filter(None, map(_CONTROL_MACRO.fullmatch, _DIRECTIVE.findall(text)))
+    uses = {head[1] + (_ARGUMENTS if head[2] else r"\b") for head in heads}
+    if not uses:
+        return code
+    return re.sub(rf"\b(?:{'|'.join(uses)})", lambda use: blank(use[0]), code)
 
 
 def _tree(code: bytes) -> tree_sitter.Tree:

@@ -191,6 +191,7 @@ def _simulate(device: Device, kernel: Kernel, bound: Bound, stream: int) -> str 
         allocation = bound.arrays[buffer.name]
         allocation.history.writer, allocation.history.by_atomics = device.site, by_atomics
         allocation.history.writers = _threads_unless_asked_for(launch)
+        allocation.history.short_grid = _short_grid(launch)
         remaining = unset.get(allocation.address)
         allocation.unset = remaining if remaining is not None and remaining.any() else None
         _deliver(device, allocation, data, stream)
@@ -207,6 +208,18 @@ def _threads_unless_asked_for(launch: Launch) -> int:
     threads = math.prod(launch.grid) * math.prod(launch.block)
     given = (data for data in launch.arguments if isinstance(data, bytes))
     return 0 if any(int.from_bytes(data, "little") == threads for data in given) else threads
+
+
+def _short_grid(launch: Launch) -> str:
+    """Say so if a side of the grid is some argument over the block rounded down, and none up."""
+    given = (data for data in launch.arguments if isinstance(data, bytes) and len(data) in (4, 8))
+    sizes = [int.from_bytes(data, "little") for data in given]
+    for axis, blocks, threads in zip("xyz", launch.grid, launch.block, strict=True):
+        short = [size for size in sizes if size // threads == blocks]
+        if short and not any(math.ceil(size / threads) == blocks for size in sizes):
+            reach = blocks * threads
+            return f"Along {axis} it has {reach:,} threads, and an argument is {short[0]:,}."
+    return ""
 
 
 def _sanitize(device: Device, launch: Launch, outcome: jobs.Outcome | None) -> Sanitizer | None:

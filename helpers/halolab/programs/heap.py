@@ -93,6 +93,7 @@ class History:
     writer: Site | None = None  # the latest launch that wrote to it
     by_atomics: bool = False  # that launch had atomics
     writers: int = 0  # its threads, unless one of its arguments was that very number
+    short_grid: str = ""  # a sign that its grid was rounded down
     holds_structs: bool = False
     readings: int = 0  # copies out of it
     short_reading: str = ""  # the message, should the first of them turn out to be the only one

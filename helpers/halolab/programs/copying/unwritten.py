@@ -91,6 +91,9 @@ def check_reading(
     elif _ran_out_of_threads(allocation) and not is_border:
         text += f" It has only {history.writers:,} threads. Is its grid rounded up?"
         device.report.find("uninitialized-global", location, text, label)
+    elif history.short_grid and not (is_border or history.fills or history.by_atomics):
+        text += f" {history.short_grid} Is its grid rounded up?"
+        device.report.find("uninitialized-global", location, text, label)
     else:
         device.report.note(f"{text} That is a bug only if the host uses them.", location)
 

@@ -11,8 +11,10 @@ from halolab import installation
 from halolab.compiling import supplied
 from halolab.compiling.nvrtc import LANGUAGE, Output, Resources
 from halolab.errors import HalolabError
+from halolab.simulator.ptx import source_name
 
 _PRELUDE = Path(__file__).with_name("clang_prelude.cuh")
+_SCALAR_CONSTANT = re.compile(r"^\.const [^\n=\[]*? (_Z\w+) = [^\n]*;$", re.M)
 _OPTIONS = (
     *("-x", "cuda", "--cuda-device-only", "--cuda-gpu-arch=sm_75", "--cuda-feature=+ptx78"),
     *("-nocudainc", "-nocudalib", "-nostdinc", "-S", "-gline-tables-only", "-w", LANGUAGE),
@@ -70,9 +72,20 @@ def compile_text(text: str, expressions: tuple[str, ...], debug: bool) -> Output
     if done.returncode:
         return Output(None, done.stderr)
     found = dict(re.findall(r"__hl_name_(\d+) = (?:generic\()?([\w$]+)", done.stdout))
-    return Output(
-        done.stdout, done.stderr, tuple(found.get(str(i), "") for i in range(len(expressions)))
-    )
+    ptx = _without_unused_constexpr(done.stdout, whole)
+    return Output(ptx, done.stderr, tuple(found.get(str(i), "") for i in range(len(expressions))))
+
+
+def _without_unused_constexpr(ptx: str, text: str) -> str:
+    """Keeping static variables also keeps these, which would count as __constant__ memory."""
+    names = set(re.findall(r"\bconstexpr\b[^;=(){}]*?(\w+)\s*=", text))
+
+    def kept(declaration: re.Match[str]) -> str:
+        symbol = declaration[1]
+        is_constexpr = source_name(symbol).rpartition("::")[2] in names
+        return "" if is_constexpr and ptx.count(symbol) == 1 else declaration[0]
+
+    return _SCALAR_CONSTANT.sub(kept, ptx)
 
 
 def resources(text: str, expression: str) -> Resources | None:

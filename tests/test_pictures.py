@@ -195,3 +195,7 @@ def test_no_curve_is_dropped(things):
         assert [text.get_text() for text in axes.get_legend().get_texts()] == labels
     panels = draw.addresses(dict.fromkeys(labels[:9], things[2])).figure.axes
     assert [len(axes.lines) for axes in panels] == [1] * 9
+
+
+def test_no_counts_make_an_empty_chart():
+    assert draw.counts({}, "title", "registers")._repr_png_()

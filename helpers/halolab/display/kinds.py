@@ -40,7 +40,9 @@ def checked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
     def checking(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         for name, value in signature.bind_partial(*args, **kwargs).arguments.items():
             is_caption = name in _CAPTIONS and hints[name] is str
-            if not is_caption and not _fits(value, hints[name]):
+            # Lesson 07 counts registers, and under clang finds none.
+            has_no_counts = function.__name__ == "counts" and isinstance(value, dict) and not value
+            if not (is_caption or has_no_counts or _fits(value, hints[name])):
                 raise HalolabError(
                     f"draw.{function.__name__} needs {_describe(hints[name])} for `{name}`, and "
                     f"was given {kind_of(value)}."

@@ -87,13 +87,26 @@ def split_plan(options):
 
 
 @pytest.mark.parametrize("options", TILINGS)
-@pytest.mark.parametrize("scales", [(1, 1), (1e30, 1e-30), (1e-37, 1), (1, 1e-37), (1e18, 1e18)])
+@pytest.mark.parametrize(
+    "scales",
+    [(1, 1), (1e30, 1e-30), (1e-37, 1), (1, 1e-37), (1e18, 1e18), (1e-37, 1e12), (1e37, 1e-37)],
+)
 def test_split_values_have_float32s_error_at_any_magnitude(backend, options, scales):
     plan = split_plan(options)
     factors = np.float32([*scales, np.prod(scales)])
     inputs = [array * by for array, by in zip(plan.problem.random_inputs(), factors, strict=True)]
     error = relative_error(plan.run(*inputs, backend=backend), RAGGED.reference(*inputs))
     assert error < (1e-6 if "SHORT" in options else 3e-7)
+
+
+@pytest.mark.parametrize("scale", [1e-37, 1e37])
+def test_one_channel_of_another_magnitude_keeps_its_bits(backend, scale):
+    plan = split_plan(TILINGS[0])
+    x, weights, bias = plan.problem.random_inputs()
+    x[:, 17] *= np.float32(scale)
+    weights[:, 17] /= np.float32(scale)
+    out = plan.run(x, weights, bias, backend=backend)
+    assert relative_error(out, RAGGED.reference(x, weights, bias)) < 3e-7
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")

@@ -1,38 +1,8 @@
-// The PTX that C has no word for. Before sm_80 a copy is made at once, through registers.
+// The PTX that C has no word for.
 #pragma once
+#include "copies.cuh"
 #include "sizes.cuh"
 #include "subnormals.cuh"
-
-__device__ inline unsigned shared_address(const void* pointer) {
-  return (unsigned)__cvta_generic_to_shared(pointer);
-}
-
-// Copies 4 or 16 bytes to shared memory, or zeros if they are not real.
-template <typename T>
-__device__ inline void start_copy(T* to, const void* from, bool is_real) {
-#if __CUDA_ARCH__ >= 800
-  const unsigned address = shared_address(to), bytes = is_real ? sizeof(T) : 0;
-  if (sizeof(T) == 16)
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from), "r"(bytes));
-  else
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(address), "l"(from), "r"(bytes));
-#else
-  *to = is_real ? *(const T*)from : T{};
-#endif
-}
-
-__device__ inline void commit_copies() {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.commit_group;" ::: "memory");
-#endif
-}
-
-template <int UNFINISHED>
-__device__ inline void await_copies() {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_group %0;" ::"n"(UNFINISHED) : "memory");
-#endif
-}
 
 // Each eight lanes name the rows of one 8 x 16 byte matrix, and every lane gets a word of each.
 __device__ inline Unit load_matrices(const Unit* row) {
@@ -67,6 +37,19 @@ __device__ inline Unit remainder_of(Unit exact, const Unit& rounded) {
   for (int i = 0; i < 4; ++i)
     exact.word[i] = __float_as_uint(minus(__uint_as_float(exact.word[i]), __uint_as_float(rounded.word[i])));
   return exact;
+}
+
+// The largest size among a unit's numbers and `peak`.
+__device__ inline float peak_with(const Unit& unit, float peak) {
+#pragma unroll
+  for (int i = 0; i < 4; ++i) peak = fmaxf(peak, fabsf(__uint_as_float(unit.word[i])));
+  return peak;
+}
+
+__device__ inline float peak_of_warp(float peak) {
+#pragma unroll
+  for (int apart = 16; apart > 0; apart /= 2) peak = fmaxf(peak, __shfl_xor_sync(~0u, peak, apart));
+  return peak;
 }
 
 // Two bfloat16 numbers in each word.

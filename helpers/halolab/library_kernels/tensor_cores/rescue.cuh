@@ -1,10 +1,24 @@
 // Splitting fails at both ends of float32's range: an infinity has no remainder, and a tiny number's
-// remainder loses its bits. Both show in the sums. A thread that sees that makes its own again, slowly.
+// remainder is only held to about 2^-134. A thread whose sums may have suffered makes them again, slowly.
 #pragma once
 #include "outputs.cuh"
 
-__device__ inline bool are_out_of_range(const Sums& sums) {
-  constexpr unsigned tiny = (127 - 95) << 23, infinite = 255u << 23;  // 2^-95, as bits
+// This lane's share of the peaks that pack.cu found among a block's filters.
+__device__ inline float peak_of_weights(const real* packed, int group, int filter_block) {
+  constexpr int units = FILTERS * FILTER_UNITS, count = cover(units, PACK_THREADS) + (units % PACK_THREADS != 0);
+  const unsigned first_unit = (group * FILTER_BLOCKS + filter_block) * units;
+  const unsigned first = first_unit / PACK_THREADS, last = (first_unit + units - 1) / PACK_THREADS;
+  float peak = 0;
+#pragma unroll 8
+  for (int turn = 0; turn < cover(count, 32); ++turn)
+    peak = fmaxf(peak, ((const float*)packed)[FIRST_PEAK + min(first + 32 * turn + threadIdx.x % 32, last)]);
+  return peak;
+}
+
+// What a remainder has lost is multiplied by the other operand, so the sums are held against the largest.
+__device__ inline bool are_out_of_range(const Sums& sums, float largest_operand) {
+  constexpr unsigned infinite = 255u << 23;
+  const unsigned tiny = __float_as_uint(0x1p-95f * fmaxf(peak_of_warp(largest_operand), 1));
   unsigned peak = 0;
 #pragma unroll
   for (int tile = 0; tile < TILES; ++tile)

@@ -11,6 +11,7 @@ struct Work {
   Unit *stages, *buffers;
   int* sources;
   int filter_block, group, part, first_step, steps, first_pixel, first_position;
+  float peak;  // of the split values, weights and inputs alike, that this lane has seen
 
   __device__ Work(Unit* shared) {
     stages = shared, buffers = stages + STAGES * STAGE_UNITS;
@@ -44,17 +45,18 @@ struct Work {
     load_weights(stage(step), weights, group, filter_block, first_step + step);
   }
 
-  __device__ void aim(Readers& readers) const {
+  __device__ void aim(Readers& readers, const real* weights) {
+    if constexpr (PIECES == 2) peak = peak_of_weights(weights, group, filter_block);
 #pragma unroll
     for (int tile = 0; tile < TILES; ++tile)
       readers[tile].aim(first_pixel + 16 * (threadIdx.x / 32 * TILES + tile), first_position);
   }
 
   template <typename Job>
-  __device__ void add(Sums& sums, const Readers& readers, unsigned step, Job meanwhile) const {
+  __device__ void add(Sums& sums, const Readers& readers, unsigned step, Job meanwhile) {
     const int first_tap = step % CHUNK_STEPS * STEP_TAPS;
     if constexpr (PIECES == 2)
-      add_split(sums, readers, buffer(step), stage(step), first_tap, meanwhile);
+      add_split(sums, peak, readers, buffer(step), stage(step), first_tap, meanwhile);
     else
       add_rounded(sums, readers, buffer(step), stage(step), first_tap, meanwhile);
   }
@@ -63,7 +65,7 @@ struct Work {
     await_products<0>();
 #pragma unroll
     for (int tile = 0; tile < TILES; ++tile) settle(sums[tile]);
-    const bool needs_rescue = PIECES == 2 && are_out_of_range(sums);
+    const bool needs_rescue = PIECES == 2 && are_out_of_range(sums, peak);
     const int first_filter = filter_block * FILTERS, first_k = group * GROUP_FILTERS + first_filter;
     const Destination to = {out + part * OUTPUTS, bias, first_pixel, first_k, GROUP_FILTERS - first_filter};
     store(sums, (float*)stages, to);

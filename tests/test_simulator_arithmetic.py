@@ -1,5 +1,6 @@
 """Each case runs on the simulator and, where there is one, on a GPU, against NumPy's answer."""
 
+import itertools
 from fractions import Fraction
 
 import numpy as np
@@ -94,6 +95,20 @@ def test_integer_intrinsics(build):
     for text, got in evaluate(build, cases, np.uint32, a, b).items():
         exact = [cases[text](int(x), int(y)) % 2**32 for x, y in zip(a, b, strict=True)]
         assert got.tolist() == exact, text
+
+
+def test_dot_products_of_packed_integers(build):
+    a, b = np.random.default_rng(4).integers(0, 2**32, (2, 150), np.uint32)
+    forms = {"dp4a": (1, slice(4)), "dp2a.lo": (2, slice(2)), "dp2a.hi": (2, slice(2, 4))}
+    exact = {}
+    for (name, (size, used)), left, right in itertools.product(forms.items(), "us", "us"):
+        pieces = a.view(f"{left}{size}".replace("s", "i")).reshape(150, -1).astype(int)
+        in_bytes = b.view(f"{right}1".replace("s", "i")).reshape(150, 4)[:, used]
+        line = f'"{name}.{left}32.{right}32 %0, %1, %2, %1;" : "=r"(sum) : "r"(a), "r"(b)'
+        text = f"[=] {{ unsigned sum; asm({line}); return sum; }}()"
+        exact[text] = ((pieces * in_bytes).sum(axis=1) + a) % 2**32
+    for text, got in evaluate(build, exact, np.uint32, a, b).items():
+        np.testing.assert_array_equal(got, exact[text], text)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -31,6 +31,26 @@ def product24(kind: str, modifiers: tuple[str, ...]) -> Operation:
     return Operation(multiply, (kind, kind))
 
 
+def dot_product(terms: int) -> Rule:
+    """Of the pieces of one word and the bytes of another. NVRTC uses it for small indices too."""
+
+    def piece(word: Array, bits: int, place: int) -> Array:
+        """Signed if the word is."""
+        return (word << 32 - bits * (place + 1) >> 32 - bits).astype(np.uint32)
+
+    def rule(kind: str, modifiers: tuple[str, ...]) -> Operation:
+        first_byte = 2 if "hi" in modifiers else 0
+
+        def compute(a: Array, b: Array, total: Array) -> Array:
+            for place in range(terms):
+                total = total + piece(a, 32 // terms, place) * piece(b, 8, first_byte + place)
+            return total
+
+        return Operation(compute, (*modifiers[-2:], "u32"))
+
+    return rule
+
+
 def and_add(multiplication: Rule) -> Rule:
     def rule(kind: str, modifiers: tuple[str, ...]) -> Operation:
         times = multiplication(kind, modifiers).compute

@@ -134,6 +134,8 @@ OPCODES: dict[str, Opcode] = {
     "abs": _signed(np.abs),
     "mul24": _computes(by_type(integer=integers.product24)),
     "mad24": _computes(by_type(integer=integers.and_add(integers.product24))),
+    "dp2a": _computes(integers.dot_product(2)),
+    "dp4a": _computes(integers.dot_product(4)),
     "sad": _integer(lambda a, b, c: c + np.where(a < b, b - a, a - b), 3),
     **dict.fromkeys(("addc", "subc", "madc", "add.cc", "sub.cc", "mad.cc"), _WITH_CARRY),
     "copysign": _computes(by_type(plain(lambda sign, size: np.copysign(size, sign), 2))),

@@ -175,6 +175,30 @@ def test_other_shapes_of_program(write, backend, name):
     assert x[0] == 2
 
 
+NESTED_ARMS = """#ifdef FAST
+__device__ float two() { return 2; }
+#else
+__device__ float two() {
+#if __CUDA_ARCH__ >= 500
+  if (true) {
+#else
+  if (false) {
+#endif
+    return 2;
+  }
+  return 0;
+}
+#endif
+__global__ void k(float* x) { *x *= two() + zero; }
+"""
+
+
+def test_braces_round_a_nested_condition_are_not_blamed(write):
+    with pytest.raises(HalolabError, match=r"compile.\n.*line 15.*zero") as error:
+        halolab.load(write(NESTED_ARMS))
+    assert "closes nothing" not in str(error.value)
+
+
 def test_an_error_in_a_whole_program_is_about_the_kernel(write):
     with pytest.raises(HalolabError, match=r"compile.\n.*line 26") as error:
         halolab.load(write(PROGRAM.replace("float sum = 0;", "float sum = zero;")))

@@ -15,7 +15,7 @@ from halolab.errors import HalolabError
 
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.M)
 _DEFINE = re.compile(r"\s*#\s*define\s+(\w+)(.*)", re.S)
-_ELSE_ARM = re.compile(r"^[ \t]*#\s*el(?:se|if)\b.*\n(?:(?![ \t]*#\s*(?:if|el|endif)).*\n)*", re.M)
+_CONDITIONAL = re.compile(r"\s*#\s*(if|el|endif)")
 _ARGUMENTS = r"\((?:[^(){}]|\((?:[^(){}]|\([^(){}]*+\))*+\))*+\)"
 _MACRO_CALL = re.compile(
     rf"[ \t]*[A-Z][A-Z\d_]+\s*{_ARGUMENTS}(?:\s*->\s*\w+{_ARGUMENTS})*+[ \t]*;?"
@@ -73,10 +73,32 @@ def directives(text: str) -> Iterator[re.Match[str]]:
 
 def without_directives(text: str) -> str:
     """Directives blanked. Both arms of an #if may open the same brace; then only one is kept."""
-    text = _ELSE_ARM.sub(
-        lambda m: m[0] if m[0].count("{") == m[0].count("}") else blank(m[0]), text
-    )
-    return _DIRECTIVE.sub(lambda match: blank(match[0]), text)
+    pieces: list[str] = []
+    done = 0
+    for start, end in _unbalanced_else_arms(text):
+        pieces += text[done:start], blank(text[start:end])
+        done = end
+    return _DIRECTIVE.sub(lambda match: blank(match[0]), "".join([*pieces, text[done:]]))
+
+
+def _unbalanced_else_arms(text: str) -> list[tuple[int, int]]:
+    """Where each starts and ends. One that lies inside another is left out."""
+    found: list[tuple[int, int]] = []
+    arms: list[tuple[int, int] | None] = []  # the start and depth of each open one; None if first
+    depth = seen = 0
+    for directive in directives(text):
+        code, seen = text[seen : directive.start()], directive.end()
+        depth += code.count("{") - code.count("}")
+        if not (word := _CONDITIONAL.match(directive[0])):
+            continue
+        if word[1] != "if" and arms and (arm := arms.pop()) and arm[1] != depth:
+            start, depth = arm
+            while found and found[-1][0] > start:
+                found.pop()
+            found.append((start, directive.start()))
+        if word[1] != "endif":
+            arms.append(None if word[1] == "if" else (seen, depth))
+    return found
 
 
 def macros(text: str) -> list[tuple[str, str]]:

@@ -12,7 +12,7 @@ tensor_layer(const real* __restrict__ in, const real* __restrict__ weights, RESU
   extern __shared__ __align__(1024) Unit shared[];
   Barrier* const full = (Barrier*)(shared + DATA_UNITS);
   Barrier* const free = full + STAGES;
-  Work work(shared);
+  Work work(shared, weights);
   if (threadIdx.x == 0) {
     for (int stage = 0; stage < STAGES; ++stage) {
       full[stage].expect(COPIES_ALL ? LOADERS : 2 * LOADERS);

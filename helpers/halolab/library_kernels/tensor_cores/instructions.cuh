@@ -46,10 +46,11 @@ __device__ inline float peak_with(const Unit& unit, float peak) {
   return peak;
 }
 
+// Sizes are in the order of their bits. Only split values need this, and so only sm_80 and up.
 __device__ inline float peak_of_warp(float peak) {
-#pragma unroll
-  for (int apart = 16; apart > 0; apart /= 2) peak = fmaxf(peak, __shfl_xor_sync(~0u, peak, apart));
-  return peak;
+  unsigned bits = __float_as_uint(peak);
+  asm volatile("redux.sync.max.u32 %0, %0, 0xffffffff;" : "+r"(bits));
+  return __uint_as_float(bits);
 }
 
 // Two bfloat16 numbers in each word.

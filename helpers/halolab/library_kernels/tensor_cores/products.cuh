@@ -50,7 +50,7 @@ __device__ inline void mma(float* sum, const unsigned* a, const unsigned* b) {
 #define WHOLE_SLICE(shape)                                                                          \
   asm("mma.sync.aligned." shape " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
       : SUMS : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
-#if __CUDA_ARCH__ >= 800
+#if HAS_SM_80
   if constexpr (OPERANDS == FLOAT16) WHOLE_SLICE("m16n8k16.row.col.f32.f16.f16.f32");
   if constexpr (OPERANDS == BFLOAT16) WHOLE_SLICE("m16n8k16.row.col.f32.bf16.bf16.f32");
   if constexpr (OPERANDS == TF32) WHOLE_SLICE("m16n8k8.row.col.f32.tf32.tf32.f32");

@@ -3,17 +3,19 @@
 #pragma once
 #include "outputs.cuh"
 
-// This lane's share of the peaks that pack.cu found among a block's filters.
-__device__ inline float peak_of_weights(const real* packed, int group, int filter_block) {
-  constexpr int units = FILTERS * FILTER_UNITS, count = cover(units, PACK_THREADS) + (units % PACK_THREADS != 0);
-  const unsigned first_unit = (group * FILTER_BLOCKS + filter_block) * units;
-  const unsigned first = first_unit / PACK_THREADS, last = (first_unit + units - 1) / PACK_THREADS;
-  float peak = 0;
-#pragma unroll 8
-  for (int turn = 0; turn < cover(count, 32); ++turn)
-    peak = fmaxf(peak, ((const float*)packed)[FIRST_PEAK + min(first + 32 * turn + threadIdx.x % 32, last)]);
-  return peak;
-}
+// The peaks that pack.cu found among one block's filters. A warp reads them in TURNS.
+struct WeightPeaks {
+  static constexpr int BLOCK_UNITS = FILTERS * FILTER_UNITS;
+  static constexpr int TURNS = cover(cover(BLOCK_UNITS, PACK_THREADS) + (BLOCK_UNITS % PACK_THREADS != 0), 32);
+  const float* peaks;
+  unsigned first_unit;
+
+  __device__ WeightPeaks(const real* packed, int group, int filter_block)
+      : peaks((const float*)packed + FIRST_PEAK), first_unit((group * FILTER_BLOCKS + filter_block) * BLOCK_UNITS) {}
+  __device__ float read(int turn) const {
+    return peaks[min(first_unit / PACK_THREADS + 32 * turn + threadIdx.x % 32, (first_unit + BLOCK_UNITS - 1) / PACK_THREADS)];
+  }
+};
 
 // What a remainder has lost is multiplied by the other operand, so the sums are held against the largest.
 __device__ inline bool are_out_of_range(const Sums& sums, float largest_operand) {

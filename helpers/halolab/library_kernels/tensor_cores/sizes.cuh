@@ -3,7 +3,7 @@
 #include <cuda_fp16.h>
 #include "../nchw/layer.cuh"
 
-__device__ constexpr int cover(int length, int piece) { return (length + piece - 1) / piece; }
+__host__ __device__ constexpr int cover(int length, int piece) { return (length + piece - 1) / piece; }
 
 // SPLIT holds a float32 as the sum of two TF32 numbers, and makes three products for one.
 // SHORT_SPLIT makes the two small ones in bfloat16, with one instruction, for four times the error.

@@ -13,7 +13,7 @@ struct Work {
   int filter_block, group, part, first_step, steps, first_pixel, first_position;
   float peak;  // of the split values, weights and inputs alike, that this lane has seen
 
-  __device__ Work(Unit* shared) {
+  __device__ Work(Unit* shared, const real* weights) {
     stages = shared, buffers = stages + STAGES * STAGE_UNITS;
     sources = (int*)(buffers + BUFFERS * BUFFER_UNITS);
     // Neighbouring blocks share their inputs, and so find them in the L2 cache.
@@ -23,6 +23,8 @@ struct Work {
     first_position = Pixel(first_pixel).position;
     part = PARTS == 1 ? 0 : blockIdx.x / (siblings * PIXEL_BLOCKS);
     first_step = part * PART_STEPS, steps = min(PART_STEPS, CHUNKS * CHUNK_STEPS - first_step);
+    // Asked for now, it does not queue behind the first steps' loads.
+    if constexpr (PIECES == 2) peak = WeightPeaks(weights, group, filter_block).read(0);
   }
 
   __device__ Unit* stage(unsigned step) const { return stages + step % STAGES * STAGE_UNITS; }
@@ -46,7 +48,10 @@ struct Work {
   }
 
   __device__ void aim(Readers& readers, const real* weights) {
-    if constexpr (PIECES == 2) peak = peak_of_weights(weights, group, filter_block);
+    if constexpr (PIECES == 2) {
+#pragma unroll 8
+      for (int turn = 1; turn < WeightPeaks::TURNS; ++turn) peak = fmaxf(peak, WeightPeaks(weights, group, filter_block).read(turn));
+    }
 #pragma unroll
     for (int tile = 0; tile < TILES; ++tile)
       readers[tile].aim(first_pixel + 16 * (threadIdx.x / 32 * TILES + tile), first_position);
@@ -65,7 +70,8 @@ struct Work {
     await_products<0>();
 #pragma unroll
     for (int tile = 0; tile < TILES; ++tile) settle(sums[tile]);
-    const bool needs_rescue = PIECES == 2 && are_out_of_range(sums, peak);
+    bool needs_rescue = false;
+    if constexpr (PIECES == 2) needs_rescue = are_out_of_range(sums, peak);
     const int first_filter = filter_block * FILTERS, first_k = group * GROUP_FILTERS + first_filter;
     const Destination to = {out + part * OUTPUTS, bias, first_pixel, first_k, GROUP_FILTERS - first_filter};
     store(sums, (float*)stages, to);

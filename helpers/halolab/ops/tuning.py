@@ -1,5 +1,6 @@
 """Pick a layer's kernel: by timing the candidates once on a GPU, otherwise by rule."""
 
+import math
 import os
 import statistics
 from concurrent.futures import ThreadPoolExecutor
@@ -41,11 +42,22 @@ def on_device(layer: Layer, device: int) -> Choice:
     with cupy.cuda.Device(device):
         arrays = [_varied(shape, layer.dtype) for shape in layer.input_shapes]
         arrays.append(cupy.empty(layer.output_shape, layer.dtype))
-        times = [
-            statistics.median(stopwatch.microseconds(partial(run, *arrays), 3))
-            for run in executables
-        ]
+        times = [_time(run, arrays) for run in executables]
     return choices[times.index(min(times))]
+
+
+def _time(run: Executable, arrays: list[Any]) -> float:
+    """Infinite if its scratch arrays do not fit. Their memory is not kept in any pool."""
+    import cupy
+
+    pool = cupy.cuda.MemoryPool()
+    try:
+        with cupy.cuda.using_allocator(pool.malloc):
+            return statistics.median(stopwatch.microseconds(partial(run, *arrays), 3))
+    except cupy.cuda.memory.OutOfMemoryError:
+        return math.inf
+    finally:
+        pool.free_all_blocks()
 
 
 def _varied(shape: tuple[int, ...], dtype: str) -> Any:

@@ -81,7 +81,7 @@ class CuPy:
 
         return make
 
-    def scratch(self, size: int, device: int) -> tuple[object, int]:
+    def scratch(self, size: int, stream: Any) -> tuple[object, int]:
         """What keeps the memory from being given away, and its address."""
         memory = self._allocate(size)
         return memory, memory.ptr
@@ -97,6 +97,17 @@ class _Stream:
 _stream = cache(_Stream)
 
 
+@dataclass(slots=True)
+class _Loan:
+    """Memory from PyTorch's allocator. A tensor around it would take microseconds to build."""
+
+    address: int
+    free: Callable[[int], None]
+
+    def __del__(self) -> None:
+        self.free(self.address)
+
+
 class PyTorch:
     def __init__(self) -> None:
         import cupy
@@ -110,6 +121,12 @@ class PyTorch:
             "_cuda_getCurrentRawStream",
             lambda device: torch.cuda.current_stream(device).cuda_stream,
         )
+        self._allocate = getattr(
+            torch._C,
+            "_cuda_cudaCachingAllocator_raw_alloc",
+            lambda size, stream: torch.cuda.caching_allocator_alloc(size, stream=stream),
+        )
+        self._free = torch.cuda.caching_allocator_delete
 
     def stream(self, device: int) -> _Stream:
         return _stream(self._stream_handle(device))
@@ -153,9 +170,9 @@ class PyTorch:
 
         return make
 
-    def scratch(self, size: int, device: int) -> tuple[object, int]:
-        memory = self._torch.empty(size, dtype=self._torch.uint8, device=device)
-        return memory, memory.data_ptr()
+    def scratch(self, size: int, stream: _Stream) -> tuple[object, int]:
+        address = self._allocate(size, stream.ptr)
+        return _Loan(address, self._free), address
 
 
 Framework = CuPy | PyTorch

@@ -26,10 +26,11 @@ class Route(NamedTuple):
         framework, device, executable, new_output = self
         out, address = new_output()
         addresses.append(address)
+        stream = framework.stream(device)
         if executable.scratch_bytes:
             # Once it is freed, its owner gives this memory only to later work on the same stream.
-            _memory, address = framework.scratch(executable.scratch_bytes, device)
-        executable.enqueue(addresses, address, framework.stream(device))
+            _memory, address = framework.scratch(executable.scratch_bytes, stream)
+        executable.enqueue(addresses, address, stream)
         return out
 
 

@@ -1,23 +1,49 @@
-"""The kernels that are tried for a layer on a card, from the library's three families."""
+"""The kernels that are tried for a layer on a card, from the library's four families."""
 
 from halolab.convolution.layer import Layer
 from halolab.convolution.planner import library_plan
 from halolab.convolution.plans import Plan
 from halolab.convolution.problems import Problem
 from halolab.convolution.tensor_layer import TensorLayer
-from halolab.ops import choice, direct_choice, tensor_choice
+from halolab.ops import choice, direct_choice, fourier_choice, tensor_choice
 from halolab.ops.cards import Card
 from halolab.ops.choice import Choice
 
 _TAKE_TENSOR_LAYERS = (tensor_choice.FILE, direct_choice.FILE)
 _SHORT_SUM = 56  # terms. Up to here a layer waits for memory, whatever does its arithmetic
 _LARGE_FLOPS = 50_000_000
+# Of an H100, by precision. On other cards only the ratios matter, and the timing decides.
+_TENSOR_FLOPS_PER_US = {None: 150e6, "tf32": 360e6, "float16": 550e6}
+_PLAIN_FLOPS_PER_US = 40e6
 
 
 def shortlist(layer: Layer, card: Card) -> list[Choice]:
     """Never empty, and the likeliest comes first."""
-    if isinstance(layer, TensorLayer):
-        return _rounding(layer, card)
+    summing = _rounding(layer, card) if isinstance(layer, TensorLayer) else _exact(layer, card)
+    shares = _transforming(layer, card)
+    likely = [each for share, each in shares if share < 0.8]
+    return likely + summing + [each for share, each in shares if 0.8 <= share < 1.3]
+
+
+def _transforming(layer: Layer, card: Card) -> list[tuple[float, Choice]]:
+    """Fourier tilings, each with its cost as a share of that of summing the terms."""
+    precision = layer.precision if isinstance(layer, TensorLayer) else None
+    if not _is_plain(layer):
+        return []
+    has_tensor_cores = precision or card.has_wgmma
+    rate = _TENSOR_FLOPS_PER_US[precision] if has_tensor_cores else _PLAIN_FLOPS_PER_US
+    plain = layer.plain if isinstance(layer, TensorLayer) else layer
+    costs = fourier_choice.candidates(plain, card)
+    return [(cost * rate / layer.flops, each) for cost, each in costs]
+
+
+def _is_plain(layer: Layer) -> bool:
+    """Whether all of its arrays are float32 and NCHW."""
+    is_last = isinstance(layer, TensorLayer) and (layer.channels_last or layer.weights_last)
+    return layer.dtype == "float32" and not is_last
+
+
+def _exact(layer: Layer, card: Card) -> list[Choice]:
     taught = choice.candidates(layer, card.processors)
     # Three products for one pay only at the rate of Hopper's tensor cores.
     if layer.dtype != "float32" or not card.has_wgmma:
@@ -33,8 +59,7 @@ def shortlist(layer: Layer, card: Card) -> list[Choice]:
 
 def _rounding(layer: TensorLayer, card: Card) -> list[Choice]:
     """A precision allows rounding. Where a kernel that does none is faster, that one is used."""
-    is_plain = layer.dtype == "float32" and not (layer.channels_last or layer.weights_last)
-    exact = choice.candidates(layer.plain, card.processors) if is_plain else []
+    exact = choice.candidates(layer.plain, card.processors) if _is_plain(layer) else []
     direct = direct_choice.candidates(layer, card.processors)
     if not _fills_tiles(layer):
         return exact + direct

@@ -1,7 +1,9 @@
 """Compare a launch, before it runs, with the one that the case needs."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from halolab.runtime.launch import Launch
 from halolab.simulator.values import WARP, Array
 
 _FLOAT_BYTES = 4
+_ORDER = "The grid and the block seem to be swapped: the call is kernel(grid, block, args)."
 
 
 def outputs_of_a_block(case: Case, launch: Launch) -> tuple[int, ...]:
@@ -34,6 +37,9 @@ def mistakes(case: Case, launch: Launch, args: Sequence[Any], module: Module) ->
 
 def waste(case: Case, launch: Launch) -> Iterator[str]:
     """What is right, but makes the GPU do or hold more than it needs."""
+    if _are_swapped(case, launch):
+        yield f"A block has {math.prod(launch.block):,} threads. {_ORDER}"
+        return
     axes, needed = case.expected.ndim, _grid_needed(case, launch)
     if math.prod(launch.grid[axes:] + launch.block[axes:]) > 1:
         unread = " or ".join("xyz"[axes:])
@@ -65,16 +71,44 @@ def _in_arguments(case: Case, passed: dict[str, Any]) -> Iterator[str]:
     if sides[0] != sides[1] and [passed.get("width"), passed.get("height")] == sides:
         yield "The arguments `height` and `width` are swapped. An array's shape is (height, width)."
         return
+    if swapped := _swapped_arrays(case, passed):
+        order = ", ".join(passed)
+        yield f"The arrays for {swapped} are swapped. The kernel's parameters are ({order})."
+        return
     for name, right in case.arguments.items():
         if not isinstance(right, np.ndarray):
             if passed[name] != right:
                 yield f"`{name}` is {passed[name]}, and should be {right}."
-        elif not np.array_equal(to_numpy(passed[name]).ravel(), right.ravel()):
+        elif not _holds(passed[name], right):
             yield f"The array passed for `{name}` does not hold the values that it should."
     if passed["out"] is passed["in"]:
         yield "`in` and `out` are one array, so threads would overwrite what others have to read."
     elif passed["out"].size < case.expected.size:
         yield f"`out` has room for {passed['out'].size:,} of the {case.expected.size:,} outputs."
+
+
+def _holds(array: Any, values: Array) -> bool:
+    return np.array_equal(to_numpy(array).ravel(), values.ravel())
+
+
+def _swapped_arrays(case: Case, passed: dict[str, Any]) -> str:
+    """Two names, if each has what belongs to the other."""
+    inputs = {name: a for name, a in case.arguments.items() if isinstance(a, np.ndarray)}
+    misplaced = [name for name, right in inputs.items() if not _holds(passed[name], right)]
+    if len(misplaced) == 1 and _holds(passed["out"], inputs[misplaced[0]]):
+        return f"`{misplaced[0]}` and `out`"
+    for first, second in itertools.combinations(misplaced, 2):
+        if _holds(passed[first], inputs[second]) and _holds(passed[second], inputs[first]):
+            return f"`{first}` and `{second}`"
+    return ""
+
+
+def _are_swapped(case: Case, launch: Launch) -> bool:
+    """Whether only the grid is a whole number of warps, and the block is the grid for that."""
+    if math.prod(launch.grid) % WARP or not math.prod(launch.block) % WARP:
+        return False
+    needed = _grid_needed(case, replace(launch, block=launch.grid))
+    return all(0 <= given - least <= 1 for given, least in zip(launch.block, needed, strict=False))
 
 
 def _grid_needed(case: Case, launch: Launch) -> tuple[int, ...]:
@@ -92,7 +126,9 @@ def _in_grid(case: Case, launch: Launch) -> Iterator[str]:
         f"{grid[axis] * steps[axis]:,} of the {sides[axis]:,} {names[axis]}" for axis in short
     )
     fact = f"The grid {grid} with the block {launch.block[: len(sides)]} reaches only {reached}."
-    if len(sides) == 2 and grid in (needed[::-1], tuple(map(cover, sides[::-1], steps))):
+    if _are_swapped(case, launch):
+        yield f"{fact} {_ORDER}"
+    elif len(sides) == 2 and grid in (needed[::-1], tuple(map(cover, sides[::-1], steps))):
         yield f"{fact} x and y are swapped: grid.x comes first, and counts blocks across the width."
     elif all(grid[axis] == sides[axis] // steps[axis] for axis in short):
         yield f"{fact} It is rounded down. Round up, with (n + size - 1) // size."

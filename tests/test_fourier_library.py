@@ -171,7 +171,8 @@ def test_tuning_passes_over_a_kernel_whose_scratch_does_not_fit(monkeypatch):
             self.scratch_bytes = 1 << 42 if plan.file == FILE else self.scratch_bytes
 
     layer = WIDE.with_batch(23)
+    transforming, *_, summing = shortlist(layer, A100)
+    assert transforming[0] == FILE
     monkeypatch.setattr(tuning, "Executable", Greedy)
-    monkeypatch.setattr(tuning, "shortlist", lambda layer, card: shortlist(layer, A100)[:3])
-    assert shortlist(layer, A100)[0][0] == FILE
-    assert tuning.on_device(layer, 0)[0] != FILE
+    monkeypatch.setattr(tuning, "shortlist", lambda layer, card: [transforming, summing])
+    assert tuning.on_device(layer, 0) == summing

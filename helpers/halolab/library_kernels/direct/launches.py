@@ -86,7 +86,7 @@ def _filter_patch(R: int, S: int) -> tuple[int, int]:
     """The rows and columns of a thread's outputs: a wider halo needs a larger patch."""
     if R == 1:
         return (1, 4) if S <= 16 else (1, 8)
-    if R > 8 and S <= 3:
+    if (R > 8 and S <= 3) or R == S == 8:
         return 8, 4
     for most_weights, patch in ((16, (2, 4)), (40, (4, 4)), (130, (3, 8))):
         if most_weights >= R * S:

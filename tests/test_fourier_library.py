@@ -78,6 +78,24 @@ def test_a_loud_pixel_does_not_drown_its_tile(backend):
     assert relative_error(out, RAGGED.reference(x, weights, bias), axis=1).max() < 2e-5
 
 
+@pytest.mark.parametrize("deaf", [slice(1), slice(1, None)], ids=["one", "all but one"])
+def test_filters_that_do_not_hear_a_loud_pixel_do_not_vouch_for_the_others(backend, deaf):
+    x, weights, bias = RAGGED.random_inputs()
+    x[:, 2, 0, 0], weights[deaf, 2] = 1e8, 0
+    out, right = (
+        ragged_plan().run(x, weights, bias, backend=backend),
+        RAGGED.reference(x, weights, bias),
+    )
+    assert relative_error(out[:, :, 3:], right[:, :, 3:], axis=(0, 2, 3)).max() < 3e-7
+
+
+def test_a_nearly_dead_filter_does_not_vouch_for_the_others(backend):
+    x, weights, bias = RAGGED.random_inputs()
+    x[:, :, 3:8, 3:6], weights[7] = 0, weights[7] * 1e-38
+    out = ragged_plan().run(x, weights, 0 * bias, backend=backend)
+    assert not out[:, :, 5, 4].any()
+
+
 def test_windows_of_zeros_give_just_the_bias(backend):
     x, weights, bias = RAGGED.random_inputs()
     x[0, :, :6], x[1] = 0, 0

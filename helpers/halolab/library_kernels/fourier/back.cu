@@ -33,9 +33,23 @@ __device__ inline unsigned restore_rows(const Plane& plane, int upper, int lower
   return peak;
 }
 
+// Calls job(outputs, row, col) for this thread's share of a tile's pixels.
+template <typename Job>
+__device__ inline void share_pixels(const Tile& tile, Job job) {
+#pragma unroll 1
+  for (unsigned cell = threadIdx.x; cell < GOOD_ROWS * GOOD_COLS; cell += THREADS) {
+    const int row = cell / GOOD_COLS, col = cell % GOOD_COLS;
+    if (tile.p + row >= FIXED.P || tile.q + col >= FIXED.Q) continue;
+    float pixel[PLANES];
+#pragma unroll
+    for (int i = 0; i < PLANES; ++i) pixel[i] = Plane(i).real_at(row, col);
+    job(pixel, row, col);
+  }
+}
+
 extern "C" __global__ void __launch_bounds__(THREADS)
 fourier_back(const float* output_spectra, const float* in, const float* weights, float* out AND_BIAS) {
-  __shared__ unsigned peaks[PLANES];
+  __shared__ Survey survey;
   __shared__ Zeros zeros;
   constexpr Layer L = FIXED;
   constexpr int filter_blocks = FILTER_PITCH / PLANES;
@@ -46,45 +60,35 @@ fourier_back(const float* output_spectra, const float* in, const float* weights,
 
   const int mine = threadIdx.x % PLANES, line = threadIdx.x / PLANES;  // first a column, then two rows
   const Complex* const spectra = (const Complex*)output_spectra + (group * TILES + index) * FILTER_PITCH + first + mine;
-  if (line == 0) peaks[mine] = 0;
+  if (line == 0) survey.peak[mine] = survey.faint[mine] = 0;
   if (line < HALF_COLS) restore_column(Plane(mine), line, spectra);
   __syncthreads();  // a row needs every column
-  if (line < ROWS / 2) atomicMax(&peaks[mine], restore_rows(Plane(mine), line, line + ROWS / 2));
+  if (line < ROWS / 2) atomicMax(&survey.peak[mine], restore_rows(Plane(mine), line, line + ROWS / 2));
   __syncthreads();  // the outputs and their peaks are all there
 
   const Tile tile(index);
-  const Loudness loudness(peaks);
   const int first_k = group * GROUP_FILTERS + first;
-  auto store = [&](const float (&sums)[PLANES], int row, int col) {
+  auto store = [&](const float (&pixel)[PLANES], int row, int col) {
 #pragma unroll
     for (int i = 0; i < PLANES; ++i)
-      if (first + i >= first_own) out[L.out_at(tile.n, first_k + i, tile.p + row, tile.q + col)] = plus(sums[i], BIAS(first_k + i));
+      if (first + i >= first_own) out[L.out_at(tile.n, first_k + i, tile.p + row, tile.q + col)] = plus(pixel[i], BIAS(first_k + i));
   };
-  static_assert(ROWS * COLS <= 32 * THREADS);
-  unsigned doubted = 0;  // a bit for each of this thread's pixels
-#pragma unroll 1
-  for (unsigned cell = threadIdx.x; cell < GOOD_ROWS * GOOD_COLS; cell += THREADS) {
-    const int row = cell / GOOD_COLS, col = cell % GOOD_COLS;
-    if (tile.p + row >= L.P || tile.q + col >= L.Q) continue;
-    float sums[PLANES];
-#pragma unroll
-    for (int i = 0; i < PLANES; ++i) sums[i] = Plane(i).real_at(row, col);
-    if (loudness.can_trust(sums))
-      store(sums, row, col);
-    else
-      doubted |= 1u << cell / THREADS;
-  }
-  if (!__syncthreads_or(doubted != 0)) return;
+  const Judge judge(survey);
+  bool has_doubts = false;
+  share_pixels(tile, [&](const float (&pixel)[PLANES], int row, int col) {
+    store(pixel, row, col);
+    has_doubts |= judge.count_faint(pixel);
+    has_doubts |= judge.doubts_at_once(pixel);
+  });
+  if (!__syncthreads_or(has_doubts)) return;
 
   zeros.find(in, tile, group * GROUP_CHANNELS);
   __syncthreads();  // a window has cells that other threads looked at
-#pragma unroll 1
-  for (unsigned cell = threadIdx.x; doubted != 0; cell += THREADS, doubted >>= 1) {
-    if (doubted % 2 == 0) continue;
-    const int row = cell / GOOD_COLS, col = cell % GOOD_COLS;
+  share_pixels(tile, [&](const float (&pixel)[PLANES], int row, int col) {
+    if (!judge.doubts_after_count(pixel)) return;
     float sums[PLANES] = {};
-    if (!loudness.is_finite() || !zeros.fill_window(row, col))
+    if (!judge.is_finite() || !zeros.is_all_zero(row, col))
       add_plain_sums(sums, in, weights, tile.n, first_k, tile.p + row, tile.q + col);
     store(sums, row, col);
-  }
+  });
 }

@@ -1,27 +1,57 @@
-// A transform spreads each rounding error over its whole tile, and each infinity too. So a pixel
-// that is far quieter than its tile, or not finite, is made again from its own window, slowly.
+// A transform spreads each rounding error over its whole tile, and each infinity too. So outputs
+// that are far quieter than their tile, or not finite, are made again from their own windows, slowly.
 #pragma once
 #include "tiles.cuh"
-
-constexpr unsigned INFINITE = 255u << 23, QUIETER = 7 << 23;  // as bits: 2^7 times
 
 // These are in the order of the numbers' sizes, with NaN last.
 __device__ inline unsigned size_bits(float value) { return __float_as_uint(value) & ~(1u << 31); }
 
-// One filter's output may be near zero by chance, but not those of PLANES filters at once.
-struct Loudness {
-  unsigned peaks[PLANES], highest = 0;  // of each plane, and of all
+// What a block learns of each of its planes.
+struct Survey {
+  unsigned peak[PLANES];   // as size_bits
+  unsigned faint[PLANES];  // how many outputs are faint
+};
 
-  __device__ Loudness(const unsigned* plane_peaks) {
+// An output is quiet at 2^-7 of its plane's peak, and faint at 2^-10. A few are so by chance, and
+// their error is no worse than that of a plain sum whose terms cancel. It is not chance if a pixel
+// is quiet in every plane, or if a plane has many faint outputs.
+struct Judge {
+  static constexpr unsigned INFINITE = 255u << 23, MANY = 8 + GOOD_ROWS * GOOD_COLS / 64;
+  Survey& survey;
+  unsigned quiet[PLANES], faint[PLANES], highest = 0;
+
+  __device__ Judge(Survey& with_peaks) : survey(with_peaks) {
 #pragma unroll
-    for (int i = 0; i < PLANES; ++i) peaks[i] = plane_peaks[i], highest = max(highest, peaks[i]);
+    for (int i = 0; i < PLANES; ++i) {
+      const float peak = __uint_as_float(survey.peak[i]);
+      quiet[i] = size_bits(times(peak, 0x1p-7f)), faint[i] = size_bits(times(peak, 0x1p-10f));
+      highest = max(highest, survey.peak[i]);
+    }
   }
+
   __device__ bool is_finite() const { return highest < INFINITE; }
-  __device__ bool can_trust(const float (&sums)[PLANES]) const {
-    bool is_heard = highest == 0;
+
+  __device__ bool doubts_at_once(const float (&pixel)[PLANES]) const {
+    bool is_quiet = highest > 0;
 #pragma unroll
-    for (int i = 0; i < PLANES; ++i) is_heard |= size_bits(sums[i]) + QUIETER > max(peaks[i], QUIETER);
-    return is_heard && is_finite();
+    for (int i = 0; i < PLANES; ++i) is_quiet &= size_bits(pixel[i]) <= quiet[i];
+    return is_quiet || !is_finite();
+  }
+
+  // Returns whether that has made them many in some plane.
+  __device__ bool count_faint(const float (&pixel)[PLANES]) const {
+    bool are_many = false;
+#pragma unroll
+    for (int i = 0; i < PLANES; ++i)
+      if (size_bits(pixel[i]) < faint[i]) are_many |= atomicAdd(&survey.faint[i], 1u) + 1 >= MANY;
+    return are_many;
+  }
+
+  __device__ bool doubts_after_count(const float (&pixel)[PLANES]) const {
+    bool doubts = doubts_at_once(pixel);
+#pragma unroll
+    for (int i = 0; i < PLANES; ++i) doubts |= survey.faint[i] >= MANY && size_bits(pixel[i]) <= quiet[i];
+    return doubts;
   }
 };
 
@@ -47,7 +77,7 @@ struct Zeros {
     }
   }
 
-  __device__ bool fill_window(int row, int col) const {
+  __device__ bool is_all_zero(int row, int col) const {
     constexpr Layer L = FIXED;
     bool all = true;
 #pragma unroll 1
@@ -58,11 +88,12 @@ struct Zeros {
   }
 };
 
-// For the filters from first_k on.
+// For the filters from first_k on. Each channel is summed by itself, which keeps the error down.
 __device__ inline void add_plain_sums(float (&sums)[PLANES], const float* in, const float* weights, int n, int first_k, int p, int q) {
   constexpr Layer L = FIXED;
 #pragma unroll 1
-  for (int c = 0; c < GROUP_CHANNELS; ++c)
+  for (int c = 0; c < GROUP_CHANNELS; ++c) {
+    float channel[PLANES] = {};
 #pragma unroll 1
     for (int r = 0; r < L.R; ++r)
 #pragma unroll
@@ -70,6 +101,9 @@ __device__ inline void add_plain_sums(float (&sums)[PLANES], const float* in, co
         const int row = L.in_row(p, r), col = L.in_col(q, s);
         const float x = is_real(row, col) ? in[L.in_at(n, L.first_channel(first_k) + c, row, col)] : 0;
 #pragma unroll
-        for (int i = 0; i < PLANES; ++i) sums[i] = multiply_add(x, weights[L.filter_at(first_k + i, c, r, s)], sums[i]);
+        for (int i = 0; i < PLANES; ++i) channel[i] = multiply_add(x, weights[L.filter_at(first_k + i, c, r, s)], channel[i]);
       }
+#pragma unroll
+    for (int i = 0; i < PLANES; ++i) sums[i] = plus(sums[i], channel[i]);
+  }
 }

@@ -37,13 +37,16 @@ struct Terms {
     constexpr Layer L = FIXED;
     float total = 0;
 #pragma unroll 1
-    for (int c = first_c; c < last_c && total == total; ++c)
+    for (int c = first_c; c < last_c && total == total; ++c) {
+      float channel = 0;
 #pragma unroll 1
       for (int tap = 0; tap < TAPS; ++tap) {
         const int row = L.in_row(pixel.p, tap / L.S), col = L.in_col(pixel.q, tap % L.S);
         const float x = L.inside(row, col) ? (float)in[in_index(pixel.n, L.first_channel(k) + c, row, col)] : 0;
-        total = multiply_add(x, weights[weight_index(k, c, tap)], total);
+        channel = multiply_add(x, weights[weight_index(k, c, tap)], channel);
       }
+      total = plus(total, channel);
+    }
     return total;
   }
 };

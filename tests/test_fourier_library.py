@@ -13,10 +13,11 @@ from halolab.ops import cards, fourier_choice, running, tuning
 from halolab.ops.executable import Executable
 from halolab.ops.fourier_choice import FILE
 from halolab.ops.shortlist import plan_of, shortlist
+from halolab.runtime import on_simulator, profile, sanitizing
 
 T4, A100 = cards.Card(40, 75, 64 << 10), cards.Card(108, 80, 164 << 10)
 BLOCKS = [(64, 64), (32, 64), (64, 32), (16, 64), (128, 16), (32, 32)]
-RAGGED = Layer(2, 5, 11, 13, 17, 5, 3, padding=(2, 1), bias=True)
+RAGGED = Layer(2, 14, 11, 13, 17, 5, 3, padding=(2, 1), bias=True)
 WIDE = Layer(24, 72, 100, 29, 26, 9, 7, padding=(4, 2), bias=True)
 
 
@@ -118,10 +119,33 @@ def test_infinities_and_nans_reach_only_their_own_sums(backend, operand):
     np.testing.assert_allclose(out, right, rtol=1e-5, atol=1e-5)
 
 
-def test_random_data_takes_no_plain_sums():
-    """They would hide any fault in the transforms."""
-    spectra, x, weights, *_ = ragged_plan().profile(2).loads.values()
-    assert spectra > 0 and x == weights == 0
+def last_launch(observe, x, weights, bias):
+    seen = []
+
+    def visit(launch):
+        if launch.entry.expression == "fourier_back":
+            seen.append(observe(launch))
+        on_simulator.run(launch)
+
+    ragged_plan().execute([x, weights, bias], "sim", visit)
+    return seen[0]
+
+
+def test_only_quiet_data_takes_the_plain_sums():
+    """They are slow, and would hide any fault in the transforms."""
+    x, weights, bias = RAGGED.random_inputs()
+    weights_read = []
+    for factor in 1, 0, 1e-6:
+        uneven = np.concatenate([np.float32(factor) * x[:, :, :6], x[:, :, 6:]], axis=2)
+        _, _, read, *_ = last_launch(profile.measure, uneven, weights, bias).loads.values()
+        weights_read.append(read > 0)
+    assert weights_read == [False, False, True]
+
+
+def test_the_plain_sums_are_free_of_races():
+    x, weights, bias = RAGGED.random_inputs()
+    x[0, :, :6], x[1, 0, 4, 4] = 0, 1e9
+    assert not last_launch(sanitizing.run, x, weights, bias).sanitizer.findings()
 
 
 def test_which_layers_are_offered_it():

@@ -82,13 +82,29 @@ fourier_back(const float* output_spectra, const float* in, const float* weights,
   });
   if (!__syncthreads_or(has_doubts)) return;
 
+  // Windows of zeros are quickly put right, and say nothing against the rest.
+  if (line == 0) survey.faint[mine] = 0;
   zeros.find(in, tile, group * GROUP_CHANNELS);
   __syncthreads();  // a window has cells that other threads looked at
+  auto is_zero = [&](int row, int col) { return judge.is_finite() && zeros.is_all_zero(row, col); };
   share_pixels(tile, [&](const float (&pixel)[PLANES], int row, int col) {
-    if (!judge.doubts_after_count(pixel)) return;
-    float sums[PLANES] = {};
-    if (!judge.is_finite() || !zeros.is_all_zero(row, col))
-      add_plain_sums(sums, in, weights, tile.n, first_k, tile.p + row, tile.q + col);
-    store(sums, row, col);
+    if (is_zero(row, col))
+      store({}, row, col);
+    else
+      judge.count_faint(pixel);
   });
+  __syncthreads();  // the counts are complete
+
+  static_assert(GOOD_ROWS * GOOD_COLS <= 32 * THREADS);
+  unsigned doubted = 0;  // a bit for each of this thread's pixels
+  share_pixels(tile, [&](const float (&pixel)[PLANES], int row, int col) {
+    if (judge.doubts_after_count(pixel) && !is_zero(row, col)) doubted |= 1u << (row * GOOD_COLS + col) / THREADS;
+  });
+#pragma unroll 1
+  for (unsigned cell = threadIdx.x; __syncthreads_or(doubted != 0); cell += THREADS, doubted >>= 1) {
+    const int row = cell / GOOD_COLS, col = cell % GOOD_COLS;
+    float sums[PLANES] = {};
+    add_plain_sums(sums, in, weights, tile.n, first_k, tile.p + row, tile.q + col, doubted % 2);
+    if (doubted % 2) store(sums, row, col);
+  }
 }

@@ -88,22 +88,38 @@ struct Zeros {
   }
 };
 
-// For the filters from first_k on. Each channel is summed by itself, which keeps the error down.
-__device__ inline void add_plain_sums(float (&sums)[PLANES], const float* in, const float* weights, int n, int first_k, int p, int q) {
+// Adds up pixel (p, q) of the filters from first_k on, in the threads that want to. The whole block
+// brings the weights to where the planes were, a few channels at a time, and those are summed by
+// themselves, which keeps the error down.
+__device__ inline void add_plain_sums(float (&sums)[PLANES], const float* in, const float* weights, int n, int first_k,
+                                      int p, int q, bool wants_to) {
   constexpr Layer L = FIXED;
+  constexpr int taps = L.R * L.S, most_terms = ROWS * COLS < 200 ? ROWS * COLS : 200;
+  constexpr int together = taps < most_terms ? most_terms / taps : 1;
+  struct alignas(16) Term {
+    float of_filter[PLANES];
+  };
+  Term* const terms = (Term*)Plane(0).cells;
 #pragma unroll 1
-  for (int c = 0; c < GROUP_CHANNELS; ++c) {
-    float channel[PLANES] = {};
+  for (int first_c = 0; first_c < GROUP_CHANNELS; first_c += together) {
+    const int channels = min(together, GROUP_CHANNELS - first_c);
+    __syncthreads();  // everyone has read what was there
+    for (unsigned i = threadIdx.x; i < channels * taps * PLANES; i += blockDim.x)
+      terms[i / PLANES].of_filter[i % PLANES] = weights[L.filter_at(first_k + i % PLANES, first_c, 0, 0) + i / PLANES];
+    __syncthreads();  // the weights are all there
+    if (!wants_to) continue;
+    float part[PLANES] = {};
 #pragma unroll 1
-    for (int r = 0; r < L.R; ++r)
+    for (unsigned line = 0; line < channels * L.R; ++line)
 #pragma unroll
       for (int s = 0; s < L.S; ++s) {
-        const int row = L.in_row(p, r), col = L.in_col(q, s);
-        const float x = is_real(row, col) ? in[L.in_at(n, L.first_channel(first_k) + c, row, col)] : 0;
+        const int c = L.first_channel(first_k) + first_c + line / L.R, row = L.in_row(p, line % L.R), col = L.in_col(q, s);
+        const float x = is_real(row, col) ? in[L.in_at(n, c, row, col)] : 0;
+        const Term term = terms[line * L.S + s];
 #pragma unroll
-        for (int i = 0; i < PLANES; ++i) channel[i] = multiply_add(x, weights[L.filter_at(first_k + i, c, r, s)], channel[i]);
+        for (int i = 0; i < PLANES; ++i) part[i] = multiply_add(x, term.of_filter[i], part[i]);
       }
 #pragma unroll
-    for (int i = 0; i < PLANES; ++i) sums[i] = plus(sums[i], channel[i]);
+    for (int i = 0; i < PLANES; ++i) sums[i] = plus(sums[i], part[i]);
   }
 }

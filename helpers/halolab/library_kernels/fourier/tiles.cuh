@@ -39,7 +39,7 @@ struct Plane {
   Complex* cells;
 
   __device__ Plane(int plane) {
-    extern __shared__ Complex shared[];
+    extern __shared__ __align__(16) Complex shared[];
     cells = shared + plane * PLANE_PITCH;
   }
   __device__ Complex& at(int row, int col) const { return cells[row * ROW_PITCH + col]; }

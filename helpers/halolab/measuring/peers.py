@@ -21,7 +21,7 @@ from halolab.measuring.workbench import Leg, Workbench, fastest
 from halolab.runtime import stopwatch
 
 _CPU_PIECE = 1 << 15
-_SHORT_CALL_US = 60
+_SHORT_CALL_US = 400
 _TUNINGS = 5
 NO_PYTORCH = (
     "cuDNN is reached through PyTorch, and no PyTorch with CUDA is installed. "

@@ -77,6 +77,11 @@ def test_a_plausible_wrong_answer_fails(write, name, old, new, status):
     assert "does not compile" not in verdict.details
 
 
+def test_a_wrong_output_goes_by_the_kernels_name_for_it(write):
+    text = source.find("solutions/05_backward.cu").read_text().replace("= sum;", "= sum + 1;")
+    assert "wrong: d_in[0, 0, 0, 0] is" in lab.exercise("05_backward", write(text)).details
+
+
 def test_every_exercise_has_a_wrong_answer_above():
     assert {name for name, *_ in PLAUSIBLE} == set(EXERCISES)
 

@@ -118,7 +118,8 @@ def _first_error(trial: Trial) -> str:
     assert trial.output is not None
     first = tuple(int(i[0]) for i in np.nonzero(trial.wrong))
     found, expected = trial.output[first], trial.expected[first]
+    place = f"{trial.output_name}{list(first)}"
     if trial.written is not None and not trial.written[first]:
-        return f"out{list(first)} was never written and should be {expected:.3g}"
+        return f"{place} was never written and should be {expected:.3g}"
     digits = next((n for n in range(3, 17) if f"{found:.{n}g}" != f"{expected:.{n}g}"), 17)
-    return f"out{list(first)} is {found:.{digits}g} and should be {expected:.{digits}g}"
+    return f"{place} is {found:.{digits}g} and should be {expected:.{digits}g}"

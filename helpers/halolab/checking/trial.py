@@ -12,7 +12,7 @@ from halolab.convolution.problems import Problem
 from halolab.errors import HalolabError
 from halolab.loading import interceptor
 from halolab.runtime import on_simulator, sanitizing
-from halolab.runtime.arguments import to_numpy
+from halolab.runtime.arguments import ArrayArgument, to_numpy
 from halolab.runtime.launch import Launch
 from halolab.simulator.events import Dim3
 from halolab.simulator.sanitizer import Finding, Sanitizer
@@ -46,6 +46,14 @@ class Trial:
     def passed(self) -> bool:
         return self.output is not None and not self.findings and not self.wrong.any()
 
+    @property
+    def output_name(self) -> str:
+        """What the last kernel calls it, if just one of its arrays holds those values."""
+        assert self.output is not None
+        arrays = self.launches[-1].arrays if self.launches else []
+        names = [array.name for array in arrays if _holds(array, self.output)]
+        return names[0] if len(names) == 1 and names[0].isidentifier() else "out"
+
     @cached_property
     def tolerance(self) -> float:
         return self.problem.tolerance(*self.inputs)
@@ -55,6 +63,11 @@ class Trial:
         with np.errstate(invalid="ignore"):
             close: Array = np.abs(self.output - values) <= self.tolerance
         return close
+
+
+def _holds(array: ArrayArgument, output: Array) -> bool:
+    values = to_numpy(array.value).ravel()
+    return values.dtype.kind == "f" and np.array_equal(values, output.ravel(), equal_nan=True)
 
 
 class _Launches:
@@ -83,8 +96,7 @@ class _Launches:
         if self.sanitizer is None or len(self.trial.launches) != 1:
             return None
         for array in reversed(self.trial.launches[0].arrays):
-            values = to_numpy(array.value).ravel()
-            if values.dtype.kind == "f" and np.array_equal(values, output.ravel(), equal_nan=True):
+            if _holds(array, output):
                 stored = self.sanitizer.written(array.name)
                 if stored is None:
                     return np.zeros(output.shape, bool)

@@ -196,7 +196,7 @@ def counts(values: Mapping[str, Any], title: str, unit: str, x: str = "") -> Fig
     else:
         figure = _count_bars(values, title, unit)
     figure.supxlabel(
-        "Counted, not timed: the same on every machine with this compiler.",
+        "Worked out, not timed: the same on every machine with this compiler.",
         fontsize=11,
         color="#444444",
     )

@@ -61,9 +61,9 @@ def _time(run: Executable, arrays: list[Any]) -> float:
 
 
 def _varied(shape: tuple[int, ...], dtype: str) -> Any:
-    """A GPU runs faster on zeros than it will on real data."""
+    """Like noise. Zeros would run too fast, and a plain wave cancels, which slows transforms."""
     import cupy
 
     array = cupy.empty(shape, dtype)
-    cupy.sin(cupy.arange(array.size, dtype="float32"), out=array.reshape(-1))
+    cupy.sin(cupy.arange(array.size, dtype="float32") ** 2, out=array.reshape(-1))
     return array

@@ -83,6 +83,7 @@ MISTAKES = [
     ("02_launch", "np.int32(radius)", "np.int32(len(weights))", "`radius` is 9, and should be 4"),
     ("02_launch", "cp.asarray(x), cp.asarray(weights)", "cp.asarray(weights), cp.asarray(x)", "`in` and `filter` are swapped"),
     ("02_launch", "cp.asarray(x), cp.asarray(weights)", "cp.asarray(-x), cp.asarray(weights)", "passed for `in`"),
+    ("03_launch", "cp.asarray(image), out", "cp.asarray(-image), cp.asarray(image)", "`out` has the values that `in` lacks"),
     ("03_launch", "cp.asarray(image), out", "out, cp.asarray(image)", "`in` and `out` are swapped"),
     ("02_launch", "cp.asarray(x)", "x", "`in` was given a NumPy array"),
     ("02_launch", "cp.empty(n, cp.float32)", "cp.empty(n)", "holds float64"),
@@ -127,6 +128,7 @@ def test_a_mistake_is_named(name, old, new, message):
     [
         ("02_launch", "(n + out_tile - 1) // out_tile", "(n + threads - 1) // threads", "(9,) would do"),
         ("02_launch", "threads = 128", "threads = 100", "28 lanes"),
+        ("03_launch", f"(32, 8)\n    grid = {GRID_2D}", "(13, 13); grid = (-(-width // 13), -(-height // 13))", "23 lanes"),
         ("03_launch", "(grid, block,", "(block, grid,", "grid and the block seem to be swapped"),
         ("02_launch", "(threads,)", "(threads, 2)", "does not look at y"),
         ("02_launch", TILE_BYTES, "48 * 1024", "the kernel uses 1,056"),

@@ -72,8 +72,7 @@ def _in_arguments(case: Case, passed: dict[str, Any]) -> Iterator[str]:
         yield "The arguments `height` and `width` are swapped. An array's shape is (height, width)."
         return
     if swapped := _swapped_arrays(case, passed):
-        order = ", ".join(passed)
-        yield f"The arrays for {swapped} are swapped. The kernel's parameters are ({order})."
+        yield f"{swapped} The kernel's parameters are ({', '.join(passed)})."
         return
     for name, right in case.arguments.items():
         if not isinstance(right, np.ndarray):
@@ -92,23 +91,29 @@ def _holds(array: Any, values: Array) -> bool:
 
 
 def _swapped_arrays(case: Case, passed: dict[str, Any]) -> str:
-    """Two names, if each has what belongs to the other."""
+    """A sentence, if an input is in another place. `out` may also just start as a copy of it."""
     inputs = {name: a for name, a in case.arguments.items() if isinstance(a, np.ndarray)}
     misplaced = [name for name, right in inputs.items() if not _holds(passed[name], right)]
     if len(misplaced) == 1 and _holds(passed["out"], inputs[misplaced[0]]):
-        return f"`{misplaced[0]}` and `out`"
+        name = f"`{misplaced[0]}`"
+        return f"`out` has the values that {name} lacks. See whether {name} and `out` are swapped."
     for first, second in itertools.combinations(misplaced, 2):
         if _holds(passed[first], inputs[second]) and _holds(passed[second], inputs[first]):
-            return f"`{first}` and `{second}`"
+            return f"The arrays for `{first}` and `{second}` are swapped."
     return ""
 
 
 def _are_swapped(case: Case, launch: Launch) -> bool:
-    """Whether only the grid is a whole number of warps, and the block is the grid for that."""
+    """Whether the two fit each other, and the block is whole warps, only the other way round."""
     if math.prod(launch.grid) % WARP or not math.prod(launch.block) % WARP:
         return False
-    needed = _grid_needed(case, replace(launch, block=launch.grid))
-    return all(0 <= given - least <= 1 for given, least in zip(launch.block, needed, strict=False))
+    exchanged = replace(launch, grid=launch.block, block=launch.grid)
+    return _grid_fits(case, exchanged) and not _grid_fits(case, launch)
+
+
+def _grid_fits(case: Case, launch: Launch) -> bool:
+    needed = _grid_needed(case, launch)
+    return all(0 <= given - least <= 1 for given, least in zip(launch.grid, needed, strict=False))
 
 
 def _grid_needed(case: Case, launch: Launch) -> tuple[int, ...]:

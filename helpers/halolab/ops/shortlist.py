@@ -32,8 +32,7 @@ def _transforming(layer: Layer, card: Card) -> list[tuple[float, Choice]]:
         return []
     has_tensor_cores = precision or card.has_wgmma
     rate = _TENSOR_FLOPS_PER_US[precision] if has_tensor_cores else _PLAIN_FLOPS_PER_US
-    plain = layer.plain if isinstance(layer, TensorLayer) else layer
-    costs = fourier_choice.candidates(plain, card)
+    costs = fourier_choice.candidates(layer, card)
     return [(cost * rate / layer.flops, each) for cost, each in costs]
 
 

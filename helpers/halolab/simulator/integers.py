@@ -36,7 +36,7 @@ def dot_product(terms: int) -> Rule:
 
     def piece(word: Array, bits: int, place: int) -> Array:
         """Signed if the word is."""
-        return (word << 32 - bits * (place + 1) >> 32 - bits).astype(np.uint32)
+        return _extract_bits(word, np.array(bits * place), np.array(bits)).astype(np.uint32)
 
     def rule(kind: str, modifiers: tuple[str, ...]) -> Operation:
         first_byte = 2 if "hi" in modifiers else 0

@@ -4,21 +4,20 @@ One text means that every cache, ours and CuPy's, sees a change to any header. `
 keep the compiler's line numbers true.
 """
 
-import difflib
 import hashlib
 import os
 import re
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from halolab import material
 from halolab.compiling import includes, supplied
+from halolab.compiling.finding import find as find
+from halolab.compiling.finding import only_folder as only_folder
 from halolab.compiling.text import (
     MAX_FILE_BYTES,
     READS_A_FILE,
@@ -33,7 +32,6 @@ Defines = Mapping[str, object]
 ALIAS = "halolab_file_"  # the compiler sees these numbered names in place of real paths
 NO_HEADER = "cannot find the header"
 COMPUTED_INCLUDE = 'write an include as #include "name"'
-only_folder: ContextVar[Path | None] = ContextVar("only_folder", default=None)  # for `find`
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
 _OTHER_INCLUDE = re.compile(rf"\s*#\s*{READS_A_FILE}")
@@ -89,29 +87,6 @@ class Source:
             else:
                 tokens += _TOKEN.findall(line)
         return hashlib.sha256(" ".join(tokens).encode()).hexdigest()
-
-
-def find(path: str | os.PathLike[str]) -> Path:
-    """A path as given, or under the course's kernels/ folder."""
-    if not isinstance(path, str | os.PathLike):
-        raise HalolabError(f"Give the path of a .cu file, not a {type(path).__name__}.")
-    if "\n" in str(path) or "__global__" in str(path):
-        raise HalolabError("That is source code, not a path. Save it as a .cu file or use %%cuda.")
-    if folder := only_folder.get():
-        return folder / path
-    given = Path(path).expanduser()
-    roots = [Path("kernels"), material.course_folder() / "kernels", material.shipped() / "kernels"]
-    if "solutions" in given.parts and material.is_handout(material.course_folder()):
-        roots.pop()  # the instructor has withheld them
-    for candidate in (given, *(root / given for root in roots), material.course_folder() / given):
-        if os.path.isfile(candidate):
-            return candidate
-    if os.path.isdir(given):
-        raise HalolabError(f"{path} is a folder. Give the path of a .cu file in it.")
-    known = [file.relative_to(roots[1]).as_posix() for file in roots[1].rglob("*.cu")]
-    close = difflib.get_close_matches(given.as_posix(), known, n=1)
-    hint = f" Did you mean {close[0]!r}?" if close else ""
-    raise HalolabError(f"There is no file {path} in {Path.cwd()} or in {roots[1]}.{hint}")
 
 
 def from_file(

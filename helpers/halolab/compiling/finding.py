@@ -1,0 +1,34 @@
+"""Which file a path means: one as given, or one under a course's kernels/ folder."""
+
+import difflib
+import os
+from contextvars import ContextVar
+from pathlib import Path
+
+from halolab import material
+from halolab.errors import HalolabError
+
+only_folder: ContextVar[Path | None] = ContextVar("only_folder", default=None)
+
+
+def find(path: str | os.PathLike[str]) -> Path:
+    """A path as given, or under the course's kernels/ folder."""
+    if not isinstance(path, str | os.PathLike):
+        raise HalolabError(f"Give the path of a .cu file, not a {type(path).__name__}.")
+    if "\n" in str(path) or "__global__" in str(path):
+        raise HalolabError("That is source code, not a path. Save it as a .cu file or use %%cuda.")
+    if folder := only_folder.get():
+        return folder / path
+    given = Path(path).expanduser()
+    roots = [Path("kernels"), material.course_folder() / "kernels", material.shipped() / "kernels"]
+    if "solutions" in given.parts and material.is_handout(material.course_folder()):
+        roots.pop()  # the instructor has withheld them
+    for candidate in (given, *(root / given for root in roots), material.course_folder() / given):
+        if os.path.isfile(candidate):
+            return candidate
+    if os.path.isdir(given):
+        raise HalolabError(f"{path} is a folder. Give the path of a .cu file in it.")
+    known = [file.relative_to(roots[1]).as_posix() for file in roots[1].rglob("*.cu")]
+    close = difflib.get_close_matches(given.as_posix(), known, n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    raise HalolabError(f"There is no file {path} in {Path.cwd()} or in {roots[1]}.{hint}")

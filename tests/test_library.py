@@ -296,7 +296,7 @@ def library_files():
     return sorted(name for name in names if not name.startswith("exercises/"))
 
 
-LIBRARY_ONLY = ("direct/", "fourier/", "tensor_cores/")
+LIBRARY_ONLY = ("direct/", "tensor_cores/")
 
 
 @pytest.mark.parametrize("name", [n for n in library_files() if not n.startswith(LIBRARY_ONLY)])

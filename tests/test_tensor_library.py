@@ -11,7 +11,8 @@ from halolab.convolution.plans import require_match
 from halolab.convolution.tensor_layer import TensorLayer
 from halolab.convolution.tensor_tiles import TiledLayer, Tiling
 from halolab.measuring.workloads import WORKLOADS
-from halolab.ops import cards, tensor_choice
+from halolab.ops import cards, tensor_choice, tuning
+from halolab.ops.executable import Executable
 from halolab.ops.shortlist import plan_of, shortlist
 
 T4, A100, GTX_1080 = (
@@ -212,3 +213,18 @@ def test_older_cards_keep_to_float32():
 def test_impossible_tilings_are_refused(options, message):
     with pytest.raises(HalolabError, match=message):
         split_plan(options)
+
+
+@pytest.mark.gpu
+def test_tuning_passes_over_a_kernel_whose_scratch_does_not_fit(monkeypatch):
+    layer = Layer(23, 72, 100, 29, 26, 3, 5)
+    fast, slow = shortlist(layer, A100)[0], ("nchw/flat.cu", {})
+
+    class Greedy(Executable):
+        def __init__(self, plan):
+            super().__init__(plan)
+            self.scratch_bytes = 1 << 42 if plan.file == fast[0] else self.scratch_bytes
+
+    monkeypatch.setattr(tuning, "Executable", Greedy)
+    monkeypatch.setattr(tuning, "shortlist", lambda layer, card: [fast, slow])
+    assert tuning.on_device(layer, 0) == slow

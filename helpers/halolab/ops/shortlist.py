@@ -1,39 +1,22 @@
-"""The kernels that are tried for a layer on a card, from the library's four families."""
+"""The kernels that are tried for a layer on a card, from the library's three families."""
 
 from halolab.convolution.layer import Layer
 from halolab.convolution.planner import library_plan
 from halolab.convolution.plans import Plan
 from halolab.convolution.problems import Problem
 from halolab.convolution.tensor_layer import TensorLayer
-from halolab.ops import choice, direct_choice, fourier_choice, tensor_choice
+from halolab.ops import choice, direct_choice, tensor_choice
 from halolab.ops.cards import Card
 from halolab.ops.choice import Choice
 
 _TAKE_TENSOR_LAYERS = (tensor_choice.FILE, direct_choice.FILE)
 _SHORT_SUM = 56  # terms. Up to here a layer waits for memory, whatever does its arithmetic
 _LARGE_FLOPS = 50_000_000
-# Of an H100, by precision. On other cards only the ratios matter, and the timing decides.
-_TENSOR_FLOPS_PER_US = {None: 150e6, "tf32": 360e6, "float16": 550e6}
-_PLAIN_FLOPS_PER_US = 40e6
 
 
 def shortlist(layer: Layer, card: Card) -> list[Choice]:
     """Never empty, and the likeliest comes first."""
-    summing = _rounding(layer, card) if isinstance(layer, TensorLayer) else _exact(layer, card)
-    shares = _transforming(layer, card)
-    likely = [each for share, each in shares if share < 0.8]
-    return likely + summing + [each for share, each in shares if 0.8 <= share < 1.3]
-
-
-def _transforming(layer: Layer, card: Card) -> list[tuple[float, Choice]]:
-    """Fourier tilings, each with its cost as a share of that of summing the terms."""
-    precision = layer.precision if isinstance(layer, TensorLayer) else None
-    if not _is_plain(layer):
-        return []
-    has_tensor_cores = precision or card.has_wgmma
-    rate = _TENSOR_FLOPS_PER_US[precision] if has_tensor_cores else _PLAIN_FLOPS_PER_US
-    costs = fourier_choice.candidates(layer, card)
-    return [(cost * rate / layer.flops, each) for cost, each in costs]
+    return _rounding(layer, card) if isinstance(layer, TensorLayer) else _exact(layer, card)
 
 
 def _is_plain(layer: Layer) -> bool:

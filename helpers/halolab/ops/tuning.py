@@ -61,7 +61,7 @@ def _time(run: Executable, arrays: list[Any]) -> float:
 
 
 def _varied(shape: tuple[int, ...], dtype: str) -> Any:
-    """Like noise. Zeros would run too fast, and a plain wave cancels, which slows transforms."""
+    """Like noise. Zeros would run too fast."""
     import cupy
 
     array = cupy.empty(shape, dtype)

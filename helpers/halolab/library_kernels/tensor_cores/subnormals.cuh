@@ -15,13 +15,3 @@ __device__ inline float multiply_add(float a, float b, float sum) {
   asm("fma.rn.f32 %0, %1, %2, %0;" : "+f"(sum) : "f"(a), "f"(b));
   return sum;
 }
-
-__device__ inline float multiply_subtract(float a, float b, float sum) {
-  asm("{ .reg .f32 minus; neg.f32 minus, %1; fma.rn.f32 %0, minus, %2, %0; }" : "+f"(sum) : "f"(a), "f"(b));
-  return sum;
-}
-
-__device__ inline float times(float a, float b) {
-  asm("mul.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-  return a;
-}

@@ -74,7 +74,7 @@ def test_plans_occupancy_and_estimates_follow_the_allowance(write, backend):
 @needs_nvrtc
 def test_wgmma_compiles_for_hopper_alone(simulate):
     kernel = simulate(ONES)
-    assert nvrtc.hopper_cubin(kernel._module._compiled.text, "k").startswith(b"\x7fELF")
+    assert nvrtc.for_a_card(kernel._module._compiled.text, "k", 90).cubin.startswith(b"\x7fELF")
     assert kernel.occupancy(128).blocks > 0
     with pytest.raises(HalolabError, match="does not compile for the A100"):
         kernel.occupancy(128, gpu="A100")

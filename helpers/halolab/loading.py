@@ -57,7 +57,7 @@ def load(
 @lru_cache(maxsize=1024, typed=True)
 def _library_source(path: str, /, **defines: Any) -> sources.Source:
     """Nobody edits the library's own files, and tuning loads each of them many times."""
-    return sources.from_file(path, defines)
+    return sources.from_file(path, defines).keeping_subnormals()
 
 
 def dispatch(launch: Launch) -> None:

@@ -18,9 +18,10 @@ _SCALAR_CONSTANT = re.compile(r"^\.const [^\n=\[]*? (_Z\w+) = [^\n]*;$", re.M)
 _OPTIONS = (
     *("-x", "cuda", "--cuda-device-only", "--cuda-gpu-arch=sm_75", "--cuda-feature=+ptx78"),
     *("-nocudainc", "-nocudalib", "-nostdinc", "-S", "-gline-tables-only", "-w", LANGUAGE),
-    *("-fgpu-flush-denormals-to-zero", "-fno-strict-aliasing", "-Wno-c++11-narrowing"),
+    *("-fno-strict-aliasing", "-Wno-c++11-narrowing"),
     *("-ferror-limit=0", "-fkeep-persistent-storage-variables"),  # the host may read a static one
 )
+_FLUSHING = ("-fgpu-flush-denormals-to-zero", "-DHL_FLUSHING")
 # Plain -O0 keeps every variable in memory. This skips the optimiser but still assigns registers.
 _UNOPTIMISED = (
     *("-O1", "-Xclang", "-disable-llvm-passes", "-fno-finite-loops"),
@@ -56,6 +57,7 @@ def compile_text(text: str, expressions: tuple[str, ...], debug: bool) -> Output
         command = [
             *_command(),
             *_OPTIONS,
+            *(() if supplied.KEEP_SUBNORMALS in text else _FLUSHING),
             *(_UNOPTIMISED if debug else ("-O3",)),
             "halolab.cu",
             "-o",

@@ -198,12 +198,17 @@ HL float __fmaf_rn(float a, float b, float c) { return fmaf(a, b, c); }
 HL void sincosf(float a, float* s, float* c) { *s = sinf(a), *c = cosf(a); }
 HL float __fdividef(float a, float b) { return a / b; }
 HL float __saturatef(float a) { return fminf(fmaxf(a, 0), 1); }
+#ifdef HL_FLUSHING
+#define HL_FTZ ".ftz"
+#else
+#define HL_FTZ ""
+#endif
 #define HL_UNFUSED(name, code) \
-  HL float name(float a, float b) { asm(code ".rn.ftz.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
+  HL float name(float a, float b) { asm(code ".rn" HL_FTZ ".f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
 HL_UNFUSED(__fadd_rn, "add") HL_UNFUSED(__fsub_rn, "sub") HL_UNFUSED(__fmul_rn, "mul") HL_UNFUSED(__fdiv_rn, "div")
 #define HL_TO_INTEGER(mode, code)                                                                        \
-  HL int __float2int_##mode(float a) { int i; asm("cvt." code ".ftz.s32.f32 %0, %1;" : "=r"(i) : "f"(a)); return i; } \
-  HL unsigned __float2uint_##mode(float a) { int i; asm("cvt." code ".ftz.u32.f32 %0, %1;" : "=r"(i) : "f"(a)); return i; }
+  HL int __float2int_##mode(float a) { int i; asm("cvt." code HL_FTZ ".s32.f32 %0, %1;" : "=r"(i) : "f"(a)); return i; } \
+  HL unsigned __float2uint_##mode(float a) { int i; asm("cvt." code HL_FTZ ".u32.f32 %0, %1;" : "=r"(i) : "f"(a)); return i; }
 HL_TO_INTEGER(rn, "rni") HL_TO_INTEGER(rz, "rzi") HL_TO_INTEGER(rd, "rmi") HL_TO_INTEGER(ru, "rpi")
 HL float __int2float_rn(int a) { return a; }
 HL float __uint2float_rn(unsigned a) { return a; }

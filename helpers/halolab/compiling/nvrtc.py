@@ -82,11 +82,15 @@ def _variant(architecture: str, text: str) -> str:
     return "90a" if architecture == "90" and needs_hopper(text) else architecture
 
 
-def hopper_cubin(text: str, expression: str) -> bytes:
-    output = _compile(text, (expression,), "--gpu-architecture=sm_90a")
-    if not output.cubin:
+def for_a_card(text: str, expression: str | None, capability: int) -> Output:
+    """Machine code, or for a card that is newer than NVRTC, PTX that its driver can assemble."""
+    _, known = _library().nvrtcGetSupportedArchs()
+    nearest = max((each for each in known if each <= capability), default=capability)
+    target = f"sm_{_variant(str(nearest), text)}" if nearest == capability else f"compute_{nearest}"
+    output = _compile(text, (expression,) if expression else (), f"--gpu-architecture={target}")
+    if output.ptx is None:
         raise HalolabError(f"The kernel does not compile for this GPU:\n{output.log}")
-    return output.cubin
+    return output
 
 
 def complaints(text: str, expression: str, architecture: str) -> str:
@@ -128,8 +132,7 @@ def _compile(text: str, expressions: tuple[str, ...], *options: str) -> Output:
     try:
         for expression in expressions:
             nvrtc.nvrtcAddNameExpression(program, expression.encode())
-        # CuPy always flushes subnormals to zero, so the simulator's code must too.
-        flags = [flag.encode() for flag in (LANGUAGE, "--ftz=true", *options)]
+        flags = [flag.encode() for flag in (LANGUAGE, *options)]
         (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), flags)
         log = fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:

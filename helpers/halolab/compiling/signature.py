@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from halolab.compiling import diagnostics, instrumenting, lacking, probe, structure
+from halolab.compiling import diagnostics, instrumenting, lacking, nvrtc, probe, structure
 from halolab.compiling.compiler import Compiled, compile_text
 from halolab.errors import HalolabError
 from halolab.simulator import fusing, local_arrays, ptx
@@ -43,6 +43,10 @@ class Entry:
     def _bytes_in(self, space: str) -> int:
         variables = self.program.reachable(self.function)[1]
         return sum(variable.size for variable in variables if variable.space == space)
+
+    @cached_property
+    def needs_hopper(self) -> bool:
+        return nvrtc.needs_hopper(self.ptx_text)
 
     @cached_property
     def static_shared(self) -> int:

@@ -78,6 +78,9 @@ class Source:
         lines = "".join(f"#define {name} {value}\n" for name, value in defines.items())
         return replace(self, text=head + lines + start + body)
 
+    def keeping_subnormals(self) -> "Source":
+        return replace(self, text=supplied.KEEP_SUBNORMALS + self.text)
+
     def fingerprint(self) -> str:
         """A hash of the code and defines that comments, spacing and line breaks leave alone."""
         tokens: list[str] = []

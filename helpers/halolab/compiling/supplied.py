@@ -14,6 +14,8 @@ HALF, BFLOAT16, GROUPS = "cuda_fp16.h", "cuda_bf16.h", "cooperative_groups.h"
 COMPLEX, MATRICES, PIPELINE = "cuComplex.h", "mma.h", "cuda_pipeline.h"
 # NVRTC takes a generic lambda for host code, unless all unmarked code counts as device code.
 UNMARKED_IS_DEVICE = "#pragma halolab unmarked_is_device\n"
+# As nvcc does. Without this, float32 subnormals count as zero, as in all that CuPy compiles.
+KEEP_SUBNORMALS = "#pragma halolab keep_subnormals\n"
 
 _FOLDER = Path(__file__).with_name("headers")
 _REQUEST = re.compile(r"^#pragma halolab supply (\S+)$", re.M)
@@ -94,11 +96,14 @@ def expand(text: str) -> str:
         switches = _standard_parts(text) if found[1] == STANDARD else ""
         return f'{switches}#line 1 "halolab_{found[1]}"\n{header(found[1])}'
 
-    return _REQUEST.sub(written_out, text.replace(UNMARKED_IS_DEVICE, "\n"))
+    plain = text.replace(UNMARKED_IS_DEVICE, "\n")
+    plain = plain.replace(KEEP_SUBNORMALS, "\n")
+    return _REQUEST.sub(written_out, plain)
 
 
 def nvrtc_options(text: str) -> tuple[str, ...]:
-    return ("-default-device",) if UNMARKED_IS_DEVICE in text else ()
+    flushing = "--ftz=false" if KEEP_SUBNORMALS in text else "--ftz=true"
+    return (flushing, "-default-device") if UNMARKED_IS_DEVICE in text else (flushing,)
 
 
 @cache

@@ -37,7 +37,7 @@ class DeviceCode:
         folders = [folder.resolve() for folder in (self.file.folder, *self.project.include)]
         source = sources.from_text(self.file.text, self.file.name, include=folders)
         # As under nvcc, and unlike with `load`, the file's own #define has the last word.
-        source = source.with_defaults(_AS_ON_THE_HOST | self.project.defines)
+        source = source.with_defaults(_AS_ON_THE_HOST | self.project.defines).keeping_subnormals()
         compiled = compiler.compile_source(source)
         limits.check_variables(compiled.program, source.name)
         return compiled

@@ -10,7 +10,6 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from halolab.compiling import nvrtc
-from halolab.runtime import hopper
 from halolab.runtime.launch import Launch
 
 _SIMULATED = int(nvrtc.ARCHITECTURE)
@@ -41,7 +40,7 @@ def is_too_old(launches: Iterable[Launch], consequence: str) -> bool:
     if (has := of_this_gpu()) >= _SIMULATED:
         return False
     for launch in launches:
-        if hopper.is_needed(launch.entry) or not _NEWER.search(launch.entry.ptx_text):
+        if launch.entry.needs_hopper or not _NEWER.search(launch.entry.ptx_text):
             continue  # wgmma has its own refusal, since the simulator cannot stand in
         if lacking := _lacking(launch.compiled.text, launch.entry.expression, has):
             needs, feature = lacking

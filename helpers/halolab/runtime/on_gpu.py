@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from halolab.compiling import layouts, probe, supplied
-from halolab.compiling.nvrtc import LANGUAGE
+from halolab.compiling import layouts, probe
 from halolab.errors import HalolabError
-from halolab.runtime import hopper, limits
+from halolab.runtime import binaries, limits
 from halolab.runtime.arguments import ArrayArgument, is_cupy, to_numpy
 from halolab.runtime.enqueuing import Enqueuer, Step
 from halolab.runtime.launch import Launch
@@ -140,12 +139,12 @@ def wait_for_last_user(address: int, stream: Any) -> None:
 
 
 class _LoadedModule:
-    """A RawModule on one device. CuPy shares it among all who load the same text."""
+    """A RawModule on one device, which all who load the same text share."""
 
-    def __init__(self, raw: Any, program: ptx.Program) -> None:
+    def __init__(self, built: binaries.Binary, program: ptx.Program) -> None:
         import cupy
 
-        self.raw = raw
+        self.raw, self.symbol = cupy.RawModule(path=str(built.path)), built.symbol
         self.variables: dict[str, Any] = {}  # each one's bytes on the device, by PTX name
         for name, variable in program.variables.items():
             if variable.space in ("const", "global") and not name.startswith(("$", "__")):
@@ -171,23 +170,12 @@ def _load(launch: Launch) -> tuple[_LoadedModule, Any]:
         and "_GLOBAL__N" not in symbol  # a name that depends on the compiler's name for the file
     )
     expression = None if together else launch.entry.expression
-    text, is_cubin = launch.compiled.text, hopper.is_needed(launch.entry)
-    key = text, expression, current_device()
+    key = launch.compiled.text, expression, current_device()
     if key not in _modules:
-        raw = hopper.load(text, launch.entry) if is_cubin else _raw_module(text, expression)
-        _modules.setdefault(key, _LoadedModule(raw, launch.entry.program))  # threads may race
-    name = expression if expression and not is_cubin else symbol
-    return _modules[key], _modules[key].raw.get_function(name)
-
-
-def _raw_module(text: str, expression: str | None) -> Any:
-    import cupy
-
-    return cupy.RawModule(
-        code=supplied.expand(text),
-        options=(LANGUAGE, *supplied.nvrtc_options(text)),
-        name_expressions=[expression] if expression else None,
-    )
+        built = binaries.build(launch.compiled.text, launch.entry, expression)
+        _modules.setdefault(key, _LoadedModule(built, launch.entry.program))  # threads may race
+    module = _modules[key]
+    return module, module.raw.get_function(module.symbol or symbol)
 
 
 def _allow_shared_memory(function: Any, launch: Launch) -> None:

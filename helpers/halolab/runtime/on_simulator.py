@@ -5,7 +5,6 @@ import sys
 import numpy as np
 
 from halolab.errors import HalolabError
-from halolab.runtime import hopper
 from halolab.runtime.arguments import Argument, ArrayArgument, StructArgument, is_cupy, location_of
 from halolab.runtime.launch import Launch
 from halolab.runtime.simulated_devices import Device, SimulatedArray
@@ -49,7 +48,7 @@ def make_job(launch: Launch) -> simulator.Job:
 
 
 def job_of_any_size(launch: Launch) -> simulator.Job:
-    if hopper.is_needed(launch.entry):
+    if launch.entry.needs_hopper:
         raise HalolabError(
             f"{launch.entry.name} uses wgmma, which the simulator does not support. Run it on an "
             "H100, or use mma.sync or wmma."

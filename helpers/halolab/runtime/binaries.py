@@ -1,0 +1,67 @@
+"""Build kernels for the current GPU, and keep them on disk.
+
+CuPy's own compiling would not do: it always flushes subnormals, and has no target for wgmma.
+"""
+
+import hashlib
+import os
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from halolab import material
+from halolab.compiling import nvrtc, supplied
+from halolab.compiling.signature import Entry
+from halolab.errors import HalolabError
+from halolab.runtime import capability
+
+_HOPPER = 90
+
+
+class Binary(NamedTuple):
+    path: Path
+    symbol: str  # the mangled name of the kernel that was asked for, if one was
+
+
+def build(text: str, entry: Entry, expression: str | None) -> Binary:
+    """`expression` names a kernel that the text alone might not instantiate."""
+    card = capability.of_this_gpu()
+    if entry.needs_hopper and card != _HOPPER:
+        raise HalolabError(
+            f"{entry.name} uses wgmma, which only cards of compute capability 9.0 have, such as "
+            f"the H100. This GPU's is {card / 10}. Use mma.sync or wmma."
+        )
+    code = supplied.expand(text), supplied.nvrtc_options(text)
+    name = hashlib.sha256(repr((code, expression, card, nvrtc.version())).encode()).hexdigest()
+    if kept := _read(_cupys_cache(), name):
+        return kept
+    output = nvrtc.for_a_card(text, expression, card)
+    try:
+        return _write(_cupys_cache(), name, output)
+    except OSError:
+        return _write(Path(tempfile.mkdtemp(prefix="halolab-")), name, output)
+
+
+def _files(folder: Path, name: str) -> tuple[Path, Path]:
+    return folder / f"{name}.halolab.bin", folder / f"{name}.halolab.symbol"
+
+
+def _read(folder: Path, name: str) -> Binary | None:
+    code, symbol = _files(folder, name)
+    return (
+        Binary(code, symbol.read_text("utf-8"))
+        if all(map(os.path.isfile, (code, symbol)))
+        else None
+    )
+
+
+def _write(folder: Path, name: str, output: nvrtc.Output) -> Binary:
+    (code, symbol), mangled = _files(folder, name), "".join(output.symbols)
+    folder.mkdir(parents=True, exist_ok=True)
+    image = output.cubin or f"{output.ptx}\0".encode()
+    material.write_together({code: image, symbol: mangled.encode()})
+    return Binary(code, mangled)
+
+
+def _cupys_cache() -> Path:
+    return Path(os.environ.get("CUPY_CACHE_DIR") or os.path.expanduser("~/.cupy/kernel_cache"))

@@ -132,13 +132,12 @@ def test_an_interrupted_run_changes_nothing(simulate, batches, monkeypatch):
     assert x[0] == 0
 
 
-def test_a_long_run_shows_progress(monkeypatch, capsys):
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_a_long_run_shows_progress_but_not_in_a_file(monkeypatch, capsys, is_terminal):
     monkeypatch.setattr(jobs, "PROGRESS_AFTER_SECONDS", 0)
-    monkeypatch.setattr(
-        jobs, "tqdm", lambda real=jobs.tqdm, **options: real(**options, disable=False)
-    )
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
     lab.plan("1d/copy.cu", lab.Copy(1000)).verify("sim")
-    assert "Simulating" in capsys.readouterr().err
+    assert ("Simulating" in capsys.readouterr().err) == is_terminal
 
 
 def test_memory_at_the_largest_size():

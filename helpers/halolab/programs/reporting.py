@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from halolab.programs.translation import Site
 from halolab.simulator.ptx import Location
+from halolab.simulator.sanitizer import Findings
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Reporter:
     """Says each thing once, however often a loop repeats it."""
 
     def __init__(self, say: Callable[[str], None]) -> None:
-        self.findings: list[Finding] = []
+        self.findings: list[Finding] = Findings()
         self._say = say
         self._said: set[object] = set()
 

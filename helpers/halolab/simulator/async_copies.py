@@ -146,10 +146,11 @@ class CopyChecker:
                 remaining.append(_Copy(access, part._replace(mask=left), group))
         self._copies = remaining
 
-    def explained(self, race: Fault) -> Fault:
+    def explained(self, race: Fault) -> Fault | None:
         """A read that races with a copy needs a barrier after the wait, not after the start."""
-        if race.other not in self._lines or not race.what.startswith("reads"):
-            return race
+        is_copied = race.array in self.arrays and race.other in self._lines
+        if not is_copied or not race.what.startswith("reads"):
+            return None
         what = race.what.replace("with no barrier between", "with an asynchronous copy")
         cause = "A thread awaits only its own copies, so a __syncthreads() must follow the wait."
         return race._replace(what=what, cause=cause)

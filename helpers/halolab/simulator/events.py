@@ -132,7 +132,7 @@ class Observer:
         """Threads reach a `return` in the source. Only an instrumented build says so."""
 
     def on_fault(self, fault: Fault) -> None:
-        """Called only if `tolerates_faults`."""
+        """A fault that the kernel goes on from."""
 
     def on_batch_end(self) -> None:
         """All threads of the batch have ended."""

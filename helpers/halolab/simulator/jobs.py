@@ -143,6 +143,7 @@ class _Batches:
             miniters=0,
             mininterval=0.5,
             file=progress_file(),
+            disable=None,  # which hides it from all but a terminal
         ) as self.progress:
             for first in range(0, self.blocks, per_batch):
                 batch = Batch(job.grid, job.block, first, min(per_batch, self.blocks - first))

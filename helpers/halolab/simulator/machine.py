@@ -9,6 +9,7 @@ import numpy as np
 from halolab.errors import HalolabError
 from halolab.simulator import externals, loops, warps
 from halolab.simulator.activation import Activation, either
+from halolab.simulator.basic_blocks import BasicBlock
 from halolab.simulator.decoder import CallSite, Decoded, Ending, decode
 from halolab.simulator.frame import Context, Frame, Pieces
 from halolab.simulator.opcodes import Role
@@ -24,6 +25,11 @@ class _Held(NamedTuple):
     decoded: Decoded
     ending: Ending
     mask: Array
+
+    @property
+    def place(self) -> BasicBlock:
+        """Where the kernel itself stands."""
+        return self.state.frame.place if self.state.caller else self.decoded.block
 
 
 class Machine:
@@ -230,20 +236,22 @@ class Machine:
                 yield _Held(state, decoded, decoded.ending, mask)
 
     def _all_here(self, arrival: warps.Arrival) -> bool:
-        mask = arrival.mask
-        return mask is EVERYONE or not (mask & ~warps.ready([arrival], self._ended)).any()
+        meeting, frame, mask = arrival
+        if mask is EVERYONE and meeting.members(frame).size == 1:
+            return True
+        return not (mask & ~warps.ready([arrival], self._ended)).any()
 
     def _release_warps(self, held: list[_Held]) -> None:
         """No thread can run, so everyone who will come to a meeting is there."""
         sorts: dict[str, list[tuple[_Held, warps.Arrival]]] = defaultdict(list)
-        for each in held:
+        for each in sorted(held, key=lambda each: each.place.rank):
             assert each.ending.meeting
             arrival = warps.Arrival(each.ending.meeting, each.state.frame, each.mask)
             sorts[arrival.meeting.sort].append((each, arrival))
         groups = list(sorts.values())
         ready = ((g, warps.ready([arrival for _, arrival in g], self._ended)) for g in groups)
-        # If a mask names lanes that wait elsewhere, the result is undefined. Go on without them.
-        group, going = next((pair for pair in ready if pair[1].any()), (groups[0], EVERYONE))
+        # If masks name lanes that wait elsewhere, the earliest threads go on without them.
+        group, going = next((pair for pair in ready if pair[1].any()), (groups[0][:1], EVERYONE))
         arrivals = []
         for (state, decoded, _, mask), arrival in group:
             if (mask & going).any():
@@ -278,15 +286,15 @@ class Machine:
     def _release_barriers(self, held: list[_Held]) -> None:
         """Every thread has reached a barrier or ended, so all may go on."""
         arrivals = []
-        for state, decoded, ending, mask in held:
+        for each in held:
+            state, decoded, ending, mask = each
             frame, operands, barrier = state.frame, state.code.operands, ending.instruction
             if "red" in barrier.modifiers:
                 frame.mask = mask
                 state.protect_all()
                 votes = operands.reader(barrier.operands[-1], "pred")(frame)
                 operands.writer(barrier.operands[0])(frame, self._tally(barrier, votes, mask))
-            place = frame.place if state.caller else decoded.block
-            arrivals.append((place, frame.locate(barrier), mask))
+            arrivals.append((each.place, frame.locate(barrier), mask))
             del state.held[decoded.block.rank]
             state.send_on(decoded, mask)
         for observer in self.context.observers:

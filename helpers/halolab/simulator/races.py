@@ -5,12 +5,15 @@ therefore remembers two of its loads, two stores and two atomics, and every acce
 those.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from halolab.simulator.bad_addresses import VERBS
+from halolab.simulator.barrier_places import BarrierPlaces
+from halolab.simulator.basic_blocks import BasicBlock
 from halolab.simulator.events import Access, Batch, Fault, Part
 from halolab.simulator.memory import Region
 from halolab.simulator.ptx import Location
@@ -86,6 +89,14 @@ class _Check(NamedTuple):
         return self.shadow.seen[kind].rivals(self.cells, self.threads, self.since)
 
 
+class _Gap(NamedTuple):
+    """What lies between the two accesses of a race."""
+
+    code: frozenset[BasicBlock]
+    distance: int
+    after: str  # "reading" or "writing"
+
+
 def _pairs(cells: Array, threads: Array) -> Array:
     keys: Array = cells.astype(np.int64) << 32 | threads
     return keys
@@ -98,10 +109,13 @@ class RaceFinder:
         self.clock = Clock()
         self._shadows: dict[Region, _Shadow] = {}
         self._sites: dict[_Site, int] = {}
+        self.places = BarrierPlaces(self.clock)
+        self._gaps: dict[object, set[_Gap]] = defaultdict(set)  # of the races that a barrier mends
 
     def start_batch(self, batch: Batch) -> None:
         self.batch = batch
         self.clock.start_batch(batch)
+        self.places.start_batch()
         self._shadows = {r: shadow for r, shadow in self._shadows.items() if r.space == "global"}
 
     def end_batch(self) -> None:
@@ -217,7 +231,35 @@ class RaceFinder:
                 int(check.threads[shown]),
                 int(apart[shown]),
             )
-            self.report(race.fault(self.batch, int(np.count_nonzero(apart))))
+            fault = race.fault(self.batch, int(np.count_nonzero(apart)))
+            if after := race.barrier_after():
+                code = self.places.since(int(record[TIME, apart > 0].max()))
+                self._gaps[fault.location, fault.other, fault.array].add(
+                    _Gap(code, race.distance, after)
+                )
+            self.report(fault)
+
+    def advised(self, race: Fault) -> Fault:
+        """With the barrier that would mend it, which only the whole launch shows."""
+        if not (gaps := self._gaps.get((race.location, race.other, race.array))):
+            return race
+        after = max(gap.after for gap in gaps)
+        in_a_warp = all(gap.distance == SAME_WARP for gap in gaps)
+        if all(self.places.has_room(gap.code) for gap in gaps):
+            advice = f"add a __syncthreads() after the {after}."
+        elif in_a_warp:
+            advice = (
+                f"have the lanes meet at a __syncwarp() after the {after}, or use a shuffle. Not "
+                "all of the block's threads come here, so it cannot be a barrier for the block."
+            )
+        else:
+            advice = (
+                "the block needs a barrier between the two, but not all of its threads come here. "
+                f"End the `if` or loop after the {after}, so that the barrier can stand outside it."
+            )
+        if in_a_warp:
+            advice += " Even the lanes of one warp need not run in step."
+        return race._replace(cause=f"{race.cause} If both are meant to use this cell, {advice}")
 
 
 class _Race(NamedTuple):
@@ -255,18 +297,19 @@ class _Race(NamedTuple):
                 "A barrier would order only this block. Give each cell one writer, update it "
                 "with an atomic, or read from one array and write to another."
             )
-        if kinds == ("load", "store") and self.earlier.location == self.later.location:
+        if not self.barrier_after():
             cause = "One thread may overwrite what the other has yet to read."
-        elif self.earlier.kind == "load":
-            cause = (
-                "The cell is overwritten while others may still need it. If both are meant to "
-                "use this cell, add a __syncthreads() after the reading."
-            )
-        else:
-            cause = (
-                "The cell may be used before it is ready. If both are meant to use this cell, "
-                "add a __syncthreads() after the writing."
-            )
-        if self.distance == SAME_WARP:
-            cause += " Even the lanes of one warp need not run in step."
-        return cause
+            if self.distance == SAME_WARP:
+                cause += " Even the lanes of one warp need not run in step."
+            return cause
+        if self.earlier.kind == "load":
+            return "The cell is overwritten while others may still need it."
+        return "The cell may be used before it is ready."
+
+    def barrier_after(self) -> str | None:
+        """What a barrier must follow to mend this; None if it takes more than that."""
+        kinds = self.earlier.kind, self.later.kind
+        in_place = kinds == ("load", "store") and self.earlier.location == self.later.location
+        if self.region.space == "global" or kinds == ("store", "store") or in_place:
+            return None
+        return "reading" if self.earlier.kind == "load" else "writing"

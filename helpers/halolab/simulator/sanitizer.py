@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from halolab.simulator.ptx import Location
 from halolab.simulator.races import RaceFinder
 from halolab.simulator.unset import UnsetValues
 from halolab.simulator.values import Array
+
+_Item = TypeVar("_Item")
+_MEETINGS = ("divergent-barrier", "warp-mask")
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,13 @@ class Finding:
 
     def __repr__(self) -> str:
         return f"{self.kind}: {self.message}"
+
+
+class Findings(list[_Item]):
+    """A list that prints a paragraph for each item."""
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(repr, self)) or "[]"
 
 
 class Sanitizer(Observer):
@@ -66,12 +77,18 @@ class Sanitizer(Observer):
             jobs.run(optimised, [_Misaligned(self)])
 
     def faults(self) -> list[Fault]:
-        return list(self._faults.values())
+        """In the order that they happened, but a missed meeting first: it causes the others."""
+        found = self._faults.values()
+        of_matrices = {fault.location for fault in found if fault.kind == "partial-warp"}
+        faults = [f for f in found if f.kind != "warp-mask" or f.location not in of_matrices]
+        faults.sort(key=lambda fault: fault.kind not in _MEETINGS)
+        return [self._explained(fault) if fault.kind == "race" else fault for fault in faults]
 
-    def findings(self) -> list[Finding]:
-        """In the order that they happened, but a skipped barrier first: it causes the others."""
-        faults = sorted(self._faults.values(), key=lambda fault: fault.kind != "divergent-barrier")
-        return [_finding(fault) for fault in faults]
+    def _explained(self, race: Fault) -> Fault:
+        return self._copies.explained(race) or self._races.advised(race)
+
+    def findings(self) -> Findings[Finding]:
+        return Findings(map(_finding, self.faults()))
 
     def still_unset(self) -> dict[int, Array]:
         return self._unset.still_unset()
@@ -87,12 +104,14 @@ class Sanitizer(Observer):
         self._copies.start_batch(batch)
 
     def on_block(self, block: BasicBlock, mask: Array, caller: Location | None) -> None:
+        self._races.places.enter(block, mask, caller is None)
         self._barriers.entry = self._barriers.entry or block
         if block.instructions and block.instructions[-1].guard:
             self._barriers.branched(mask)
 
     def on_return(self, mask: Array) -> None:
         self._barriers.returned(mask)
+        self._races.places.returned(mask)
 
     def on_access(self, access: Access) -> None:
         for part in access.parts:
@@ -130,8 +149,6 @@ class Sanitizer(Observer):
         lines = frozenset((fault.location, other or fault.location))
         if fault.kind == "race" and lines in self._copies.early_reads:
             return  # a barrier would not help
-        if fault.kind == "race" and fault.array in self._copies.arrays:
-            fault = self._copies.explained(fault)
         key = fault.kind, lines, fault.array
         first = self._faults.get(key)
         self._faults[key] = (

@@ -1,7 +1,7 @@
 """Instructions at which the lanes of a warp meet, and see each other's values.
 
 Lanes need not meet at one line. As on a GPU since Volta, each waits until the lanes named in its
-mask have reached an instruction of the same sort, or have ended.
+mask have reached an instruction of the same sort with the same mask, or have ended.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from halolab.simulator.events import Fault
 from halolab.simulator.frame import Frame, Reader, Step, TagReader, TagWriter, Writer
 from halolab.simulator.operands import Operands
 from halolab.simulator.ptx import Instruction
@@ -23,6 +24,13 @@ _REDUCTIONS: dict[str, np.ufunc] = {
     "and": np.bitwise_and,
     "or": np.bitwise_or,
     "xor": np.bitwise_xor,
+}
+_CALLED = {
+    "shfl": "a shuffle",
+    "vote": "a vote",
+    "redux": "a warp's reduction",
+    "match": "a match",
+    "bar": "__syncwarp",
 }
 
 
@@ -94,17 +102,61 @@ def _members(arrivals: list[Arrival]) -> Array:
     return _gathered(arrivals, lambda arrival: arrival.meeting.members(arrival.frame))
 
 
+def _awaited(arrivals: list[Arrival], ended: Array) -> Array:
+    """For each thread, a bit for each lane of its mask that has neither ended nor joined it."""
+    threads, present = arrivals[0].frame.context.batch.threads, _present(arrivals)
+    members = _members(arrivals)
+    joined = Warps(threads, ballot(present, threads))
+    lanes = joined.lanes
+    if members.size > 1:
+        masks, is_present = joined.others(members)
+        lanes = ((is_present & (masks == members[..., None])) * LANE_BITS).sum(-1, dtype=np.uint32)
+    awaited: Array = members & ~lanes & ballot(~ended, threads)
+    return awaited
+
+
 def ready(arrivals: list[Arrival], ended: Array) -> Array:
     """The threads that have no one left to wait for."""
-    threads, present = arrivals[0].frame.context.batch.threads, _present(arrivals)
-    complete: Array = present & (_members(arrivals) & ballot(~(present | ended), threads) == 0)
+    complete: Array = _present(arrivals) & (_awaited(arrivals, ended) == 0)
     return complete
+
+
+def _check_masks(arrivals: list[Arrival], ended: Array) -> None:
+    """CUDA leaves both faults undefined, and a GPU often goes on. So does the simulator."""
+    context = arrivals[0].frame.context
+    batch = context.batch
+    members = spread(_members(arrivals), batch.shape)
+    awaited = spread(_awaited(arrivals, ended), batch.shape)
+    is_outside = members & LANE_BITS[np.arange(batch.threads) % WARP] == 0
+    for meeting, frame, mask in arrivals:
+        culprits = mask & is_outside
+        culprits = culprits if culprits.any() else mask & (awaited != 0)
+        if not culprits.any():
+            continue
+        first = batch.first_of(culprits)
+        what = f"calls {_CALLED[meeting.instruction.opcode]} with the mask {members[first]:#x}, "
+        if is_outside[first]:
+            what += f"which leaves out its own lane, {first[1] % WARP}"
+            cause = "Every lane that makes the call must be in the mask."
+        else:
+            what += f"which names lane {np.flatnonzero(awaited[first] & LANE_BITS)[0]}, and that "
+            what += "lane waits somewhere else or gives another mask"
+            cause = (
+                "Every lane of the mask that has not ended must make the call, with the same mask. "
+                "Move it out of the `if`, or name only the lanes that come."
+            )
+        who, location = batch.who(batch.thread_ids[first]), frame.locate(meeting.instruction)
+        fault = Fault("warp-mask", location, *who, what, cause, instances=batch.count(culprits))
+        for observer in context.observers:
+            observer.on_fault(fault)
 
 
 def meet(arrivals: list[Arrival], ended: Array) -> None:
     """Carry out instructions of one sort together. Frames must protect the registers of others."""
     first, context = arrivals[0].meeting, arrivals[0].frame.context
     threads, present, members = context.batch.threads, _present(arrivals), _members(arrivals)
+    if context.observers:
+        _check_masks(arrivals, ended)
     if first.compute is None:
         for observer in context.observers:
             observer.on_warp_barrier(present, members & ~ballot(~(present | ended), threads))

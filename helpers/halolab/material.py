@@ -12,6 +12,8 @@ _PACKAGE = Path(__file__).resolve().parent
 LIBRARY_KERNELS = _PACKAGE / "library_kernels"
 COURSE_VARIABLE = "HALOLAB_COURSE"
 HANDOUT = "handout.json"  # marks a folder whose files are an instructor's, not the package's
+HANDED_OUT = ".halolab/handout.zip"  # so does this: its files as they were given
+SOLUTIONS = "kernels/solutions"
 
 
 def shipped() -> Path:
@@ -27,7 +29,19 @@ def is_course(folder: Path) -> bool:
 
 
 def is_handout(folder: Path) -> bool:
-    return (folder / HANDOUT).is_file()
+    return (folder / HANDOUT).is_file() or (folder / HANDED_OUT).is_file()
+
+
+def solutions(course: Path) -> dict[str, Path]:
+    """By exercise. The course's own come before the package's, which a handout goes without."""
+    roots = [course] if is_handout(course) else [shipped(), course]
+    files = (
+        file
+        for root in roots
+        for pattern in ("*.py", "*.cu")
+        for file in sorted((root / SOLUTIONS).glob(pattern))
+    )
+    return {file.stem: file for file in files if not file.name.startswith(".")}
 
 
 def enclosing_course() -> Path | None:

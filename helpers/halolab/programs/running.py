@@ -49,6 +49,7 @@ class Run:
     capture: Capture | None = None
     on_launch: Callable[[Launch, Site], None] | None = None  # which needs the simulator
     nvcc_flags: Sequence[str] = ()
+    amend: serving.Amend = lambda call, site, code: code
 
 
 class Ending(NamedTuple):
@@ -127,11 +128,11 @@ def simulate(job: Run, built: building.Built) -> Ending:
         on_launch = job.on_launch or (lambda launch, site: None)
         device = Device(process, reporter, built.units, job.sanitize, on_launch)
         try:
-            serving.serve(device, built)
+            serving.serve(device, built, job.amend)
         except (HalolabError, HangError) as error:
-            with suppress(EndedError, subprocess.TimeoutExpired):
+            with suppress(EndedError):
                 process.stop()
-                child.wait(2)
+                child.wait()
             if isinstance(error, HalolabError):
                 raise
             return Ending(FINDINGS_STATUS, reporter.findings)

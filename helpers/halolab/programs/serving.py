@@ -1,18 +1,21 @@
 """Answer a running program's calls until it ends."""
 
 import time
+from collections.abc import Callable
 
 from halolab.errors import HalolabError
 from halolab.programs import calls, host_faults
 from halolab.programs.building import Built
 from halolab.programs.device import CallError, Device
 from halolab.programs.process import EndedError
+from halolab.programs.translation import Site
 
+Amend = Callable[[str, Site, int], int]  # from a call and its code, the code that the program gets
 _HOST_CLOCKS = {"chrono", "steady_clock", "high_resolution_clock", "system_clock"}
 _HOST_CLOCKS |= {"gettimeofday", "clock_gettime"}
 
 
-def serve(device: Device, built: Built) -> None:
+def serve(device: Device, built: Built, amend: Amend) -> None:
     device.site = built.sites[0]
     try:
         while True:
@@ -27,7 +30,7 @@ def serve(device: Device, built: Built) -> None:
                 device.process.reply(mended)
             else:
                 device.site = built.sites[device.request.site]
-                device.process.reply(_answer(device))
+                device.process.reply(amend(device.request.name, device.site, _answer(device)))
     except EndedError:
         _sum_up(device, built)
 
@@ -64,7 +67,7 @@ def _report(device: Device, error: CallError) -> None:
 def _sum_up(device: Device, built: Built) -> None:
     report = device.report
     for _, location, what in device.unnoticed:
-        advice = "Call cudaGetLastError() after a launch" if " " in what else "Test its result"
+        advice = "Test what cudaGetLastError() returns" if " " in what else "Test its result"
         report.find("unchecked-error", location, f"{what} failed, and nothing checked. {advice}.")
     if device.has_crashed:
         return

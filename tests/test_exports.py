@@ -2,11 +2,11 @@
 
 import csv
 import io
+import random
 import shutil
 import stat
 import tarfile
 import zipfile
-from pathlib import Path
 
 import pytest
 
@@ -57,8 +57,8 @@ def tarred(name, text):
 def unmarked(monkeypatch):
     """A file's text stands for its status, where only the choice of files is in question."""
 
-    def mark(pool, student, todo):
-        return {name: Verdict(name, Path(path).read_text(), "") for name, path in todo.items()}
+    def mark(pool, name, path, student):
+        return Verdict(name, path.read_text(), "")
 
     monkeypatch.setattr(process.Pool, "mark", mark)
 
@@ -201,18 +201,21 @@ def test_only_takes_what_can_be_graded(grade, name, words):
 
 
 @pytest.mark.parametrize(
-    ("file", "exercise"),
+    ("file", "exercises"),
     [
-        *((file, "02_tile") for file in ("02_TILE.CU", "02_tile (2).cu", "me-02-tile.cu.txt")),
-        *((file, None) for file in ("102_tile.cu", "02_tiles.cu", "02_tile_and_03_tile.cu")),
+        *((file, ["02_tile"]) for file in ("02_TILE.CU", "02_tile (2).cu", "me-02-tile.cu.txt")),
+        *((file, ["02_tile"]) for file in ("02_tileFinal.cu", "02_tile2.cu", "hw02Tile.cu")),
+        *((file, []) for file in ("102_tile.cu", "02_tile.cpp", "tile.cu")),
+        ("02_tile_and_03_tile.cu", ["02_tile", "03_tile"]),
+        ("02_tile_2d_final.cu", ["02_tile_2d"]),
     ],
 )
-def test_a_files_name_says_its_exercise(file, exercise):
-    assert names.exercise_of(file, ["02_tile", "03_tile"]) == exercise
+def test_a_files_name_says_its_exercise(file, exercises):
+    assert names.exercises_of(file, ["02_tile", "03_tile", "02_tile_2d"]) == exercises
 
 
 def test_an_accent_may_be_stored_apart():
-    assert names.exercise_of("me\u0301diane.cu", ["médiane"]) == "médiane"
+    assert names.exercises_of("me\u0301diane.cu", ["médiane"]) == ["médiane"]
 
 
 def test_a_lessons_kernel_is_no_answer_to_its_namesake(grade, unmarked, tmp_path):
@@ -237,6 +240,7 @@ def test_an_archive_writes_nothing_outside(grade, unmarked, tmp_path):
 
 def test_an_archive_unpacks_only_to_the_limit(grade, unmarked, monkeypatch):
     monkeypatch.setattr(staging, "MAX_BYTES", 100_000)
+    monkeypatch.setattr(staging, "MAX_ARCHIVE_BYTES", 150_000)
     nested = zipped({"08_pad.cu": "solved"})
     for _ in range(staging.MAX_DEPTH):
         nested = zipped({"inner.zip": nested})
@@ -246,9 +250,11 @@ def test_an_archive_unpacks_only_to_the_limit(grade, unmarked, monkeypatch):
             "a/08_pad.cu": "solved",
             "b/b.tgz": tarred("08_pad.cu", " " * 200_000),
             "c/c.zip": nested,
+            "d/d.zip": zipped({"08_pad.cu": "solved", "data": random.Random(0).randbytes(120_000)}),
         }
     )
-    assert [row["08_pad"] for row in rows] == ["solved", "unreadable", "unreadable"]
+    assert [row["08_pad"] for row in rows] == ["solved", "stopped", "stopped", "solved"]
+    assert [row["points"] for row in rows] == ["10", "", "", "10"]
     assert report.count("a submission may unpack to") == 2 and "nested 3 deep" in report
 
 
@@ -331,3 +337,163 @@ def test_feedback_from_an_earlier_run_is_named(grade, unmarked, write, capsys):
     write("", "feedback/gone.txt")
     grade({"a/08_pad.cu": "not solved yet"})
     assert "feedback/ still has gone.txt from before" in capsys.readouterr().out
+
+
+CANVAS_NAMES = [
+    {"team_1_123_456_08_pad.cu": ("team_1", "123"), "team_2_124_457_08_pad.cu": ("team_2", "124")},
+    {"7_123_456_08_pad.cu": ("'7", "123"), "8_LATE_124_457_08_pad.cu": ("'8", "124")},
+    {"Team_1_LATE_12_45_08_pad.cu": ("Team_1", "12"), "2_fast_13_46_08_pad.cu": ("'2_fast", "13")},
+    {"late_night_123_456_08_pad.cu": ("late_night", "123"), "_124_457_08_pad.cu": ("'124", "124")},
+    {"doe_123_456_hw2_question_1_08_pad.cu": ("doe", "123"), "li_9_457_08_pad.cu": ("li", "9")},
+    {"doe_123_456_hw2_question_1_5_08_pad.cu": ("doe", "123")},
+    {"doe_123_456_1_08_pad.cu": ("doe", "123"), "li_LATE_124_457_2024_08_pad.cu": ("li", "124")},
+    {
+        "doe_123_456_a_1_assignsubmission_file_08_pad.cu": ("doe", "123"),
+        "li_5_7_08_pad.cu": ("li", "5"),
+    },
+    {"doe_123_question_7_45_08_pad.cu": ("doe_", "123")},  # Canvas drops a name that is not ASCII
+    {"123_456_08_pad.cu": ("'123", "123"), "late_124_457_08_pad.cu": ("'124", "124")},
+    {
+        "cs_2024_50123_9876543_08_pad.cu": ("cs_2024", "50123"),
+        "doe_50124_9876544_20231234_08_pad.cu": ("doe", "50124"),
+        "li_4711_9876001_08_pad.cu": ("li", "4711"),
+    },
+]
+
+
+@pytest.mark.parametrize("files", CANVAS_NAMES)
+def test_numbers_in_canvas_names(grade, unmarked, files):
+    rows, _ = grade(dict.fromkeys(files, "solved"))
+    assert sorted((row["student"], row["id"]) for row in rows) == sorted(files.values())
+    assert {(row["08_pad"], row["warnings"]) for row in rows} == {("solved", "0")}
+
+
+def test_one_persons_files_share_a_row_in_canvas(grade, unmarked):
+    starts = ["lab_101_501_700_", "lab_101_501_701_", "doe_502_702_999_", "doe_502_703_999_"]
+    files = map(str.__add__, starts, ["08_pad.cu", "10_pointwise.cu"] * 2)
+    files = [*files, "li_503_704_10_pointwise.cu", "team_3_504_text.html"]
+    rows, _ = grade(dict.fromkeys(files, "solved"), only=["08_pad", "10_pointwise"])
+    assert [(row["student"], row["id"], row["solved"]) for row in rows] == [
+        ("doe", "502", "2"),
+        ("lab_101", "501", "2"),
+        ("li", "503", "1"),
+        ("team_3", "504", "0"),
+    ]
+
+
+def test_a_canvas_name_that_nothing_decides_is_a_warning(grade, unmarked):
+    rows, report = grade({"lab_101_501_700_08_pad.cu": "solved"})
+    assert (rows[0]["points"], rows[0]["warnings"]) == ("10", "1")
+    assert "may be from lab_101 (501)" in report
+
+
+def test_a_students_own_numbers_make_no_export(grade, unmarked):
+    files = ["a/hw2_question_1_08_pad.cu", "a/hw3_question_1_10_pointwise.cu"]
+    files += ["b/hw_1_1_08_pad.cu", "b/hw_2_1_10_pointwise.cu"]
+    rows, _ = grade(dict.fromkeys(files, "solved"), only=["08_pad", "10_pointwise"])
+    assert [(row["student"], row["solved"]) for row in rows] == [("a", "2"), ("b", "2")]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        "submission_13:\n  :submitters: []\n",
+        "submission_13:\n  :submitters:\n",
+        "submission_13:\n  :score: 0.0\n",
+        "submission_13:\n",
+        "submission_13:\n  :submitters:\n  - :name: [odd]\n  - odd\n",
+        "",
+    ],
+)
+def test_a_submission_with_no_submitters_is_a_warning_on_its_row(grade, unmarked, record):
+    files = {f"submission_{n}/08_pad.cu": "solved" for n in (11, 12, 13)}
+    rows, report = grade(files | {"submission_metadata.yml": METADATA + record})
+    assert [row["student"] for row in rows if row["warnings"] != "0"] == ["submission_13"]
+    assert [row["points"] for row in rows] == ["10"] * 4 and "whose submission_13 is" in report
+
+
+def test_a_stray_answer_in_an_export_is_a_warning_on_its_row(grade, unmarked):
+    files = ["doe_1_2_08_pad.cu", "li_3_4_08_pad.cu", "mailed/08_pad.cu"]
+    rows, _ = grade(dict.fromkeys(files, "solved"))
+    assert [(row["student"], row["points"], row["warnings"]) for row in rows] == [
+        ("doe", "10", "0"),
+        ("li", "10", "0"),
+        ("mailed", "10", "1"),
+    ]
+
+
+def test_no_name_keeps_a_file_from_being_written(grade, unmarked):
+    paths = [
+        "é" * 200 + "08_pad.cu",
+        "deep/" * 1000 + "08_pad.cu",
+        "x.cu/08_pad.cu",
+        "con/08_pad.cu",
+    ]
+    rows, _ = grade(
+        {f"s{i}.zip": zipped({"x.cu": "", path: "solved"}) for i, path in enumerate(paths)}
+    )
+    assert [row["08_pad"] for row in rows] == ["solved"] * 4
+
+
+def test_the_best_of_any_number_of_versions_counts(grade, monkeypatch):
+    def mark(pool, name, path, student):
+        return Verdict(name, path.read_text().strip(), "")
+
+    monkeypatch.setattr(process.Pool, "mark", mark)
+    files = {f"a/08_pad ({n}).cu": "wrong" + " " * n for n in range(9)}
+    files |= {"a/old/08_padFinal.cu": "solved", "b/08_pad.cu": "wrong", "b/final.cu": "solved"}
+    rows, _ = grade(files)
+    assert [(row["points"], row["warnings"]) for row in rows] == [("10", "0"), ("0", "1")]
+
+
+def test_a_file_that_was_stopped_has_no_mark(grade, unmarked, tmp_path, capsys):
+    files = {
+        "a/08_pad.cu": "stopped",
+        "a/08_pad (1).cu": "over budget",
+        "a/01_convolve.cu": "solved",
+        "b/08_pad.cu": "solved",
+        "b/08_pad (1).cu": "stopped",
+    }
+    (a, b), report = grade(files, only=["08_pad", "01_convolve"])
+    assert (a["08_pad"], a["08_pad points"], a["points"], a["warnings"]) == ("stopped", "", "", "1")
+    assert (a["01_convolve points"], b["points"], b["warnings"]) == ("10", "10", "0")
+    assert "No mark for 08_pad" in report and "points are empty: a." in capsys.readouterr().out
+    assert "Points: none yet" in (tmp_path / "feedback/a.txt").read_text()
+
+
+def test_the_solutions_of_a_course_folder_earn_nothing_under_any_name(grade, tmp_path):
+    workspace.lay_out(course := tmp_path / "course")
+    own = RIGHT.replace("PITCH", "ROW")
+    (course / "kernels/solutions").mkdir(exist_ok=True)
+    (course / "kernels/solutions/08_pad.cu").write_text(own)
+    saved = ("// mine\n" + RIGHT).replace("\n", "\r\n").encode("utf-16")
+    additions = {
+        "renamed": {"kernels/answers/08_pad.cu": RIGHT},
+        "copied": {"kernels/exercises/solutions copy/08_pad.cu": saved},
+        "zipped": {"kernels/solutions.zip": zipped({"08_pad.cu": RIGHT})},
+        "spilt": {"08_pad.cu": RIGHT},
+        "merged": {
+            f"kernels/exercises/{file.stem} (1).cu": file.read_text()
+            for file in KERNELS.glob("solutions/*.cu")
+        },
+        "yes, under another name": {"kernels/exercises/08_padFinal.cu": RIGHT},
+        "instructors": {"key/08_pad.cu": own},
+        "included": {"kernels/exercises/08_pad.cu": '#include "../a.cuh"', "kernels/a.cuh": RIGHT},
+        "yes, in its own file": {"kernels/exercises/08_pad.cu": RIGHT, "key/08_pad.cu": RIGHT},
+        "yes, own code elsewhere": {"work/08_pad.cu": RIGHT.replace("PITCH", "STRIDE")},
+    }
+    files = {
+        f"{student}/{name}": content
+        for student, added in additions.items()
+        for name, content in ({"kernels/exercises/08_pad.cu": SKELETON} | added).items()
+    }
+    files |= {
+        "yes, beside it/course.zip": zipped({"kernels/exercises/08_pad.cu": SKELETON}),
+        "yes, beside it/08_pad.cu": RIGHT,
+    }
+    rows, report = grade(files, course=course)
+    points = {row["student"]: row["points"] for row in rows}
+    assert points == {
+        name: "10" if "yes" in name else "0" for name in [*additions, "yes, beside it"]
+    }
+    assert "renamed/kernels/answers/08_pad.cu: it is a solution that comes with" in report

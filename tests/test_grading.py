@@ -1,8 +1,13 @@
 import csv
+import errno
 import os
+import shutil
 import signal
+import subprocess
+import tempfile
 import threading
-import time
+from pathlib import Path
+from unittest.mock import Mock
 
 import psutil
 import pytest
@@ -10,7 +15,8 @@ import pytest
 from halolab import HalolabError
 from halolab.checking import marking
 from halolab.compiling import source
-from halolab.grading import marks, process
+from halolab.grading import entries, marks, process, worker
+from halolab.material import shipped
 
 SOLUTION = source.find("solutions/01_convolve.cu").read_text()
 PADDED = source.find("solutions/08_pad.cu").read_text()
@@ -61,31 +67,24 @@ def test_a_runaway_submission_is_stopped_and_the_rest_is_marked(write, limits, w
     assert verdicts["08_pad"].passed
 
 
-def when_a_worker_is_ready(monkeypatch, action):
-    """Call action(worker) once, while the first exercise is being marked."""
-    watch, done = process._watch, threading.Event()
+def before_each_file(monkeypatch, action):
+    """Call action(process) on a worker that is ready, as it is given a file."""
+    wait = process._Worker._next_line
 
-    def interfere(worker, log):
-        while not log.stat().st_size:
-            time.sleep(0.01)
-        action(worker)
+    def interfere_and_wait(worker, seconds):
+        if worker.has_started:
+            action(worker.process)
+        return wait(worker, seconds)
 
-    def watch_and_interfere(worker, log, *others):
-        if not done.is_set():
-            done.set()
-            threading.Thread(target=interfere, args=(worker, log), daemon=True).start()
-        return watch(worker, log, *others)
-
-    monkeypatch.setattr(process, "_watch", watch_and_interfere)
+    monkeypatch.setattr(process._Worker, "_next_line", interfere_and_wait)
 
 
 def test_waiting_for_a_processor_is_not_the_students_time(write, monkeypatch):
     def starve(worker):
         worker.suspend()
-        time.sleep(5)
-        worker.resume()
+        threading.Timer(5, worker.resume).start()
 
-    when_a_worker_is_ready(monkeypatch, starve)
+    before_each_file(monkeypatch, starve)
     student = write(PADDED, "student/08_pad.cu").parent
     assert [v.name for v in marks.grade_student(student, seconds=4) if v.passed] == ["08_pad"]
 
@@ -94,13 +93,12 @@ def test_waiting_for_a_processor_is_not_the_students_time(write, monkeypatch):
 def test_a_worker_is_kept_and_its_crash_is_not_the_next_students(write, tmp_path, monkeypatch):
     workers = []
 
-    def crash_the_second_job(worker, *others, watch=process._watch):
+    def crash_the_second_job(worker):
         workers.append(worker.pid)
         if len(workers) == 2:
             worker.send_signal(signal.SIGUSR1)  # it ends a process, and leaves no core file
-        return watch(worker, *others)
 
-    monkeypatch.setattr(process, "_watch", crash_the_second_job)
+    before_each_file(monkeypatch, crash_the_second_job)
     monkeypatch.setattr(marks, "_processors", lambda: 1)
     for student in "ab":
         write(PADDED, f"class/{student}/08_pad.cu")
@@ -129,12 +127,40 @@ def graded_before(write, tmp_path):
 
 @pytest.mark.skipif(os.name == "nt", reason="needs signals")
 def test_a_worker_ended_from_outside_marks_nobody(graded_before, tmp_path, monkeypatch):
-    def end_and_watch(worker, *others, watch=process._watch):
-        worker.send_signal(signal.SIGTERM)  # at once, since a quick one could finish first
-        return watch(worker, *others)
-
-    monkeypatch.setattr(process, "_watch", end_and_watch)
+    before_each_file(monkeypatch, lambda worker: worker.send_signal(signal.SIGTERM))
     with pytest.raises(HalolabError, match="ended from outside"):
+        marks.grade(tmp_path / "class", tmp_path / "out", print)
+    assert graded_before()
+
+
+@pytest.mark.parametrize(
+    ("owner", "method", "error"),
+    [
+        (Path, "write_bytes", OSError(errno.ENOSPC, "No space left on device")),
+        (Path, "write_bytes", OSError("a fault with no number")),
+        (Path, "mkdir", PermissionError(errno.EACCES, "Permission denied")),
+        (tempfile, "TemporaryFile", OSError(errno.EMFILE, "Too many open files")),
+        (entries.Entry, "read", OSError(errno.EIO, "Input/output error")),
+        (subprocess, "Popen", BlockingIOError(errno.EAGAIN, "Resource temporarily unavailable")),
+    ],
+)
+def test_a_fault_of_the_machine_marks_nobody(
+    graded_before, tmp_path, monkeypatch, owner, method, error
+):
+    shutil.make_archive(tmp_path / "class/b/work", "zip", tmp_path / "class/a")
+    monkeypatch.setattr(owner, method, Mock(side_effect=error))
+    with pytest.raises(HalolabError, match=f"fault of this machine.*{error.args[-1]}"):
+        marks.grade(tmp_path / "class", tmp_path / "out", print)
+    assert graded_before()
+
+
+@pytest.mark.parametrize("error", [MemoryError(), OSError(errno.ENOSPC, "No space")])
+def test_a_fault_of_the_machine_in_a_worker_marks_nobody(
+    graded_before, tmp_path, monkeypatch, error
+):
+    monkeypatch.setattr(marking, "judge", Mock(side_effect=error))
+    monkeypatch.setattr(process._Worker, "ask", lambda _, job: worker._reply(job, shipped()))
+    with pytest.raises(HalolabError, match="fault of this machine"):
         marks.grade(tmp_path / "class", tmp_path / "out", print)
     assert graded_before()
 

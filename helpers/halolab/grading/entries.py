@@ -1,7 +1,7 @@
 """List the files of a folder or an archive in one way, without unpacking anything."""
 
+import errno
 import gzip
-import io
 import itertools
 import os
 import re
@@ -71,6 +71,11 @@ class Entry:
             return bytes(file.read(most))
 
 
+def is_the_machines(error: Exception) -> bool:
+    """Damaged data raise an error with no number, or make a reader seek to an impossible place."""
+    return isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
+
+
 def readable(text: str) -> str:
     """One line. Bytes of a name that the locale could not decode are taken for UTF-8."""
     text = text.encode(errors="surrogateescape").decode(errors="replace")
@@ -83,18 +88,18 @@ def of_folder(root: Path) -> list[Entry]:
 
 def _walk(folder: Path, above: tuple[str, ...]) -> Iterator[Entry]:
     try:
-        names = sorted(os.listdir(folder))
+        modes = {name: (folder / name).lstat().st_mode for name in sorted(os.listdir(folder))}
     except OSError as error:
         raise HalolabError(f"Cannot read {folder}: {error.strerror}.") from None
-    if above and not names:
+    if above and not modes:
         yield Entry(above, "/".join(above))
-    for name in names:
+    for name, mode in modes.items():
         path, parts = folder / name, (*above, readable(name))
         shown = "/".join(parts)
         # A link at the top is the instructor's. One further down is a student's.
-        if os.path.isdir(path) and not (above and path.is_symlink()):
+        if stat.S_ISDIR(mode) or (not above and os.path.isdir(path)):
             yield from _walk(path, parts)
-        elif os.path.isfile(path):
+        elif stat.S_ISREG(mode) or os.path.isfile(path):
             yield Entry(parts, shown, partial(path.open, "rb"), on_disk=path)
         else:  # reading a pipe would wait for ever
             yield Entry(parts, shown, refusal=_NOT_A_FILE, on_disk=path)
@@ -135,15 +140,17 @@ def of_zip(archive: zipfile.ZipFile) -> list[Entry]:
     return sorted(entries, key=lambda entry: entry.parts)
 
 
-def of_archive(name: str, data: bytes, take: Callable[[IO[bytes]], bytes]) -> list[Entry]:
-    """`take` reads a stream to its end, and refuses one that is too long."""
+def of_archive(name: str, file: IO[bytes], spool: Callable[[Any], IO[bytes]]) -> list[Entry]:
+    """`spool` copies a stream to a file that stays open, and refuses one that is too long."""
     if name.lower().endswith(".zip"):
-        return of_zip(zipfile.ZipFile(io.BytesIO(data)))
+        return of_zip(zipfile.ZipFile(file))
     if not name.lower().endswith((".tar", ".tgz", ".tar.gz")):
         raise ValueError("only .zip, .tar and .tar.gz are read")
-    if data.startswith(b"\x1f\x8b"):
-        data = take(gzip.open(io.BytesIO(data)))  # type: ignore[arg-type]  # noqa: SIM115
-    archive = tarfile.open(fileobj=io.BytesIO(data), mode="r:")  # noqa: SIM115 (it is in memory)
+    is_compressed = file.read(2) == b"\x1f\x8b"
+    file.seek(0)
+    if is_compressed:
+        file = spool(gzip.GzipFile(fileobj=file, mode="rb"))
+    archive = tarfile.open(fileobj=file, mode="r:")  # noqa: SIM115 (the caller closes the file)
     entries: list[Entry] = []
     for info in itertools.islice(archive, MAX_ENTRIES):
         if not info.isdir():

@@ -11,17 +11,13 @@ import yaml
 
 from halolab.compiling.text import decode
 from halolab.errors import HalolabError
-from halolab.grading import names
+from halolab.grading import canvas, names
+from halolab.grading.canvas import Reading
 from halolab.grading.entries import ARCHIVE, READ_ERRORS, Entry, readable
 
 FOLDERS = "a folder for each student"
 METADATA = "submission_metadata.yml"
 _MAX_METADATA_BYTES = 256 << 20  # it holds an autograder's output too
-_CANVAS = re.compile(
-    r"(?:(?P<name>.+?)_)??(?P<late>LATE_|late_)?(?P<id>\d+|anon_[A-Za-z0-9]+)"
-    r"_(?:[1-9]\d*_(?P<file>.+)|(?:text|link)\.html)"
-)
-_CANVAS_QUIZ = re.compile(r"(?P<name>.*?)(?P<id>\d+)_question_\d+_\d+_(?P<file>.+)")
 _MOODLE = re.compile(r"(?P<name>.+?)(?:_(?P<id>\d+))?_assignsubmission_[a-z]+_?(?P<file>.*)")
 _GRADESCOPE = re.compile(r"submission_\d+")
 _OF_ONE_STUDENT = re.compile(
@@ -40,7 +36,8 @@ class Submission:
     students: list[Student]  # several for a group
     entries: list[Entry] = field(default_factory=list)
     late: bool = False
-    problem: str = ""
+    problems: list[str] = field(default_factory=list)
+    is_absent: bool = False  # the export lists it, and does not hold it
 
 
 @dataclass
@@ -83,12 +80,12 @@ def read(given: Path, entries: list[Entry], exercises: Collection[str]) -> Expor
         for top in list(tops):
             if all(e.tool_part == top or (e.refusal and _is_file([e])) for e in tops[top]):
                 ignored += tops.pop(top)
-        if export := _from_a_system(tops):
+        if export := _from_a_system(tops, exercises):
             break
         folders = [top for top in tops if not _is_file(tops[top])]
         beside = [entry for top in tops if top not in folders for entry in tops[top]]
         inner = _inside(tops[folders[0]]) if len(folders) == 1 else []
-        if _holds_work(beside) or not _is_a_wrapper(inner, is_zipped=given.is_file()):
+        if _holds_work(beside) or not _is_a_wrapper(inner, exercises, is_zipped=given.is_file()):
             export = _from_folders(given, tops, exercises)
             break
         entries, ignored = inner, ignored + beside
@@ -97,89 +94,117 @@ def read(given: Path, entries: list[Entry], exercises: Collection[str]) -> Expor
     return export
 
 
-def _is_a_wrapper(inner: list[Entry], is_zipped: bool) -> bool:
+def _is_a_wrapper(inner: list[Entry], exercises: Collection[str], is_zipped: bool) -> bool:
     tops = _by_top(entry for entry in inner if not entry.tool_part)
-    if METADATA in tops or _system_of(tops) or any(map(_GRADESCOPE.fullmatch, tops)):
+    if METADATA in tops or _system_of(tops, exercises) or any(map(_GRADESCOPE.fullmatch, tops)):
         return True
     folders = [top for top in tops if not _is_file(tops[top])]
     if any(map(names.is_cuda, tops)) or any(map(_OF_ONE_STUDENT.fullmatch, folders)):
         return False
     if is_zipped:  # zipping a folder puts that folder at the top
         return bool(folders) or any(map(ARCHIVE.search, tops))
-    return len(folders) == 1 and _is_a_wrapper(_inside(tops[folders[0]]), is_zipped)
+    return len(folders) == 1 and _is_a_wrapper(_inside(tops[folders[0]]), exercises, is_zipped)
 
 
-def _system_of(tops: dict[str, list[Entry]]) -> tuple[str, re.Pattern[str]] | None:
-    if any(map(_MOODLE.fullmatch, tops)):
-        return "Moodle", _MOODLE
+def _in_moodle(name: str) -> list[Reading]:
+    match = _MOODLE.fullmatch(name)
+    return [Reading(**match.groupdict(default=""))] if match else []
+
+
+def _system_of(
+    tops: dict[str, list[Entry]], exercises: Collection[str]
+) -> tuple[str, dict[str, list[Reading]]] | None:
+    """The one that explains the most names, with what it makes of them."""
+    moodle = {top: each for top in tops if (each := _in_moodle(top))}
     files = [top for top in tops if _is_file(tops[top])]
+    named = canvas.read(files, exercises)
     has_folders_of_work = any(_holds_work(tops[top]) for top in tops.keys() - files)
-    for pattern in (_CANVAS_QUIZ, _CANVAS):
-        named = list(filter(pattern.fullmatch, files))
-        # Beside students' folders, roster_2025_1_final.csv is only a file.
-        if any(_holds_work(tops[top]) or not has_folders_of_work for top in named):
-            return "Canvas", pattern
-    return None
+    # Beside students' folders, roster_2025_1_final.csv is only a file.
+    is_canvas = any(_holds_work(tops[top]) or not has_folders_of_work for top in named)
+    if is_canvas and len(named) > len(moodle):
+        return "Canvas", named
+    return ("Moodle", moodle) if moodle else None
 
 
-def _from_a_system(tops: dict[str, list[Entry]]) -> Export | None:
+def _from_a_system(tops: dict[str, list[Entry]], exercises: Collection[str]) -> Export | None:
     if METADATA in tops:
         return _from_gradescope(tops)
-    if not (system := _system_of(tops)):
+    if not (system := _system_of(tops, exercises)):
         return None
-    layout, pattern = system
+    layout, named = system
     found: dict[Student, Submission] = {}
-    for top in filter(pattern.fullmatch, list(tops)):
-        fields = pattern.fullmatch(top).groupdict(default="")  # type: ignore[union-attr]
-        student = Student(fields["name"] or fields["id"], fields["id"])
+    for top, (reading, *rivals) in named.items():
+        student = Student(reading.name or reading.id, reading.id)
         submission = found.setdefault(student, Submission([student]))
-        submission.late |= bool(fields.get("late"))
+        submission.late |= bool(reading.late)
+        submission.problems += [f"{top} may be from {each.name} ({each.id})" for each in rivals]
         for entry in tops.pop(top):
-            parts = tuple(filter(None, (fields["file"], *entry.parts[1:])))
+            parts = tuple(filter(None, (reading.file, *entry.parts[1:])))
             submission.entries.append(entry.at(*parts) if parts else entry)
-    return Export(layout, list(found.values()), _strays(layout, tops))
+    return _with_strays(layout, list(found.values()), tops)
 
 
-def _strays(layout: str, tops: dict[str, list[Entry]]) -> list[Entry]:
-    if unclaimed := [top for top in tops if _holds_work(tops[top])]:
+def _with_strays(layout: str, named: list[Submission], tops: dict[str, list[Entry]]) -> Export:
+    """Work that is nobody's gets a row of its own, unless it is half of the supposed export."""
+    strays = [top for top in tops if _holds_work(tops[top])]
+    if strays and len(strays) >= len(named):
         raise HalolabError(
             f"This is an export from {layout}, but it does not say whose these are: "
-            f"{some(unclaimed)}. Move them into a student's submission, or out of the export."
+            f"{some(strays)}. Move them into a student's submission, or out of the export."
         )
-    return [entry for entries in tops.values() for entry in entries]
+    rows = [*named, *(_nameless(top, tops.pop(top)) for top in strays)]
+    return Export(layout, rows, [entry for entries in tops.values() for entry in entries])
 
 
-def _submitters(metadata: Entry) -> dict[str, list[Student]]:
-    def student(fields: dict[str, Any]) -> Student:
-        values = (fields.get(f":{key}", fields.get(key, "")) for key in ("name", "sid", "email"))
-        name, sid, email = ("" if v in ("~", "null") else readable(v).strip() for v in values)
-        return Student(name or email or sid, sid, email)
+def _contents(entries: list[Entry]) -> list[Entry]:
+    return entries if _is_file(entries) else _inside(entries)
 
+
+def _nameless(top: str, entries: list[Entry]) -> Submission:
+    problem = f"the export does not say whose {top} is"
+    return Submission([Student(top)], _contents(entries), problems=[problem])
+
+
+def _records(metadata: Entry) -> dict[str, Any]:
     try:
         data = metadata.read(_MAX_METADATA_BYTES + 1)
         if len(data) > _MAX_METADATA_BYTES:
             raise ValueError(f"it is larger than {_MAX_METADATA_BYTES >> 20} MB")
         # This loader builds nothing but text, lists and dicts, so an ID keeps its leading zeros.
         records = yaml.load(decode(data), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-        return {
-            key: list(map(student, record.get(":submitters") or record["submitters"]))
-            for key, record in records.items()
-        }
+        if isinstance(records, dict):
+            return records
+        why = "it does not list the :submitters: of each submission"
     except (yaml.YAMLError, *READ_ERRORS) as error:
         why = " ".join(str(error).split())
-    except (LookupError, TypeError, AttributeError):
-        why = "it does not list the :submitters: of each submission"
     raise HalolabError(f"Cannot read {metadata.shown}: {why}. Export the submissions again.")
 
 
+def _field(record: Any, key: str) -> Any:
+    return record.get(f":{key}", record.get(key)) if isinstance(record, dict) else None
+
+
+def _submitter(record: Any) -> Student:
+    values = (_field(record, key) for key in ("name", "sid", "email"))
+    texts = (v if isinstance(v, str) and v not in ("~", "null") else "" for v in values)
+    name, sid, email = (readable(text).strip() for text in texts)
+    return Student(name or email or sid, sid, email)
+
+
 def _from_gradescope(tops: dict[str, list[Entry]]) -> Export:
-    submissions = []
-    for key, students in _submitters(tops.pop(METADATA)[0]).items():
-        entries = tops.pop(key, [])
-        problem = "" if entries else f"{METADATA} lists {key}, which is not in the export"
-        files = entries if _is_file(entries) else _inside(entries)
-        submissions.append(Submission(students or [Student(key)], files, problem=problem))
-    return Export("Gradescope", submissions, _strays("Gradescope", tops))
+    records, submissions = _records(tops.pop(METADATA)[0]), []
+    for key in dict.fromkeys([*records, *filter(_GRADESCOPE.fullmatch, tops)]):
+        entries, listed = tops.pop(key, []), _field(records.get(key), "submitters")
+        people = list(map(_submitter, listed if isinstance(listed, list) else [listed]))
+        submission = _nameless(readable(key), entries)
+        if students := [each for each in people if each.name]:
+            odd = [f"a submitter of {key} has no name"] if students != people else []
+            submission = Submission(students, _contents(entries), problems=odd)
+        if not entries:
+            submission.problems.append(f"{METADATA} lists {key}, which is not in the export")
+            submission.is_absent = True
+        submissions.append(submission)
+    return _with_strays("Gradescope", submissions, tops)
 
 
 def _from_folders(given: Path, tops: dict[str, list[Entry]], exercises: Collection[str]) -> Export:
@@ -196,13 +221,13 @@ def _from_folders(given: Path, tops: dict[str, list[Entry]], exercises: Collecti
             continue
         name = ARCHIVE.sub("", top) if _is_file(entries) else top
         submission = found.setdefault(name, Submission([Student(name)]))
-        submission.entries += entries if _is_file(entries) else _inside(entries)
+        submission.entries += _contents(entries)
     if not found:
         raise HalolabError(
             f"{given} has no subfolders, and its files are not named as by Canvas or Moodle. It "
             "needs one for each student, holding their .cu files."
         )
-    if answers := [e.shown for e in loose if names.exercise_of(e.parts[-1], exercises)]:
+    if answers := [e.shown for e in loose if names.exercises_of(e.parts[-1], exercises)]:
         raise HalolabError(
             f"Nothing in {given} says whose these are: {some(answers)}. Move each into its "
             "student's subfolder."
@@ -218,8 +243,10 @@ def refuse_classes_within(
     """`files` has the paths in each supposed student's folder, those inside archives too."""
     for name, paths in files.items():
         parts = {part for path in paths for part in path}
-        people = {person for part in parts if (person := _person_named_in(part))}
-        if len(people) > 1 or (METADATA in parts and any(map(_GRADESCOPE.fullmatch, parts))):
+        people = [each for part in parts for each in _people_named_in(part, exercises)]
+        # One student's hw_1_1_a.cu and hw_2_1_a.cu look like Canvas's, but share a name.
+        has_several = min(len({p.name for p in people}), len({p.id for p in people})) > 1
+        if has_several or (METADATA in parts and any(map(_GRADESCOPE.fullmatch, parts))):
             raise HalolabError(
                 f"{name} in {given} is a whole export, not one student's work. Grade it by itself."
             )
@@ -233,17 +260,16 @@ def refuse_classes_within(
         )
 
 
-def _person_named_in(part: str) -> str | None:
+def _people_named_in(part: str, exercises: Collection[str]) -> list[Student]:
     """Going by Canvas's pattern alone, run_1_2_out.txt would be somebody's."""
     is_work = names.is_cuda(part) or ARCHIVE.search(part)
-    patterns = (_MOODLE, _CANVAS_QUIZ, _CANVAS) if is_work else (_MOODLE,)
-    return next((found["id"] for each in patterns if (found := each.fullmatch(part))), None)
+    found = _in_moodle(part) or (canvas.readings(part, exercises) if is_work else [])
+    return [Student(each.name or each.id, each.id) for each in found[:1]]
 
 
 def _rival_folders(paths: list[tuple[str, ...]], exercises: Collection[str]) -> set[str] | None:
     """Folders side by side that each have the same exercise. None if there is no answer at all."""
-    answers = [(names.exercise_of(path[-1], exercises), path) for path in paths]
-    answers = [(name, path) for name, path in answers if name]
+    answers = [(name, path) for path in paths for name in names.exercises_of(path[-1], exercises)]
     if not answers:
         return None
     while all(len(path) > 1 and path[0] == answers[0][1][0] for _, path in answers):

@@ -14,7 +14,7 @@ from halolab.checking import marking
 from halolab.checking.exercises import Catalog
 from halolab.checking.marking import Verdict
 from halolab.errors import HalolabError
-from halolab.grading import entries, exports, names, process, results, staging, student
+from halolab.grading import entries, exports, names, process, results, solutions, staging, student
 from halolab.grading.exports import Export, Student, Submission
 from halolab.grading.process import Limits, Pool
 from halolab.grading.results import FEEDBACK as FEEDBACK
@@ -25,7 +25,7 @@ from halolab.grading.results import as_text as as_text
 from halolab.grading.staging import Note, Staged
 
 MISSING, STOPPED = student.MISSING, process.STOPPED
-# Several times what the simulator needs to call a loop endless, so that no mark is a near thing.
+# Several times what the simulator needs to call a loop endless, so that few files go unmarked.
 SECONDS = 60.0
 MEGABYTES = 1024
 MAX_CLASS_BYTES = 2 << 30  # of source files in the scratch folder
@@ -49,7 +49,7 @@ def grade(
     exercises, wanted = dict(catalog), _wanted(catalog, only)
     with _listed(folder, into) as listed, _scratch() as scratch:
         export = exports.read(folder, listed, exercises)
-        staged = _stage_all(folder, export, scratch, exercises)
+        staged = _stage_all(folder, export, scratch, exercises, solutions.digests(catalog.course))
         _refuse_other_work(folder, staged, wanted)
         heading = [
             f"Submissions: {len(staged)} in {folder}, laid out as {_layout(export)}.",
@@ -60,7 +60,7 @@ def grade(
         ]
         say("\n".join(heading))
         (into / FEEDBACK).mkdir(exist_ok=True)
-        with closing(Pool(catalog.course, scratch, Limits(seconds, megabytes))) as pool:
+        with closing(Pool(catalog.course, Limits(seconds, megabytes))) as pool:
             marked = _mark_all(export.submissions, staged, wanted, pool, say)
     _note_second_rows(marked)
     nobodys = [
@@ -87,8 +87,8 @@ def grade_student(
     catalog, limits = Catalog(_instructors_folder(folder, None)), Limits(seconds, megabytes)
     submission = Submission([Student(folder.name)], entries.of_folder(folder))
     wanted = list(catalog)
-    with _scratch() as scratch, closing(Pool(catalog.course, scratch, limits)) as pool:
-        staged = staging.stage(submission, scratch / "0", wanted)
+    with _scratch() as scratch, closing(Pool(catalog.course, limits)) as pool:
+        staged = staging.stage(submission, scratch / "0", wanted, solutions.digests(catalog.course))
         result = student.mark(submission, staged, wanted, pool)
     return list(result.verdicts.values())
 
@@ -122,8 +122,11 @@ def _wanted(catalog: Catalog, only: Sequence[str]) -> list[str]:
 
 @contextmanager
 def _scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="halolab-", ignore_cleanup_errors=True) as folder:
-        yield Path(folder).resolve()
+    try:
+        with tempfile.TemporaryDirectory(prefix="halolab-", ignore_cleanup_errors=True) as folder:
+            yield Path(folder).resolve()
+    except OSError as error:
+        raise process.machine_fault(error) from None
 
 
 @contextmanager
@@ -153,11 +156,11 @@ def _layout(export: Export) -> str:
 
 
 def _stage_all(
-    given: Path, export: Export, scratch: Path, exercises: Collection[str]
+    given: Path, export: Export, scratch: Path, exercises: Collection[str], solved: Collection[str]
 ) -> list[Staged]:
     staged, size = [], 0
     for number, submission in enumerate(export.submissions):
-        staged.append(staging.stage(submission, scratch / str(number), exercises))
+        staged.append(staging.stage(submission, scratch / str(number), exercises, solved))
         size += sum(file.stat().st_size for file in staged[-1].folder.rglob("*"))
         if size > MAX_CLASS_BYTES:
             raise HalolabError(
@@ -247,6 +250,8 @@ def _summary(nobodys: Sequence[Note], marked: Sequence[Result]) -> Iterator[str]
     for result in marked:
         for warning in result.warnings[:_SHOWN_WARNINGS]:
             yield f"Check {result.names}: {warning}."
+    if unmarked := [result.names for result in marked if result.unmarked]:
+        yield f"Not fully marked, so their points are empty: {exports.some(unmarked)}."
     ignored = len(nobodys) + sum(len(result.ignored) for result in marked)
     choices = sum(len(result.choices) for result in marked)
     yield f"Files ignored: {ignored}. Choices of file: {choices}. {REPORT} lists them all."

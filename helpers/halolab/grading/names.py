@@ -25,26 +25,35 @@ def is_cuda(file: str) -> bool:
     return bool(_CUDA.fullmatch(file))
 
 
-def exercise_of(file: str, exercises: Iterable[str]) -> str | None:
-    """The exercise whose name is in the file's, unless two are."""
+def exercises_of(file: str, exercises: Iterable[str]) -> list[str]:
+    """Those whose name is in the file's, and not only as a part of a longer one."""
     if not (match := _CUDA.fullmatch(file)):
-        return None
-    stem = _folded(match[1])
-    found = [name for name in exercises if re.search(_pattern(name), stem)]
-    longest = max(found, key=len, default="")
-    return longest if found and all(name in longest for name in found) else None
+        return []
+    found = {name: spans(_folded(match[1]), [name]) for name in exercises}
+    every = [span for each in found.values() for span in each]
+
+    def is_whole(start: int, end: int) -> bool:
+        return not any(a <= start and end <= b and b - a > end - start for a, b in every)
+
+    return [name for name, each in found.items() if any(is_whole(*span) for span in each)]
+
+
+def spans(text: str, exercises: Iterable[str]) -> list[tuple[int, int]]:
+    """Where the exercises are named in a text."""
+    return [each.span() for name in exercises for each in re.finditer(_pattern(name), text, re.I)]
 
 
 def nearly_for(file: str, exercises: Iterable[str]) -> str | None:
-    """The exercise that it would answer if it ended in .cu."""
-    return exercise_of(f"{PurePath(file).stem}.cu", exercises)
+    """An exercise that it would answer if it ended in .cu."""
+    return next(iter(exercises_of(f"{PurePath(file).stem}.cu", exercises)), None)
 
 
 def is_a_lessons(parts: Sequence[str]) -> bool:
     """In a course folder that is handed in whole, kernels/2d/transpose.cu is nobody's answer."""
-    if "kernels" not in parts:
+    top = next((part for part in parts if part in ("kernels", "notebooks")), None)
+    if top is None:
         return False
-    within = parts[parts.index("kernels") :]
+    within = parts[parts.index(top) :]
     return "exercises" not in within and os.path.isfile(material.shipped().joinpath(*within))
 
 
@@ -54,8 +63,9 @@ def _folded(name: str) -> str:
 
 
 def _pattern(name: str) -> str:
+    """Its words may be parted in any way, or not at all. 102_tile is not 02_tile."""
     words = map(re.escape, re.split("[ _-]", _folded(name)))
-    return rf"(?<![a-z0-9]){'[ _-]'.join(words)}(?![a-z0-9])"
+    return (r"(?<!\d)" if name[0].isdigit() else "") + r"[\W_]*".join(words)
 
 
 def preference(parts: Sequence[str], name: str) -> tuple[bool, bool, int, int]:

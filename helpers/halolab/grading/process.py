@@ -1,9 +1,10 @@
 """Mark files in a process that is stopped at a limit of processor time or memory.
 
-The clock on the wall decides no mark, because a busy machine would then change it.
+Another machine might not have reached that limit, so a file that does gets no mark.
 """
 
 import json
+import math
 import os
 import queue
 import signal
@@ -11,11 +12,9 @@ import subprocess
 import sys
 import threading
 import time
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import psutil
 
@@ -26,9 +25,15 @@ from halolab.errors import HalolabError
 STOPPED = "stopped"
 _MEASURE_SECONDS = 0.5  # measuring walks the list of all processes
 _IDLE_SECONDS = 600  # with no work done at all; this ends the run, and marks nobody
-_CRASHED = "It crashed the compiler or the simulator."
-_SIGNALS_FROM_OUTSIDE = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGKILL")
+_CRASHED = "It crashed the compiler or the simulator, so it has to be marked by hand."
+_SIGNALS_FROM_OUTSIDE = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGKILL", "SIGXCPU", "SIGBUS")
 _CTRL_C_ON_WINDOWS = 0xC000013A
+_SETTINGS = {
+    "HALOLAB_BACKEND": "sim",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONHASHSEED": "0",  # so that every worker walks a set in the same order
+    "PYTHONIOENCODING": "utf-8",  # so that it can print whatever a kernel does
+}
 
 
 class Limits(NamedTuple):
@@ -39,12 +44,15 @@ class Limits(NamedTuple):
     def too_slow(self) -> str:
         return (
             f"It took more than {self.seconds:g} seconds of processor time. Look for a loop that "
-            "does not end."
+            "does not end, or grade it again with more --seconds."
         )
 
     @property
     def too_large(self) -> str:
-        return f"It needed more than {self.megabytes} MB. Look for a huge array or a runaway macro."
+        return (
+            f"It needed more than {self.megabytes} MB. Look for a huge array or a runaway macro, "
+            "or grade it again with more --megabytes."
+        )
 
 
 class Usage(NamedTuple):
@@ -71,11 +79,22 @@ def usage(process: psutil.Process) -> Usage:
     return Usage(seconds, size)
 
 
+def machine_fault(what: object) -> HalolabError:
+    return HalolabError(
+        f"Grading stopped at a fault of this machine ({what}). Nobody was marked, and earlier "
+        "results are as they were."
+    )
+
+
+class _StoppedError(Exception):
+    """The worker gave no reply, and this says why."""
+
+
 class Pool:
     """Workers that go from student to student, since starting one costs several exercises."""
 
-    def __init__(self, course: Path, scratch: Path, limits: Limits) -> None:
-        self.course, self.scratch, self.limits = course, scratch, limits
+    def __init__(self, course: Path, limits: Limits) -> None:
+        self.course, self.limits = course, limits
         self.cancelled = threading.Event()
         self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
 
@@ -83,81 +102,88 @@ class Pool:
         while not self._idle.empty():
             self._idle.get().end()
 
-    def mark(self, student: Path, todo: dict[str, str]) -> dict[str, Verdict]:
-        """Verdicts on the first few exercises, perhaps none. Ask again for the others."""
-        with self._worker() as worker:
-            reason, logged = worker.run(student, todo, self.limits, self.cancelled)
-            is_alone = worker.students == {student}
-        if not logged and is_alone:
-            raise HalolabError(
-                "The grader's worker did not start. Run `halolab doctor`, and check the limits."
-            )
-        if logged and (mistake := logged[-1].get("mistake")):
-            raise SpecificationError(f"{mistake} Nobody was marked.")
-        verdicts = {}
-        for name, before, after in zip(todo, logged, logged[1:], strict=False):
-            if after["seconds"] - before["seconds"] > self.limits.seconds:  # between two looks
-                verdicts[name] = Verdict(name, STOPPED, self.limits.too_slow)
-            else:
-                verdicts[name] = Verdict(name, after["status"], after["details"])
-        unfinished = next((name for name in todo if name not in verdicts), None)
-        # A crash or a lack of memory may be the legacy of an earlier student.
-        if unfinished and (is_alone or reason == self.limits.too_slow):
-            verdicts[unfinished] = Verdict(unfinished, STOPPED, reason)
-        return verdicts
+    def mark(self, name: str, path: Path, student: Path) -> Verdict:
+        job = {"name": name, "path": str(path), "student": str(student)}
+        try:
+            reply = self._ask(self._idle.get_nowait(), job)
+        except (queue.Empty, _StoppedError):  # which may be the legacy of an earlier file
+            try:
+                reply = self._ask(_Worker(self.course, self.limits, self.cancelled), job)
+            except _StoppedError as reason:
+                return Verdict(name, STOPPED, str(reason))
+        if "mistake" in reply:
+            raise SpecificationError(f"{reply['mistake']} Nobody was marked.")
+        if "fault" in reply:
+            raise machine_fault(reply["fault"])
+        return Verdict(name, reply["status"], reply["details"])
 
-    @contextmanager
-    def _worker(self) -> Iterator["_Worker"]:
+    def _ask(self, worker: "_Worker", job: dict[str, str]) -> dict[str, str]:
+        is_kept = False
         try:
-            worker = self._idle.get_nowait()
-        except queue.Empty:
-            worker = _Worker(self.course, self.scratch)
-        try:
-            yield worker
+            reply = worker.ask(job)
+            is_kept = usage(worker.process).bytes < (self.limits.megabytes << 20) / 2
+            return reply
         finally:
-            has_room = usage(worker.process).bytes < (self.limits.megabytes << 20) / 2
-            if worker.is_idle and has_room:
+            if is_kept:
                 self._idle.put(worker)
             else:
                 worker.end()
 
 
 class _Worker:
-    def __init__(self, course: Path, scratch: Path) -> None:
-        self.scratch = scratch
-        self.students: set[Path] = set()
-        self.is_idle = False
+    def __init__(self, course: Path, limits: Limits, cancelled: threading.Event) -> None:
+        self.limits, self.cancelled = limits, cancelled
+        self.has_started = False
         self.process = psutil.Popen(
             [sys.executable, "-P", "-m", "halolab.grading.worker", str(course)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            bufsize=0,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "HALOLAB_BACKEND": "sim"},
+            env=os.environ | _SETTINGS,
         )
-        self.spoke = threading.Event()
+        self.lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
 
     def _listen(self) -> None:
-        """It prints a line after each job. That only wakes the watcher, which trusts the log."""
         with self.process.stdout as pipe:
-            while pipe.read(4096):
-                self.spoke.set()
-        self.spoke.set()
+            for line in pipe:
+                self.lines.put(line)
+        self.lines.put(b"")
 
-    def run(
-        self, student: Path, todo: dict[str, str], limits: Limits, cancelled: threading.Event
-    ) -> tuple[str, list[dict[str, Any]]]:
-        self.students.add(student)
-        self.is_idle = False
-        log = self.scratch / f"{uuid.uuid4().hex}.log"
-        log.touch()
-        job = {"log": str(log), "student": str(student), "files": todo}
-        with suppress(OSError):  # if it has gone, watching it shows why
+    def ask(self, job: dict[str, str]) -> dict[str, str]:
+        if not self.has_started:
+            try:
+                self._next_line(math.inf)
+            except _StoppedError:
+                raise HalolabError(
+                    "The grader's worker did not start. Run `halolab doctor`, and check the limits."
+                ) from None
+            self.has_started = True
+        with suppress(OSError):  # if it has gone, waiting for it shows why
             self.process.stdin.write(f"{json.dumps(job)}\n".encode())
-        reason, logged = _watch(self.process, log, len(todo) + 1, limits, cancelled, self.spoke)
-        self.is_idle = not reason
-        return reason, logged
+            self.process.stdin.flush()
+        reply: dict[str, str] = json.loads(self._next_line(self.limits.seconds))
+        return reply
+
+    def _next_line(self, seconds: float) -> bytes:
+        began = latest = usage(self.process).seconds
+        last_busy = time.monotonic()
+        while not self.cancelled.is_set():
+            with suppress(queue.Empty):
+                line = self.lines.get(timeout=_MEASURE_SECONDS)
+                if not line.endswith(b"\n"):
+                    raise _why_it_ended(self.process.wait())
+                return line
+            used = usage(self.process)
+            if used.seconds - began > seconds:
+                raise _StoppedError(self.limits.too_slow)
+            if used.bytes > self.limits.megabytes << 20:
+                raise _StoppedError(self.limits.too_large)
+            if used.seconds != latest:
+                latest, last_busy = used.seconds, time.monotonic()
+            if time.monotonic() - last_busy > _IDLE_SECONDS:
+                raise machine_fault("the grader's worker hangs")
+        raise HalolabError("Grading was cancelled.")
 
     def end(self) -> None:
         family = _family(self.process)
@@ -165,47 +191,17 @@ class _Worker:
             with suppress(psutil.Error):
                 member.kill()
         self.process.wait()
-        self.process.stdin.close()
+        with suppress(OSError):  # a job may be left in the pipe
+            self.process.stdin.close()
         if os.name == "nt":  # a file cannot be removed there until all who opened it have gone
             psutil.wait_procs(family, timeout=10)
 
 
-def _read(log: Path) -> list[dict[str, Any]]:
-    *whole_lines, _ = log.read_text(encoding="ascii").split("\n")
-    return [json.loads(line) for line in whole_lines]
-
-
-def _watch(
-    worker: psutil.Popen,
-    log: Path,
-    lines: int,
-    limits: Limits,
-    cancelled: threading.Event,
-    spoke: threading.Event,
-) -> tuple[str, list[dict[str, Any]]]:
-    """Wait until the log has that many lines. Returns why it does not, if so, and the log."""
-    seconds, last_busy = 0.0, time.monotonic()
-    while (status := worker.poll()) is None:
-        spoke.wait(_MEASURE_SECONDS)
-        spoke.clear()
-        if cancelled.is_set():
-            raise HalolabError("Grading was cancelled.")
-        if len(before := _read(log)) == lines:
-            return "", before
-        used, logged = usage(worker), _read(log)
-        if len(before) == len(logged):  # else there is no telling which exercise used it
-            if logged and used.seconds - logged[-1]["seconds"] > limits.seconds:
-                return limits.too_slow, logged
-            if used.bytes > limits.megabytes << 20:
-                return limits.too_large, logged
-        if used.seconds != seconds:
-            seconds, last_busy = used.seconds, time.monotonic()
-        if time.monotonic() - last_busy > _IDLE_SECONDS:
-            raise HalolabError("The grader's worker hangs. Is the submissions' drive still there?")
+def _why_it_ended(status: int | None) -> Exception:
     from_outside = [-getattr(signal, n) for n in _SIGNALS_FROM_OUTSIDE if hasattr(signal, n)]
     if status in (*from_outside, _CTRL_C_ON_WINDOWS):
-        raise HalolabError(
+        return HalolabError(
             "The grader's worker was ended from outside, so nothing was written. If the machine "
             "ran out of memory, close other programs or lower --megabytes."
         )
-    return _CRASHED, _read(log)
+    return _StoppedError(_CRASHED)

@@ -12,6 +12,7 @@ from halolab.checking import marking
 from halolab.checking.marking import Verdict
 from halolab.checking.specification import Exercise
 from halolab.grading.exports import Student, Submission
+from halolab.grading.process import STOPPED
 from halolab.grading.staging import Note, portable
 
 GRADES, FEEDBACK, REPORT = "grades.csv", "feedback", "grading-report.txt"
@@ -38,14 +39,28 @@ class Result:
     def warnings(self) -> list[str]:
         """What a person should look at before the marks go out."""
         doubts = [f"{note.file} was ignored: {note.text}" for note in self.ignored if note.matters]
-        return [*self.problems, *doubts]
+        return [*(why.rstrip(".") for why in self.why_unmarked), *self.problems, *doubts]
+
+    @property
+    def unmarked(self) -> list[str]:
+        return [name for name, verdict in self.verdicts.items() if verdict.status == STOPPED]
+
+    @property
+    def why_unmarked(self) -> list[str]:
+        return [f"No mark for {name}. {self.verdicts[name].details}" for name in self.unmarked]
 
     def points(self, exercises: Exercises) -> dict[str, float]:
+        """Of the exercises that have a mark."""
         earned = {}
         for name, verdict in self.verdicts.items():
+            if name in self.unmarked:
+                continue
             shares = {marking.SOLVED: 1, marking.OVER_BUDGET: exercises[name].partial_credit}
             earned[name] = exercises[name].points * shares.get(verdict.status, 0)
         return earned
+
+    def total(self, exercises: Exercises) -> float | None:
+        return None if self.unmarked else sum(self.points(exercises).values())
 
     def out_of(self, exercises: Exercises) -> float:
         return sum(exercises[name].points for name in self.verdicts)
@@ -66,7 +81,9 @@ def _as_id(text: str) -> str:
     return text if re.fullmatch(r"([1-9][0-9]{0,10})?", text) else as_text(text)
 
 
-def _number(value: float) -> float:
+def _number(value: float | None) -> float | str:
+    if value is None:
+        return ""
     return int(value) if value == int(value) else round(value, 6)
 
 
@@ -80,7 +97,7 @@ def table(results: Sequence[Result], exercises: Exercises) -> str:
         verdicts, points = result.verdicts, result.points(exercises)
         solved = [exercises[name].stretch for name, verdict in verdicts.items() if verdict.passed]
         statuses = [verdicts[name].status if name in verdicts else "" for name in exercises]
-        numbers = [sum(points.values()), result.out_of(exercises), *points.values()]
+        numbers = [result.total(exercises), result.out_of(exercises), *map(points.get, verdicts)]
         for student in result.submission.students:
             writer.writerow(
                 [
@@ -105,9 +122,11 @@ def _on_files(result: Result, ignored: Sequence[Note]) -> list[str]:
 def feedback(results: Sequence[Result], exercises: Exercises) -> Iterator[tuple[Path, str]]:
     taken: set[str] = set()
     for result in results:
-        earned, most = sum(result.points(exercises).values()), result.out_of(exercises)
+        points = f"Points: none yet, since there is no mark for {', '.join(result.unmarked)}."
+        if (earned := result.total(exercises)) is not None:
+            points = f"Points: {earned:g} of {result.out_of(exercises):g}."
         notes = _on_files(result, [note for note in result.ignored if note.matters])
-        body = [*map(repr, result.verdicts.values()), f"Points: {earned:g} of {most:g}."]
+        body = [*map(repr, result.verdicts.values()), points]
         for student in result.submission.students:
             stem = title(student).replace("/", "_").encode()[:_LONGEST_NAME].decode(errors="ignore")
             stems = itertools.chain([stem], (f"{stem} {n}" for n in itertools.count(2)))
@@ -120,6 +139,6 @@ def feedback(results: Sequence[Result], exercises: Exercises) -> Iterator[tuple[
 def report(heading: Sequence[str], nobodys: Sequence[Note], results: Sequence[Result]) -> str:
     sections = [list(heading), [f"Ignored {note.file}: {note.text}." for note in nobodys]]
     for result in results:
-        if lines := _on_files(result, result.ignored):
+        if lines := [*result.why_unmarked, *_on_files(result, result.ignored)]:
             sections.append([result.names, *(f"  {line}" for line in lines)])
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"

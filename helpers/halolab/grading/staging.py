@@ -3,23 +3,30 @@
 The marker is then confined to that folder, so no student's file can include another's.
 """
 
+import hashlib
 import itertools
 import os
 import re
-from collections.abc import Collection
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from halolab.checking import host_exercise
 from halolab.compiling.text import MAX_FILE_BYTES, decode
-from halolab.grading import entries, names
+from halolab.grading import entries, names, solutions
 from halolab.grading.entries import READ_ERRORS, Entry
 from halolab.grading.exports import Submission
+from halolab.grading.process import machine_fault
 
-MAX_BYTES = 64 << 20  # read from one submission, its archives and their contents included
+MAX_BYTES = 64 << 20  # of source files in one submission
+MAX_ARCHIVE_BYTES = 1 << 30  # of its archives, which may hold data or a whole environment too
 MAX_FILES = 5000  # source files and archives in one submission
 MAX_DEPTH = 3  # archives within archives
+_LONGEST_PART, _LONGEST_PATH = 240, 250 if os.name == "nt" else 1000  # in bytes
 _HEADER = re.compile(r".*\.(cuh|h|hh|hpp|hxx|inc|inl|c|cc|cpp)", re.I)
 _INCLUDE = re.compile(r'#\s*include\s*[<"]([^>"\n]+)')
 _COPY_NUMBER = re.compile(r"(-\d+| ?\(\d+\))(?=\.\w+$)")
@@ -46,9 +53,10 @@ class Staged:
     others: dict[Path, Entry] = field(default_factory=dict)  # they count only if included
     choices: list[str] = field(default_factory=list)
     ignored: list[Note] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)  # each may hide an answer
+    problems: list[str] = field(default_factory=list)
     paths: list[tuple[str, ...]] = field(default_factory=list)
-    size: int = 0
+    is_damaged: bool = False  # part of it is absent or cannot be read
+    is_cut_short: bool = False  # a limit of ours kept part of it from being read
 
 
 class _PastLimitError(Exception):
@@ -64,19 +72,25 @@ def portable(name: str) -> str:
         return os.fsdecode(name.encode())
 
 
-def stage(submission: Submission, folder: Path, exercises: Collection[str]) -> Staged:
+def stage(
+    submission: Submission, folder: Path, exercises: Collection[str], solved: Collection[str]
+) -> Staged:
+    """`solved` has the digests of the course's solutions."""
     folder.mkdir()
-    stager = _Stager(Staged(folder, problems=[*filter(None, [submission.problem])]), exercises)
+    staged = Staged(folder, problems=list(submission.problems), is_damaged=submission.is_absent)
+    stager = _Stager(staged, exercises)
     # Archives come last, so that one which is too large hides no plain file.
     for entry in sorted(submission.entries, key=lambda entry: entry.is_archive):
         try:
             stager.add(entry, depth=0)
         except _PastLimitError as limit:
-            stager.staged.problems.append(f"{entry.shown} was not read to its end: {limit}")
-    for name, answers in stager.staged.answers.items():
+            staged.problems.append(f"{entry.shown} was not read to its end: {limit}")
+            staged.is_cut_short = True
+    stager.sort_out(solved)
+    for name, answers in staged.answers.items():
         answers.sort(key=lambda answer: names.preference(answer.entry.parts, name))
-    _restore_header_names(stager.staged)
-    return stager.staged
+    _restore_header_names(staged)
+    return staged
 
 
 def included_by(file: Path) -> set[str]:
@@ -113,7 +127,8 @@ def _link_refusal(entry: Entry) -> str:
 class _Stager:
     def __init__(self, staged: Staged, exercises: Collection[str]) -> None:
         self.staged, self.exercises = staged, exercises
-        self.files = 0
+        self.files = self.size = self.archive_size = 0
+        self.written: dict[Path, Entry] = {}
 
     def ignore(
         self, entry: Entry, why: str, matters: bool = False, meant_for: str | None = None
@@ -124,77 +139,127 @@ class _Stager:
         if entry.is_folder:
             return
         file = entry.parts[-1]
-        is_a_lessons = names.is_a_lessons(entry.parts)
-        exercise = None if is_a_lessons else names.exercise_of(file, self.exercises)
+        meant_for = None
+        if not names.is_a_lessons(entry.parts):
+            meant_for = names.nearly_for(file, self.exercises)
         if tool := entry.tool_part:
             return self.ignore(entry, f"{tool} is made by a program")
         if "solutions" in map(str.lower, entry.parts[:-1]):
-            return self.ignore(
-                entry, "files in solutions/ do not count as answers", meant_for=exercise
-            )
+            why = "files in solutions/ do not count as answers"
+            return self.ignore(entry, why, meant_for=next(iter(self.answered(entry)), None))
         self.staged.paths.append(entry.parts)
-        if names.exercise_of(file, [host_exercise.NAME]):
+        if names.exercises_of(file, [host_exercise.NAME]) and not self.answered(entry):
             return self.ignore(entry, f"it is {names.UNGRADED[host_exercise.NAME]}")
-        meant_for = None if is_a_lessons else names.nearly_for(file, self.exercises)
         if file.lower().endswith((".py", ".ipynb")):
             return self.ignore(entry, "it is Python, which the grader never runs", False, meant_for)
         if refusal := _link_refusal(entry):
-            if exercise:
-                return self.keep(exercise, Answer(entry, None, refusal))
+            if self.answered(entry):
+                return self.keep(Answer(entry, None, refusal))
             return self.ignore(entry, refusal.rstrip("."), matters=True)
         if not (entry.is_archive or names.is_cuda(file) or _HEADER.fullmatch(file)):
             why = entry.refusal or "it is not a .cu file or a header"
             return self.ignore(entry, why, bool(entry.refusal), meant_for)
         try:
-            self.read(entry, exercise, depth)
+            self.read(entry, depth)
         except READ_ERRORS as error:
             why = getattr(error, "strerror", None) or str(error)
+            if entries.is_the_machines(error):
+                raise machine_fault(f"cannot read {entry.shown}: {why}") from None
             self.staged.problems.append(f"{entry.shown} cannot be read: {why}")
+            self.staged.is_damaged = True
 
-    def keep(self, exercise: str, answer: Answer) -> None:
-        self.staged.answers.setdefault(exercise, []).append(answer)
+    def answered(self, entry: Entry) -> list[str]:
+        is_a_lessons = names.is_a_lessons(entry.parts)
+        return [] if is_a_lessons else names.exercises_of(entry.parts[-1], self.exercises)
 
-    def count(self, data: bytes) -> bytes:
-        self.staged.size += len(data)
-        if self.staged.size > MAX_BYTES:
-            raise _PastLimitError(f"a submission may unpack to {MAX_BYTES >> 20} MB")
-        return data
+    def keep(self, answer: Answer) -> None:
+        for exercise in self.answered(answer.entry):
+            self.staged.answers.setdefault(exercise, []).append(answer)
 
-    @property
-    def room(self) -> int:
-        """One byte more than is left, to show that a file does not fit."""
-        return max(1, MAX_BYTES - self.staged.size + 1)
+    def sort_out(self, solved: Collection[str]) -> None:
+        """Tell answers from other files, and from solutions that came with a course folder."""
+        copies = solutions.copies_among(self.written, solved, self.exercises)
+        for path, entry in self.written.items():
+            answered = self.answered(entry)
+            if path in copies:
+                path.unlink()  # so that nothing can include it
+                why = "it is a solution that comes with the course, and not the exercise's own file"
+                self.ignore(entry, why, meant_for=next(iter(answered), None))
+            elif answered:
+                self.keep(Answer(entry, path))
+            else:
+                self.staged.others[path] = entry
 
-    def take(self, stream: IO[bytes]) -> bytes:
-        return self.count(stream.read(self.room))
-
-    def read(self, entry: Entry, exercise: str | None, depth: int) -> None:
+    def read(self, entry: Entry, depth: int) -> None:
         self.files += 1
         if self.files > MAX_FILES:
             raise _PastLimitError(f"a submission may have {MAX_FILES:,} source files")
         if entry.is_archive:
             return self.unpack(entry, depth + 1)
         # The marker refuses a file that is longer than its limit, so one byte more is enough.
-        path = self.write(entry, self.count(entry.read(min(self.room, MAX_FILE_BYTES + 1))))
-        if exercise:
-            self.keep(exercise, Answer(entry, path))
-        else:
-            self.staged.others[path] = entry
+        data = entry.read(MAX_FILE_BYTES + 1)
+        self.size += len(data)
+        if self.size > MAX_BYTES:
+            raise _PastLimitError(
+                f"a submission may unpack to {MAX_BYTES >> 20} MB of source files"
+            )
+        path = self.place_for(entry)
+        with _writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+        self.written[path] = entry
 
     def unpack(self, archive: Entry, depth: int) -> None:
         if depth > MAX_DEPTH:
-            raise ValueError(f"archives may be nested {MAX_DEPTH} deep")
-        data = self.count(archive.read(self.room))
-        for member in entries.of_archive(archive.parts[-1], data, self.take):
-            parts, shown = (*archive.parts, *member.parts), f"{archive.shown}/{member.shown}"
-            self.add(Entry(parts, shown, member.open, member.refusal), depth)
+            raise _PastLimitError(f"archives may be nested {MAX_DEPTH} deep")
+        if archive.open is None:
+            raise ValueError(archive.refusal)
+        with archive.open() as stream, ExitStack() as copies:
+            spool = partial(self.spool, copies)
+            for member in entries.of_archive(archive.parts[-1], spool(stream), spool):
+                parts, shown = (*archive.parts, *member.parts), f"{archive.shown}/{member.shown}"
+                self.add(Entry(parts, shown, member.open, member.refusal), depth)
 
-    def write(self, entry: Entry, data: bytes) -> Path:
-        """A name that is taken, if only by a change of case, gets a folder of its own."""
-        inner = Path(*map(portable, entry.parts))
+    def spool(self, copies: ExitStack, stream: IO[bytes]) -> IO[bytes]:
+        scratch = self.staged.folder.parent
+        with _writing(scratch):
+            copy = copies.enter_context(tempfile.TemporaryFile(dir=scratch))  # noqa: SIM115
+        while data := stream.read(1 << 20):
+            self.archive_size += len(data)
+            if self.archive_size > MAX_ARCHIVE_BYTES:
+                most = f"{MAX_ARCHIVE_BYTES >> 20:,} MB"
+                raise _PastLimitError(f"a submission may unpack to {most} of archives")
+            with _writing(scratch):
+                copy.write(data)
+                copy.flush()
+        copy.seek(0)
+        return copy
+
+    def place_for(self, entry: Entry) -> Path:
+        """Where any system can write it, so that a write which fails is not the student's doing.
+
+        A name that is taken, if only by a change of case, gets a folder of its own.
+        """
+        inner = Path(*(portable(_shortened(part, _LONGEST_PART)) for part in entry.parts))
+        if len(os.fsencode(self.staged.folder / "again-9999" / inner)) > _LONGEST_PATH:
+            folder = hashlib.sha256(os.fsencode(inner.parent)).hexdigest()[:12]
+            inner = Path(folder, portable(_shortened(entry.parts[-1], 100)))
         spare = (Path(f"again-{number}") / inner for number in itertools.count(2))
         paths = (self.staged.folder / each for each in itertools.chain([inner], spare))
-        path = next(path for path in paths if not os.path.lexists(path))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
-        return path
+        return next(
+            path
+            for path in paths
+            if not os.path.lexists(path) and not any(map(os.path.isfile, path.parents))
+        )
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise machine_fault(f"cannot write to {path}: {error.strerror or error}") from None
+
+
+def _shortened(name: str, most: int) -> str:
+    return name.encode()[-most:].decode(errors="ignore")

@@ -1,4 +1,4 @@
-"""Marks files for `process`. Each line of stdin is a job: it logs its start, then each verdict."""
+"""Marks files for `process`. Each line of stdin asks for a verdict, and one of stdout gives it."""
 
 import gc
 import json
@@ -6,7 +6,6 @@ import os
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from halolab.checking import marking, skeletons
 from halolab.checking.exercises import FOLDER, Catalog
@@ -26,30 +25,26 @@ def _mark(name: str, path: str, student: Path, course: Path) -> marking.Verdict:
     return verdict
 
 
-def _do(job: dict[str, Any], course: Path) -> None:
-    with open(job["log"], "a", encoding="ascii", buffering=1) as log:
-
-        def note(**fields: str) -> None:
-            seconds = sum(os.times()[:4])  # with those of the compilers that it has run
-            print(json.dumps({"seconds": seconds, **fields}), file=log)
-
-        note()
-        try:
-            for name, path in job["files"].items():
-                verdict = _mark(name, path, Path(job["student"]), course)
-                note(status=verdict.status, details=verdict.details)
-        except SpecificationError as error:
-            note(mistake=str(error))
-            sys.exit()
+def _reply(job: dict[str, str], course: Path) -> dict[str, str]:
+    try:
+        verdict = _mark(job["name"], job["path"], Path(job["student"]), course)
+    except SpecificationError as error:
+        return {"mistake": str(error)}
+    except (OSError, MemoryError) as error:
+        return {"fault": f"{job['name']} was being marked: {str(error) or 'out of memory'}"}
+    return {"status": verdict.status, "details": verdict.details}
 
 
 def main(course: str) -> None:
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # what a kernel or the compiler prints is no reply
     compiler.selected().describe()  # loading it is not the first student's time
     gc.freeze()  # so that no collection walks the libraries
     gc.set_threshold(10_000)  # decoding a kernel makes many objects that last
-    for line in sys.stdin:
-        _do(json.loads(line), Path(course))
-        print(flush=True)
+    with replies:
+        print("{}", file=replies)
+        for line in sys.stdin:
+            print(json.dumps(_reply(json.loads(line), Path(course))), file=replies)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ from halolab.convolution.problems import MAX_ELEMENTS
 from halolab.convolution.tensor_layer import TensorLayer
 
 UNIT_BYTES = 16
-PACK_THREADS = 256
 _LOADER_REGISTERS = 56
 _FORMATS = {"float16": "FLOAT16", "tf32": "TF32", None: "SPLIT"}
 
@@ -212,12 +211,7 @@ class TiledLayer:
 
     @cached_property
     def packed_bytes(self) -> int:
-        peaks = 0 if self.layer.precision else self.pack_blocks
-        return UNIT_BYTES * self._pieces * self.weight_units + 4 * peaks
-
-    @cached_property
-    def pack_blocks(self) -> int:
-        return cover(self.weight_units, PACK_THREADS)
+        return UNIT_BYTES * self._pieces * self.weight_units
 
     def check(self) -> None:
         layer, tiling = self.layer, self.tiling

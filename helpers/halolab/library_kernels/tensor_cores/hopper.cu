@@ -12,7 +12,7 @@ tensor_layer(const real* __restrict__ in, const real* __restrict__ weights, RESU
   extern __shared__ __align__(1024) Unit shared[];
   Barrier* const full = (Barrier*)(shared + DATA_UNITS);
   Barrier* const free = full + STAGES;
-  Work work(shared, weights);
+  Work work(shared);
   if (threadIdx.x == 0) {
     for (int stage = 0; stage < STAGES; ++stage) {
       full[stage].expect(COPIES_ALL ? LOADERS : 2 * LOADERS);
@@ -43,7 +43,7 @@ tensor_layer(const real* __restrict__ in, const real* __restrict__ weights, RESU
   } else {
     if constexpr (REGISTERS > 0) asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(REGISTERS));
     Readers readers;
-    work.aim(readers, weights);
+    work.aim(readers);
     Sums sums = {};
     auto release = [&](unsigned step) {
       if (threadIdx.x % 32 == 0 && step + STAGES < work.steps) free[step % STAGES].arrive();

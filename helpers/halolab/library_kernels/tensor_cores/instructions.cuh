@@ -2,7 +2,6 @@
 #pragma once
 #include "copies.cuh"
 #include "sizes.cuh"
-#include "subnormals.cuh"
 
 // Each eight lanes name the rows of one 8 x 16 byte matrix, and every lane gets a word of each.
 __device__ inline Unit load_matrices(const Unit* row) {
@@ -31,26 +30,23 @@ __device__ inline Unit round_to_tf32(Unit unit) {
   return unit;
 }
 
+// A tensor core reads only the upper bits of a subnormal number, and a tiny number's remainder is
+// one. So both operands are lifted before they are split. That is exact, and leaves no bit of any
+// float32 under 2^-125. What overflows gives a sum that is not finite, and rescue.cuh sees to it.
+constexpr float LIFT = 0x1p24f;
+
+__device__ inline Unit lifted(Unit unit) {
+#pragma unroll
+  for (int i = 0; i < 4; ++i) unit.word[i] = __float_as_uint(LIFT * __uint_as_float(unit.word[i]));
+  return unit;
+}
+
 // What rounding left over.
 __device__ inline Unit remainder_of(Unit exact, const Unit& rounded) {
 #pragma unroll
   for (int i = 0; i < 4; ++i)
-    exact.word[i] = __float_as_uint(minus(__uint_as_float(exact.word[i]), __uint_as_float(rounded.word[i])));
+    exact.word[i] = __float_as_uint(__uint_as_float(exact.word[i]) - __uint_as_float(rounded.word[i]));
   return exact;
-}
-
-// The largest size among a unit's numbers and `peak`.
-__device__ inline float peak_with(const Unit& unit, float peak) {
-#pragma unroll
-  for (int i = 0; i < 4; ++i) peak = fmaxf(peak, fabsf(__uint_as_float(unit.word[i])));
-  return peak;
-}
-
-// Sizes are in the order of their bits. Only split values need this, and so only sm_80 and up.
-__device__ inline float peak_of_warp(float peak) {
-  unsigned bits = __float_as_uint(peak);
-  asm volatile("redux.sync.max.u32 %0, %0, 0xffffffff;" : "+r"(bits));
-  return __uint_as_float(bits);
 }
 
 // Two bfloat16 numbers in each word.

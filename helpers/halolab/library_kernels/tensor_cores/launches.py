@@ -1,7 +1,7 @@
 """How the library's tensor-core layer is launched. Its options are the fields of `Tiling`."""
 
 import halolab
-from halolab.convolution.tensor_tiles import PACK_THREADS, TiledLayer, Tiling
+from halolab.convolution.tensor_tiles import TiledLayer, Tiling
 from halolab.launching import Array, TensorLayer, blank, cover, scratch, solves
 
 _MAY_BE_ZERO = "WGMMA", "STRIP", "PACKED", "LATE", "PRODUCER", "TRANSPOSES", "SHORT"
@@ -18,7 +18,7 @@ def layer(x: Array, weights: Array, *bias: Array, problem: TensorLayer, **option
     if tiled.tiling.PACKED:
         packed = scratch("packed", x, tiled.packed_bytes // x.itemsize)
         pack = halolab.load("tensor_cores/pack.cu", tiled.pack_defines).get_function("tensor_pack")
-        pack(tiled.pack_blocks, PACK_THREADS, (weights, packed))
+        pack(cover(tiled.weight_units, 256), 256, (weights, packed))
 
     sums = out if tiled.parts == 1 else scratch("parts", x, tiled.parts * out.size, "float32")
     file = "tensor_cores/hopper.cu" if tiled.tiling.PRODUCER else "tensor_cores/layer.cu"

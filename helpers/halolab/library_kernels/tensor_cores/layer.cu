@@ -9,7 +9,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
 tensor_layer(const real* __restrict__ in, const real* __restrict__ weights, RESULT* __restrict__ out,
              const real* __restrict__ bias, const real* __restrict__ given_weights) {
   extern __shared__ __align__(1024) Unit shared[];
-  Work work(shared, weights);
+  Work work(shared);
   if (KEEPS_SOURCES) {
     work.note_sources();
     __syncthreads();  // a thread loads other positions than it noted
@@ -22,7 +22,7 @@ tensor_layer(const real* __restrict__ in, const real* __restrict__ weights, RESU
   for (int step = 0; step < AHEAD; ++step) load(step);
 
   Readers readers;
-  work.aim(readers, weights);
+  work.aim(readers);
   Sums sums = {};
 #pragma unroll 1
   for (unsigned step = 0; step < work.steps; ++step) {

@@ -9,7 +9,7 @@ struct Destination {
 
   __device__ bool has(int filter) const { return GROUP_FILTERS % FILTERS == 0 || filter < filters; }
   __device__ RESULT finished(float sum, int filter) const {
-    return ADDS_BIAS && has(filter) ? plus(sum, bias[first_k + filter]) : sum;
+    return ADDS_BIAS && has(filter) ? sum + (float)bias[first_k + filter] : sum;
   }
   __device__ RESULT* at(const Pixel& pixel) const { return out + out_index(pixel.n, first_k, pixel.p, pixel.q); }
 };

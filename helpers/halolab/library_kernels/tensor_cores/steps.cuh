@@ -33,10 +33,8 @@ __device__ inline void add_rounded(Sums& sums, const Readers& readers, const Uni
 
 // A tensor core cuts its sum off where it should round, and over a long sum that adds up. So it
 // only ever sums a batch, the small products first, and the batches are added in float32.
-// `peak` grows to that of the inputs.
 template <typename Job>
-__device__ inline void add_split(Sums& sums, float& peak, const Readers& readers, const Unit* buffer, const Unit* stage, int tap,
-                                 Job meanwhile) {
+__device__ inline void add_split(Sums& sums, const Readers& readers, const Unit* buffer, const Unit* stage, int tap, Job meanwhile) {
 #pragma unroll
   for (int first = 0; first < STEP_SLICES; first += BATCH)
 #pragma unroll
@@ -45,8 +43,7 @@ __device__ inline void add_split(Sums& sums, float& peak, const Readers& readers
       Unit high[BATCH], low[BATCH];
 #pragma unroll
       for (int i = 0; i < slices; ++i) {
-        const Unit exact = readers[tile].read(buffer, tap, first + i);
-        peak = peak_with(exact, peak);
+        const Unit exact = lifted(readers[tile].read(buffer, tap, first + i));
         high[i] = round_to_tf32(exact), low[i] = remainder_of(exact, high[i]);
         if (FORMAT == SHORT_SPLIT) low[i] = pair_up(low[i], exact);
       }
@@ -68,6 +65,6 @@ __device__ inline void add_split(Sums& sums, float& peak, const Readers& readers
       await_products<0>();
       settle(batch);
 #pragma unroll
-      for (int i = 0; i < LANE_SUMS; ++i) sums[tile][i] += batch[i];
+      for (int i = 0; i < LANE_SUMS; ++i) sums[tile][i] = fmaf(batch[i], 1 / (LIFT * LIFT), sums[tile][i]);
     }
 }

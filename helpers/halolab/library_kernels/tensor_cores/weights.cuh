@@ -42,8 +42,3 @@ struct WeightSource {
 __device__ inline int packed_stage(int group, int filter_block, int step) {
   return ((group * FILTER_BLOCKS + filter_block) * CHUNKS * CHUNK_STEPS + step) * STAGE_UNITS;
 }
-
-// Its threads take a unit each, filter by filter. After split weights come the peaks that its blocks saw.
-constexpr int PACK_THREADS = 256, FILTER_UNITS = CHUNKS * CHUNK_STEPS * 2 * STEP_SLICES;
-constexpr int WEIGHT_UNITS = FIXED.groups * FILTER_BLOCKS * FILTERS * FILTER_UNITS;
-constexpr int FIRST_PEAK = 4 * PIECES * WEIGHT_UNITS;

@@ -11,9 +11,8 @@ struct Work {
   Unit *stages, *buffers;
   int* sources;
   int filter_block, group, part, first_step, steps, first_pixel, first_position;
-  float peak;  // of the split values, weights and inputs alike, that this lane has seen
 
-  __device__ Work(Unit* shared, const real* weights) {
+  __device__ Work(Unit* shared) {
     stages = shared, buffers = stages + STAGES * STAGE_UNITS;
     sources = (int*)(buffers + BUFFERS * BUFFER_UNITS);
     // Neighbouring blocks share their inputs, and so find them in the L2 cache.
@@ -23,8 +22,6 @@ struct Work {
     first_position = Pixel(first_pixel).position;
     part = PARTS == 1 ? 0 : blockIdx.x / (siblings * PIXEL_BLOCKS);
     first_step = part * PART_STEPS, steps = min(PART_STEPS, CHUNKS * CHUNK_STEPS - first_step);
-    // Asked for now, it does not queue behind the first steps' loads.
-    if constexpr (PIECES == 2) peak = WeightPeaks(weights, group, filter_block).read(0);
   }
 
   __device__ Unit* stage(unsigned step) const { return stages + step % STAGES * STAGE_UNITS; }
@@ -47,11 +44,7 @@ struct Work {
     load_weights(stage(step), weights, group, filter_block, first_step + step);
   }
 
-  __device__ void aim(Readers& readers, const real* weights) {
-    if constexpr (PIECES == 2) {
-#pragma unroll 8
-      for (int turn = 1; turn < WeightPeaks::TURNS; ++turn) peak = fmaxf(peak, WeightPeaks(weights, group, filter_block).read(turn));
-    }
+  __device__ void aim(Readers& readers) const {
 #pragma unroll
     for (int tile = 0; tile < TILES; ++tile)
       readers[tile].aim(first_pixel + 16 * (threadIdx.x / 32 * TILES + tile), first_position);
@@ -61,7 +54,7 @@ struct Work {
   __device__ void add(Sums& sums, const Readers& readers, unsigned step, Job meanwhile) {
     const int first_tap = step % CHUNK_STEPS * STEP_TAPS;
     if constexpr (PIECES == 2)
-      add_split(sums, peak, readers, buffer(step), stage(step), first_tap, meanwhile);
+      add_split(sums, readers, buffer(step), stage(step), first_tap, meanwhile);
     else
       add_rounded(sums, readers, buffer(step), stage(step), first_tap, meanwhile);
   }
@@ -70,8 +63,7 @@ struct Work {
     await_products<0>();
 #pragma unroll
     for (int tile = 0; tile < TILES; ++tile) settle(sums[tile]);
-    bool needs_rescue = false;
-    if constexpr (PIECES == 2) needs_rescue = are_out_of_range(sums, peak);
+    const bool needs_rescue = PIECES == 2 && !are_finite(sums);
     const int first_filter = filter_block * FILTERS, first_k = group * GROUP_FILTERS + first_filter;
     const Destination to = {out + part * OUTPUTS, bias, first_pixel, first_k, GROUP_FILTERS - first_filter};
     store(sums, (float*)stages, to);
@@ -79,6 +71,6 @@ struct Work {
     if (PIECES == 2 && TRANSPOSES) sync_multipliers();  // other threads have stored this one's sums
     const int first_c = first_step / CHUNK_STEPS * CHUNK_CHANNELS;
     const int last_c = min(first_c + steps / CHUNK_STEPS * CHUNK_CHANNELS, GROUP_CHANNELS);
-    if (needs_rescue) store_plain_sums({in, given_weights, first_c, last_c}, to);
+    if (needs_rescue) rescue({in, given_weights, first_c, last_c}, to);
   }
 };

@@ -108,7 +108,7 @@ def test_the_tuned_path_builds_no_patch_matrix(name):
     layer = (LAYERS | OTHER_LAYERS)[name]
     for file, options in candidates(layer, tuning.SIMULATED_PROCESSORS):
         scratch = plan(file, layer, **options).scratch
-        assert scratch.keys() <= {"parts", "transformed"}
+        assert scratch.keys() <= {"parts"}
         assert scratch.get("parts", 0) <= 9 << 20
 
 

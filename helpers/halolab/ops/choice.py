@@ -1,4 +1,7 @@
-"""Which kernels could suit a layer, the likeliest first. Nothing here knows any layer by name."""
+"""Which kernels could suit a layer, the likeliest first. Nothing here knows any layer by name.
+
+Winograd's kernel is not among them: it loses a small input beside a large one, as lesson 10d shows.
+"""
 
 import math
 from collections.abc import Iterator
@@ -10,7 +13,6 @@ from halolab.convolution.layer import Layer
 Choice = tuple[str, dict[str, int]]  # a course kernel and its options
 
 _WINDOW_REGISTERS = 112  # what a thread can spend on windows
-_WINOGRAD_FILTERS, _WINOGRAD_STEP = 64, 8  # for each block, and channels at a time
 _MAX_PARTS = 16
 _MAX_PARTS_BYTES = 32 << 20
 _GEMM_NAMES = ("BLOCK_K", "BLOCK_PIXELS", "THREAD_K", "THREAD_PIXELS", "STEP")
@@ -45,10 +47,6 @@ def _candidates(layer: Layer, processors: int) -> Iterator[Choice]:
     else:
         few_outputs = layer.outputs < 128 * processors
         yield from _split_sums(layer) if few_outputs else ()
-        if layer.suits_winograd and layer.C >= 16 and layer.K >= 32:
-            blocks = cover(layer.K, _WINOGRAD_FILTERS) * cover(layer.winograd_tiles, 16)
-            for parts in _parts(layer, blocks, 2 * processors, cover(layer.C, _WINOGRAD_STEP) // 2):
-                yield "layers/winograd.cu", {"TILES": 16, "PARTS": parts}
         yield from _gemms(layer, processors, words)
 
 

@@ -58,28 +58,6 @@ def prefetch_gemm(
     return split.add_up(*bias)
 
 
-@solves(Layer)
-def winograd(
-    x: Array, weights: Array, *bias: Array, problem: Layer, TILES: int = 16, PARTS: int = 1
-) -> Array:
-    rules.require(problem.suits_winograd, "it is for float32 3x3 filters at stride 1 in one group")
-    rules.require(TILES in (16, 32), "TILES must be 16 or 32")
-    steps = cover(problem.C, 8)  # 8 channels a step
-    k_blocks = cover(problem.K, 64)  # 64 filters a block
-    filters = steps * 8 * k_blocks * 64
-    transformed = scratch("transformed", x, 16 * filters)
-    module = halolab.load("layers/winograd_filters.cu", problem.defines)
-    transform = module.get_function("layer_winograd_filters")
-    transform(cover(filters, 256), 256, (weights, transformed, problem.struct))
-
-    split = _Split(problem, x, steps, wanted=PARTS)
-    module = halolab.load("layers/winograd.cu", {"TILES": TILES} | split.defines)
-    multiply = module.get_function("layer_winograd")
-    blocks = k_blocks * cover(problem.winograd_tiles, TILES) * split.parts
-    multiply(blocks, 8 * TILES, (x, transformed, split.sums, problem.struct, *bias))
-    return split.add_up(*bias)
-
-
 class _Split:
     """Shares the steps of each sum among about `wanted` blocks, none left idle."""
 

@@ -1,28 +1,37 @@
 """A plan loaded on one GPU, so that running it on new arrays costs the host only microseconds."""
 
 import threading
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from halolab.convolution.launch_functions import cover
 from halolab.convolution.plans import Plan
-from halolab.runtime.enqueuing import Enqueuer, Step
-from halolab.runtime.on_gpu import LoadedLaunch
+from halolab.ops.constant_memory import SeparateLaunch, separate_user
+from halolab.runtime.enqueuing import Enqueuer
+from halolab.runtime.launch import Launch
+from halolab.runtime.on_gpu import LoadedLaunch, relaxed_capture
 
 _SCRATCH_ALIGNMENT = 512  # as if each array had been allocated alone
 _filling = threading.Lock()  # no thread may refill constant memory between a fill and its launch
 
 
 class _Fill(NamedTuple):
-    loaded: LoadedLaunch
+    loaded: LoadedLaunch | SeparateLaunch
     variable: str
     slot: int
     size: int
 
 
 class Executable:
-    """For course kernels, whose arrays are all inputs, the output or scratch."""
+    """For the library's plans. Their arrays are all inputs, the output or scratch, and what they
+    put in constant memory is an input.
+    """
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(
+        self, plan: Plan, load: Callable[[Launch], LoadedLaunch | SeparateLaunch] = LoadedLaunch
+    ) -> None:
+        self._plan = plan
+        self._separate: dict[Hashable, Executable] = {}  # by user
         noted = plan.rehearse()
         launches = noted.launches()
         given = [*noted.inputs, noted.output]
@@ -35,18 +44,14 @@ class Executable:
             self.scratch_bytes += (
                 cover(max(array.nbytes, 1), _SCRATCH_ALIGNMENT) * _SCRATCH_ALIGNMENT
             )
-        stretches: list[tuple[list[_Fill], list[Step]]] = []  # constants, then launches
+        self._fills: list[_Fill] = []
+        steps = []
         for launch in launches:
-            loaded = LoadedLaunch(launch)
-            fills = [
-                _Fill(loaded, name, slots[id(array)], array.nbytes)
-                for name, array in launch.constant_origins.items()
-            ]
-            if fills or not stretches:
-                stretches.append((fills, []))
-            own_slots = [slots[id(array.value)] for array in launch.arrays]
-            stretches[-1][1].append(loaded.step.renumbered(own_slots))
-        self._stretches = [(fills, Enqueuer(steps, len(slots))) for fills, steps in stretches]
+            loaded = load(launch)
+            for name, array in launch.constant_origins.items():
+                self._fills.append(_Fill(loaded, name, slots[id(array)], array.nbytes))
+            steps.append(loaded.step.renumbered([slots[id(a.value)] for a in launch.arrays]))
+        self._launches = Enqueuer(steps, len(slots))
 
     def __call__(self, *given: Any) -> Any:
         """Enqueue the work on CuPy's stream. The inputs come first; the output is returned."""
@@ -60,11 +65,19 @@ class Executable:
         """`addresses` are those of the inputs and the output. The list is used up."""
         for start in self._scratch_starts:
             addresses.append(scratch + start)
-        for fills, launches in self._stretches:
-            if not fills:
-                launches.enqueue(addresses, stream.ptr)
-                continue
-            with _filling:
-                for loaded, variable, slot, size in fills:
-                    loaded.fill(variable, addresses[slot], size, stream)
-                launches.enqueue(addresses, stream.ptr)
+        if not self._fills:
+            self._launches.enqueue(addresses, stream.ptr)
+            return
+        used = self._for_user(separate_user(stream))
+        with _filling:
+            for loaded, variable, slot, size in used._fills:
+                loaded.fill(variable, addresses[slot], size, stream)
+            used._launches.enqueue(addresses, stream.ptr)
+
+    def _for_user(self, user: Hashable | None) -> "Executable":
+        if user is None:
+            return self
+        if user not in self._separate:
+            with relaxed_capture():
+                self._separate[user] = Executable(self._plan, SeparateLaunch)
+        return self._separate[user]

@@ -1,11 +1,12 @@
 """The owners of GPU memory: CuPy and PyTorch.
 
 A call takes its stream and all of its memory from the owner of x. That orders it among the owner's
-other work, and lets the owner's CUDA graphs keep what it allocates.
+other work, and lets PyTorch's CUDA graphs keep what it allocates.
 """
 
 import math
 import sys
+import weakref
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -15,6 +16,7 @@ import numpy as np
 
 from halolab.convolution.problems import Shape
 from halolab.ops import layouts
+from halolab.runtime import on_gpu
 from halolab.runtime.arguments import is_cupy, to_numpy
 
 ALIGNMENT = 16  # bytes: the layer kernels' widest access
@@ -33,6 +35,18 @@ def is_in_pytorchs_graph(x: object) -> bool:
 def owner_of(x: object) -> "Framework":
     """Arrays from the host are copied to CuPy's memory."""
     return _pytorch() if is_tensor(x) else _cupy()
+
+
+@cache
+def _converter(dtype: str) -> Any:
+    """From float32 to float64, or back. CuPy's own conversions flush subnormal numbers to zero."""
+    import cupy
+
+    if dtype == "float64":
+        source, code = "float32", 'asm("cvt.f64.f32 %0, %1;" : "=d"(y) : "f"(x))'
+    else:
+        source, code = "float64", 'asm("cvt.rn.f32.f64 %0, %1;" : "=f"(y) : "d"(x))'
+    return cupy.ElementwiseKernel(f"{source} x", f"{dtype} y", code, f"halolab_to_{dtype}")
 
 
 class CuPy:
@@ -62,7 +76,10 @@ class CuPy:
         """The array itself if it already has that type and layout, or else a copy."""
         if is_cupy(array) and array.dtype == dtype and layouts.is_dense(array, channels_last):
             return array
-        stored = layouts.as_stored(array if is_cupy(array) else to_numpy(array), channels_last)
+        given = array if is_cupy(array) else np.asarray(to_numpy(array), dtype)
+        stored = layouts.as_stored(given, channels_last)
+        if {stored.dtype.name, dtype} == {"float32", "float64"}:
+            stored = _converter(dtype)(stored, self._cupy.empty(stored.shape, dtype))
         return layouts.as_given(self._cupy.asarray(stored, dtype, order="C"), channels_last)
 
     def copy(self, array: Any, channels_last: bool) -> Any:
@@ -85,6 +102,11 @@ class CuPy:
         """What keeps the memory from being given away, and its address."""
         memory = self._allocate(size)
         return memory, memory.ptr
+
+    def keep_for_replays(self, out: Any, temporaries: object, stream: Any) -> None:
+        """CuPy would give away what a graph still writes to. So that lasts as long as `out`."""
+        if on_gpu.is_capturing(stream):
+            weakref.finalize(out, lambda kept: None, temporaries)
 
 
 @dataclass
@@ -173,6 +195,9 @@ class PyTorch:
     def scratch(self, size: int, stream: _Stream) -> tuple[object, int]:
         address = self._allocate(size, stream.ptr)
         return _Loan(address, self._free), address
+
+    def keep_for_replays(self, out: Any, temporaries: object, stream: _Stream) -> None:
+        """PyTorch gives each graph a pool of its own."""
 
 
 Framework = CuPy | PyTorch

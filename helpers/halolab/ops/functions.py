@@ -11,7 +11,7 @@ from halolab.convolution.problems import Image, Pair, Problem, Shape, Signal, pa
 from halolab.convolution.tensor_layer import TensorLayer, check_precision
 from halolab.errors import HalolabError
 from halolab.ops import layouts, operands, running, shortcuts
-from halolab.ops.frameworks import is_tensor
+from halolab.ops.frameworks import is_tensor, owner_of
 from halolab.ops.running import choose as choose
 from halolab.ops.running import split as split
 from halolab.runtime.arguments import is_cupy
@@ -173,6 +173,8 @@ def _as_a_layer(arrays: list[Any], dtype: str) -> Any:
     if is_tensor(out):
         return out[0, 0, :H, :W].reshape(shape).contiguous()
     if is_cupy(out):
-        return out[0, 0, :H, :W].reshape(shape).copy()
+        cut, framework = out[0, 0, :H, :W].reshape(shape).copy(), owner_of(out)
+        framework.keep_for_replays(cut, out, framework.stream(out.device.id))
+        return cut
     inside = np.ascontiguousarray(operands.on_host(out)[0, 0, :H, :W])
     return operands.like(arrays[0], inside.reshape(shape), channels_last=False)

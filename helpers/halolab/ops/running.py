@@ -97,7 +97,11 @@ def _run(problem: Problem, arrays: list[Any], settings: tuple[object, ...] | Non
         solved = runnable(problem, [device.id])
         out = _on_gpu(solved, arrays, device.id, settings if solved is problem else None)
         if is_there:
-            return frameworks.owner_of(x).dense(out, problem.dtype, layouts.of_output(problem))
+            framework = frameworks.owner_of(x)
+            asked = framework.dense(out, problem.dtype, layouts.of_output(problem))
+            if asked is not out:
+                framework.keep_for_replays(asked, out, framework.stream(device.id))
+            return asked
         stored = layouts.as_stored(out, layouts.of_output(solved)).get()
         return _from_host(problem, solved, x, stored)
 
@@ -121,7 +125,9 @@ def _on_gpu(
     in_place = all(used is given for used, given in zip(inputs, arrays, strict=True))
     if settings is not None and in_place and may_time:
         shortcuts.keep(route, arrays, settings)
-    return route.follow([framework.address(array) for array in inputs])
+    out = route.follow([framework.address(array) for array in inputs])
+    framework.keep_for_replays(out, inputs, framework.stream(device))
+    return out
 
 
 @lru_cache(maxsize=1024)

@@ -29,7 +29,8 @@ class Route(NamedTuple):
         stream = framework.stream(device)
         if executable.scratch_bytes:
             # Once it is freed, its owner gives this memory only to later work on the same stream.
-            _memory, address = framework.scratch(executable.scratch_bytes, stream)
+            memory, address = framework.scratch(executable.scratch_bytes, stream)
+            framework.keep_for_replays(out, memory, stream)
         executable.enqueue(addresses, address, stream)
         return out
 

@@ -26,7 +26,6 @@ KEPT = {
     "test_library.py::test_the_tuned_path_builds_no_patch_matrix": 6,
     "test_library.py::test_whatever_can_be_chosen_is_right_and_clean": 3,
     "test_mutants.py::test_the_marker_agrees_with_the_oracle": 1,
-    "test_narrow_floats.py::test_the_code_for_older_cards_gives_the_same_bits": 0,
     "test_narrow_floats.py::test_the_sanitizer_finds_nothing_in_the_headers": 1,
     "test_options.py::test_accepted_options_give_right_values": 6,
     "test_own_course.py::test_a_newer_handout_keeps_a_students_changes": 1,

@@ -72,8 +72,9 @@ def test_a_grid_cannot_wait_but_other_kernels_load(write):
         __global__ void everyone() { cooperative_groups::this_grid().sync(); }
         __global__ void k(int* x) { *x = 1; }"""
     module = halolab.load(write(text))
-    assert module.kernel_names == ["k"]
-    with pytest.raises(HalolabError, match=r"(?s)line 2.*end the kernel and launch another"):
+    module.get_function("k")(1, 1, (x := np.zeros(1, np.int32),))
+    assert x == 1
+    with pytest.raises(HalolabError, match="end the kernel and launch another"):
         module.get_function("everyone")
 
 
@@ -81,3 +82,11 @@ def test_the_sanitizer_finds_nothing_in_the_header(simulate):
     kernel, findings = simulate(cases.groups_source()), []
     cases.evaluate_groups(lambda *launch: findings.extend(kernel.sanitize(*launch)))
     assert findings == []
+
+
+def test_a_tile_of_several_warps_is_refused_on_the_simulator(simulate):
+    with pytest.raises(HalolabError, match="32 threads"):
+        simulate("""#include <cooperative_groups.h>
+            namespace cg = cooperative_groups;
+            __global__ void k(int* x) { *x = cg::tiled_partition<64>(cg::this_thread_block()).shfl(1, 0); }
+            """)(1, 128, (np.zeros(1, np.int32),))

@@ -5,7 +5,7 @@ import pytest
 
 import halolab
 from halolab import HalolabError, draw
-from halolab.compiling import nvrtc, source, supplied
+from halolab.compiling import nvrtc, source
 from hardware import narrow_floats as cases
 
 
@@ -34,18 +34,6 @@ def differences(kernel, answers, name, expressions):
 def test_bits_are_the_h100s(build, answers, name, group):
     expressions = cases.GROUPS[group]
     assert differences(build(cases.source(name, expressions)), answers, name, expressions) == {}
-
-
-@pytest.mark.parametrize("name", cases.FORMATS)
-def test_the_code_for_older_cards_gives_the_same_bits(simulate, answers, name, monkeypatch):
-    header = supplied.header
-    older = "#undef HL_ARCH\n#define HL_ARCH 500\n#define HL_NATIVE"
-    monkeypatch.setattr(supplied, "header", lambda n: header(n).replace("#define HL_NATIVE", older))
-    groups = ("arithmetic", "comparisons", "conversions")
-    expressions = [text for group in groups for text in cases.GROUPS[group]]
-    kernel = simulate(cases.source(name, expressions))
-    assert "16x2" not in kernel._entry.ptx_text
-    assert differences(kernel, answers, name, expressions) == {}
 
 
 DOT = """#include <cuda_bf16.h>
@@ -80,10 +68,10 @@ def test_arrays_scalars_shuffles_and_atomics(write, backend, name):
         kernel(1, 64, (x.astype(np.float32), *args[1:]))
 
 
-@pytest.mark.parametrize("architecture", ["61", "75", "86"])
+@pytest.mark.parametrize("architecture", ["70", "75", "86"])
 @pytest.mark.parametrize("name", TYPES)
 def test_older_cards_can_assemble_it(write, name, architecture):
-    if architecture == "61" and nvrtc.version() >= (13, 0):
+    if architecture == "70" and nvrtc.version() >= (13, 0):
         pytest.skip("CUDA 13 dropped that card")
     assert nvrtc.assemble(source.from_file(write(DOT), TYPES[name]).text, "k", architecture)
 

@@ -47,18 +47,9 @@ def test_wmma_multiplies_matrices(build, backend, product):
     assert (abs(found - exact) < (2e-5 if product.sums == "float" else 0.05)).all()
 
 
-IN_TWO_HALVES = """auto low = left, high = left;
-    low.x[2] = low.x[3] = high.x[0] = high.x[1] = 0;
-    mma_sync(sums, low, right, sums);
-    mma_sync(sums, high, right, sums);"""
-
-
 @pytest.mark.parametrize("product", wmma.PRODUCTS, ids=str)
 def test_wmma_has_the_bits_of_nvidias_header_on_an_h100(simulate, product):
-    text, launch = product.source(), product.launch()
-    if product.kind != "half":  # NVIDIA's cuts its sum off after four terms, and ours after eight
-        text = text.replace("mma_sync(sums, left, right, sums);", IN_TWO_HALVES)
-    simulate(text)(*launch)
+    simulate(product.source())(*(launch := product.launch()))
     digests = json.loads(wmma.ANSWERS.read_text())["digests"]
     assert wmma.digest(launch[2][2]) == digests[str(product)]
 

@@ -85,4 +85,5 @@ def test_the_pictures_of_a_learners_kernel(folder):
 
 def test_an_error_inside_mma_h_names_the_learners_line(write):
     text = source.find("solutions/13_wmma.cu").read_text().replace(", wmma::mem_row_major", "")
-    assert "line 22: static assertion" in lab.exercise("13_wmma", write(text)).details
+    details = lab.exercise("13_wmma", write(text)).details
+    assert "line 22: no " in details and "needs mem_row_major" in details

@@ -11,6 +11,7 @@ from importlib import metadata
 
 # These agree with pyproject.toml. Advice names packages, so that it works in any folder.
 NVRTC_12 = ("nvidia-cuda-nvrtc-cu12>=12.8", "nvidia-cuda-runtime-cu12>=12.8")
+HEADERS_12 = (NVRTC_12[1], "nvidia-cuda-cccl-cu12>=12.1", "nvidia-cuda-nvcc-cu12>=12.1")
 CUPY_12 = "cupy-cuda12x>=14"
 PYTORCH_12 = "torch>=2.4,<2.11"
 

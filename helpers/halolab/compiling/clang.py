@@ -51,7 +51,10 @@ def compile_text(text: str, expressions: tuple[str, ...], debug: bool) -> Output
     )
     with tempfile.TemporaryDirectory() as folder:
         whole = (
-            _PRELUDE.read_text(encoding="utf-8") + supplied.expand(text) + "\n" + "".join(pointers)
+            _PRELUDE.read_text(encoding="utf-8")
+            + supplied.expand(text, with_stand_ins=True)
+            + "\n"
+            + "".join(pointers)
         )
         Path(folder, "halolab.cu").write_text(whole, encoding="utf-8")
         command = [
@@ -71,6 +74,8 @@ def compile_text(text: str, expressions: tuple[str, ...], debug: bool) -> Output
             errors="replace",
             check=False,
         )
+    if done.returncode < 0:  # no fault of the source
+        raise ChildProcessError(f"The compiler was ended by signal {-done.returncode}.")
     if done.returncode:
         return Output(None, done.stderr)
     found = dict(re.findall(r"__hl_name_(\d+) = (?:generic\()?([\w$]+)", done.stdout))

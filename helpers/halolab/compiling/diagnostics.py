@@ -13,12 +13,19 @@ _ERROR = re.compile(
     r"(?:catastrophic |fatal )?error(?: #[\w-]+)?: (.*)$",
     re.M,
 )
-# A supplied header's static_assert, up to the first of the user's lines that led to it.
-_FAILED_ASSERTION = re.compile(
-    r"^halolab_\w+\.h\S*: error: (static assertion .*)(?:(?!: error: )[\s\S])*?"
+# An error in a template of a header, up to the first of the user's lines that led to it.
+_IN_A_HEADER = re.compile(
+    rf"^(?!.*{ALIAS}\d)\S.*?: error: (.*)(?:(?!: error: )[\s\S])*?"
     rf"(?:at line (\d+) of \S*{ALIAS}(\d+)|{ALIAS}(\d+):(\d+):\d+: note)",
     re.M,
 )
+# The compilers list many overloads of these, and do not say what they have in common.
+_ARGUMENTS_OF = {
+    "mma_sync": "mma_sync takes an accumulator, a matrix_a, a matrix_b and an accumulator, in that "
+    "order and of one shape.",
+    "store_matrix_sync": "store_matrix_sync takes a pointer to the accumulator's type, the "
+    "accumulator and a pitch, and needs mem_row_major or mem_col_major too.",
+}
 _AS_A_VARIABLE = re.compile(r'does not apply here|namespace scope variable|incomplete type "void"')
 SHOWN = 5
 _QUOTED_CHARACTERS = 200
@@ -40,7 +47,7 @@ def _at_the_users_line(found: re.Match[str]) -> str:
 
 
 def parse(log: str) -> list[Diagnostic]:
-    log = _FAILED_ASSERTION.sub(_at_the_users_line, log)
+    log = _IN_A_HEADER.sub(_at_the_users_line, log)
     found = (
         Diagnostic(
             int(file) if file else None, int(line or 0), text.removeprefix("#error directive: ")
@@ -109,4 +116,6 @@ def explain(source: Source, found: list[Diagnostic], note: str = "") -> HalolabE
             lines += [f"{name}, line {line}: {message}", f"    {quoted}"]
     if len(found) > SHOWN:
         lines.append(f"{len(found) - SHOWN} more errors follow. Mend the first one first.")
+    messages = " ".join(error.message for error in found[:SHOWN])
+    lines += [what for name, what in _ARGUMENTS_OF.items() if name in messages]
     return HalolabError("\n".join(filter(None, [*lines, note])))

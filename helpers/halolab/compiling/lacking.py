@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-from halolab.compiling import diagnostics, structure, supplied
+from halolab.compiling import clang, diagnostics, structure
 from halolab.compiling.diagnostics import Diagnostic
 from halolab.compiling.source import NO_HEADER, Source
 from halolab.compiling.structure import Outer
-from halolab.compiling.toolchain import compile_text
+from halolab.compiling.toolchain import compile_text, selected
 
 _UNKNOWN_NAME = re.compile(
     r"is undefined|undeclared identifier|unknown type name|not a template|no template named|"
@@ -19,7 +19,7 @@ _DEVICE_LIBRARIES = {
     r"curand\w*\.h": r"\bcurand",
     r"thrust/.*": r"\bthrust\b",
     r"cub/.*": r"\bcub\b",
-    r"cuda_fp8\.h": r"fp8",
+    r"cuda_fp[468]\.h": r"fp[468]",
     r"cuda/.*": r"\bcuda\s*::",
     r"cooperative_groups/.*": r"memcpy_async|\bwait\b",
 }
@@ -68,7 +68,7 @@ def note(source: Source, errors: list[Diagnostic]) -> str:
         if use or _HOST_LIBRARY.fullmatch(header):
             del others[header]
     messages = " ".join(error.message for error in unknown)
-    if supplied.request(supplied.GROUPS) in source.text and "cooperative_groups" in messages:
+    if selected() is clang and "cooperative_groups" in messages:
         return _GROUPS
     if re.search("namespace [\"']std[\"']", messages):
         return _STANDARD

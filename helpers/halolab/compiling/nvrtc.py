@@ -3,16 +3,18 @@
 import re
 import signal
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any
 
 from halolab import installation
-from halolab.compiling import supplied
+from halolab.compiling import supplied, toolkit, wmma
 from halolab.errors import HalolabError
 
 LANGUAGE = "--std=c++17"
 ARCHITECTURE = "90"  # what the simulator imitates: the card of the shipped recording
+# A user's own includes are resolved before NVRTC sees them.
+_UNOPENED = re.compile(r'^(?!.*halolab_file_).*error: cannot open source file "(.*?)"', re.M)
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,8 @@ def describe() -> str:
 
 def compile_text(text: str, expressions: tuple[str, ...], debug: bool) -> Output:
     target = f"--gpu-architecture=compute_{_variant(ARCHITECTURE, text)}"
-    return _compile(text, expressions, target, "--device-debug" if debug else "-lineinfo")
+    output = _compile(text, expressions, target, "--device-debug" if debug else "-lineinfo")
+    return replace(output, ptx=output.ptx and wmma.lower(output.ptx, with_checks=debug))
 
 
 def resources(text: str, expression: str) -> Resources | None:
@@ -117,8 +120,17 @@ def assemble(text: str, expression: str, architecture: str) -> Assembled | None:
     return Assembled(Resources(registers, spills), shared, output.symbols[0], output.cubin)
 
 
+def options_for(text: str) -> list[str]:
+    options = [LANGUAGE, "--ftz=false" if supplied.KEEP_SUBNORMALS in text else "--ftz=true"]
+    if supplied.UNMARKED_IS_DEVICE in text:
+        options.append("-default-device")
+    if any(map(toolkit.is_for_kernels, supplied.requested(text))):
+        options += [f"-I{folder}" for folder in toolkit.folders()]
+    return options
+
+
 def _compile(text: str, expressions: tuple[str, ...], *options: str) -> Output:
-    nvrtc, options = _library(), (*options, *supplied.nvrtc_options(text))
+    nvrtc = _library()
     _, program = nvrtc.nvrtcCreateProgram(supplied.expand(text).encode(), b"halolab.cu", 0, [], [])
 
     def fetch_bytes(size: Any, get: Any) -> bytes:
@@ -132,10 +144,14 @@ def _compile(text: str, expressions: tuple[str, ...], *options: str) -> Output:
     try:
         for expression in expressions:
             nvrtc.nvrtcAddNameExpression(program, expression.encode())
-        flags = [flag.encode() for flag in (LANGUAGE, *options)]
+        flags = [flag.encode() for flag in (*options_for(text), *options)]
         (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), flags)
         log = fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
+        if status == nvrtc.nvrtcResult.NVRTC_ERROR_OUT_OF_MEMORY:
+            raise MemoryError("NVRTC ran out of memory.")
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
+            if header := _UNOPENED.search(log):
+                raise toolkit.not_installed(header[1])
             return Output(None, log)
         symbols = (nvrtc.nvrtcGetLoweredName(program, e.encode())[1].decode() for e in expressions)
         cubin = fetch_bytes(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)

@@ -45,9 +45,9 @@ def _probe() -> str:
             for n in (2, 3, 4)
             if (t, n) != ("double", 4)
         ),
-        "#ifdef HL_HAS_f16",
+        "#ifdef __CUDA_FP16_TYPES_EXIST__",
         *(rule("", t, number("f", "short")) for t in ("__half", "__half2")),
-        "#endif\n#ifdef HL_HAS_bf16",  # NumPy has no such type, so its arrays hold the bits
+        "#endif\n#ifdef __CUDA_BF16_TYPES_EXIST__",  # in NumPy, arrays hold its bits
         *(
             rule("", t, f"{number('u', 'short')} + {BFLOAT16}")
             for t in ("__nv_bfloat16", "__nv_bfloat162")

@@ -44,6 +44,21 @@ class Entry:
         variables = self.program.reachable(self.function)[1]
         return sum(variable.size for variable in variables if variable.space == space)
 
+    def _has(self, register: str, instruction: str) -> bool:
+        functions = self.program.reachable(self.function)[0]
+        return any(register in each.symbols for each in functions) and any(
+            each.name == instruction for function in functions for each in function.instructions
+        )
+
+    @cached_property
+    def waits_for_the_grid(self) -> bool:
+        """As NVIDIA's cooperative groups do it."""
+        return self._has("%envreg1", "atom.add.release.gpu.u32")
+
+    @cached_property
+    def has_tiles_of_several_warps(self) -> bool:
+        return self._has("%reserved_smem_offset_1", "atom.or.acq_rel.cta.b32")
+
     @cached_property
     def needs_hopper(self) -> bool:
         return nvrtc.needs_hopper(self.ptx_text)
@@ -87,7 +102,13 @@ def entry_of(compiled: Compiled, name: str, expression: str, debug: bool = False
         Parameter.of_code(called, declared.size, code)
         for called, declared, code in zip(names, function.parameters, codes, strict=True)
     )
-    return Entry(name, expression, program, function, parameters, output.ptx)
+    entry = Entry(name, expression, program, function, parameters, output.ptx)
+    if not debug and entry.waits_for_the_grid:
+        raise HalolabError(
+            f"{name} waits for its whole grid, which needs a cooperative launch. halolab makes "
+            "none: end the kernel and launch another."
+        )
+    return entry
 
 
 def kernel_names(compiled: Compiled) -> list[str]:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from halolab.compiling import includes, supplied
+from halolab.compiling import includes, supplied, toolchain
 from halolab.compiling.finding import find as find
 from halolab.compiling.finding import only_folder as only_folder
 from halolab.compiling.text import (
@@ -82,9 +82,11 @@ class Source:
         return replace(self, text=supplied.KEEP_SUBNORMALS + self.text)
 
     def fingerprint(self) -> str:
-        """A hash of the code and defines that comments, spacing and line breaks leave alone."""
-        tokens: list[str] = []
-        for line in self.text.replace("\\\n", "").split("\n"):  # comments are gone already
+        """A hash of the code, headers and defines, which comments and layout leave alone."""
+        text, tokens = self.text, []  # its comments are gone already
+        if supplied.STANDARD in supplied.requested(text):  # the one header of ours that a GPU gets
+            text += without_comments(supplied.header(supplied.STANDARD))
+        for line in text.replace("\\\n", "").split("\n"):
             if line.lstrip().startswith("#"):  # in a directive, spaces and the line's end matter
                 tokens += [] if line.startswith("#line ") else [" ".join(line.split()), "\n"]
             else:
@@ -178,9 +180,10 @@ class _Gatherer:
         code = " ".join([body, *self.defines.values()])
         # nvcc includes some standard headers unasked, so files use their names without saying so.
         assumed = _ASSUMED_NAMES.search(code) and not _OWN_INTEGERS.search(code)
-        headers = [supplied.STANDARD] if self.skipped or assumed else []
-        headers += supplied.wanted(self.skipped, code, by_others=bool(self.absent))
-        head = "".join(map(supplied.request, headers))
+        headers = list(filter(toolchain.has_header, self.skipped))
+        headers += supplied.implied_by(code) if self.absent else []
+        headers += [supplied.STANDARD] if self.skipped or assumed else []
+        head = "".join(map(supplied.request, dict.fromkeys(headers)))
         if re.search(r"\bregister\b", code):  # C++17 took the keyword away, but nvcc accepts it
             head += "#define register\n"
         return head + "".join(f"#define {k} {v}\n" for k, v in sorted(self.defines.items()))
@@ -221,7 +224,7 @@ class _Gatherer:
         header = self._find(name, parent, parents[0])
         if header is None:
             self.skipped.append(name)
-            if includes.is_system(name) or supplied.has(name):
+            if includes.is_system(name) or toolchain.has_header(name):
                 return ""
             self.absent[name] = f"{name} was not found."
             return "" if include[1] == "<" else f"#error {NO_HEADER} {name}"

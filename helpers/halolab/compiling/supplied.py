@@ -1,7 +1,8 @@
-"""Headers of our own, which stand in for the toolkit's under both compilers and on both backends.
+"""The headers that halolab adds to a source, and the options that go with it.
 
 A source only names them, in `#pragma halolab` lines. They are written out as the text goes to a
-compiler, so nothing that outlines, instruments or fingerprints a source has to read them.
+compiler, so nothing that outlines or instruments a source has to read them. NVRTC gets NVIDIA's
+own. Clang, for machines that cannot have those, gets the stand-ins in headers/.
 """
 
 import re
@@ -9,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from string import Template
 
-STANDARD = "standard"
+STANDARD = "standard"  # the part of the standard library that kernels use: ours for both compilers
 HALF, BFLOAT16, GROUPS = "cuda_fp16.h", "cuda_bf16.h", "cooperative_groups.h"
 COMPLEX, MATRICES, PIPELINE = "cuComplex.h", "mma.h", "cuda_pipeline.h"
 # NVRTC takes a generic lambda for host code, unless all unmarked code counts as device code.
@@ -18,14 +19,26 @@ UNMARKED_IS_DEVICE = "#pragma halolab unmarked_is_device\n"
 KEEP_SUBNORMALS = "#pragma halolab keep_subnormals\n"
 
 _FOLDER = Path(__file__).with_name("headers")
-_REQUEST = re.compile(r"^#pragma halolab supply (\S+)$", re.M)
-_INCLUDED_AS = {
-    HALF: r"cuda_fp16\.h(pp)?|cuda_bf16\.h(pp)?|mma\.h",
-    BFLOAT16: r"cuda_bf16\.h(pp)?|mma\.h",
-    GROUPS: r"cooperative_groups(\.h|/(reduce|scan)\.h)",
-    COMPLEX: r"cuComplex\.h",
-    MATRICES: r"mma\.h",
-    PIPELINE: r"cuda_pipeline(_primitives)?\.h",
+_REQUEST = re.compile(r"^#pragma halolab include ([\w/]+(?:\.h)?)$", re.M)
+# For the sanitizer their functions stay calls, so that a fault inside has the caller's line.
+_NVIDIAS = """#pragma push_macro("__forceinline__")
+#ifdef HL_SANITIZING
+#undef __forceinline__
+#define __forceinline__ inline
+#endif
+#include <{}>
+#pragma pop_macro("__forceinline__")"""
+_STAND_INS = {
+    HALF: (HALF,),
+    BFLOAT16: (HALF, BFLOAT16),
+    MATRICES: (HALF, BFLOAT16, MATRICES),
+    COMPLEX: (COMPLEX,),
+    "math_constants.h": (STANDARD,),
+    STANDARD: (STANDARD,),
+    **dict.fromkeys((PIPELINE, "cuda_pipeline_primitives.h"), (PIPELINE,)),
+    **dict.fromkeys(
+        (GROUPS, "cooperative_groups/reduce.h", "cooperative_groups/scan.h"), (GROUPS,)
+    ),
 }
 # Other headers, such as cuBLAS's and PyTorch's, include these ones.
 _USED_AS = {
@@ -44,7 +57,6 @@ _FORMATS = {
         "constant": "FP16",
         "ptx": "f16",
         "digits": 11,
-        "since": 530,  # the first architecture with all of the format's instructions
     },
     BFLOAT16: {
         "type": "__nv_bfloat16",
@@ -53,23 +65,13 @@ _FORMATS = {
         "constant": "BF16",
         "ptx": "bf16",
         "digits": 8,
-        "since": 900,
     },
 }
 
 
-def has(header: str) -> bool:
-    return any(re.fullmatch(pattern, header) for pattern in _INCLUDED_AS.values())
-
-
-def wanted(included: list[str], code: str, by_others: bool) -> list[str]:
-    """The headers that some code includes, or uses if `by_others` may have included them."""
-    return [
-        name
-        for name, pattern in _INCLUDED_AS.items()
-        if any(re.fullmatch(pattern, header) for header in included)
-        or (by_others and _uses_without_declaring(_USED_AS[name], code))
-    ]
+def implied_by(code: str) -> list[str]:
+    """The headers that some code uses, which a library that is not here may have included."""
+    return [name for name, use in _USED_AS.items() if _uses_without_declaring(use, code)]
 
 
 def _uses_without_declaring(pattern: str, code: str) -> bool:
@@ -84,33 +86,39 @@ def _declares(code: str, name: str) -> bool:
 
 
 def request(name: str) -> str:
-    return f"#pragma halolab supply {name}\n"
+    return f"#pragma halolab include {name}\n"
 
 
-def expand(text: str) -> str:
+def requested(text: str) -> list[str]:
+    return _REQUEST.findall(text)
+
+
+def has_stand_in(name: str) -> bool:
+    return name in _STAND_INS
+
+
+def expand(text: str, with_stand_ins: bool = False) -> str:
     """The text for a compiler."""
+    done: set[str] = set()
 
     def written_out(found: re.Match[str]) -> str:
-        if found[1] not in (STANDARD, *_INCLUDED_AS):
-            return found[0]
-        switches = _standard_parts(text) if found[1] == STANDARD else ""
-        return f'{switches}#line 1 "halolab_{found[1]}"\n{header(found[1])}'
+        if found[1] != STANDARD and not with_stand_ins:
+            return _NVIDIAS.format(found[1])
+        names = [name for name in _STAND_INS.get(found[1], ()) if name not in done]
+        done.update(names)
+        switches = _standard_parts(text, with_stand_ins) if STANDARD in names else ""
+        return switches + "".join(f'#line 1 "halolab_{name}"\n{header(name)}' for name in names)
 
-    plain = text.replace(UNMARKED_IS_DEVICE, "\n")
-    plain = plain.replace(KEEP_SUBNORMALS, "\n")
+    plain = text.replace(UNMARKED_IS_DEVICE, "\n").replace(KEEP_SUBNORMALS, "\n")
     return _REQUEST.sub(written_out, plain)
-
-
-def nvrtc_options(text: str) -> tuple[str, ...]:
-    flushing = "--ftz=false" if KEEP_SUBNORMALS in text else "--ftz=true"
-    return (flushing, "-default-device") if UNMARKED_IS_DEVICE in text else (flushing,)
 
 
 @cache
 def header(name: str) -> str:
+    """One of ours."""
     if name in _FORMATS:
         text = Template(_read("narrow_float.cuh")).substitute(_FORMATS[name])
-        own_macros = dict.fromkeys(re.findall(r"#define (HL(?!_HAS_)\w*)", text))
+        own_macros = dict.fromkeys(re.findall(r"#define (HL\w*)", text))
         return text + "".join(f"#undef {macro}\n" for macro in own_macros)
     return _read(f"{name.removesuffix('.h')}.cuh")
 
@@ -119,12 +127,12 @@ def _read(file: str) -> str:
     return (_FOLDER / file).read_text("utf-8")
 
 
-def _standard_parts(text: str) -> str:
+def _standard_parts(text: str, with_stand_ins: bool) -> str:
     """Defines that switch on the parts of the standard library that a text uses."""
     used = set(re.findall(r"\bstd\s*::\s*(\w+)", text))
     if re.search(r"\busing\s+namespace\s+std\b", text):
         used |= set(re.findall(r"\b(numeric_limits|conditional(?:_t)?|(?:array|pair)(?=<))", text))
-    words = {"cuda"} if re.search(r"\bcuda\s*::\s*std\b", text) else set()
+    words = {"cuda"} if with_stand_ins and re.search(r"\bcuda\s*::\s*std\b", text) else set()
     for word in ("uchar", "ulong", "ssize_t"):
         if _uses_without_declaring(rf"\b{word}\b", text):
             words.add(word)

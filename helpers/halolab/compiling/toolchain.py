@@ -5,7 +5,7 @@ import sys
 from functools import cache, lru_cache
 from types import ModuleType
 
-from halolab.compiling import clang, nvrtc
+from halolab.compiling import clang, nvrtc, supplied, toolkit
 from halolab.errors import HalolabError
 
 
@@ -28,3 +28,8 @@ def compile_text(text: str, expressions: tuple[str, ...] = (), debug: bool = Fal
 def resources(text: str, kernel: str) -> nvrtc.Resources | None:
     found: nvrtc.Resources | None = selected().resources(text, kernel)
     return found
+
+
+def has_header(name: str) -> bool:
+    """Whether kernels can include this header of the CUDA toolkit."""
+    return toolkit.is_for_kernels(name) and (selected() is nvrtc or supplied.has_stand_in(name))

@@ -31,7 +31,7 @@ def build(text: str, entry: Entry, expression: str | None) -> Binary:
             f"{entry.name} uses wgmma, which only cards of compute capability 9.0 have, such as "
             f"the H100. This GPU's is {card / 10}. Use mma.sync or wmma."
         )
-    code = supplied.expand(text), supplied.nvrtc_options(text)
+    code = supplied.expand(text), nvrtc.options_for(text)
     name = hashlib.sha256(repr((code, expression, card, nvrtc.version())).encode()).hexdigest()
     if kept := _read(_cupys_cache(), name):
         return kept

@@ -53,6 +53,11 @@ def job_of_any_size(launch: Launch) -> simulator.Job:
             f"{launch.entry.name} uses wgmma, which the simulator does not support. Run it on an "
             "H100, or use mma.sync or wmma."
         )
+    if launch.entry.has_tiles_of_several_warps:
+        raise HalolabError(
+            f"{launch.entry.name} waits in a tile of more than 32 threads, which the simulator "
+            "does not support. Use tiles of up to 32 threads, or the whole block."
+        )
     buffers = {array: _buffer(array) for array in launch.arrays}
     return simulator.Job(
         launch.entry.program,

@@ -61,7 +61,8 @@ def operation(rule: Rule, instruction: Instruction) -> Operation:
     modifiers = instruction.modifiers
     types = types_of(modifiers)
     gives_halves = bool(types) and types[0] in HALVES  # those rules see to their own modifiers
-    if not types or ({"relu", "satfinite", "xorsign"} & set(modifiers) and not gives_halves):
+    is_narrow = gives_halves or {"e4m3x2", "e5m2x2"} & set(modifiers)
+    if not types or ({"relu", "satfinite", "xorsign"} & set(modifiers) and not is_narrow):
         raise UnsupportedError
     found = rule(types[-1], modifiers)
     if len(found.inputs) != len(instruction.operands) - 1:

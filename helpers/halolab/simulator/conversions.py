@@ -6,10 +6,19 @@ import numpy as np
 
 from halolab.simulator import halves, rounding, tensor_sums
 from halolab.simulator.arithmetic import Compute, Operation, types_of
-from halolab.simulator.values import DTYPES, HALVES, Array, DType, UnsupportedError, is_float
+from halolab.simulator.values import (
+    DTYPES,
+    HALVES,
+    UNSIGNED,
+    Array,
+    DType,
+    UnsupportedError,
+    is_float,
+)
 
 _TO_INTEGER = {"rni": np.rint, "rzi": np.trunc, "rmi": np.floor, "rpi": np.ceil}
 _FLOAT_NAN = np.uint32(0x7FFFFFFF).view(np.float32)
+_ONES = {"f16": 0x3C00, "bf16": 0x3F80, "f32": 0x3F800000}
 _LOGIC = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
 
 
@@ -36,6 +45,25 @@ def comparison(kind: str, modifiers: tuple[str, ...]) -> Operation:
     if combine := _LOGIC.get(modifiers[1]):
         return Operation(lambda a, b, c: combine(test(a, b), c), (kind, kind, "pred"))
     return Operation(test, (kind, kind))
+
+
+def flag(kind: str, modifiers: tuple[str, ...]) -> Operation:
+    """`set`: a comparison that gives 1.0 or all bits set, for one value or each half of a pair."""
+    target, single = types_of(modifiers)[0], kind.removesuffix("x2")
+    test, inputs = comparison(single, modifiers)
+    if len(inputs) != 2:
+        raise UnsupportedError
+    size = 2 if kind != single else DTYPES[target].itemsize
+    true = np.array(_ONES.get(target.removesuffix("x2"), -1)).astype(UNSIGNED[size])
+
+    def each(a: Array, b: Array) -> Array:
+        return test(a, b) * true
+
+    def both(a: Array, b: Array) -> Array:
+        low, high = (each(*((x >> by).astype(np.uint16) for x in (a, b))) for by in (0, 16))
+        return halves.pack(low, high)
+
+    return Operation(each if kind == single else both, (kind, kind))
 
 
 def _of_halves(test: Compute, kind: str, modifiers: tuple[str, ...]) -> Compute:

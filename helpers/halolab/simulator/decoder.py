@@ -99,6 +99,19 @@ def _returned(function: Function) -> set[str]:
 
 
 def _block(block: BasicBlock, operands: Operands, with_tags: bool) -> Decoded:
+    """What cannot be simulated is refused only if a thread gets there. Headers have such code."""
+    try:
+        return _supported_block(block, operands, with_tags)
+    except HalolabError as error:
+        refusal = str(error)
+
+    def refuse(frame: Frame) -> None:
+        raise HalolabError(refusal)
+
+    return Decoded(block, [(refuse, [])], None, frozenset(), frozenset())
+
+
+def _supported_block(block: BasicBlock, operands: Operands, with_tags: bool) -> Decoded:
     numbers = operands.numbers
     body, ending, live = block.instructions, None, set(block.live_out)
     steps: list[tuple[Step, list[int]]] = []

@@ -160,3 +160,16 @@ def _permute_bytes(low: Array, high: Array, selectors: Array) -> Array:
         byte = (both >> 8 * (selector & 7) & 0xFF).astype(np.uint32)
         result = result | np.where(selector & 8, (byte >> 7) * 0xFF, byte) << 8 * place
     return result
+
+
+def nth_set_bit(kind: str, modifiers: tuple[str, ...]) -> Operation:
+    return Operation(_nth_set_bit, (kind, "u32", "s32"))
+
+
+def _nth_set_bit(mask: Array, start: Array, count: Array) -> Array:
+    """Counting from bit `start`: upwards, or downwards if `count` is negative."""
+    mask, start, count = (each[..., None] for each in np.broadcast_arrays(mask, start, count))
+    place = start.astype(np.int64) + np.sign(count) * np.arange(32)
+    is_set = (place >= 0) & (place < 32) & (mask >> place % 32 & 1 == 1)
+    found = is_set & (is_set.cumsum(axis=-1) == np.maximum(abs(count), 1))
+    return np.where(found, place, -1).max(axis=-1).astype(np.uint32)

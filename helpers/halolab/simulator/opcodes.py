@@ -12,6 +12,7 @@ from halolab.simulator import (
     accesses,
     arithmetic,
     async_copies,
+    byte_floats,
     carries,
     dataflow,
     floats,
@@ -20,7 +21,7 @@ from halolab.simulator import (
     warps,
 )
 from halolab.simulator.arithmetic import Rule, by_type, in_halves, plain
-from halolab.simulator.conversions import comparison, conversion, to_tf32
+from halolab.simulator.conversions import comparison, conversion, flag, to_tf32
 from halolab.simulator.frame import Frame, KernelAbortError, Step
 from halolab.simulator.operands import Operands
 from halolab.simulator.ptx import Instruction
@@ -89,6 +90,18 @@ def _nothing(instruction: Instruction, operands: Operands) -> Step:
     return lambda frame: None
 
 
+def _in_space(instruction: Instruction, operands: Operands) -> Step:
+    space, (result, address) = instruction.modifiers[0].removesuffix("::cta"), instruction.operands
+    write, read = operands.writer(result), operands.reader(address, "s64")
+
+    def step(frame: Frame) -> None:
+        addresses, places = np.unique(read(frame), return_inverse=True)
+        regions = map(frame.context.memory.region_at, addresses.tolist())
+        write(frame, np.array([(r.space if r else "global") == space for r in regions])[places])
+
+    return step
+
+
 def _trap(instruction: Instruction, operands: Operands) -> Step:
     def step(frame: Frame) -> None:
         location = frame.locate(instruction)
@@ -111,7 +124,10 @@ OPCODES: dict[str, Opcode] = {
     "cvta": _moves(arithmetic.copy, 1),
     "selp": _moves(arithmetic.select, 2),
     "cvt": _computes(conversion, follow=dataflow.converting),
+    **dict.fromkeys(("cvt.e4m3x2", "cvt.e5m2x2"), _computes(byte_floats.conversion)),
     "setp": _computes(comparison),
+    "set": _computes(flag),
+    "isspacep": Opcode(_in_space),
     # Arithmetic
     "add": _computes(by_type(floats.add, plain(operator.add, 2), in_halves(np.add, 2)), flops=1),
     "sub": _computes(
@@ -157,6 +173,7 @@ OPCODES: dict[str, Opcode] = {
     "popc": _integer(lambda a: np.bitwise_count(a).astype(np.uint32), 1),
     "clz": _integer(integers.leading_zeros, 1),
     "bfind": _computes(integers.find_bit),
+    "fns": _computes(integers.nth_set_bit),
     "brev": _moves(plain(integers.reverse_bits, 1), 1),
     "shl": _moves(integers.shift(operator.lshift), 1),
     "shr": _moves(integers.shift(operator.rshift), 1),

@@ -20,6 +20,9 @@ from halolab.simulator.values import (
     resize,
 )
 
+# Cooperative groups read these for any grid or block, and use them only to wait.
+_OF_A_COOPERATIVE_LAUNCH = ("%envreg1", "%envreg2", "%reserved_smem_offset_1")
+
 
 def elements(operand: str) -> list[str]:
     """The items of "{a,b}" or "(a,b)", or a plain operand as a list of one."""
@@ -140,6 +143,8 @@ def _special_register(name: str) -> Callable[[Batch], Array]:
         "%lanemask_gt": lambda batch: -2 * lane_bit(batch),
         "%lanemask_ge": lambda batch: -lane_bit(batch),
     }
+    if name in _OF_A_COOPERATIVE_LAUNCH:
+        return lambda batch: np.zeros((1, 1), np.int64)
     if name not in others:  # %clock among them: time is never simulated
         raise UnsupportedError
     return others[name]

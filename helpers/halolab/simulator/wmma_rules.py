@@ -1,4 +1,4 @@
-"""What CUDA asks of wmma's loads and stores. Our mma.h calls this in a sanitized build."""
+"""What CUDA asks of wmma's loads and stores. A sanitized build calls this before each."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from halolab.simulator.values import WARP, spread
 
 _BYTES = 16  # CUDA's guide asks 32 of an address, which a matrix 8 halves wide cannot always have
 _SAME_IN_ALL = "The warp moves one matrix together, and wmma works out each lane's share itself."
-_MAY_FAULT = "CUDA forbids that. With NVIDIA's own mma.h it may fault or give wrong values."
+_MAY_FAULT = "CUDA forbids that. On a GPU it may fault or give wrong values."
 
 
 def check_matrix(frame: Frame, arguments: list[Pieces], location: Location) -> Pieces:

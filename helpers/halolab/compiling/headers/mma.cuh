@@ -1,10 +1,4 @@
 // Stands in for mma.h, built on mma.sync: half, bfloat16 and TF32, in wmma's usual shapes.
-// Clang's PTX goes only to the simulator, which has every instruction.
-#if defined(__clang__) || !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
-#define HL_HAS_K16 1
-#else
-#define HL_HAS_K16 0
-#endif
 #define HL __device__ __forceinline__
 
 // NVIDIA's header asks more of an address than this one needs. The sanitizer holds code to that.
@@ -56,31 +50,21 @@ template <class T> HL unsigned word(const T* x, int i) { return ((const unsigned
 #define HL_HALF_OF_OPERANDS(i) "r"(word(a, 2 * i)), "r"(word(a, 2 * i + 1)), "r"(word(b, i))
 #define HL_MMA(shape, types, operands) "mma.sync.aligned." shape ".row.col." types " " operands ";"
 #define HL_WIDE "{%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3}"
-HL void multiply(float* d, const float* a, const float* b) {
-  asm volatile(HL_MMA("m16n8k8", "f32.tf32.tf32.f32", HL_WIDE) : HL_SUMS : HL_OPERANDS);
+HL void multiply(float* d, const float* a, const float* b) {  // in two steps, as NVIDIA's does
+  for (int i = 0; i < 2; ++i)
+    asm volatile(HL_MMA("m16n8k4", "f32.tf32.tf32.f32", "{%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3}")
+                 : HL_SUMS : HL_HALF_OF_OPERANDS(i));
 }
 HL void multiply(float* d, const __nv_bfloat16* a, const __nv_bfloat16* b) {
   asm volatile(HL_MMA("m16n8k16", "f32.bf16.bf16.f32", HL_WIDE) : HL_SUMS : HL_OPERANDS);
 }
 HL void multiply(float* d, const __half* a, const __half* b) {
-#if HL_HAS_K16
   asm volatile(HL_MMA("m16n8k16", "f32.f16.f16.f32", HL_WIDE) : HL_SUMS : HL_OPERANDS);
-#else
-  for (int i = 0; i < 2; ++i)
-    asm volatile(HL_MMA("m16n8k8", "f32.f16.f16.f32", "{%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3}")
-                 : HL_SUMS : HL_HALF_OF_OPERANDS(i));
-#endif
 }
 HL void multiply(__half* sums, const __half* a, const __half* b) {
   unsigned* d = (unsigned*)sums;
-#if HL_HAS_K16
   asm volatile(HL_MMA("m16n8k16", "f16.f16.f16.f16", "{%0,%1}, {%2,%3,%4,%5}, {%6,%7}, {%0,%1}")
                : "+r"(d[0]), "+r"(d[1]) : HL_OPERANDS);
-#else
-  for (int i = 0; i < 2; ++i)
-    asm volatile(HL_MMA("m16n8k8", "f16.f16.f16.f16", "{%0,%1}, {%2,%3}, {%4}, {%0,%1}")
-                 : "+r"(d[0]), "+r"(d[1]) : HL_HALF_OF_OPERANDS(i));
-#endif
 }
 #undef HL_SUMS
 #undef HL_OPERANDS
@@ -188,16 +172,6 @@ HL void mma_sync(fragment<accumulator, M, N, K, Sum>& d, const fragment<matrix_a
   for (int tile = 0; tile < 2; ++tile)
     hl::multiply(d.x + 4 * tile, tall + tile / Tiles::across * (K / 2), thin + tile % Tiles::across * (K / 4));
 }
-
-// These match only where those above do not, to say what is wrong.
-template <class T, class Fragment> HL void store_matrix_sync(T*, const Fragment&, unsigned) {
-  static_assert(hl::same<Fragment, void>, "store_matrix_sync needs mem_row_major or mem_col_major too");
-}
-template <class D, class A, class B, class C> HL void mma_sync(D&, const A&, const B&, const C&) {
-  static_assert(hl::same<D, void>, "mma_sync takes an accumulator, a matrix_a, a matrix_b and an accumulator, "
-                                   "in that order and of one shape. Both accumulators have one type, and so have a and b");
-}
 }}  // namespace nvcuda::wmma
 #undef HL
 #undef HL_CHECK
-#undef HL_HAS_K16

@@ -1,19 +1,16 @@
 // Stands in for both cuda_fp16.h and cuda_bf16.h: supplied.py fills in each one's names.
-// Where a card lacks an instruction, and on the host, the same result is computed another way.
-#define HL_HAS_${ptx}
-#define HL __device__ __forceinline__
-#define HL_BOTH __host__ __device__ __forceinline__
+// Kernels get the simulator's instructions. Host code computes the same results another way.
+#define __CUDA_${constant}_TYPES_EXIST__
 #define HL_ONE ${type}
 #define HL_TWO ${type}2
-// Clang's PTX goes only to the simulator, which has every instruction.
-#if !defined(__CUDA_ARCH__)
-#define HL_ARCH 0
-#elif defined(__clang__)
-#define HL_ARCH 900
+#if defined(__CUDA__) || defined(__CUDACC_RTC__)
+#define HL_NATIVE 1
+#define HL __device__ __forceinline__
+#define HL_BOTH __host__ __device__ __forceinline__
 #else
-#define HL_ARCH __CUDA_ARCH__
+#define HL_NATIVE 0
+#define HL_BOTH inline
 #endif
-#define HL_NATIVE (HL_ARCH > 0 && HL_ARCH >= ${since})
 
 namespace hl_${ptx} {
 typedef unsigned short Bits;
@@ -51,8 +48,8 @@ HL_BOTH Bits round_slowly(double value, Mode mode) {
   return round_scaled(bits >> 63, exponent ? fraction | 1ull << 52 : 2 * fraction, exponent - 1075, mode);
 }
 HL_BOTH double exactly(float value) {
-#if HL_ARCH
-  double wide;  // a cast would flush subnormals
+#if HL_NATIVE
+  double wide;  // a cast might flush subnormals
   asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(value));
   return wide;
 #else
@@ -98,6 +95,14 @@ HL_BOTH float widen(Bits bits) {
   return negative ? -value : value;
 #endif
 }
+
+// Towards zero, and to the nearest end of the type's range. NaN gives 0, or in 64 bits the top one.
+template <class Whole> HL_BOTH Whole saturate(float value) {
+  constexpr int bits = 8 * sizeof(Whole), digits = bits - (Whole(-1) < 0);
+  constexpr Whole most = Whole(~0ull >> (64 - digits)), least = Whole(~most);
+  if (value != value) return bits == 64 ? Whole(1ull << 63) : 0;
+  return value >= float(most) ? most : value <= float(least) ? least : Whole(value);
+}
 }  // namespace hl_${ptx}
 
 struct __align__(2) ${type}_raw { unsigned short x; };
@@ -112,12 +117,15 @@ struct __align__(2) HL_ONE {
   HL_FROM(long, long long) HL_FROM(unsigned long, unsigned long long)
   HL_FROM(long long, long long) HL_FROM(unsigned long long, unsigned long long)
   HL_BOTH operator float() const { return hl_${ptx}::widen(__x); }
+#define HL_AS(To) HL_BOTH operator To() const { return hl_${ptx}::saturate<To>(hl_${ptx}::widen(__x)); }
+  HL_AS(char) HL_AS(signed char) HL_AS(unsigned char) HL_AS(short) HL_AS(unsigned short) HL_AS(int)
+  HL_AS(unsigned) HL_AS(long) HL_AS(unsigned long) HL_AS(long long) HL_AS(unsigned long long)
+  HL_BOTH constexpr operator bool() const { return __x & 0x7FFF; }
   HL_BOTH operator ${type}_raw() const { return {__x}; }
   // For volatile shared memory. As templates, these leave the plain copies trivial.
   template <int = 0> HL_BOTH HL_ONE(const volatile HL_ONE& other) : __x(other.__x) {}
   template <int = 0> HL_BOTH void operator=(const HL_ONE& other) volatile { __x = other.__x; }
   template <int = 0> HL_BOTH void operator=(const volatile HL_ONE& other) volatile { __x = other.__x; }
-  HL_BOTH operator float() const volatile { return hl_${ptx}::widen(__x); }
 };
 
 struct __align__(4) HL_TWO {
@@ -151,12 +159,20 @@ HL_BOTH HL_ONE __double2${name}(double a) { return a; }
   HL_BOTH HL_ONE __##from##2${name}_##mode(From a) { return HL_SINGLE(hl_${ptx}::round_##mode(a)); }
 #define HL_FROM_ALL(from, From) \
   HL_FROM_AS(from, From, rn) HL_FROM_AS(from, From, rz) HL_FROM_AS(from, From, rd) HL_FROM_AS(from, From, ru)
+#if HL_NATIVE
 #define HL_TO_AS(to, To, kind, constraint, mode, rounding)                                  \
   HL To __${name}2##to##_##mode(HL_ONE a) {                                                 \
     To whole;                                                                               \
     asm("cvt." rounding "." kind ".f32 %0, %1;" : "=" constraint(whole) : "f"(float(a)));   \
     return whole;                                                                           \
   }
+#else
+#define HL_TO_AS(to, To, kind, constraint, mode, rounding) HL_TO_##mode(to, To)
+#define HL_TO_rz(to, To) HL_BOTH To __${name}2##to##_rz(HL_ONE a) { return a; }
+#define HL_TO_rn(to, To)
+#define HL_TO_rd(to, To)
+#define HL_TO_ru(to, To)
+#endif
 #define HL_INTEGER(to, To, ...)                                                             \
   HL_FROM_ALL(to, To) HL_TO_AS(to, To, __VA_ARGS__, rn, "rni") HL_TO_AS(to, To, __VA_ARGS__, rz, "rzi") \
   HL_TO_AS(to, To, __VA_ARGS__, rd, "rmi") HL_TO_AS(to, To, __VA_ARGS__, ru, "rpi")
@@ -188,7 +204,7 @@ HL_BOTH HL_TWO __highs2${name}2(HL_TWO a, HL_TWO b) { return {a.y, b.y}; }
 HL_BOTH HL_TWO __lowhigh2highlow(HL_TWO a) { return {a.y, a.x}; }
 
 // Arithmetic. The assembler may fuse a product with a sum unless one of them says .rn.
-#if HL_NATIVE || HL_ARCH >= 800
+#if HL_NATIVE
 HL_BOTH HL_ONE __hfma(HL_ONE a, HL_ONE b, HL_ONE c) {
   unsigned short bits;
   asm("fma.rn.${ptx} %0, %1, %2, %3;" : "=h"(bits) : "h"(a.__x), "h"(b.__x), "h"(c.__x));
@@ -266,7 +282,7 @@ HL_SIGN(__hneg, __hneg2, "neg", ^ 0x8000) HL_SIGN(__habs, __habs2, "abs", & 0x7F
 #define HL_EACH_2(single, pair) \
   HL_BOTH HL_TWO pair(HL_TWO a, HL_TWO b) { return {single(a.x, b.x), single(a.y, b.y)}; }
 HL_BOTH HL_ONE __hdiv(HL_ONE a, HL_ONE b) {
-#if HL_ARCH
+#if HL_NATIVE
   float quotient;
   asm("div.rn.f32 %0, %1, %2;" : "=f"(quotient) : "f"(float(a)), "f"(float(b)));
   return quotient;
@@ -275,6 +291,9 @@ HL_BOTH HL_ONE __hdiv(HL_ONE a, HL_ONE b) {
 #endif
 }
 HL_EACH_2(__hdiv, __h2div)
+HL_BOTH HL_TWO __hcmadd(HL_TWO a, HL_TWO b, HL_TWO c) {  // complex numbers
+  return {__hfma(__hneg(a.y), b.y, __hfma(a.x, b.x, c.x)), __hfma(a.y, b.x, __hfma(a.x, b.y, c.y))};
+}
 
 // Comparisons. Those that end in u are true if either side is NaN.
 #define HL_FLAG(test) HL_SINGLE((test) ? hl_${ptx}::one : 0)
@@ -307,7 +326,7 @@ HL_COMPARE(eq, ==, eq) HL_COMPARE(ne, !=, neu) HL_COMPARE(lt, <, lt)
 HL_COMPARE(le, <=, le) HL_COMPARE(gt, >, gt) HL_COMPARE(ge, >=, ge)
 HL_BOTH HL_TWO __hisnan2(HL_TWO a) { return {HL_FLAG(__hisnan(a.x)), HL_FLAG(__hisnan(a.y))}; }
 
-#if HL_ARCH >= 800 && HL_NATIVE
+#if HL_NATIVE
 HL_BINARY(__hmin, __hmin2, "min") HL_BINARY(__hmin_nan, __hmin2_nan, "min.NaN")
 HL_BINARY(__hmax, __hmax2, "max") HL_BINARY(__hmax_nan, __hmax2_nan, "max.NaN")
 #else
@@ -347,8 +366,8 @@ HL_BOTH HL_TWO __hfma2_relu(HL_TWO a, HL_TWO b, HL_TWO c) { return __hmax2_nan(_
   HL_BOTH T operator-(const T& a) { return __hneg##n(a); }
 HL_OPERATORS(HL_ONE, , __hdiv, HL_SINGLE(hl_${ptx}::one))
 HL_OPERATORS(HL_TWO, 2, __h2div, HL_PAIR(hl_${ptx}::one * 0x10001u))
-HL_BOTH void operator+=(volatile HL_ONE& a, const HL_ONE& b) { a = __hadd(a, b); }
 
+#if HL_NATIVE
 // Mathematics, rounded correctly. Float is enough, except near a tie and where it would flush.
 #define HL_FUNCTION(function, result)                                 \
   HL HL_ONE h##function(HL_ONE a) { float x = a; return result; }     \
@@ -365,7 +384,7 @@ namespace hl_${ptx} {
 HL float exp10_of(float x) { return powf(10.0f, x); }
 HL double exp10_of(double x) { return pow(10.0, x); }
 HL bool is_in_doubt(HL_ONE a, float result) {
-  bool is_flushed = fraction_bits == 7 && a.__x & ~sign && (fabsf(a) < 2e-38f || fabsf(result) < 2e-38f);
+  bool is_flushed = fraction_bits == 7 && a.__x & ~sign && (fabsf(float(a)) < 2e-38f || fabsf(result) < 2e-38f);
   return is_flushed || round_rn(result * 0.999999f) != round_rn(result * 1.000001f);
 }
 }  // namespace hl_${ptx}
@@ -389,7 +408,6 @@ HL_ROUNDED(sin, sin) HL_ROUNDED(cos, cos) HL_ROUNDED(tanh, tanh)
   HL HL_TWO function(unsigned lanes, HL_TWO a, By by, int width = 32) {                  \
     return HL_PAIR(function(lanes, HL_WORD(a), by, width));                              \
   }
-#if HL_ARCH
 HL_SHUFFLE(__shfl_sync, int) HL_SHUFFLE(__shfl_up_sync, unsigned)
 HL_SHUFFLE(__shfl_xor_sync, int) HL_SHUFFLE(__shfl_down_sync, unsigned)
 #define HL_LOAD(function)                                                     \
@@ -399,8 +417,6 @@ HL_SHUFFLE(__shfl_xor_sync, int) HL_SHUFFLE(__shfl_down_sync, unsigned)
   HL void function(HL_ONE* at, HL_ONE a) { function(&at->__x, a.__x); }       \
   HL void function(HL_TWO* at, HL_TWO a) { function((unsigned*)at, HL_WORD(a)); }
 HL_LOAD(__ldg) HL_LOAD(__ldca) HL_LOAD(__ldcg) HL_LOAD(__ldcs) HL_STORE(__stcg) HL_STORE(__stcs)
-#endif
-#if HL_ARCH >= 700 && HL_NATIVE
 HL HL_ONE atomicAdd(HL_ONE* at, HL_ONE a) {
   unsigned short old;
   asm volatile("atom.add.noftz.${ptx} %0, [%1], %2;" : "=h"(old) : "l"(at), "h"(a.__x) : "memory");
@@ -411,17 +427,6 @@ HL HL_TWO atomicAdd(HL_TWO* at, HL_TWO a) {
   asm volatile("atom.add.noftz.${ptx}x2 %0, [%1], %2;" : "=r"(old) : "l"(at), "r"(HL_WORD(a)) : "memory");
   return HL_PAIR(old);
 }
-#elif HL_ARCH
-HL HL_ONE atomicAdd(HL_ONE* at, HL_ONE a) {
-  unsigned *cell = (unsigned*)((size_t)at & ~size_t(2)), shift = (size_t)at & 2 ? 16 : 0, seen = *cell, old;
-  do {
-    old = seen;
-    unsigned sum = __hadd(HL_SINGLE(old >> shift), a).__x;
-    seen = atomicCAS(cell, old, old & ~(0xFFFFu << shift) | sum << shift);
-  } while (seen != old);
-  return HL_SINGLE(old >> shift);
-}
-HL HL_TWO atomicAdd(HL_TWO* at, HL_TWO a) { return {atomicAdd(&at->x, a.x), atomicAdd(&at->y, a.y)}; }
 #endif
 
 #define CUDART_ZERO_${constant} __ushort_as_${name}(0)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from halolab.compiling import toolchain
 from halolab.errors import HalolabError
 
 Folders = Iterable[str | os.PathLike[str]] | str | os.PathLike[str]
@@ -30,6 +31,11 @@ _SYSTEM_HEADER = re.compile(
 def is_system(name: str) -> bool:
     """Standard C and C++, the operating system and CUDA's runtime: all but libraries."""
     return _SYSTEM_HEADER.fullmatch(name) is not None
+
+
+def is_library(name: str) -> bool:
+    """Whether kernels go without a header that is not among the user's files."""
+    return not (is_system(name) or toolchain.has_header(name))
 
 
 def given_folders(include: Folders | None) -> list[Path]:

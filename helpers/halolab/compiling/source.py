@@ -57,8 +57,7 @@ class SourceFile:
 class Source:
     text: str
     files: tuple[SourceFile, ...]  # the .cu file first
-    skipped_headers: tuple[str, ...]
-    absent: tuple[tuple[str, str], ...] = ()  # those of them that are not the system's, and why
+    absent: tuple[tuple[str, str], ...] = ()  # the libraries' headers that it goes without, and why
 
     @property
     def name(self) -> str:
@@ -71,12 +70,6 @@ class Source:
     def line(self, file_name: str, number: int) -> str:
         lines = next((f.text for f in self.files if f.name == file_name), "").split("\n")
         return lines[number - 1] if 0 < number <= len(lines) else ""
-
-    def with_defaults(self, defines: Mapping[str, str]) -> "Source":
-        """With macros that the file may define again. They follow our headers, to spare those."""
-        head, start, body = self.text.partition(f'#line 1 "{ALIAS}0"')
-        lines = "".join(f"#define {name} {value}\n" for name, value in defines.items())
-        return replace(self, text=head + lines + start + body)
 
     def keeping_subnormals(self) -> "Source":
         return replace(self, text=supplied.KEEP_SUBNORMALS + self.text)
@@ -115,6 +108,12 @@ def from_text(
 ) -> Source:
     """Source typed in a notebook. Its includes are looked for in the current folder."""
     return _Gatherer(defines, None, include).gather(text, Path(name), name)
+
+
+def headers_for(code: str, included: list[str], by_libraries: bool) -> list[str]:
+    """The toolkit's headers that some code includes, or uses if a library may have done that."""
+    implied = supplied.implied_by(code) if by_libraries else []
+    return [*filter(toolchain.has_header, included), *implied]
 
 
 def _define_value(name: object, value: object) -> str:
@@ -173,15 +172,13 @@ class _Gatherer:
         everything = " ".join([*(file.text for file in self.files), *self.defines.values()])
         for unused in self.defines.keys() - {"NDEBUG", *re.findall(r"\w+", everything)}:
             warnings.warn(f"{name} never uses the define {unused}.", stacklevel=5)
-        skipped, absent = tuple(dict.fromkeys(self.skipped)), tuple(self.absent.items())
-        return Source(self._head(body) + body, tuple(self.files), skipped, absent)
+        return Source(self._head(body) + body, tuple(self.files), tuple(self.absent.items()))
 
     def _head(self, body: str) -> str:
         code = " ".join([body, *self.defines.values()])
         # nvcc includes some standard headers unasked, so files use their names without saying so.
         assumed = _ASSUMED_NAMES.search(code) and not _OWN_INTEGERS.search(code)
-        headers = list(filter(toolchain.has_header, self.skipped))
-        headers += supplied.implied_by(code) if self.absent else []
+        headers = headers_for(code, self.skipped, bool(self.absent))
         headers += [supplied.STANDARD] if self.skipped or assumed else []
         head = "".join(map(supplied.request, dict.fromkeys(headers)))
         if re.search(r"\bregister\b", code):  # C++17 took the keyword away, but nvcc accepts it
@@ -221,10 +218,10 @@ class _Gatherer:
 
     def _include(self, include: re.Match[str], parent: Path, parents: tuple[Path, ...]) -> str:
         name = include[2].replace("\\", "/")
-        header = self._find(name, parent, parents[0])
+        header = self._find(name, include[1] == '"', parent, parents[0])
         if header is None:
             self.skipped.append(name)
-            if includes.is_system(name) or toolchain.has_header(name):
+            if not includes.is_library(name):
                 return ""
             self.absent[name] = f"{name} was not found."
             return "" if include[1] == "<" else f"#error {NO_HEADER} {name}"
@@ -243,13 +240,13 @@ class _Gatherer:
             self.absent[name] = f"{name} was left out. {error}"
             return f"#error {NO_HEADER} {name}"
 
-    def _find(self, name: str, parent: Path, main: Path) -> Path | None:
+    def _find(self, name: str, is_quoted: bool, parent: Path, main: Path) -> Path | None:
         for folder in (parent.parent, main.parent, *self.folders):
             header = folder / name
             self.check_confined(header, f"The include {name}")
             if os.path.isfile(header):
                 return header
-        if includes.is_system(name):
+        if not (is_quoted or includes.is_library(name)):
             return None
         if self.nearby is None:
             self.nearby = list(includes.nearby(main))

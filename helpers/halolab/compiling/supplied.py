@@ -6,11 +6,14 @@ own. Clang, for machines that cannot have those, gets the stand-ins in headers/.
 """
 
 import re
+import sys
 from functools import cache
 from pathlib import Path
 from string import Template
 
-STANDARD = "standard"  # the part of the standard library that kernels use: ours for both compilers
+# Ours for both compilers: the part of the standard library that kernels use, and what the kernels
+# of a whole program need besides.
+STANDARD, PROGRAM = "standard", "program"
 HALF, BFLOAT16, GROUPS = "cuda_fp16.h", "cuda_bf16.h", "cooperative_groups.h"
 COMPLEX, MATRICES, PIPELINE = "cuComplex.h", "mma.h", "cuda_pipeline.h"
 # NVRTC takes a generic lambda for host code, unless all unmarked code counts as device code.
@@ -18,6 +21,10 @@ UNMARKED_IS_DEVICE = "#pragma halolab unmarked_is_device\n"
 # As nvcc does. Without this, float32 subnormals count as zero, as in all that CuPy compiles.
 KEEP_SUBNORMALS = "#pragma halolab keep_subnormals\n"
 
+# A file that includes the system's headers was written for nvcc, which defines these.
+_THIS_SYSTEM = {"darwin": ("__APPLE__", "__MACH__"), "win32": ("_WIN32", "_WIN64")}.get(
+    sys.platform, ("__unix__", "__unix", "__linux__", "__linux")
+)
 _FOLDER = Path(__file__).with_name("headers")
 _REQUEST = re.compile(r"^#pragma halolab include ([\w/]+(?:\.h)?)$", re.M)
 # For the sanitizer their functions stay calls, so that a fault inside has the caller's line.
@@ -35,6 +42,7 @@ _STAND_INS = {
     COMPLEX: (COMPLEX,),
     "math_constants.h": (STANDARD,),
     STANDARD: (STANDARD,),
+    PROGRAM: (PROGRAM,),
     **dict.fromkeys((PIPELINE, "cuda_pipeline_primitives.h"), (PIPELINE,)),
     **dict.fromkeys(
         (GROUPS, "cooperative_groups/reduce.h", "cooperative_groups/scan.h"), (GROUPS,)
@@ -102,7 +110,7 @@ def expand(text: str, with_stand_ins: bool = False) -> str:
     done: set[str] = set()
 
     def written_out(found: re.Match[str]) -> str:
-        if found[1] != STANDARD and not with_stand_ins:
+        if found[1] not in (STANDARD, PROGRAM) and not with_stand_ins:
             return _NVIDIAS.format(found[1])
         names = [name for name in _STAND_INS.get(found[1], ()) if name not in done]
         done.update(names)
@@ -137,4 +145,4 @@ def _standard_parts(text: str, with_stand_ins: bool) -> str:
         if _uses_without_declaring(rf"\b{word}\b", text):
             words.add(word)
     switches = [f"HL_STD_{name}" for name in used] + [f"HL_WORD_{word}" for word in words]
-    return "".join(f"#define {switch}\n" for switch in sorted(switches))
+    return "".join(f"#define {switch} 1\n" for switch in sorted([*switches, *_THIS_SYSTEM]))

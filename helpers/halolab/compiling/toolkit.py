@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from pathlib import Path
 
 from halolab import installation
 from halolab.errors import HalolabError
@@ -25,6 +26,13 @@ def folders() -> tuple[str, ...]:
         return ()
     found = map(find_nvidia_header_directory, ("cudart", "cccl", "nvcc"))
     return tuple(dict.fromkeys(filter(None, found)))
+
+
+def path_of(header: str) -> Path:
+    for folder in folders():
+        if (path := Path(folder, header)).is_file():
+            return path
+    raise not_installed(header)
 
 
 def not_installed(header: str) -> HalolabError:

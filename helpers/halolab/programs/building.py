@@ -4,10 +4,19 @@ import difflib
 import re
 import sys
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from halolab.errors import HalolabError
-from halolab.programs import calls, children, shielding, tables, toolchain
+from halolab.programs import (
+    calls,
+    children,
+    device_source,
+    host_headers,
+    shielding,
+    tables,
+    toolchain,
+)
 from halolab.programs.kernels import DeviceCode
 from halolab.programs.project import File, Project
 from halolab.programs.translation import Site, translate
@@ -69,9 +78,13 @@ class _Builder:
         self.headers = folder / "toolkit"
         self.headers.mkdir()
         (self.headers / "halolab_tables.h").write_text(tables.header())
-        self.ours = ["-isystem", str(HOST), "-isystem", str(self.headers)]
+        numbers = folder / "numbers"
+        stand_ins = host_headers.write(numbers)
+        self.toolkit = [numbers, HOST, self.headers]
+        self.ours = [word for each in self.toolkit for word in ("-isystem", str(each))]
         self.shields = folder / "shields"
-        shielding.write_shields(self.shields, HOST, tables.header(), project.defines)
+        shielding.write_shields(self.shields, HOST, tables.header() + stand_ins, project.defines)
+        self.as_device = device_source.preprocessor_flags(folder / "device")
 
     def run(self) -> Built:
         runtime = self.folder / "runtime.o"
@@ -104,15 +117,25 @@ class _Builder:
         plain = copy.with_suffix(".i" if is_c else ".ii")
         self._preprocess([*flags, "-w", "-E", copy, "-o", plain])
         text = plain.read_text("utf-8", "surrogateescape")
-        translation = translate(text, unit, calls.RUNTIME_CALLS, self._number)
+        device = cache(lambda: self._device_code(file, flags, copy))
+        translation = translate(
+            text, unit, calls.RUNTIME_CALLS, self._number, lambda name: device().has_variable(name)
+        )
         plain.write_text(translation.text, "utf-8", "surrogateescape")
         self.built.names |= translation.names
         self.built.files |= translation.files
         if translation.has_device_code:
-            self.built.units[unit] = DeviceCode(file, self.project)
+            self.built.units[unit] = device()
         if is_c:
             return [*_COMPILE, "-fno-sanitize=all", "-x", "c", plain]
         return [_LANGUAGE, *_COMPILE, *_LENIENT[self.compiler.is_clang], plain]
+
+    def _device_code(self, file: File, flags: list[str], copy: Path) -> DeviceCode:
+        plain = copy.with_suffix(".device")
+        # GCC would break a line wherever a macro of the system's is expanded.
+        whole_lines = () if self.compiler.is_clang else ("-ftrack-macro-expansion=0",)
+        self._preprocess([*flags, *self.as_device, *whole_lines, "-w", "-E", copy, "-o", plain])
+        return DeviceCode(device_source.of(plain.read_text("utf-8", "replace"), file, self.toolkit))
 
     def _preprocess(self, flags: list[str | Path]) -> None:
         """A header of the toolkit that we lack is taken as empty, so only its use is an error."""

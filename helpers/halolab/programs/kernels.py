@@ -1,46 +1,36 @@
 """The device code of one of a program's files."""
 
 import re
-import sys
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from halolab.compiling import compiler, signature
-from halolab.compiling import source as sources
+from halolab.compiling.source import Source
 from halolab.errors import HalolabError
 from halolab.programs.estimates import Estimates
 from halolab.programs.heap import Allocation
-from halolab.programs.project import File, Project
-from halolab.programs.tables import VERSION
 from halolab.runtime import limits
 from halolab.simulator import ptx
 from halolab.simulator.values import Array
 
-# Both sides must take the same arm of an #if.
-_AS_ON_THE_HOST = {
-    "CUDART_VERSION": str(VERSION),
-    "CUDA_VERSION": str(VERSION),
-    "__NVCC__": "1",
-    "__APPLE__" if sys.platform == "darwin" else "__linux__": "1",
-}
-
 
 @dataclass(eq=False)
 class DeviceCode:
-    file: File
-    project: Project
+    source: Source
     variables: dict[str, Allocation] = field(default_factory=dict)  # by PTX name
     statics: dict[str, Array] = field(default_factory=dict)  # those that the host cannot name
 
     @cached_property
     def compiled(self) -> compiler.Compiled:
-        folders = [folder.resolve() for folder in (self.file.folder, *self.project.include)]
-        source = sources.from_text(self.file.text, self.file.name, include=folders)
-        # As under nvcc, and unlike with `load`, the file's own #define has the last word.
-        source = source.with_defaults(_AS_ON_THE_HOST | self.project.defines).keeping_subnormals()
-        compiled = compiler.compile_source(source)
-        limits.check_variables(compiled.program, source.name)
+        compiled = compiler.compile_source(self.source)
+        limits.check_variables(compiled.program, self.source.name)
         return compiled
+
+    def has_variable(self, name: str) -> bool:
+        with suppress(HalolabError):  # which is raised again after the host's errors
+            return self.declaration_of(name) is not None
+        return False
 
     def space_of(self, symbol: str) -> str:
         return self.compiled.program.variables[symbol].space

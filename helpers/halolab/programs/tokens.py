@@ -30,24 +30,31 @@ class Token(NamedTuple):
 
     @property
     def is_name(self) -> bool:
-        return self.text.isidentifier()
+        return self.text.replace("$", "_").isidentifier()
 
 
-def _own_stretches(text: str) -> Iterator[tuple[int, int, Location]]:
+def _file_of(marker: re.Match[str]) -> str:
+    name = codecs.escape_decode(marker[2].encode(errors="surrogateescape"))[0]
+    return name.decode(errors="replace").removeprefix("./")
+
+
+def system_headers(text: str) -> list[str]:
+    """Those that the preprocessor entered, ours among them."""
+    entering = (marker for marker in _MARKER.finditer(text) if {"1", "3"} <= set(marker[3].split()))
+    return list(dict.fromkeys(map(_file_of, entering)))
+
+
+def own_stretches(text: str) -> Iterator[tuple[int, int, Location]]:
     """What lies between line markers, outside the system's headers and ours."""
-    markers, foreign = list(_MARKER.finditer(text)), set()
+    markers, foreign = list(_MARKER.finditer(text)), set(system_headers(text))
     ends = [marker.start() for marker in markers[1:]] + [len(text)]
     for marker, end in zip(markers, ends, strict=False):
-        if {"1", "3"} <= set(marker[3].split()):  # entering a system header
-            foreign.add(marker[2])
-        if marker[2] not in foreign and not marker[2].startswith("<"):
-            name = codecs.escape_decode(marker[2].encode(errors="surrogateescape"))[0]
-            file = name.decode(errors="replace").removeprefix("./")
+        if (file := _file_of(marker)) not in foreign and not file.startswith("<"):
             yield marker.end() + 1, end, Location(file, int(marker[1]))
 
 
 def _scan(text: str) -> Iterator[Token]:
-    for start, end, location in _own_stretches(text):
+    for start, end, location in own_stretches(text):
         for match in _TOKEN.finditer(text, start, end):
             if match[0] != "\n" and not match[0].lstrip().startswith("#"):
                 yield Token(match[0], match.start(), match.end(), location)

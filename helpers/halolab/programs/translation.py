@@ -63,18 +63,30 @@ def _bare(argument: str) -> str:
 
 
 def translate(
-    text: str, unit: int, calls: Collection[str], number: Callable[[Site], int]
+    text: str,
+    unit: int,
+    calls: Collection[str],
+    number: Callable[[Site], int],
+    is_variable: Callable[[str], bool],
 ) -> Translation:
-    """`calls` are the runtime's functions, and `number` gives a site its number."""
-    return _Translator(text, unit, calls, number).run()
+    """`calls` are the runtime's functions, and `number` gives a site its number.
+
+    `is_variable` asks the device's compiler, which alone can tell what `int total(START);` is.
+    """
+    return _Translator(text, unit, calls, number, is_variable).run()
 
 
 class _Translator:
     def __init__(
-        self, text: str, unit: int, calls: Collection[str], number: Callable[[Site], int]
+        self,
+        text: str,
+        unit: int,
+        calls: Collection[str],
+        number: Callable[[Site], int],
+        is_variable: Callable[[str], bool],
     ) -> None:
         self.text, self.unit, self.calls, self.number = text, unit, calls, number
-        self.tokens = Tokens(text)
+        self.tokens, self.is_variable = Tokens(text), is_variable
         self.before: dict[int, str] = {}  # by token: what to put before it
         self.instead: dict[int, str] = {}
         self.after: dict[int, str] = {}
@@ -221,8 +233,15 @@ class _Translator:
             return False
         declares_pointer = tokens[index + 1].text == "*" or tokens[index - 1].text == ")"
         is_operator = tokens.spell(index - 3, "operator", "(", ")")
-        has_a_value = tokens[index + 1].text[:1].isdigit()
-        return is_operator or not (declares_pointer or has_a_value)
+        return is_operator or not (declares_pointer or self._opens_a_value(index))
+
+    def _opens_a_value(self, index: int) -> bool:
+        ends_declarator = self.tokens[self.tokens.partner(index) + 1].text in (";", ",")
+        return ends_declarator and self.is_variable(self._whole_name(index - 1))
+
+    def _whole_name(self, name: int) -> str:
+        scopes = [scope for inside, scope in self.namespaces if name in inside]
+        return "::".join([*scopes, self.tokens[name].text])
 
     def _function(self, parameters: int, words: set[str]) -> None:
         tokens = self.tokens
@@ -289,10 +308,9 @@ class _Translator:
     def _variables(self, marker: int, is_managed: bool) -> None:
         tokens = self.tokens
         end = next((i for i in tokens.forwards(marker) if tokens[i].text == ";"), marker)
-        scopes = [name for inside, name in self.namespaces if marker in inside]
         for name in self._variable_names(marker, end):
             self.has_device_code = True
-            variable, whole_name = tokens[name].text, "::".join([*scopes, tokens[name].text])
+            variable, whole_name = tokens[name].text, self._whole_name(name)
             marks = ("__managed__",) if is_managed else ()
             site = self.number(Site(tokens[name].location, self.unit, whole_name, marks))
             self.after[end] = self.after.get(end, "") + (

@@ -1,6 +1,5 @@
+// Only where NVIDIA's header cannot be had: see host_headers.py.
 #pragma once
-#include "halolab_small_floats.h"
+#include "cuda_fp16.h"
 
-HL_SMALL_FLOAT(__nv_bfloat16, bfloat16, 8)
-typedef __nv_bfloat16 nv_bfloat16;
-typedef __nv_bfloat162 nv_bfloat162;
+#include <halolab_cuda_bf16.h>

@@ -1,6 +1,5 @@
+// Only where NVIDIA's header cannot be had: see host_headers.py.
 #pragma once
-#include "halolab_small_floats.h"
+#include "cuda_runtime.h"
 
-HL_SMALL_FLOAT(__half, half, 5)
-typedef __half half;
-typedef __half2 half2;
+#include <halolab_cuda_fp16.h>

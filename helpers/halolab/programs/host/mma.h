@@ -1,7 +1,7 @@
 // Host code only meets these names in typedefs and in the parameters of device functions.
 #pragma once
-#include "cuda_bf16.h"
-#include "cuda_fp16.h"
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
 
 namespace nvcuda::wmma {
 struct matrix_a;

@@ -1,0 +1,72 @@
+"""A file's device code, from the host's own preprocessor as under nvcc.
+
+So both sides read the same headers, take the same arms of each #if and expand the same macros.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+
+from halolab.compiling import includes, nvrtc, supplied
+from halolab.compiling import source as sources
+from halolab.compiling.text import read_text, tidy
+from halolab.errors import HalolabError
+from halolab.programs import tokens
+from halolab.programs.project import File
+
+# Kept as words, for the compiler of the device code to expand.
+_CUDAS_OWN = (
+    "__shared__",
+    "__grid_constant__",
+    "__launch_bounds__",
+    "__forceinline__",
+    "__align__",
+)
+_ASSERT = """#undef assert
+#ifdef NDEBUG
+#define assert(test) ((void)0)
+#else
+#define assert(test) ((test) ? (void)0 : __assertfail(#test, __FILE__, __LINE__, __func__, 1))
+#endif
+"""
+
+
+def preprocessor_flags(folder: Path) -> list[str]:
+    """These follow the host's flags. The headers that they name are written to `folder`."""
+    folder.mkdir()
+    (folder / "assert.h").write_text(_ASSERT)
+    (folder / "halolab_device.h").write_text("".join(f"#undef {word}\n" for word in _CUDAS_OWN))
+    return [
+        f"-D__CUDA_ARCH__={nvrtc.ARCHITECTURE}0",
+        "-isystem",
+        str(folder),
+        "-include",
+        "halolab_device.h",
+    ]
+
+
+def of(preprocessed: str, file: File, toolkit: list[Path]) -> sources.Source:
+    """`toolkit` are the folders that stand for CUDA's."""
+    numbers, pieces = {file.name: 0}, []
+    for start, end, (name, line) in tokens.own_stretches(preprocessed):
+        if code := preprocessed[start:end].rstrip():
+            number = numbers.setdefault(name, len(numbers))
+            pieces.append(f'#line {line} "{sources.ALIAS}{number}"\n{code}\n')
+    files = [sources.SourceFile(file.name, file.text), *map(_header, list(numbers)[1:])]
+    entered = map(Path, tokens.system_headers(preprocessed))
+    names = [
+        path.relative_to(folder).as_posix()
+        for path in entered
+        for folder in toolkit
+        if path.is_relative_to(folder) and not path.name.startswith("halolab_")
+    ]
+    absent = {name: f"{name} was not found." for name in names if includes.is_library(name)}
+    body = "".join(pieces)
+    wanted = [*sources.headers_for(body, names, bool(absent)), supplied.STANDARD, supplied.PROGRAM]
+    head = supplied.KEEP_SUBNORMALS + "".join(map(supplied.request, dict.fromkeys(wanted)))
+    return sources.Source(head + body, tuple(files), tuple(absent.items()))
+
+
+def _header(name: str) -> sources.SourceFile:
+    with suppress(HalolabError):  # its text is only for messages to quote
+        return sources.SourceFile(name, tidy(read_text(Path(name)), name))
+    return sources.SourceFile(name, "")

@@ -10,6 +10,7 @@ from halolab.simulator.tracer import Event
 from halolab.simulator.values import Array
 
 UNUSED, INTERIOR, HALO, GHOST, READ = range(5)  # READ: where there is no telling halo from interior
+_MOST_COLOURS = 4
 
 
 @dataclass(frozen=True)
@@ -75,31 +76,50 @@ def _main_input(trace: Trace) -> str:
     return inputs[0]
 
 
+def has_colours_last(shape: tuple[int, ...]) -> bool:
+    """Whether this is the shape of a colour image, as Matplotlib and Pillow take one."""
+    return len(shape) >= 3 and shape[-1] <= _MOST_COLOURS < shape[-2]
+
+
+def _places(shape: tuple[int, ...], indices: Array) -> tuple[Array, Array]:
+    """The plane of each element, and its row and column. Each colour of an image is a plane."""
+    height, width, colours = _sides(shape)
+    pixels, colour = np.divmod(indices, colours)
+    image, within = np.divmod(pixels, height * width)
+    return image * colours + colour, np.array(np.divmod(within, width))
+
+
+def _sides(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return shape[-3:] if has_colours_last(shape) else (1, 1, *shape, 1)[-3:]
+
+
 def footprint(trace: Trace, array: str | None = None) -> Footprint:
     array = array or _main_input(trace)
     if array not in trace.shapes:
         raise HalolabError(f"array= must be one of {', '.join(trace.shapes)}, not {array!r}.")
     events = trace.select("global", "load", array)
-    height, width = (1, *trace.shapes[array])[-2:]
+    height, width, _ = _sides(trace.shapes[array])
     cells, threads = map(
         np.concatenate, zip(*(elements(e, trace.item_sizes[array]) for e in events), strict=True)
     )
-    planes = np.unique(cells // (height * width))
+    plane_of_cell, _ = _places(trace.shapes[array], cells)
+    planes = np.unique(plane_of_cell)
     plane = planes[len(planes) // 2]  # in a volume, the first and the last are halo
 
     def in_plane(indices: Array) -> Array:
-        return np.array(
-            np.divmod(indices[indices // (height * width) == plane] % (height * width), width)
-        )
+        plane_of_each, places = _places(trace.shapes[array], indices)
+        return places[:, plane_of_each == plane]
 
-    threads, loaded = threads[cells // (height * width) == plane], in_plane(cells)
+    threads, loaded = threads[plane_of_cell == plane], in_plane(cells)
     # The interior is where the block's own outputs are, if the output is laid out like the input.
     stores = [
-        elements(e, trace.item_sizes[e.array])[0] % (height * width)
+        _places(trace.shapes[e.array], elements(e, trace.item_sizes[e.array])[0])[1]
         for e in trace.events
-        if e.kind != "load" and (1, *trace.shapes.get(e.array, ()))[-2:] == (height, width)
+        if e.kind != "load"
+        and e.array in trace.shapes
+        and _sides(trace.shapes[e.array])[:2] == (height, width)
     ]
-    own = np.array(np.divmod(np.concatenate(stores), width)) if stores else loaded
+    own = np.concatenate(stores, axis=1) if stores else loaded
     reach = np.maximum(0, np.maximum(own.min(1) - loaded.min(1), loaded.max(1) - own.max(1)))
     first, shape = own.min(1) - reach, tuple(np.ptp(own, axis=1) + 2 * reach + 1)
 

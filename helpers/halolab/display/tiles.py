@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from halolab.display.footprint import Footprint, elements, footprint
+from halolab.display.footprint import Footprint, elements, footprint, has_colours_last
 from halolab.display.picture import BLUE, GREY, INK, ORANGE, PALE, SKY, canvas, drawing
 from halolab.errors import HalolabError
 from halolab.runtime.trace import Trace
@@ -88,12 +88,13 @@ def tile(trace: Trace, array: str | None = None) -> Figure:
     found = footprint(trace, array)
     x, y, z = trace.block_index
     block = (x, y, z) if z else (x, y) if y or len(found.role) > 1 else x
+    shape = trace.shapes[found.array]
     title = (
         f"Block {block} of "
         f"{trace.kernel}: {found.loads.sum():,} "
         f"global loads for {np.count_nonzero(found.loads):,} cells"
-        + " of one plane"
-        * (math.prod(trace.shapes[found.array][:-2]) > 1)
+        + f" of one {'colour' if has_colours_last(shape) else 'plane'}"
+        * (math.prod(shape[:-2]) > 1)
     )
     rows, cols = found.role.shape
     height = 2.4 + 2.8 * min(1, rows / cols)
@@ -158,13 +159,16 @@ def shared_steps(trace: Trace, array: str | None = None) -> list[tuple[str, Arra
 def stages(
     trace: Trace, step: int | None = None, columns: int | None = None, array: str | None = None
 ) -> Figure:
-    """A shared array, `columns` wide, filling and being read: one step, or the first four."""
+    """A shared array, `columns` wide, filling and being read: one step, or the first four.
+
+    A step past the last shows the last, so that a slider outlives an edit to the kernel.
+    """
     steps = list(enumerate(shared_steps(trace, array), 1))
-    if step is not None and not 1 <= step <= len(steps):
+    if step is not None and step < 1:
         raise HalolabError(f"step must be from 1 to {len(steps)}, not {step}.")
     size = len(steps[0][1][1])
     columns = columns or (math.isqrt(size) if math.isqrt(size) ** 2 == size else min(size, 32))
-    shown = steps[:4] if step is None else [steps[step - 1]]
+    shown = steps[:4] if step is None else steps[:step][-1:]
     figure, panels = canvas(
         f"The shared tile of {trace.kernel}, barrier by barrier", 5.2, columns=len(shown)
     )

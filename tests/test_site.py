@@ -61,7 +61,9 @@ def test_formulas_are_converted(site, name):
     ("markdown", "expected"),
     [
         (r"$a_i < b_i$", "<msub>"),
-        (r"so $$\sum_{i=0}^n x$$ then", 'display="block"'),
+        (r"so $$\sum_{i=0}^n x$$ then", 'displaystyle="true"'),
+        (r"$\text{<b>} < 1$", "&lt;b&gt;"),
+        (r"$f(a + b) - c$", "&#x00029;</mo></math><math"),
         ("$$\n\\begin{aligned} a &= 1 \\\\ b &= 2 \\end{aligned}\n$$", "<mtable"),
         (r"$x^$", "<code>x^</code>"),
         ("`$HOME/$x`", "<code>$HOME/$x</code>"),

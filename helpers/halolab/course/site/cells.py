@@ -38,8 +38,10 @@ def _output(output: Any) -> str:
 
 
 def _code(cell: Any) -> str:
-    language = "cuda" if _CUDA_CELL.match(cell.source) else "python"
-    source = f"<pre>{prose.coloured(cell.source, language)}</pre>"
+    if _CUDA_CELL.match(cell.source):
+        source = prose.numbered(cell.source, "cuda")
+    else:
+        source = f"<pre>{prose.coloured(cell.source, 'python')}</pre>"
     is_folded = cell.metadata.get("jupyter", {}).get("source_hidden")
     state = 'class="source folded"' if is_folded else 'class="source" open'
     outputs = "".join(f'<div class="output">{_output(each)}</div>' for each in cell.outputs)

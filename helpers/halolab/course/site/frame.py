@@ -10,6 +10,7 @@ from halolab.course.site import prose
 
 MARK = '<meta name="generator" content="halolab">'
 _STEPS = (
+    '<span id="more"></span>'
     '<button id="back" aria-label="Previous slide">‹</button><span id="place"></span>'
     '<button id="forward" aria-label="Next slide">›</button>'
 )

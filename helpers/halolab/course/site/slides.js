@@ -1,7 +1,9 @@
 // Shows one <section> at a time, as large as fits. Arrow keys, space, Home and End move.
+// One that is still too long is paged through before the next is shown.
 const slides = [...document.querySelectorAll("main > section")];
 const PHONE_WIDTH = 600;
 const SHRINK = 0.95;
+const PAGE = 0.8; // of the screen, so that a few lines stay in view
 let current = 0;
 
 function fit(slide) {
@@ -24,11 +26,13 @@ function fit(slide) {
     shrink(setText, fullText, least * fullText, () => overflows() || isTooWide());
 
   // Give way in this order: large text, the code behind an output, the text again, the figure.
+  // The figure of an answer keeps its size, and the question scrolls away to make room for it.
+  slide.style.setProperty("--answer", `${fullFigure - fullText}px`);
   setFigure(fullFigure);
   fitText(0.75);
   if (overflows()) foldCodeOfOutputs(slide);
   fitText(0.6);
-  shrink(setFigure, fullFigure, 0.4 * fullFigure, overflows);
+  shrink(setFigure, fullFigure, 0.75 * fullFigure, overflows);
 }
 
 function foldCodeOfOutputs(slide) {
@@ -39,18 +43,53 @@ function foldCodeOfOutputs(slide) {
   }
 }
 
+// Whether some of what is shown lies below the edge. Fragments that are still to come do not count.
+function hasMore() {
+  const slide = slides[current];
+  const edge = slide.getBoundingClientRect().bottom + 1;
+  const cells = [...slide.children];
+  const coming = cells.indexOf(slide.querySelector(".fragment:not(.shown)"));
+  const shown = coming < 0 ? cells : cells.slice(0, coming);
+  const canScroll = slide.scrollTop + slide.clientHeight < slide.scrollHeight - 1;
+  return canScroll && shown.some((cell) => cell.getBoundingClientRect().bottom > edge);
+}
+
+function sayIfMore() {
+  document.getElementById("more").textContent = hasMore() ? "more ↓" : "";
+}
+
+function scroll(screens) {
+  slides[current].scrollBy(0, screens * slides[current].clientHeight);
+}
+
+function refit() {
+  const { scrollTop } = slides[current];
+  fit(slides[current]);
+  slides[current].scrollTop = scrollTop;
+  sayIfMore();
+}
+
+function bringIntoView(element) {
+  element.scrollIntoView({ block: "nearest" });
+  sayIfMore();
+}
+
 function show(index) {
   current = Math.max(0, Math.min(slides.length - 1, index));
   slides.forEach((slide, i) => slide.classList.toggle("current", i === current));
   document.getElementById("place").textContent = `${current + 1} / ${slides.length}`;
   history.replaceState(null, "", `#${current + 1}`);
-  fit(slides[current]);
+  slides[current].scrollTop = 0;
+  refit();
 }
 
 function forward() {
   const fragment = slides[current].querySelector(".fragment:not(.shown)");
-  if (fragment) fragment.classList.add("shown");
-  else show(current + 1);
+  if (hasMore()) scroll(PAGE);
+  else if (fragment) {
+    fragment.classList.add("shown");
+    bringIntoView(fragment);
+  } else if (current + 1 < slides.length) show(current + 1);
 }
 
 function followAddress() {
@@ -59,13 +98,15 @@ function followAddress() {
   show(slide ? slides.indexOf(slide) : (parseInt(name) || 1) - 1);
 }
 
-const back = () => show(current - 1);
+const back = () => (slides[current].scrollTop > 0 ? scroll(-PAGE) : show(current - 1));
 const KEYS = {
   ArrowRight: forward,
   PageDown: forward,
   " ": forward,
   ArrowLeft: back,
   PageUp: back,
+  ArrowDown: () => scroll(0.15),
+  ArrowUp: () => scroll(-0.15),
   Home: () => show(0),
   End: () => show(slides.length - 1),
 };
@@ -81,9 +122,19 @@ if (slides.length) {
     event.preventDefault();
     KEYS[event.key]();
   });
+  // What the mouse has pressed gives up the focus, or the next Space would press it again.
+  addEventListener("click", (event) => event.detail && document.activeElement.blur());
   addEventListener("hashchange", followAddress);
-  for (const name of ["resize", "load", "toggle"]) {
-    addEventListener(name, () => fit(slides[current]), { capture: true });
-  }
+  for (const name of ["resize", "load"]) addEventListener(name, refit, { capture: true });
+  addEventListener("scroll", sayIfMore, { capture: true });
+  const follow = ({ target }) => {
+    refit();
+    if (!target.open || !target.matches(".current details:not(.source)")) return;
+    for (let cell = target.closest(".cell"); cell; cell = cell.previousElementSibling) {
+      cell.classList.add("shown"); // or the next key would go back up for it
+    }
+    bringIntoView(target);
+  };
+  addEventListener("toggle", follow, { capture: true });
   followAddress();
 }

@@ -120,21 +120,35 @@ def test_nbval_is_strict(tmp_path, old, new, passes):
     assert ("AssertionError" in done.stdout) == (new == "in_i > 0")
 
 
-def test_two_outputs_a_thread_survives_the_cells_that_follow_it(monkeypatch):
-    """Lesson 04b has the student halve the grid, and then run its pictures again."""
+TWO_OUTPUTS = {
+    "out_row = blockIdx.y * blockDim.y + threadIdx.y;": "top = 2 * (blockIdx.y * blockDim.y + threadIdx.y);",
+    "if (out_row >= height || out_col >= width) return;": "for (int out_row = top; out_row < min(top + 2, height) && out_col < width; ++out_row) {",
+    "= sum;": "= sum; }",
+    "(height + block[1] - 1) // block[1]": "(height + 2 * block[1] - 1) // (2 * block[1])",
+}
+A_TILE = {
+    "if (out_row >= height || out_col >= width) return;": """__shared__ float tile[20][20];
+      for (int i = threadIdx.y * 16 + threadIdx.x; i < 400; i += 256) {
+        const int row = blockIdx.y * 16 + i / 20 - 2, col = blockIdx.x * 16 + i % 20 - 2;
+        tile[i / 20][i % 20] = row >= 0 && row < height && col >= 0 && col < width ? in[row * width + col] : 0.0f;
+      }
+      __syncthreads();
+      if (out_row >= height || out_col >= width) return;""",
+    "sum += in[in_row * width + in_col]": "sum += tile[threadIdx.y + r][threadIdx.x + s]",
+    "block=(32, 8)": "block=(16, 16)",
+}
+
+
+@pytest.mark.parametrize("edits", [TWO_OUTPUTS, A_TILE], ids=["two outputs a thread", "a tile"])
+def test_a_right_kernel_of_ones_own_survives_the_cells_that_follow_it(monkeypatch, edits):
+    """Lesson 04b has the student edit the kernel and its launch, and run its pictures again."""
     monkeypatch.setenv("HALOLAB_BACKEND", "sim")
     lesson = copy.deepcopy(LESSONS["04b_your_own_kernel"])
-    edits = {
-        "out_row = blockIdx.y * blockDim.y + threadIdx.y;": "top = 2 * (blockIdx.y * blockDim.y + threadIdx.y);",
-        "if (out_row >= height || out_col >= width) return;": "for (int out_row = top; out_row < min(top + 2, height) && out_col < width; ++out_row) {",
-        "= sum;": "= sum; }",
-        "(height + block[1] - 1) // block[1]": "(height + 2 * block[1] - 1) // (2 * block[1])",
-    }
     for old, new in edits.items():
         (cell,) = (c for c in lesson.cells if c.cell_type == "code" and old in c.source)
         cell.source = cell.source.replace(old, new)
     nbclient.execute(lesson, cwd=ROOT / "notebooks")
     assert list(faults(lesson)) == []
-    assert any(
-        "Passed all" in o.get("text", "") for c in lesson.cells for o in c.get("outputs", ())
-    )
+    printed = "".join(o.get("text", "") for c in lesson.cells for o in c.get("outputs", ()))
+    assert "Passed all" in printed
+    assert ("leave those out" in printed) == (edits is A_TILE)

@@ -9,6 +9,8 @@ import html
 import os
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
+from types import FunctionType, MethodType
 from typing import Any
 
 from halolab.display.folding import as_html
@@ -18,6 +20,7 @@ from halolab.display.picture import Picture
 from halolab.errors import HalolabError
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
+_RUN_AGAIN = "Run the lesson's first cell and then this one to get its controls back."
 # JupyterLab marks a widget whose kernel has gone. Its sliders then give way to the still picture.
 _STYLE = """<style>
 .halolab-explore.jupyter-widgets-disconnected { display: none }
@@ -42,12 +45,35 @@ def _failure(error: BaseException) -> object:
     return panel("These settings do not work", [html.escape(message)], message, wrap=True)
 
 
+def _as_of_now(draw: Callable[..., object], live: dict[str, Any]) -> Callable[..., object]:
+    """`draw`, with it and every other function of a namespace reading a copy of that namespace."""
+    kept: dict[str, Any] = {}
+
+    def moved(value: Any) -> Any:
+        if isinstance(value, partial):
+            return partial(moved(value.func), *map(moved, value.args), **value.keywords)
+        if isinstance(value, MethodType):
+            return MethodType(moved(value.__func__), value.__self__)
+        if not isinstance(value, FunctionType) or value.__globals__ is not live:
+            return value
+        twin = FunctionType(value.__code__, kept, None, value.__defaults__, value.__closure__)
+        twin.__kwdefaults__, twin.__dict__ = value.__kwdefaults__, value.__dict__
+        return twin
+
+    kept.update({name: moved(value) for name, value in live.items()})
+    return moved(draw)
+
+
 def explore(draw: Callable[..., object], **settings: Sequence[Any]) -> None:
-    """Show draw(**settings) with a slider for each setting. Each starts at its first value."""
+    """Show draw(**settings) with a slider for each setting. Each starts at its first value.
+
+    `draw` goes on seeing the notebook's variables as they are now, whatever later cells assign.
+    """
     import ipywidgets
 
     if not callable(draw):
         raise HalolabError(f"draw.explore needs a function, and was given {kind_of(draw)}.")
+    draw = _as_of_now(draw, sys._getframe(1).f_globals)
     choices = {name: _choices(name, values) for name, values in settings.items()}
     sliders = {
         name: ipywidgets.SelectionSlider(
@@ -90,9 +116,9 @@ def _as_an_output(widget: Any, first: object) -> Callable[[object], None]:
     """Show a widget and a picture below it. Returns a function that replaces the picture."""
     from IPython.display import display
 
-    # The view alone, with no text beside it: the same message in ipywidgets 7 and 8.
+    # The same message in ipywidgets 7 and 8. A notebook that is not trusted shows only its HTML.
     view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
-    display({_WIDGET: view}, raw=True)
+    display({_WIDGET: view, "text/html": _RUN_AGAIN}, raw=True)
     return display(first, display_id=True).update
 
 

@@ -17,7 +17,7 @@ import psutil
 import pytest
 
 from browsing import expect, new_page, style, widths_of_letters
-from halolab import draw, lab
+from halolab import draw, lab, material
 
 pytestmark = pytest.mark.xdist_group("jupyterlab")
 PANEL = "jupyterapp.shell.currentWidget"
@@ -42,6 +42,9 @@ __global__ void spin(float* x, int n) {  // for as long as you like
 training.network._BAR_AFTER_SECONDS = 0.01
 training.Network().train(training.fashion_mnist()[0], steps=10**6, batch=1)""",
     "typed": "",
+    "exercise": 'lab.exercise("01_convolve")',
+    "reader": 'draw.explore(lambda n: lab.path("1d/copy.cu").read_text()[:n], n=[1, 12])',
+    "program": '%%cuda mine\n#include <cstdio>\nint main() { puts("Hello"); }',
     "launch": """halolab.simulator.jobs.PROGRESS_AFTER_SECONDS = 0.01
 module.get_function("spin")((1,), (32,), (np.zeros(1, np.float32), 10**9))""",
 }
@@ -59,7 +62,8 @@ def saved_with_outputs():
     ]
     pages = [*(each.html for each in shown), OLDER_LISTING]
     outputs = [nbformat.v4.new_output("display_data", {"text/html": each}) for each in pages]
-    return [nbformat.v4.new_code_cell("...", outputs=outputs)]
+    slider = CELLS["imports"] + "\n" + CELLS["slider"]
+    return [nbformat.v4.new_code_cell("...", outputs=outputs), nbformat.v4.new_code_cell(slider)]
 
 
 def start(folder, port):
@@ -116,7 +120,9 @@ def server(tmp_path_factory):
 def page(server):
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
     fresh = [nbformat.v4.new_code_cell(source) for source in CELLS.values()]
-    for name, cells in {"fresh": fresh, "saved": saved_with_outputs()}.items():
+    new = [nbformat.v4.new_code_cell("%%cuda\n__global__ void k(int* x) {\n  *x = y;\n}")]
+    notebooks = {"fresh": fresh, "new": new, "saved": saved_with_outputs()}
+    for name, cells in (notebooks | {"untrusted": saved_with_outputs()}).items():
         notebook = nbformat.v4.new_notebook(cells=cells, metadata=kernel)
         nbformat.write(notebook, server.course / f"notebooks/{name}.ipynb")
     with new_page() as page:
@@ -142,20 +148,43 @@ def tab(page):
     return page.locator(f"[id='{name}']")
 
 
-def cell(page, name):
-    show(page, "notebooks/fresh.ipynb")
-    index = list(CELLS).index(name)
+def cell_at(page, notebook, index):
+    show(page, f"notebooks/{notebook}.ipynb")
     page.evaluate(f"{PANEL}.content.activeCellIndex = {index}")
     page.evaluate(f"{PANEL}.content.scrollToItem({index}, 'start')")
     return tab(page).locator(f'.jp-Cell[data-windowed-list-index="{index}"]')
 
 
-def run(page, name):
-    for each in ("imports", name):
-        found = cell(page, each)
+def cell(page, name):
+    return cell_at(page, "fresh", list(CELLS).index(name))
+
+
+def run_at(page, notebook, *indices):
+    for index in indices:
+        found = cell_at(page, notebook, index)
         page.wait_for_function(f"{PANEL}.sessionContext.session?.kernel?.status === 'idle'")
         command(page, "notebook:run-cell")
     return found
+
+
+def run(page, name):
+    return run_at(page, "fresh", 0, list(CELLS).index(name))
+
+
+def reload(page):
+    command(page, "docmanager:save")
+    page.reload()
+    page.wait_for_function("window.jupyterapp")
+    page.evaluate("jupyterapp.restored.then(() => true)")
+
+
+def edit(page, path, text):
+    """Type over a file, and do not save it."""
+    show(page, path)
+    tab(page).locator(".cm-content").click()
+    page.keyboard.press("ControlOrMeta+A")
+    page.keyboard.insert_text(text)
+    page.wait_for_function(f"{PANEL}.context.model.dirty")
 
 
 def close(page):
@@ -190,10 +219,7 @@ def test_a_slider_never_stands_over_a_picture_that_it_does_not_control(page):
     handle.press("ArrowRight")
     expect(picture).to_have_attribute("alt", "Ramp 2")
 
-    command(page, "docmanager:save")
-    page.reload()
-    page.wait_for_function("window.jupyterapp")
-    page.evaluate("jupyterapp.restored.then(() => true)")
+    reload(page)
     shown = cell(page, "slider")
     handle, picture = shown.locator(".noUi-handle:visible"), shown.locator("img:visible")
     handle.press("ArrowRight")
@@ -214,6 +240,53 @@ def test_a_slider_never_stands_over_a_picture_that_it_does_not_control(page):
     shown = cell(page, "slider")
     expect(shown).to_contain_text("to get its controls back")
     expect(shown.locator("img:visible")).to_have_attribute("alt", "Ramp 1")
+
+
+def test_a_lessons_slider_outlives_a_reload_though_its_other_cells_were_never_run(page):
+    run_at(page, "01_conv1d", 1, 3)
+    reload(page)
+    shown = cell_at(page, "01_conv1d", 3)
+    shown.locator(".noUi-handle:visible").press("ArrowRight")
+    expect(shown.locator("img:visible")).to_have_attribute("alt", re.compile(r"out\[1\] .* 17"))
+
+
+def test_a_slider_that_is_dropped_for_want_of_trust_says_how_to_get_it_back(page):
+    expect(run_at(page, "untrusted", 1).locator(".noUi-handle")).to_be_visible()
+    close(page)
+    expect(cell_at(page, "untrusted", 1)).to_contain_text("to get its controls back")
+
+
+def test_an_edit_that_was_not_saved_is_what_a_cell_marks(page):
+    solution = (material.shipped() / "kernels/solutions/01_convolve.cu").read_text()
+    edit(page, "kernels/exercises/01_convolve.cu", solution)
+    output = run(page, "exercise").locator(".jp-OutputArea")
+    expect(output).to_contain_text("01_convolve: solved")
+    expect(output).not_to_contain_text("last saved")
+
+
+def test_an_edit_that_was_not_saved_is_what_a_slider_reads(page):
+    run(page, "reader")
+    text = (material.shipped() / "kernels/1d/copy.cu").read_text()
+    edit(page, "kernels/1d/copy.cu", "// Mine now\n" + text)
+    shown = cell(page, "reader")
+    shown.locator(".noUi-handle").click()
+    page.wait_for_function("!document.querySelector('.jp-mod-dirty[title*=\"copy.cu\"]')")
+    page.keyboard.press("ArrowRight")
+    expect(shown.locator(".halolab-explore")).to_contain_text("// Mine now")
+
+
+def test_a_new_notebook_compiles_cuda_and_shows_the_line_that_a_message_names(page):
+    shown = run_at(page, "new", 0)
+    expect(shown).to_contain_text("this cell, line 3")
+    number = shown.locator(".cm-lineNumbers .cm-gutterElement", has_text="3").bounding_box()
+    line = shown.locator(".cm-line", has_text="*x = y").bounding_box()
+    assert number["y"] == pytest.approx(line["y"], abs=3)
+
+
+def test_a_program_that_is_only_compiled_says_so(page):
+    output = run(page, "program").locator(".jp-OutputArea")
+    expect(output).to_contain_text("main() was not run")
+    expect(output).not_to_contain_text("Hello")
 
 
 def test_a_fresh_answer_is_hidden_until_asked_for(page):

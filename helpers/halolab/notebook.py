@@ -1,11 +1,12 @@
 """What importing halolab adds to IPython: %%cuda, pictures for failed checks, and a quiet stop."""
 
+import os
 import shlex
 from contextlib import suppress
 from typing import Any
 
 from halolab.checking.launch_exercises import LaunchVerdict
-from halolab.checking.marking import Verdict
+from halolab.checking.marking import NOT_STARTED, Verdict
 from halolab.checking.report import Report
 from halolab.compiling import source
 from halolab.display import waiting
@@ -14,6 +15,19 @@ from halolab.exercise_times import TimedVerdict
 from halolab.loading import Module
 from halolab.programs import command
 from halolab.simulator import jobs
+
+MAGICS = ("cuda", "cu")  # the second is its name in older nvcc4jupyter notebooks
+EDITS_ARE_SAVED = "HALOLAB_EDITS_ARE_SAVED"  # set where the editor saves files before a cell runs
+
+
+def _say_which_version(verdict: Verdict) -> None:
+    """A kernel cannot see into an editor. A front end that takes no typing has none."""
+    from IPython.core.getipython import get_ipython
+
+    kernel = getattr(get_ipython(), "kernel", None)
+    takes_typing = kernel and kernel.get_parent().get("content", {}).get("allow_stdin")
+    if takes_typing and EDITS_ARE_SAVED not in os.environ and verdict.status != NOT_STARTED:
+        print("This marks the file as it was last saved.")
 
 
 def _show(result: Report | Verdict) -> None:
@@ -28,6 +42,8 @@ def _show(result: Report | Verdict) -> None:
         heading = f"{result.name}: {result.status}." if isinstance(result, Verdict) else "Failed."
         print(heading + report.summary().removeprefix("Failed."))
         display(errors(report))
+    if isinstance(result, Verdict):
+        _say_which_version(result)
 
 
 def _show_with_times(verdict: TimedVerdict) -> None:
@@ -36,6 +52,7 @@ def _show_with_times(verdict: TimedVerdict) -> None:
     from halolab.display.charts import times
 
     print(verdict.mark)
+    _say_which_version(verdict)
     if why := verdict.why_untimed():
         print(why)
     else:
@@ -78,9 +95,14 @@ def install(shell: Any) -> None:
         shell.user_ns.pop(names[0], None)  # if this fails, the old kernel must not run in its place
         # The blank line stands for the %%cuda line, so that numbers match the cell's own.
         shell.user_ns[names[0]] = Module(source.from_text("\n" + cell, "this cell", defines))
+        if command.has_main(cell):
+            print(
+                f"The kernels are compiled into `{names[0]}`, but main() was not run. "
+                f"To run it, take `{names[0]}` off the first line."
+            )
 
-    shell.register_magic_function(cuda, "cell")
-    shell.register_magic_function(cuda, "cell", "cu")  # its name in older nvcc4jupyter notebooks
+    for name in MAGICS:
+        shell.register_magic_function(cuda, "cell", name)
     for kind in (Report, Verdict):
         shell.display_formatter.ipython_display_formatter.for_type(kind, _show)
     shell.display_formatter.ipython_display_formatter.for_type(TimedVerdict, _show_with_times)

@@ -4,10 +4,14 @@ import os
 import platform
 import shutil
 import tempfile
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
-from halolab import installation, material
+import nbformat
+from nbformat.sign import NotebookNotary
+
+from halolab import installation, material, notebook
 
 _ADDITIONS = Path(__file__).with_name("jupyterlab")
 
@@ -35,13 +39,37 @@ def _gather_settings(folder: Path) -> None:
     shutil.copyfile(_ADDITIONS / "overrides.json", folder / "overrides.d/00-halolab.json")
 
 
+def _offer_kernel(folder: Path) -> None:
+    """This Python, in which a cell that starts with %%cuda imports halolab if nothing has yet."""
+    from ipykernel.kernelspec import write_kernel_spec
+
+    lazy = [f"--MagicsManager.lazy_magics={name}=halolab" for name in notebook.MAGICS]
+    write_kernel_spec(folder / "kernels/python3", {"env": {notebook.EDITS_ARE_SAVED: "1"}}, lazy)
+    paths = str(folder), os.environ.get("JUPYTER_PATH")
+    os.environ["JUPYTER_PATH"] = os.pathsep.join(filter(None, paths))
+
+
+def _trust_lessons() -> None:
+    """One saved output that is not trusted makes JupyterLab drop every slider at a reload.
+
+    Jupyter trusts by content, so this covers only exact copies of the package's own lessons.
+    """
+    with suppress(OSError, ValueError):  # a slider that is dropped says how to get it back
+        notary = NotebookNotary()
+        for path in material.shipped().glob("notebooks/*.ipynb"):
+            notary.sign(nbformat.read(path, 4))
+        notary.store.close()
+
+
 def open_lab(folder: Path, page: str, port: int | None, browser: bool) -> None:
     """Serve on localhost, behind Jupyter's token, until interrupted."""
     from jupyterlab.labapp import LabApp
 
     os.environ.pop(material.COURSE_VARIABLE, None)  # a notebook uses the folder that it is in
+    _trust_lessons()
     with tempfile.TemporaryDirectory(prefix="halolab-") as settings:
         _gather_settings(Path(settings))
+        _offer_kernel(Path(settings))
         options = [
             "--ip=127.0.0.1",
             f"--ServerApp.root_dir={folder.resolve()}",

@@ -111,6 +111,27 @@
     });
   }
 
+  // Cells read kernels from the disk, so each waits until every edited file is there.
+  function savingFirst(runCell, files) {
+    const saveEdits = async () => {
+      for (const { context } of files.filter(() => true)) {
+        if (context.model.dirty) await context.save().catch(() => {}); // JupyterLab says why not
+      }
+    };
+    let saved = Promise.resolve(); // one chain keeps the cells of Run All in order
+    const save = () => (saved = saved.then(saveEdits));
+    for (const name of ["pointerdown", "focusin"]) {
+      // A slider reads them too.
+      addEventListener(name, (event) => event.target.closest?.(".halolab-explore") && save(), true);
+    }
+    return {
+      async runCell(options) {
+        if (options.cell.model.type === "code") await save();
+        return runCell(options);
+      },
+    };
+  }
+
   function activate(app, languages, notebooks, files) {
     document.head.appendChild(document.createElement("style")).textContent = STYLE;
     colourCudaFiles(app, languages);
@@ -136,11 +157,18 @@
     },
     async get() {
       const { IEditorLanguageRegistry } = await load("@jupyterlab/codemirror");
-      const { INotebookTracker } = await load("@jupyterlab/notebook");
+      const { INotebookCellExecutor, INotebookTracker, runCell } = await load("@jupyterlab/notebook");
       const { IEditorTracker } = await load("@jupyterlab/fileeditor");
       const requires = [IEditorLanguageRegistry, INotebookTracker, IEditorTracker];
-      const plugin = { id: "halolab:course", autoStart: true, requires, activate };
-      return () => ({ __esModule: true, default: plugin });
+      const course = { id: "halolab:course", autoStart: true, requires, activate };
+      const executor = {
+        id: "halolab:cell-executor",
+        autoStart: true,
+        provides: INotebookCellExecutor,
+        requires: [IEditorTracker],
+        activate: (_, files) => savingFirst(runCell, files),
+      };
+      return () => ({ __esModule: true, default: [course, executor] });
     },
   };
 })();

@@ -15,7 +15,7 @@ from halolab.measuring import recording, timing
 from halolab.measuring.recording import Measurement
 from halolab.runtime import backend as backends
 from halolab.runtime.planning import setting
-from halolab.training import drop_in, graph, reference, scoring, step_times, weights
+from halolab.training import drop_in, graph, reference, scoring, step_check, step_times, weights
 
 TRAIN, TEST = training.fashion_mnist()
 MINE = (material.shipped() / "kernels/network/mine.cu").read_text()
@@ -111,15 +111,77 @@ def test_pytorch_agrees_with_every_gradient(chosen):
     ("file", "old", "new", "wrong"),
     [
         ("input_gradient.cu", "(k, j, r, s)", "(k, j, s, r)", {"filter1", "bias1"}),
-        ("pool.cu", " && in[in_i] > 0.0f", "", {"filter1", "bias1", "filter2", "bias2"}),
-        ("dense.cu", "if (j > J)", "if (j >= J)", {"bias3"}),  # never written
+        *(
+            pytest.param(*each, marks=pytest.mark.slow)
+            for each in [
+                ("pool.cu", " && in[in_i] > 0.0f", "", {"filter1", "bias1", "filter2", "bias2"}),
+                ("dense.cu", "if (j > J)", "if (j >= J)", {"bias3"}),  # never written
+            ]
+        ),
     ],
 )
 def test_a_wrong_gradient_is_named(edit, file, old, new, wrong):
     edit(file, old, new)
     check = training.check_gradients(training.Network(), TRAIN[:2])
-    assert not check and {fault.split()[3] for fault in check.faults} == wrong
+    named = {fault.split()[3] for fault in check.faults if fault.startswith("The gradient of")}
+    assert not check and named == wrong
     assert draw.gradients(check).figure.get_suptitle() == "Some gradients are wrong"
+
+
+TILE = """__shared__ float tile[JAM * ROWS * Q];
+  for (int i = term; i < JAM * ROWS * Q; i += blockDim.x)
+    tile[i] = gradients[out_at(0, i / (ROWS * Q), i / Q % ROWS, i % Q)];
+  """
+
+
+@pytest.mark.parametrize("barrier", ["", pytest.param("__syncthreads();", marks=pytest.mark.slow)])
+def test_a_shared_tile_needs_its_barrier(edit, barrier):
+    edit("filter_gradient.cu", "gradients[out_at(0, j, p, q)]", "tile[(j * ROWS + p) * Q + q]")
+    edit("filter_gradient.cu", "float sum[JAM]", f"{TILE}{barrier} float sum[JAM]")
+    check = training.check_gradients(training.Network(), TRAIN[:1])
+    assert check.passed if barrier else "race: network/filter_gradient.cu" in repr(check)
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "words"),
+    [
+        ("update.cu", "weights[i] -=", "weights[i] +=", "the change that update makes"),
+        *(
+            pytest.param(*each, marks=pytest.mark.slow)
+            for each in [
+                ("update.cu", "momentum * velocity[i] + ", "", "the velocity that update leaves"),
+                ("update.cu", "if (i >= count) return;", "", "out-of-bounds: network/update.cu"),
+                ("take_batch.cu", "labels[picks[n]]", "labels[n % 4]", "the loss at"),
+                ("convolve.cu", "bias[first_k + j]", "bias[j]", "the loss at"),
+                ("loss.cu", "logf(total)", "log2f(total)", "the loss at"),
+                ("add_parts.cu", "sum += parts", "sum = parts", "the gradient of filter1 at"),
+            ]
+        ),
+    ],
+)
+def test_a_fault_that_a_new_networks_gradients_hide(edit, file, old, new, words):
+    edit(file, old, new)
+    check = training.check_gradients(training.Network(), TRAIN[:2])
+    assert not check and words in check.faults[0]
+
+
+def test_the_checked_step_uses_every_filter_and_has_no_near_ties():
+    step = step_check.random_step()
+    w = weights.named(step.weights.astype(float))
+    x = reference.framed(step.images)
+    for layer in "12":
+        filters, bias = w[f"filter{layer}"], w[f"bias{layer}"]
+        sums = reference.convolve(x, filters, bias + 100) - 100
+        second, first = np.moveaxis(np.sort(reference._squares(sums))[..., 2:], 4, 0)
+        assert min((first - second)[first > 0].min(), np.abs(first).min()) > 1e-5 * sums.max()
+        assert (first > 0).any(axis=(0, 2, 3)).all()
+        x = np.maximum(first, 0)
+
+
+def test_no_progress_bar_is_written_to_a_file(monkeypatch, capsys):
+    monkeypatch.setattr("halolab.training.network._BAR_AFTER_SECONDS", 0)
+    training.Network().scores(TEST[:1])
+    assert "Testing" not in capsys.readouterr().err
 
 
 def test_a_run_that_blows_up_leaves_the_weights(chosen):
@@ -200,8 +262,8 @@ def test_sums_from_the_host_are_refused():
         training.Network().accuracy(TEST[:1], on_the_host)
 
 
-def fused(write, ending="fmaxf(sum + bias[k], 0.0f)"):
-    text = MINE.replace("float* out,", "const float* bias, float* out,")
+def fused(write, ending="fmaxf(sum + bias[k], 0.0f)", text=MINE):
+    text = text.replace("float* out,", "const float* bias, float* out,")
     file = write(text.replace("= sum;", f"= {ending};"))
 
     def run(x, filters, offsets):
@@ -222,10 +284,49 @@ def test_a_fused_convolution_is_followed_by_no_launch(chosen, write):
     assert [each.function for each in plan.launches] == ["mine"]
 
 
-@pytest.mark.parametrize("ending", ["sum + bias[k]", "fmaxf(sum + bias[0], 0.0f)"])
-def test_a_fused_convolution_owes_bias_and_relu(write, ending):
-    with pytest.raises(HalolabError, match=r"with bias and ReLU.\n.* outputs are wrong"):
-        training.Network().scores(TEST[:1], fused(write, ending))
+TRANSPOSED = MINE.replace("R + r) * S + s]", "R + s) * S + r]")
+SHORT = MINE.replace("c < C", "c < 1")
+
+
+@pytest.mark.parametrize(
+    ("ending", "text", "cause"),
+    [
+        ("sum + bias[k]", MINE, "There is no ReLU"),
+        ("fmaxf(sum, 0.0f)", MINE, "The bias is not added.$"),
+        ("fmaxf(sum + bias[0], 0.0f)", MINE, r"Every channel gets bias\[0\]"),
+        ("sum", MINE, "The bias is not added. There is no ReLU"),
+        ("fmaxf(sum, 0.0f) + bias[k]", MINE, "The ReLU must come after the bias"),
+        ("fmaxf(sum + bias[q % K], 0.0f)", MINE, "look at how the bias is added"),
+        ("fmaxf(sum + bias[k], 0.0f)", TRANSPOSED, "The filter is transposed"),
+        ("sum + bias[k]", TRANSPOSED, "The filter is transposed"),
+        ("fmaxf(sum + bias[k], 0.0f)", SHORT, "Only the first input channel"),
+    ],
+    ids=range(9),
+)
+def test_a_wrong_fused_convolution_gets_its_cause(write, ending, text, cause):
+    with pytest.raises(HalolabError, match=rf"with bias and ReLU.\n(?ms:.*are wrong.*{cause})"):
+        training.Network().scores(TEST[:1], fused(write, ending, text))
+
+
+@pytest.mark.parametrize(
+    "form", ["optional", *(pytest.param(n, marks=pytest.mark.slow) for n in ("last", "unfused"))]
+)
+def test_an_optional_bias_is_given_if_the_function_is_fused(write, form):
+    with_bias, plain = fused(write), launcher("network/mine.cu")
+    run = {
+        "optional": lambda x, weights, bias=None: with_bias(x, weights, bias),
+        "last": lambda x, weights, tile=8, *, bias=None: with_bias(x, weights, bias),
+        "unfused": lambda x, weights, bias=None: plain(x, weights),
+    }[form]
+    network = training.Network()
+    network.weights["bias1"][...] = np.linspace(-1, 1, 6)
+    np.testing.assert_allclose(network.scores(TEST[:1], run), network.scores(TEST[:1]), atol=1e-5)
+
+
+def test_a_wrong_function_with_an_optional_bias_is_told_why(write):
+    run = fused(write, "sum + bias[k]")
+    with pytest.raises(HalolabError, match="There is no ReLU"):
+        training.Network().scores(TEST[:1], lambda x, weights, b=None: run(x, weights, b))
 
 
 @pytest.mark.slow

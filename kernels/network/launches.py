@@ -42,7 +42,7 @@ def backward(d_scores: Array, kept: SimpleNamespace, w: Named, d_w: Named) -> No
 
 def take_batch(images: Array, labels: Array, picks: Array) -> tuple[Array, Array]:
     N, (height, width) = len(picks), images.shape[1:]
-    x = np.empty_like(images, np.float32, shape=(N, 1, height + 2 * FRAME, width + 2 * FRAME))
+    x = blank(images, (N, 1, height + 2 * FRAME, width + 2 * FRAME), np.float32)
     batch_labels = np.zeros_like(picks)
     kernel = halolab.load("network/take_batch.cu").get_function("take_batch")
     grid = cover(x[0].size, THREADS), N

@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,8 @@ import numpy as np
 
 from halolab import loading
 from halolab.checking.checker import check
+from halolab.checking.diagnosis import Diagnosis
+from halolab.checking.report import Report
 from halolab.compiling import source as sources
 from halolab.convolution import launch_files
 from halolab.convolution.custom import Custom
@@ -22,11 +24,16 @@ from halolab.convolution.problems import Problem
 from halolab.errors import HalolabError
 from halolab.runtime.arguments import is_cupy, to_numpy
 from halolab.simulator.values import Array
-from halolab.training import kernels, weights
+from halolab.training import fusing, kernels, weights
 from halolab.training.activated import Activated
 
 _THREADS = 256
 _CHECKED_BATCHES = 1, 3
+_UNUSED_SEED = 10**6  # no kernel runs on it, so np.empty cannot hold an earlier right output
+_FORMS = {
+    True: "Given a bias, it has to add that and apply the ReLU. ",
+    False: "Given no bias, it has to return the plain sums. ",
+}
 _AS_A_FILE = (
     "Given as a file, a convolution is one kernel with the parameters of network/mine.cu or of "
     f"nchw/flat.cu, and gets {_THREADS} threads a block and a thread for each output. For any "
@@ -55,30 +62,64 @@ class Convolution:
                 f"not a {type(run).__name__}."
             )
         self.tolerance, self._given, self._options = tolerance, run, options
+        self._checked_as_fused: bool | None = None
 
     def __repr__(self) -> str:
         return f"<convolution: {self.name}>"
 
+    def _forms(self) -> list[bool]:
+        """Whether it may be fused. A course's function may take a bias, but applies no ReLU."""
+        run = self._function()
+        if (bias := fusing.bias_parameter(run, self._options)) is None:
+            return [False]
+        if bias.default is bias.empty:
+            return [True]
+        return [False] if promise_of(run) else [True, False]
+
     @property
     def _is_fused(self) -> bool:
-        return _takes_a_bias(self._function(), self._options)
+        return self._forms()[0] if self._checked_as_fused is None else self._checked_as_fused
 
     def _problem(self, layer: Layer) -> Problem:
         """What the function itself has to compute."""
         return Activated(layer) if self._is_fused else layer
 
     def check(self) -> None:
-        """Raise unless it is clean and right on both layers, and its kernels do the work."""
+        """Raise unless it is clean and right on both layers, and its kernels do the work.
+
+        Where the bias is optional, what the function computes decides whether it is given one.
+        """
+        failures = {}
+        for is_fused in self._forms():
+            self._checked_as_fused = is_fused
+            if (failure := self._first_failure()) is None:
+                return
+            failures[is_fused] = failure
+        # A form in which it could not even be called says nothing, if there is another.
+        ran = {
+            form: each
+            for form, each in failures.items()
+            if not (each.smallest and each.smallest.error)
+        }
+        shown = ran or failures
+        reasons = [f"{_FORMS[form] if len(shown) > 1 else ''}{shown[form]!r}" for form in shown]
+        raise HalolabError(f"{self.name} cannot go into the network. " + "\n".join(reasons))
+
+    def _first_failure(self) -> Report | None:
         for batch in _CHECKED_BATCHES:
             for layer in weights.layers(batch).values():
-                report = check(self._bound(layer), self._problem(layer), tolerance=self.tolerance)
+                run = self._bound(layer)
+                report = check(run, self._problem(layer), tolerance=self.tolerance)
                 if not report.passed:
-                    raise HalolabError(f"{self.name} cannot go into the network. {report!r}")
+                    if self._is_fused and (why := fusing.cause(run, layer, report, self.tolerance)):
+                        return replace(report, diagnosis=Diagnosis("fused", why))
+                    return report
                 self._require_launches(layer)
+        return None
 
     def _require_launches(self, layer: Layer) -> None:
         problem = self._problem(layer)
-        x, *others = inputs = problem.random_inputs()
+        x, *others = inputs = problem.random_inputs(_UNUSED_SEED)
         idle = plan(self._bound(layer), problem).rehearse([each.copy() for each in inputs]).output
         giveaways = {"the right output": problem.reference(*inputs)}
         if self._is_fused:
@@ -104,6 +145,8 @@ class Convolution:
         run = self._function()
         if promise_of(run):  # a course kernel says which problems and options it takes
             plan(run if callable(self._given) else self.name, layer, **self._options)
+        if self._is_fused and (bias := fusing.bias_parameter(run, self._options)):
+            run = fusing.with_bias_third(run, bias)
         try:
             bound = bind(run, self._problem(layer), self._options)
         except HalolabError as error:
@@ -164,16 +207,6 @@ def checked(given: Given | None) -> kernels.Convolve | None:
 def _layer_of(x: Array, filters: Array) -> Layer:
     (N, C, H, W), (K, _, R, S) = x.shape, filters.shape
     return Layer(N, C, K, H, W, R, S)
-
-
-def _takes_a_bias(run: Run, options: Collection[str]) -> bool:
-    """Whether a third parameter needs a value. Not so in the course's, which apply no ReLU."""
-    try:
-        third = list(inspect.signature(run).parameters.values())[2]
-    except (IndexError, TypeError, ValueError):  # `bind` says what is wrong with a signature
-        return False
-    is_required = third.kind is third.POSITIONAL_OR_KEYWORD and third.default is third.empty
-    return third.name not in ("problem", *options) and is_required
 
 
 def _in_the_kind_of(like: Array, out: Array) -> Array:

@@ -1,18 +1,19 @@
-"""Hold the kernels' gradients against finite differences, and against PyTorch if it is there."""
+"""Check a whole step, and hold its gradients against finite differences and PyTorch."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from halolab.errors import HalolabError
 from halolab.simulator.values import Array
-from halolab.training import in_pytorch, reference
-from halolab.training.data import Examples
+from halolab.training import in_pytorch, reference, step_check
+from halolab.training.data import Examples, require_examples
 from halolab.training.network import Network
+from halolab.training.step_check import TOLERANCE
 
 MAX_IMAGES = 64
-TOLERANCE = 1e-3  # of the largest slope in the same array
 _NUDGE = 1e-7  # in float64, and so small that hardly any ReLU or pooling changes its mind
 _SINGLE_WEIGHTS = 10
 _MIXTURES = 4
@@ -27,8 +28,7 @@ class Slopes:
 
     @property
     def error(self) -> float:
-        """The largest difference, as a fraction of the largest slope. NaN if any is."""
-        return float(np.abs(self.kernels - self.judge).max() / max(np.abs(self.judge).max(), 1e-5))
+        return step_check.relative_error(self.kernels, self.judge)
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,15 +36,17 @@ class GradientCheck:
     """`slopes[judge][array]`. What it prints on a pass does not depend on who the judges were."""
 
     slopes: dict[str, dict[str, Slopes]]
+    of_the_step: Sequence[str] = ()  # faults that the slopes do not show
 
     @property
     def faults(self) -> list[str]:
-        return [
+        differences = [
             f"The gradient of {name} differs from {judge} by {each.error:.2g} of its largest value."
             for judge, arrays in self.slopes.items()
             for name, each in arrays.items()
             if not each.error <= TOLERANCE
         ]
+        return [*self.of_the_step, *differences]
 
     @property
     def passed(self) -> bool:
@@ -58,11 +60,22 @@ class GradientCheck:
 
 
 def check_gradients(network: Network, examples: Examples) -> GradientCheck:
-    """Check the backward pass on a few images. The judges work in float64."""
+    """Check every kernel of a step, and the network's gradients on a few images, in float64."""
     if not isinstance(network, Network):
         raise HalolabError(f"Give a training.Network first, not a {type(network).__name__}.")
-    if isinstance(examples, Examples) and len(examples) > MAX_IMAGES:
+    require_examples(examples)
+    if len(examples) > MAX_IMAGES:
         raise HalolabError(f"Give at most {MAX_IMAGES} images, as in examples[:4].")
+    with step_check.sanitized() as findings:
+        step = step_check.find_faults()
+    # A kernel with a finding is kept from the GPU, which it could crash.
+    with step_check.sanitized() if findings else nullcontext():
+        check = GradientCheck(_slopes(network, examples))
+    backwards = step.backwards if check and not step.forwards else []  # else it is nothing new
+    return replace(check, of_the_step=[*findings, *step.forwards, *backwards, *step.of_update])
+
+
+def _slopes(network: Network, examples: Examples) -> dict[str, dict[str, Slopes]]:
     found = network.gradients(examples)
     w = {name: array.astype(float) for name, array in network.weights.items()}
 
@@ -79,7 +92,7 @@ def check_gradients(network: Network, examples: Examples) -> GradientCheck:
     if in_pytorch.is_installed():
         theirs = in_pytorch.gradients(w, examples.images, examples.labels)
         slopes["PyTorch"] = {name: Slopes(found[name].ravel(), theirs[name].ravel()) for name in w}
-    return GradientCheck(slopes)
+    return slopes
 
 
 def _sampled(name: str, gradient: Array, slope: Callable[[str, Array], float]) -> Slopes:

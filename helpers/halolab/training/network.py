@@ -134,6 +134,7 @@ def _bar(doing: str, total: int, unit: str) -> Any:
         unit=f" {unit}",
         delay=_BAR_AFTER_SECONDS,
         leave=False,
+        disable=None,  # unless it goes to a terminal or a notebook
         file=jobs.progress_file(),
     )
 

@@ -63,9 +63,13 @@ def _forward(w: Named, images: Array) -> list[Array]:
     return [x, maps1, maps2, features, features @ w["dense"].T + w["bias3"]]
 
 
-def loss(w: Named, images: Array, labels: Array) -> float:
+def losses(w: Named, images: Array, labels: Array) -> Array:
     logarithms = special.log_softmax(_forward(w, images)[-1], axis=1)
-    return -float(logarithms[np.arange(len(labels)), labels].mean())
+    return np.asarray(-logarithms[np.arange(len(labels)), labels])
+
+
+def loss(w: Named, images: Array, labels: Array) -> float:
+    return float(losses(w, images, labels).mean())
 
 
 def gradients(w: Named, images: Array, labels: Array) -> dict[str, Array]:

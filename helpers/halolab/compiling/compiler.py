@@ -49,7 +49,7 @@ def compile_source(source: Source) -> Compiled:
         raise _explain(source, attempt)
     else:
         rest = found
-    conditions.warn_of_unknown_macros(source, rest.text)
+    conditions.refuse_unknown_macros(source, rest.text)
     return Compiled(source, rest.text, ptx.parse(rest.ptx, source.aliases), rest.left_out)
 
 

@@ -5,7 +5,6 @@ the kernels. An #error about something that they do use stays.
 """
 
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from dataclasses import dataclass, field
 from halolab.compiling import structure
 from halolab.compiling.source import ALIAS, COMPUTED_INCLUDE, NO_HEADER, Source
 from halolab.compiling.text import blank
+from halolab.errors import HalolabError
 
 _NAME = re.compile(r"\b(?!defined\b)[A-Za-z_]\w*")
 _PARTS = re.compile(r"\s*#\s*(\w*)(.*)", re.S)
@@ -110,16 +110,15 @@ def _is_beside_the_point(text: str, error: _Directive, used: set[str]) -> bool:
     return error.in_header or all(map(_OF_THE_SYSTEM.fullmatch, tested))
 
 
-def warn_of_unknown_macros(source: Source, text: str) -> None:
+def refuse_unknown_macros(source: Source, text: str) -> None:
     """An absent header may have set a macro that device code only tests, or gives a default."""
     if absent := re.search(f"#error {NO_HEADER} (.*)", source.text):
         names = ", ".join(sorted(set(_unknown_macros(text))))
         if names:
-            warnings.warn(
-                f"The kernels of {source.name} test {names}, and are compiled without "
-                f"{absent[1]}. If that header sets any of them, name its folder in include=[...] "
-                "or give their values in defines.",
-                stacklevel=2,
+            raise HalolabError(
+                f"The kernels of {source.name} test {names}, which {absent[1]} may set, and that "
+                f"header cannot be read. Put it beside {source.name}, name its folder in "
+                "include=[...], or remove the #include if the kernels do not need it."
             )
 
 

@@ -18,24 +18,25 @@ _HOLDS_HEADERS = re.compile(
     r"inc|includes?|headers?|common|shared|utils?|utilities|helpers?|libs?|src|third_?party|external",
     re.I,
 )
-_SYSTEM_HEADER = re.compile(
-    r"(cuda(_(runtime|runtime_api|profiler_api|device_runtime_api|fp16|bf16|occupancy))?|"
-    r"cooperative_groups|device_(launch_parameters|functions|atomic_functions|types)|driver_types|"
-    r"vector_(types|functions)|math_(constants|functions)|sm_\d+_\w+|"
-    r"std(io|lib|int|def|bool|arg)|math|time|float|limits|assert|strings?|ctype|errno|inttypes|"
-    r"memory|malloc|signal|unistd|fcntl|getopt|pthread|omp|windows|conio|(sys|bits)/[\w+]+)\.h|\w+",
-    re.I,
+_OF_CUDAS_RUNTIME = re.compile(
+    r"(cuda(_(runtime|runtime_api|profiler_api|device_runtime_api|occupancy))?|"
+    r"device_(launch_parameters|functions|atomic_functions|types)|driver_types|"
+    r"vector_(types|functions)|math_functions|sm_\d+_\w+)\.h"
+)
+_OF_THE_SYSTEM = re.compile(
+    r"(std(io|lib|int|def|bool|arg)|math|time|float|limits|assert|strings?|ctype|errno|inttypes|"
+    r"memory|malloc|signal|unistd|fcntl|getopt|pthread|omp|[wW]indows|conio|(sys|bits)/[\w+]+)\.h|\w+"
 )
 
 
-def is_system(name: str) -> bool:
-    """Standard C and C++, the operating system and CUDA's runtime: all but libraries."""
-    return _SYSTEM_HEADER.fullmatch(name) is not None
+def is_cudas(name: str) -> bool:
+    """A header of the toolkit that kernels have here, supplied or built in."""
+    return _OF_CUDAS_RUNTIME.fullmatch(name) is not None or toolchain.has_header(name)
 
 
 def is_library(name: str) -> bool:
     """Whether kernels go without a header that is not among the user's files."""
-    return not (is_system(name) or toolchain.has_header(name))
+    return not (is_cudas(name) or _OF_THE_SYSTEM.fullmatch(name))
 
 
 def given_folders(include: Folders | None) -> list[Path]:

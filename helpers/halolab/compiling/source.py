@@ -25,6 +25,7 @@ from halolab.compiling.text import (
     read_text,
     tidy,
     without_comments,
+    without_dollars,
 )
 from halolab.errors import HalolabError
 
@@ -36,9 +37,6 @@ COMPUTED_INCLUDE = 'write an include as #include "name"'
 _INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
 _OTHER_INCLUDE = re.compile(rf"\s*#\s*{READS_A_FILE}")
 _TOKEN = re.compile(r'(?<!\\)"(?:\\.|[^"\\])*+"|[\w.]+|\+\+|--|&&|\|\||<<|>>|\S')
-_ASSUMED_NAMES = re.compile(
-    r"\b(M_PI|M_E|M_SQRT2|INFINITY|NAN|NULL|(FLT|DBL|U?INT)_M(AX|IN)|uint|u?int\d+_t|std(?=::))\b"
-)
 _OWN_INTEGERS = re.compile(r"\btypedef\b.{0,80}\bu?int(\d+_t)?\s*;")
 _UNCHECKED_INCLUDE = (
     'names a file in a way that could lead outside the submission. Use only #include "name".'
@@ -172,14 +170,16 @@ class _Gatherer:
         everything = " ".join([*(file.text for file in self.files), *self.defines.values()])
         for unused in self.defines.keys() - {"NDEBUG", *re.findall(r"\w+", everything)}:
             warnings.warn(f"{name} never uses the define {unused}.", stacklevel=5)
-        return Source(self._head(body) + body, tuple(self.files), tuple(self.absent.items()))
+        return Source(
+            self._head(body) + without_dollars(body), tuple(self.files), tuple(self.absent.items())
+        )
 
     def _head(self, body: str) -> str:
         code = " ".join([body, *self.defines.values()])
         # nvcc includes some standard headers unasked, so files use their names without saying so.
-        assumed = _ASSUMED_NAMES.search(code) and not _OWN_INTEGERS.search(code)
+        assumed = supplied.uses_standard_names(code) and not _OWN_INTEGERS.search(code)
         headers = headers_for(code, self.skipped, bool(self.absent))
-        headers += [supplied.STANDARD] if self.skipped or assumed else []
+        headers += [supplied.STANDARD] if assumed or not set(self.skipped) <= set(headers) else []
         head = "".join(map(supplied.request, dict.fromkeys(headers)))
         if re.search(r"\bregister\b", code):  # C++17 took the keyword away, but nvcc accepts it
             head += "#define register\n"
@@ -246,7 +246,7 @@ class _Gatherer:
             self.check_confined(header, f"The include {name}")
             if os.path.isfile(header):
                 return header
-        if not (is_quoted or includes.is_library(name)):
+        if includes.is_cudas(name) or not (is_quoted or includes.is_library(name)):
             return None
         if self.nearby is None:
             self.nearby = list(includes.nearby(main))

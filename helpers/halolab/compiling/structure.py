@@ -1,7 +1,6 @@
 """The outline of a source text, from tree-sitter: its host code and its parameters' names."""
 
 import re
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -26,7 +25,8 @@ _CONTROL_MACRO = re.compile(
 _ARGUMENTS = r"\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 _RAW_STRING = re.compile(RAW_STRING, re.S)
 _DEVICE_WORDS = frozenset(("__global__", "__device__", "__constant__", "__shared__", "__managed__"))
-_PARSE_SECONDS = 5  # of processor time; a megabyte of real code takes under one
+# Recovering from a long run of bare operators takes the parser quadratic time.
+_NONSENSE = re.compile(rb"(?:^|[\w;{}()\"'])\s*+(?:[^\w\s;{}()\"']\s*+){1000}")
 SHARED_CONSTEXPR = "#define HL_SHARED __host__ __device__ constexpr\n"
 _CONTAINERS = ("namespace_definition", "declaration_list")
 _TYPES = ("struct_specifier", "class_specifier", "union_specifier", "enum_specifier")
@@ -132,16 +132,9 @@ def _without_control_macros(text: str, code: str) -> str:
 
 
 def _tree(code: bytes) -> tree_sitter.Tree:
-    """Recovering from a long run of nonsense takes the parser quadratic time, so it has a limit."""
-    deadline = time.thread_time() + _PARSE_SECONDS
-
-    def read(offset: int, point: object) -> bytes:
-        return code[offset : offset + 256] if time.thread_time() < deadline else b""
-
-    tree = tree_sitter.Parser(tree_sitter.Language(tree_sitter_cuda.language())).parse(read)
-    if tree.root_node.end_byte < len(code.rstrip()):
+    if _NONSENSE.search(code):
         raise HalolabError("This file has too many errors to be read as CUDA. Is it the right one?")
-    return tree
+    return tree_sitter.Parser(tree_sitter.Language(tree_sitter_cuda.language())).parse(code)
 
 
 def _walk(node: Node) -> Iterator[Node]:

@@ -82,6 +82,12 @@ def implied_by(code: str) -> list[str]:
     return [name for name, use in _USED_AS.items() if _uses_without_declaring(use, code)]
 
 
+def uses_standard_names(code: str) -> bool:
+    defined = re.findall(r"^#define (?!HL)(\w+)|^typedef [a-z ]+ (\w+);", header(STANDARD), re.M)
+    names = {"std::", *map("".join, defined)}
+    return not names.isdisjoint(re.findall(r"\bstd::|\w+", code))
+
+
 def _uses_without_declaring(pattern: str, code: str) -> bool:
     use = re.search(pattern, code)
     return use is not None and not _declares(code, re.split(r"\W", use[0])[0])

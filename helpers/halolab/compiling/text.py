@@ -17,6 +17,7 @@ _STRING = r'(?<!\\)"(?:\\.|[^"\\\n])*+"'
 _CHARACTER = r"(?<![0-9A-Fa-f\\])'(?:\\.|[^'\\\n])*+'"
 _LITERAL = f"{RAW_STRING}|{_STRING}|{_CHARACTER}"
 _NOT_CODE = re.compile(f"(?P<comment>{_COMMENT})|{_LITERAL}", re.S)
+_DOLLAR = re.compile(rf"{_LITERAL}|\$", re.S)
 _TYPOGRAPHIC = r'[“„][^“„”"\n]*+[”“"]|[^\x00-\x7f]'
 _PASTED = re.compile(f"{_COMMENT}|{_LITERAL}|(?P<pasted>{_TYPOGRAPHIC})", re.S)
 READS_A_FILE = r"(?:include|include_next|import|embed)\b"
@@ -113,6 +114,11 @@ def without_comments(text: str) -> str:
 def without_literals(text: str) -> str:
     """Only the code: strings and characters are blanked as well as comments."""
     return _NOT_CODE.sub(lambda match: blank(match[0]), text)
+
+
+def without_dollars(text: str) -> str:
+    """nvcc takes a dollar sign in a name, and NVRTC does not."""
+    return _DOLLAR.sub(lambda match: "_dollar_" if match[0] == "$" else match[0], text)
 
 
 def may_read_a_file(text: str) -> bool:

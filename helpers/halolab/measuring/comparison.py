@@ -63,6 +63,7 @@ class Comparison:
 
     series: dict[str, dict[Any, Timing]]
     ceilings: Ceilings
+    checks: tuple[str, ...] = ()  # of the plans that were too large to check as they are
 
     def __iter__(self) -> Iterator[Timing]:
         return (each for row in self.series.values() for each in row.values())
@@ -85,10 +86,9 @@ class Comparison:
 
     @property
     def caveats(self) -> list[str]:
-        """What the estimates could not know."""
-        return list(
-            dict.fromkeys(c for each in self if each.estimate for c in each.estimate.caveats)
-        )
+        """What the checks and the estimates could not know."""
+        of_estimates = (c for each in self if each.estimate for c in each.estimate.caveats)
+        return list(dict.fromkeys([*self.checks, *of_estimates]))
 
     @property
     def is_sweep(self) -> bool:
@@ -102,12 +102,15 @@ def _describe(each: Timing) -> str:
     return "; ".join(parts) or f"not timed ({each.origin})"
 
 
-def _with_estimates(timings: list[Timing]) -> list[Timing]:
-    """If any plan has no time, estimate every plan, so that like can be compared with like."""
+def _with_estimates(timings: list[Timing], checks: list[str]) -> list[Timing]:
+    """If any plan has no time, estimate every plan, so that like can be compared with like.
+
+    What `vet` says of them is added to `checks`.
+    """
     untimed = [t.contestant for t in timings if not t.entry and isinstance(t.contestant, Plan)]
     if not untimed or timing.found_missing is not None:
         return timings
-    vet([plan for plan in untimed if promise_of(plan.function)], gpu_follows=False)
+    checks += vet([plan for plan in untimed if promise_of(plan.function)], gpu_follows=False)
     return [
         replace(
             t, estimate=t.contestant.estimate(), origin=t.origin if t.entry else timing.ESTIMATED
@@ -134,8 +137,9 @@ def compare(
     if strays := [c for c in flat if not isinstance(c, Plan | peers.Peer)]:
         raise HalolabError(f"Only plans and peers can be timed, not {strays[0]!r}. See lab.plan.")
     on_gpu = not recorded and timing.can_run_here(flat)
-    vet([each for each in flat if isinstance(each, Plan) and not promise_of(each.function)], on_gpu)
-    timings = _with_estimates(timing.time_all(flat, recorded=not on_gpu))
+    own = [each for each in flat if isinstance(each, Plan) and not promise_of(each.function)]
+    checks = vet(own, on_gpu)
+    timings = _with_estimates(timing.time_all(flat, recorded=not on_gpu), checks)
     each = iter(timings)
     series = {label: {x: next(each) for x in row} for label, row in rows.items()}
-    return Comparison(series, ceilings(recorded=not timings[0].live))
+    return Comparison(series, ceilings(recorded=not timings[0].live), tuple(checks))

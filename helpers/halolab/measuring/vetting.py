@@ -6,6 +6,7 @@ from contextlib import redirect_stdout
 
 from halolab.convolution import stand_ins
 from halolab.convolution.plans import Plan
+from halolab.convolution.problems import Problem
 from halolab.errors import HalolabError
 
 _FIXED_SIZES = (
@@ -14,27 +15,36 @@ _FIXED_SIZES = (
 )
 
 
-def vet(plans: list[Plan], gpu_follows: bool) -> None:
-    """A GPU will check the values itself, but must be spared a kernel that crashes or hangs."""
+def vet(plans: list[Plan], gpu_follows: bool) -> list[str]:
+    """Says which were checked only on a smaller problem.
+
+    A GPU will check the values itself, but must be spared a kernel that crashes or hangs.
+    """
     with redirect_stdout(io.StringIO()):  # what is printed for stand-ins would only mislead
-        for plan in plans:
-            _vet(plan, gpu_follows)
+        tried = [(plan, _vet(plan, gpu_follows)) for plan in plans]
+    return [
+        f"{plan.file} was checked on {' and '.join(map(str, problems))}, not on {plan.problem}."
+        for plan, problems in tried
+        if problems and all(each.bytes != plan.problem.bytes for each in problems)
+    ]
 
 
-def _vet(plan: Plan, gpu_follows: bool) -> None:
+def _vet(plan: Plan, gpu_follows: bool) -> list[Problem]:
+    """The problems on which its values were checked."""
     small = plan.on(plan.problem.smaller())
     try:
         findings = small.sanitize()
-        if not (findings or gpu_follows):
-            for each in (small, *_larger(plan, small)):
-                each.verify("sim")
+        checked = [] if findings or gpu_follows else [small, *_larger(plan, small)]
+        for each in checked:
+            each.verify("sim")
     except HalolabError as error:
         if gpu_follows:  # it may use what only a GPU has
-            return
+            return []
         raise HalolabError(f"{error}{_advice(plan, small)}") from None
     if findings:
         fault = f"{findings[0]!r}{_advice(plan, small)}"
         raise HalolabError(f"{plan.file} is not timed: on {small.problem} it has a fault.\n{fault}")
+    return [each.problem for each in checked]
 
 
 def _larger(plan: Plan, small: Plan) -> list[Plan]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from halolab.compiling import includes, nvrtc, supplied
 from halolab.compiling import source as sources
-from halolab.compiling.text import read_text, tidy
+from halolab.compiling.text import read_text, tidy, without_dollars
 from halolab.errors import HalolabError
 from halolab.programs import tokens
 from halolab.programs.project import File
@@ -60,7 +60,7 @@ def of(preprocessed: str, file: File, toolkit: list[Path]) -> sources.Source:
         if path.is_relative_to(folder) and not path.name.startswith("halolab_")
     ]
     absent = {name: f"{name} was not found." for name in names if includes.is_library(name)}
-    body = "".join(pieces)
+    body = without_dollars("".join(pieces))
     wanted = [*sources.headers_for(body, names, bool(absent)), supplied.STANDARD, supplied.PROGRAM]
     head = supplied.KEEP_SUBNORMALS + "".join(map(supplied.request, dict.fromkeys(wanted)))
     return sources.Source(head + body, tuple(files), tuple(absent.items()))

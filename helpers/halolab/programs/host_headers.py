@@ -11,6 +11,8 @@ _WRAPPER = """#pragma once
 #include <cuda_runtime.h>
 #define __VECTOR_TYPES_H__
 #define __VECTOR_FUNCTIONS_H__
+#define __HOST_DEFINES_H__
+#define __device_builtin__
 #pragma push_macro("__CUDACC__")
 #pragma push_macro("__host__")
 #pragma push_macro("__device__")

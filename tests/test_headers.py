@@ -88,8 +88,31 @@ def test_an_absent_header_that_a_kernel_needs(write, text):
 
 
 def test_an_absent_header_may_have_chosen_otherwise(write):
-    with pytest.warns(UserWarning, match="test TWO, and are compiled without config.h"):
-        result(write(f'#include "config.h"\n#ifndef TWO\n#define TWO 2\n#endif\n{DOUBLE}'))
+    path = write(f'#include "config.h"\n#ifndef TWO\n#define TWO 2\n#endif\n{DOUBLE}')
+    assert "test TWO, which config.h may set" in refusal(path)
+    assert result(path, defines={"TWO": 3}) == 3
+
+
+@pytest.mark.parametrize(
+    "spelling", ['"signal.h"', '"Memory.h"', '"time.h"', '"config"', "<Math.h>"]
+)
+def test_a_header_may_have_the_name_of_one_of_the_systems(write, spelling):
+    write("#define TWO 5", f"hw/include/{spelling[1:-1]}")
+    text = f"#include {spelling}\n#ifndef TWO\n#define TWO 2\n#endif\n{DOUBLE}"
+    assert result(write(text, "hw/src/k.cu")) == 5
+
+
+def test_a_copy_of_the_toolkit_nearby_is_not_read(write):
+    write("#error the toolkit's own", "hw/include/cuda_runtime.h")
+    assert (
+        result(write(f'#include "cuda_runtime.h"\n#include "stdio.h"\n{PLAIN}', "hw/src/k.cu")) == 2
+    )
+
+
+def test_dollar_signs_in_names(write):
+    write("#define $TWICE(x) (2 * (x))", "tools.h")
+    body = 'float a$b = $TWICE(*x); *x = a$b * ("$"[1] == 0);'
+    assert result(write(f'#include "tools.h"\n__global__ void k(float* x) {{ {body} }}')) == 2
 
 
 def test_only_the_kernels_that_need_a_library_are_lost(write, backend):

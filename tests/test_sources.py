@@ -11,7 +11,7 @@ from IPython.core.interactiveshell import InteractiveShell
 
 import halolab
 from halolab import HalolabError
-from halolab.compiling import source, structure
+from halolab.compiling import source
 
 KERNEL = """// Größe – “quoted” in a comment
 #include "échelle.h"
@@ -330,7 +330,6 @@ def test_what_is_opened_many_times_and_never_closed(write, piece, message):
     assert len(str(error.value)) < 5000
 
 
-def test_the_parser_gives_up_on_nonsense(write, monkeypatch):
-    monkeypatch.setattr(structure, "_PARSE_SECONDS", 0.1)
+def test_the_parser_gives_up_on_nonsense(write):
     with pytest.raises(HalolabError, match="too many errors"):
         halolab.load(write("*/ " * 300_000))

@@ -54,6 +54,12 @@ def test_wmma_has_the_bits_of_nvidias_header_on_an_h100(simulate, product):
     assert wmma.digest(launch[2][2]) == digests[str(product)]
 
 
+@pytest.mark.parametrize("product", wmma.PRODUCTS, ids=str)
+def test_each_lane_holds_the_cells_that_it_holds_on_an_h100(simulate, product):
+    found = wmma.cells(product, simulate(product.source(wmma.CELLS)))
+    assert found == json.loads(wmma.ANSWERS.read_text())["cells"][str(product)]
+
+
 WMMA = """#include <mma.h>
 using namespace nvcuda;
 __global__ void k(const half* x, float* out) { int t = threadIdx.x;

@@ -1,17 +1,19 @@
-"""Matrix products by wmma, for our mma.h and the simulator to be held to NVIDIA's.
+"""Matrix products by wmma, for the simulator and the stand-in mma.h to be held to a GPU's.
 
-`python tests/hardware/wmma.py` has CuPy build them with NVIDIA's own header, runs them on a GPU,
-and rewrites wmma.json with a digest of each answer. That header needs nvcc on the PATH.
+`python tests/hardware/wmma.py` runs them on a GPU, and rewrites wmma.json with a digest of each
+answer and with the cells that the first lanes hold of each fragment.
 """
 
 import hashlib
 import json
-import shutil
 import sys
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+
+import halolab
 
 ANSWERS = Path(__file__).with_suffix(".json")
 ROWS, COLS, TERMS = 96, 64, 48
@@ -34,6 +36,23 @@ extern "C" __global__ void k(const STORED* a, const STORED* b, SUM* c, int rows,
   for (int i = 0; i < sums.num_elements; ++i) sums.x[i] += old.x[i];
   store_matrix_sync(tile, sums, C_ROWS ? cols : rows, C_ROWS ? mem_row_major : mem_col_major);
 }"""
+CELLS = """#include <mma.h>
+using namespace nvcuda::wmma;
+template <class F> __device__ void show(float*& out, const F& f, int count) {
+  for (int i = 0; i < count; ++i, out += 32) out[threadIdx.x] = f.x[i];
+}
+extern "C" __global__ void k(const STORED* a, const SUM* c, float* out) {
+  __shared__ __align__(32) STORED b[256];
+  for (int i = threadIdx.x; i < 256; i += 32) b[i] = a[i];
+  __syncthreads();
+  fragment<matrix_a, M, N, K, TYPE, A_ORDER> left;
+  fragment<matrix_b, M, N, K, TYPE, B_ORDER> right;
+  fragment<accumulator, M, N, K, SUM> sums;
+  load_matrix_sync(left, a, A_ROWS ? K : M);
+  load_matrix_sync(right, N == 32 ? a : b, B_ROWS ? N : K);
+  load_matrix_sync(sums, c, C_ROWS ? N : M, C_ROWS ? mem_row_major : mem_col_major);
+  show(out, left, M * K / 32), show(out, right, N * K / 32), show(out, sums, 8);
+}"""
 DTYPES = {"half": np.float16, "float": np.float32}
 
 
@@ -50,14 +69,14 @@ class Product(NamedTuple):
     def stored(self):
         return "half" if self.kind == "half" else "float"
 
-    def source(self):
+    def source(self, text=GEMM):
         names = dict(zip("MNK", self.shape, strict=True))
         names |= {"TYPE": self.kind, "STORED": self.stored, "SUM": self.sums}
         for matrix, by_rows in zip("ABC", self.by_rows, strict=True):
             names[f"{matrix}_ROWS"] = by_rows
             names[f"{matrix}_ORDER"] = "row_major" if by_rows else "col_major"
         defines = "".join(f"#define {name} {value}\n" for name, value in names.items())
-        return GEMM.replace("extern", defines + "extern")
+        return text.replace("extern", defines + "extern")
 
     def launch(self, to_device=np.asarray):
         types = DTYPES[self.stored], DTYPES[self.stored], DTYPES[self.sums]
@@ -90,15 +109,23 @@ def digest(array):
     return hashlib.sha256(array.tobytes()).hexdigest()[:24]
 
 
-def with_nvidias_header(product):
-    import cupy
+def cells(product, kernel):
+    """For each element of the three fragments, the cell that lanes 0, 1 and 4 hold."""
+    (m, n, k), types = product.shape, (DTYPES[product.stored], DTYPES[product.sums])
+    out = np.zeros(((m + n) * k // 32 + 8, 32), np.float32)
+    kernel(1, 32, (*(np.arange(512).astype(dtype) for dtype in types), out))
+    return [" ".join(map(str, lane)) for lane in out.T[[0, 1, 4]].astype(int)]
 
-    grid, block, args = product.launch(cupy.asarray)
-    headers = Path(shutil.which("nvcc")).resolve().parents[1] / "include"
-    cupy.RawKernel(product.source(), "k", options=("--std=c++17", f"-I{headers}"))(
-        grid, block, args
-    )
-    return args[2].get()
+
+def on_gpu(text):
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "wmma.cu")).write_text(text)
+        return halolab.load(path, backend="gpu").get_function("k")
+
+
+def answer(product):
+    on_gpu(product.source())(*(launch := product.launch()))
+    return launch[2][2]
 
 
 def take(path):
@@ -108,7 +135,8 @@ def take(path):
         "format": 1,
         "gpu": cupy.cuda.runtime.getDeviceProperties(0)["name"].decode(),
         "nvrtc": ".".join(map(str, cupy.cuda.nvrtc.getVersion())),
-        "digests": {str(product): digest(with_nvidias_header(product)) for product in PRODUCTS},
+        "digests": {str(product): digest(answer(product)) for product in PRODUCTS},
+        "cells": {str(each): cells(each, on_gpu(each.source(CELLS))) for each in PRODUCTS},
     }
     Path(path).write_text(json.dumps(saved, indent=1) + "\n")
 

@@ -1,0 +1,69 @@
+"""Programs that once gave wrong results or findings. expected.json has what an H100 printed."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import halolab
+from halolab import lab
+from halolab.compiling import source, structure, supplied
+
+FOLDER = Path(__file__).with_name("faults")
+EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+SLOW = {"late_return.cu"}
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n in SLOW)) for n in EXPECTED]
+)
+def test_a_program_does_what_is_expected(name):
+    run, expected = halolab.run_program(FOLDER / name), EXPECTED[name]
+    lines = [finding.line for finding in run.findings]
+    assert lines[:1] == [expected[key] for key in expected.keys() & {"fault_on_line"}]
+    assert run.status == (3 if lines else 0)
+    assert run.stdout == expected.get("stdout", run.stdout)
+
+
+def test_no_finding_depends_on_when_the_source_was_parsed(write, monkeypatch):
+    path = write("""namespace inner { __global__ void k(int* out, int n) {
+          if (threadIdx.x >= n) return;
+          __syncthreads();
+          out[threadIdx.x] = 1;
+        } }""")
+    structure.parse.cache_clear()
+    module = halolab.load(path, backend="sim")
+    for clock in ("thread_time", "process_time", "monotonic"):
+        monkeypatch.setattr(f"time.{clock}", lambda: 1e9)
+    assert module.get_function("k").sanitize(1, 32, (np.zeros(5, np.int32), 5)) == []
+
+
+def test_a_fingerprint_follows_the_header_that_is_supplied(monkeypatch):
+    with_it, without = (
+        source.from_text(f"__global__ void k(float* x) {{ *x = {value}; }}", "k")
+        for value in ("M_PI", "3")
+    )
+    before, header = (with_it.fingerprint(), without.fingerprint()), supplied.header
+    monkeypatch.setattr(supplied, "header", lambda name: header(name) + "// a comment\n")
+    assert (with_it.fingerprint(), without.fingerprint()) == before
+    monkeypatch.setattr(supplied, "header", lambda name: header(name).replace("3.14159", "3.2"))
+    assert with_it.fingerprint() != before[0] and without.fingerprint() == before[1]
+
+
+def test_timing_names_the_smaller_problem_that_it_checked(write, monkeypatch):
+    monkeypatch.setenv("HALOLAB_BACKEND", "sim")
+    text = source.find("1d/basic.cu").read_text()
+    module = halolab.load(write(text), backend="sim")
+    kernel = module.get_function(module.kernel_names[0])
+
+    def launch(x, weights):
+        out = np.empty_like(x)
+        kernel(-(-x.size // 96), 96, (x, weights, out, x.size, weights.size // 2))
+        return out
+
+    problem = lab.Signal(1 << 24, 2)
+    assert f"checked on {problem.smaller()}, not on {problem}" in repr(
+        lab.time({"mine": lab.plan(launch, problem)})
+    )
+    assert "checked on" not in repr(lab.time({"mine": lab.plan(launch, problem.smaller())}))

@@ -143,7 +143,7 @@ def test_every_choice_and_ignored_file_is_listed(grade, unmarked, as_zip):
         ".b/08_pad.cu": "wrong",
         ".b/08_pad (1).cu": "over budget",
         "__c/08_pad.cpp": "",
-        "__c/solutions/08_pad.cu": "solved",
+        "__c/solutions/08_pad.cu": RIGHT,
         "__c/.ipynb_checkpoints/08_pad-checkpoint.cu": "solved",
         "__c/01_convolve.cu": "solved",
         "__c/02_launch.py": "",
@@ -301,14 +301,14 @@ def test_every_solution_is_solved_as_a_submission(tmp_path):
 @pytest.mark.parametrize(
     ("files", "warnings"),
     [
-        (["solutions/08_pad.cu", "01_convolve.cu"], 1),
+        (["kernels/solutions/old/08_pad.cu", "01_convolve.cu"], 1),
         (["08_pad.ipynb", "01_convolve.cu"], 1),
         (["08_pad.py", "01_convolve.cu"], 1),
         (["report.pdf"], 1),
         (["08_pad.cu", "08_pad.cpp"], 1),
         (["08_pad.cu", "08_pad.cu.old-1"], 1),
         (["08_pad.cu", "mine.cu"], 1),
-        (["08_pad.cu", "solutions/08_pad.cu"], 1),
+        (["08_pad.cu", "kernels/solutions/08_pad (1).cu"], 1),
         (["08_pad.cu", "08_pad.py", "kernels/solutions/08_pad.cu", "kernels/2d/demo.cu"], 0),
     ],
 )
@@ -497,3 +497,12 @@ def test_the_solutions_of_a_course_folder_earn_nothing_under_any_name(grade, tmp
         name: "10" if "yes" in name else "0" for name in [*additions, "yes, beside it"]
     }
     assert "renamed/kernels/answers/08_pad.cu: it is a solution that comes with" in report
+
+
+def test_a_student_may_call_their_own_folder_solutions(grade):
+    files = {
+        "a/Solutions/08_pad.cu": '#include "mine.cuh"',
+        "a/Solutions/mine.cuh": RIGHT.replace("PITCH", "STRIDE"),
+        "b/solutions/08_pad.cu": RIGHT,
+    }
+    assert [row["points"] for row in grade(files)[0]] == ["10", "0"]

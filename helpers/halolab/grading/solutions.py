@@ -10,6 +10,7 @@ from halolab.compiling.text import decode, without_comments
 from halolab.grading import names
 from halolab.grading.entries import Entry
 
+NAME = "solutions"  # of their folder
 # Those that earlier releases put in every student's folder.
 _LAID_OUT = """
 cb0150ed808996ca 99783bc459055727 6d179f7e52bdf095 4609aac6d52b27a1
@@ -35,9 +36,9 @@ def copies_among(
 ) -> set[Path]:
     """Those of a submission's files that are solutions which came with a course folder.
 
-    A student may well write the same code. So it counts in the exercise's own file, and in a
-    submission that has no course folder. Beside that file or folder it counts too, unless most of
-    the solutions are there.
+    A student may well write the same code. So it counts in the exercise's own file, and where there
+    is no course folder, unless it is in a solutions/. Beside that file or a course folder it counts
+    too, unless most of the solutions are there.
     """
     lessons = {entry.parts for entry in files.values() if names.is_a_lessons(entry.parts)}
     given = {entry.parts for entry in files.values() if entry.parts[-2:-1] == (FOLDER.name,)}
@@ -51,11 +52,13 @@ def copies_among(
             place = entry.on_disk.resolve().parts
         answered = names.exercises_of(entry.parts[-1], exercises)
         has_a_course = lessons or (posed.intersection(answered) if answered else posed)
+        is_so_called = NAME in map(str.lower, entry.parts[:-1])
         is_in_exercises = place[-2:-1] == (FOLDER.name,)
         is_own = is_in_exercises and place[-1].removesuffix(".cu") in exercises
-        if not has_a_course or is_own or place in lessons or (code := digest(path)) not in solved:
+        is_in_doubt = is_so_called or (has_a_course and not is_own and place not in lessons)
+        if not is_in_doubt or (code := digest(path)) not in solved:
             continue
-        if is_in_exercises or (len(place) == 1 and not is_the_course):
+        if (is_in_exercises and not is_so_called) or (len(place) == 1 and not is_the_course):
             beside[path] = code
         else:
             elsewhere.add(path)

@@ -144,8 +144,8 @@ class _Stager:
             meant_for = names.nearly_for(file, self.exercises)
         if tool := entry.tool_part:
             return self.ignore(entry, f"{tool} is made by a program")
-        if "solutions" in map(str.lower, entry.parts[:-1]):
-            why = "files in solutions/ do not count as answers"
+        if ("kernels", solutions.NAME) in itertools.pairwise(map(str.lower, entry.parts[:-1])):
+            why = "files in kernels/solutions/ do not count as answers"
             return self.ignore(entry, why, meant_for=next(iter(self.answered(entry)), None))
         self.staged.paths.append(entry.parts)
         if names.exercises_of(file, [host_exercise.NAME]) and not self.answered(entry):
@@ -240,7 +240,9 @@ class _Stager:
 
         A name that is taken, if only by a change of case, gets a folder of its own.
         """
-        inner = Path(*(portable(_shortened(part, _LONGEST_PART)) for part in entry.parts))
+        # The marker refuses a solutions/ by its name, but `sort_out` goes by what is in it.
+        parts = (f"{part}_" if part.lower() == solutions.NAME else part for part in entry.parts)
+        inner = Path(*(portable(_shortened(part, _LONGEST_PART)) for part in parts))
         if len(os.fsencode(self.staged.folder / "again-9999" / inner)) > _LONGEST_PATH:
             folder = hashlib.sha256(os.fsencode(inner.parent)).hexdigest()[:12]
             inner = Path(folder, portable(_shortened(entry.parts[-1], 100)))

@@ -7,6 +7,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import NamedTuple
 
+from halolab import material
 from halolab.checking import host_exercise, marking, skeletons
 from halolab.checking.exercises import FOLDER, SOLUTIONS, Catalog
 from halolab.checking.fields import SpecificationError
@@ -45,7 +46,8 @@ def verify(name: str, catalog: Catalog) -> Outcome:
             marking.require_known("exercise", name, catalog)
         missing = (FOLDER / f"{name}.py").as_posix()
         return Outcome(False, f"{name}: there is no {missing} with a Specification in it.")
-    files = [folder / f"{name}.cu" for folder in (SOLUTIONS, FOLDER)]
+    found = material.solutions(catalog.course).get(name)
+    files = [found or SOLUTIONS / f"{name}.cu", FOLDER / f"{name}.cu"]
     for file in files:
         if not (catalog.course / file).is_file():
             return Outcome(False, f"{name}: there is no {file.as_posix()}.")
@@ -70,6 +72,6 @@ def verify(name: str, catalog: Catalog) -> Outcome:
 
 def names_in(catalog: Catalog) -> list[str]:
     """Also a skeleton whose solution shows that it is meant as an exercise."""
-    solved = {file.stem for file in (catalog.course / SOLUTIONS).glob("*.cu")}
+    solved = set(material.solutions(catalog.course))
     posed = {file.stem for file in (catalog.course / FOLDER).glob("*.cu")}
     return [*catalog, *sorted((solved & posed) - set(catalog))]

@@ -39,14 +39,17 @@ class GradientCheck:
     of_the_step: Sequence[str] = ()  # faults that the slopes do not show
 
     @property
-    def faults(self) -> list[str]:
-        differences = [
+    def differences(self) -> list[str]:
+        return [
             f"The gradient of {name} differs from {judge} by {each.error:.2g} of its largest value."
             for judge, arrays in self.slopes.items()
             for name, each in arrays.items()
             if not each.error <= TOLERANCE
         ]
-        return [*self.of_the_step, *differences]
+
+    @property
+    def faults(self) -> list[str]:
+        return [*self.of_the_step, *self.differences]
 
     @property
     def passed(self) -> bool:

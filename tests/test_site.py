@@ -110,7 +110,7 @@ def test_only_the_courses_own_files_are_taken_along(course, tmp_path):
     Site(out := tmp_path / "out", course).finish()
     written = {path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()}
     pages = {"index.html", "01_a.html", "01_a.slides.html", "kernels/1d/a b.cu.html"}
-    assert written == {*pages, "files/notebooks/é.png"}
+    assert written == {*pages, "files/notebooks/é.png", ".halolab/pages.json"}
     targets = [a.get("href") for tag, a in Tags(out / "01_a.html").found if tag == "a"]
     assert targets[-4:] == ["kernels/1d/a%20b.cu.html", None, None, None]
     assert "A &lt;first&gt; &amp; last" in (out / "index.html").read_text(encoding="utf-8")

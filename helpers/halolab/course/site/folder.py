@@ -11,13 +11,12 @@ from halolab import material
 from halolab.compiling.text import decode
 from halolab.course import lessons, syllabus
 from halolab.course.site import cells, frame, links, prose
+from halolab.course.site.output import COPIES, INDEX, Output
 from halolab.errors import HalolabError
 
-INDEX = "index.html"
 _GLOSSARY = "docs/glossary.md"
 _CUDA = (".cu", ".cuh", ".h", ".hpp", ".c", ".cpp")
 _LANGUAGES = dict.fromkeys(_CUDA, "cuda") | {".py": "python", ".txt": "text"}
-_COPIES = "files"
 
 
 class Site:
@@ -27,7 +26,11 @@ class Site:
         self.folder, self.course = folder, course.resolve()
         self._titles: dict[str, str] = {}  # by the name of the lesson
         self._wanted: dict[str, Path] = {}  # files that pages link to, by their addresses
-        self._refuse_to_replace(INDEX)
+        self.output = Output(folder)
+        stems = [path.stem for path in self._lessons()]
+        kernels = (f"{path.relative_to(self.course).as_posix()}.html" for path in self._kernels())
+        pages = (f"{stem}{end}" for stem in stems for end in (".html", ".slides.html"))
+        self.output.require_free([INDEX, *pages, *kernels])  # before any lesson is run
 
     def add(self, notebook: Any, path: Path, slides: bool = False) -> Path:
         """Write a lesson's page and slides. Returns the one that was asked for."""
@@ -42,8 +45,7 @@ class Site:
 
     def finish(self) -> Path:
         """Write everything else. Returns the index."""
-        listed = [*self.course.glob("notebooks/[0-9]*.ipynb"), self.course / _GLOSSARY]
-        for path in (*listed, *self._kernels()):
+        for path in (*self._lessons(), self.course / _GLOSSARY, *self._kernels()):
             self._want(path, self.course)
         done: set[str] = set()
         while left := sorted(self._wanted.keys() - done):
@@ -53,10 +55,13 @@ class Site:
         self._write(INDEX, frame.page("Contents", self._index(), {}))
         return self.folder / INDEX
 
+    def _lessons(self) -> list[Path]:
+        return sorted(self.course.glob("notebooks/[0-9]*.ipynb"))
+
     def _kernels(self) -> list[Path]:
         """Solutions stay out, unless a lesson links to one."""
         paths = sorted(self.course.glob("kernels/*/**/*"))
-        solutions = self.course / "kernels/solutions"
+        solutions = self.course / material.SOLUTIONS
         code = (path for path in paths if path.suffix in _CUDA or path.name == "launches.py")
         return [path for path in code if not path.is_relative_to(solutions)]
 
@@ -73,7 +78,7 @@ class Site:
         elif path.suffix == ".md" or path.suffix in _LANGUAGES:
             address = f"{name}.html"
         else:
-            address = f"{_COPIES}/{name}"
+            address = f"{COPIES}/{name}"
         self._wanted.setdefault(address, path)
         return address
 
@@ -94,7 +99,6 @@ class Site:
         if path.suffix != ".md" and path.suffix not in _LANGUAGES:
             self._write(address, path.read_bytes())
             return
-        self._refuse_to_replace(address)
         name, text = address.removesuffix(".html"), decode(path.read_bytes())
         if path.suffix == ".md":
             body = self._linked(prose.as_html(text), path, address)
@@ -115,7 +119,7 @@ class Site:
                 self._write(address, frame.page(path.stem, body, {"Contents": INDEX}))
             return
         pages = [self.folder / f"{path.stem}{end}" for end in (".html", ".slides.html")]
-        if all(_is_ours(page) and page.stat().st_mtime > path.stat().st_mtime for page in pages):
+        if all(page.is_file() and page.stat().st_mtime > path.stat().st_mtime for page in pages):
             self._titles[path.stem] = syllabus.title_of(notebook.cells, path.stem)
             self._linked(
                 cells.as_page(notebook.cells), path, pages[0].name
@@ -139,22 +143,9 @@ class Site:
             parts.append(f"<p><b>{html.escape(family)}/</b> {listed}</p>")
         return "\n".join(parts)
 
-    def _refuse_to_replace(self, address: str) -> None:
-        path = self.folder / address
-        if path.exists() and not _is_ours(path):
-            raise HalolabError(
-                f"{path} was not written by halolab. Move it, or choose a folder with --output."
-            )
-
     def _write(self, address: str, content: str | bytes) -> None:
-        path = self.folder / address
-        path.parent.mkdir(parents=True, exist_ok=True)
         data = content.encode(errors="replace") if isinstance(content, str) else content
-        material.write_whole(path, data)
-
-
-def _is_ours(page: Path) -> bool:
-    return page.is_file() and frame.MARK.encode() in page.read_bytes()
+        self.output.write(address, data)
 
 
 def _relative(address: str, page: str) -> str:

@@ -1,0 +1,84 @@
+"""The pages' folder. Only what halolab wrote there, and nobody has changed, is replaced."""
+
+import hashlib
+import itertools
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from halolab import material
+from halolab.course.site import frame
+from halolab.errors import HalolabError
+
+RECORD = ".halolab/pages.json"
+FORMAT = 1
+INDEX, COPIES = "index.html", "files"
+
+
+def _hash(data: bytes) -> str:
+    """Git may have changed a published folder's line endings."""
+    return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()[:24]
+
+
+def _recorded(folder: Path) -> dict[str, str]:
+    try:
+        stored = json.loads((folder / RECORD).read_bytes())
+        return dict(stored["files"]) if stored["format"] == FORMAT else {}
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return {}
+
+
+class Output:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.set_aside: Path | None = None  # where unrecorded files went that were replaced
+        self._written = _recorded(folder)
+
+    def require_free(self, addresses: Iterable[str]) -> None:
+        taken = [
+            str(self.folder / address)
+            for address in addresses
+            if os.path.lexists(self.folder / address)
+            and not (self._is_as_written(address) or self._is_unrecorded(address))
+        ]
+        if taken:
+            raise HalolabError(
+                f"{', '.join(taken)}: not written by halolab, or changed since. Move that away, or "
+                "choose another folder with --output."
+            )
+
+    def write(self, address: str, data: bytes) -> None:
+        path = self.folder / address
+        if not (path.is_file() and path.read_bytes() == data):
+            self.require_free([address])
+            if self._is_unrecorded(address):
+                self._keep_a_copy(address)
+        self._written[address] = _hash(data)
+        record = json.dumps({"format": FORMAT, "files": self._written}, indent=1).encode()
+        _write_together({path: data, self.folder / RECORD: record})
+
+    def _is_as_written(self, address: str) -> bool:
+        path = self.folder / address
+        return path.is_file() and _hash(path.read_bytes()) == self._written.get(address)
+
+    def _is_unrecorded(self, address: str) -> bool:
+        """Whether halolab wrote it with no record, so that a change to it cannot be told."""
+        path = self.folder / address
+        if address in self._written or not path.is_file():
+            return False
+        if address.startswith(f"{COPIES}/"):  # they bear no mark, and the index is written last
+            return self._is_unrecorded(INDEX)
+        return frame.MARK.encode() in path.read_bytes()
+
+    def _keep_a_copy(self, address: str) -> None:
+        if self.set_aside is None:
+            places = (self.folder / f".halolab/earlier-{number}" for number in itertools.count(1))
+            self.set_aside = next(place for place in places if not os.path.lexists(place))
+        _write_together({self.set_aside / address: (self.folder / address).read_bytes()})
+
+
+def _write_together(files: dict[Path, bytes]) -> None:
+    for path in files:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    material.write_together(files)

@@ -22,7 +22,7 @@ from halolab.cli import app
 from halolab.course import handout, workspace
 
 MANUAL = (Path(__file__).parents[1] / "docs/own-course.md").read_text(encoding="utf-8")
-PAD, SOLVED_PAD = "kernels/exercises/08_pad.cu", "kernels/solutions/08_pad.cu"
+PAD, SOLVED_PAD = "kernels/exercises/08_pad.cu", material.shipped() / "kernels/solutions/08_pad.cu"
 LESSON = "notebooks/02_tiling_1d.ipynb"
 SKELETON = 'extern "C" __global__ void twice(const float* in, float* out, int n) {\n}\n'
 SOLUTION = SKELETON.replace(
@@ -59,7 +59,7 @@ def course(tmp_path, write):
     os.chdir(tmp_path / "Cours d'été")
     Path("kernels/exercises/twice.cu").write_text(SKELETON)
     Path("kernels/exercises/twice.py").write_text(SPECIFICATION)
-    Path("kernels/solutions/twice.cu").write_text(SOLUTION)
+    write(SOLUTION, Path("kernels/solutions/twice.cu").absolute())
     return Path.cwd()
 
 
@@ -137,7 +137,7 @@ def test_an_unchanged_course_loses_only_its_solutions(course):
     printed = halolab("handout", "../out")
     given = {n: data for n, data in workspace.files_of(course).items() if "solutions/" not in n}
     assert workspace.files_of(course.parent / "out") == given
-    assert "Left out" not in printed and "as it was given" not in printed
+    assert not re.search("Left out|Held back|without your", printed)
     assert [name for name, data in given.items() if re.search(rb"""["'/(]solutions/""", data)] == []
 
 
@@ -204,7 +204,7 @@ def test_a_mended_suspect_is_handed_out_with_its_bug(course):
     suspect = Path("kernels/bugs/one.cu")
     faulty = suspect.read_text()
     suspect.write_text(faulty.replace("in_row * height", "in_row * width"))
-    assert "its bug is fixed" in halolab("handout", "../out")
+    assert f"not named them:\n  {suspect.as_posix()}" in halolab("handout", "../out")
     assert (course.parent / "out" / suspect).read_text() == faulty
 
 
@@ -228,7 +228,10 @@ def test_starting_a_handout_brings_no_solution_back(course):
     assert lab.exercise("twice").passed
     halolab("reset", "twice")
     Path("kernels/exercises/twice.cu.old-1").unlink()
-    for attempt in (lambda: halolab("reset", SOLVED_PAD), lambda: lab.path("solutions/08_pad.cu")):
+    for attempt in (
+        lambda: halolab("reset", "solutions/08_pad.cu"),
+        lambda: lab.path("solutions/08_pad.cu"),
+    ):
         with pytest.raises(HalolabError, match="There is no"):
             attempt()
     assert_no_answers(Path.cwd())
@@ -240,7 +243,8 @@ def test_a_lesson_says_that_its_exercise_is_held_back(course, capsys):
     assert "held it back" in repr(lab.exercise("08_pad"))
     assert lab.picture("08_pad") is None and not capsys.readouterr().out
     Path("kernels/exercises/02_tile.cu").unlink()
-    assert "held it back" not in repr(lab.exercise("02_tile"))
+    with pytest.raises(HalolabError, match="start` restores it"):
+        lab.exercise("02_tile")
     with pytest.raises(HalolabError, match=r"no exercise 'max3'\. There are: 01_convolve"):
         lab.exercise("max3")
 
@@ -276,10 +280,10 @@ def test_a_newer_handout_keeps_a_students_changes(course, route):
 
 def test_a_skeleton_from_an_earlier_handout_earns_nothing(course, write):
     append(PAD, "#define HINT 1\n")
-    halolab("handout", "../first.zip")
+    halolab("handout", "../first.zip", "--add", "08_pad")
     write(Path(PAD).read_text(), "class/a/08_pad.cu")
     append(PAD, "#define BETTER_HINT 1\n")
-    halolab("handout", "../first.zip")
+    halolab("handout", "../first.zip", "--add", "08_pad")
     halolab("grade", "../class", "--only", "08_pad")
     assert "08_pad: not solved yet" in Path("feedback/a.txt").read_text()
 

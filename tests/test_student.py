@@ -1,17 +1,23 @@
 """`halolab start`, `progress` and `reset`, in a course folder and in a clone."""
 
+import io
+import json
 import os
 import re
 import shutil
 import subprocess
+import sys
+import zipfile
 
 import nbformat
+import psutil
 import pytest
 
 from halolab import HalolabError, lab, material
 from halolab.checking.exercises import EXERCISES
+from halolab.checking.marking import Verdict
 from halolab.checking.questions import QUESTIONS
-from halolab.course import contents, marker, progress, student, workspace
+from halolab.course import contents, manifest, marker, progress, student, syllabus, workspace
 
 ROOT = material.shipped()
 TILE = "kernels/exercises/02_tile.cu"
@@ -43,7 +49,8 @@ def test_a_new_course_lists_everything_and_has_nothing_solved(course):
     found = statuses()
     assert {*EXERCISES, *QUESTIONS, "12_host", "02_launch", "shares", "suspect_five"} <= set(found)
     assert set(found.values()) == {"not solved yet"}
-    assert f"0 of {len(found)} done. Next: {next(iter(found))}," in student.report()[-1]
+    assert f"0 of {len(found)} done. Next: {next(iter(found))}," in student.report()[-2]
+    assert student.report()[-1] == f"The course is in {course}."
     page = (course / contents.FILE).read_text(encoding="utf-8")
     assert all(f"`{name}`" in page for name in found)
     assert all((course / target).is_file() for target in re.findall(r"\]\((.*?)\)", page))
@@ -64,14 +71,160 @@ def test_files_are_marked_as_they_are_now(course, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="whole programs need WSL")
-def test_host_code_is_marked_and_can_be_stopped(course):
+def test_host_code_is_marked_and_can_be_stopped(course, monkeypatch):
     solve(course, "12_host")
     assert statuses()["12_host"] == "solved"
     file = course / "kernels/exercises/12_host.cu"
     file.write_text(
         file.read_text() + "\nint never = [] { for (volatile int i = 0;;) i = 1; return 0; }();"
     )
-    assert progress.of(course, seconds=8).status["12_host"] == progress.UNMARKED
+    monkeypatch.setattr(marker, "SECONDS", 8)
+    assert statuses()["12_host"] == "stopped"
+
+
+@pytest.mark.parametrize(
+    ("program", "printed"),
+    [
+        ("while True: pass", None),
+        ("import time; time.sleep(1e6)", None),
+        ("print(end='solved')", b"solved"),
+    ],
+)
+def test_only_work_or_a_lack_of_it_stops_the_marker(monkeypatch, program, printed):
+    monkeypatch.setattr(marker, "SECONDS", 1)
+    monkeypatch.setattr(marker, "IDLE_LOOKS", 2 if "sleep" in program else 1000)
+    with psutil.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as process:
+        try:
+            assert marker._output(process) == printed
+        finally:
+            marker._end(process)
+
+
+@pytest.mark.parametrize(
+    ("file", "is_read"),
+    [
+        ("kernels/2d/tiled.cu", True),
+        ("kernels/programs/check.cuh", True),
+        ("kernels/2d/deep.inc", True),  # through tiled.cu
+        ("kernels/include/nearby.h", True),  # it did not exist
+        ("../outside é.h", True),
+        ("kernels/exercises/12_host.py", True),
+        ("kernels/2d/basic.cu", False),
+        (TILE, False),
+    ],
+)
+def test_a_status_lasts_until_something_that_was_read_changes(
+    course, monkeypatch, write, file, is_read
+):
+    def append(name, text):
+        path = course / name
+        write((path.read_bytes() if path.exists() else b"") + text.encode(), path)
+
+    append("kernels/2d/tiled.cu", '#define MORE "deep.inc"\n#include MORE\n')
+    append("kernels/exercises/12_host.cu", '#include <nearby.h>\n#include "../../../outside é.h"\n')
+    monkeypatch.setattr(marker, "status_of", lambda *_: "wrong")
+    assert statuses()["12_host"] == "wrong"
+    monkeypatch.setattr(marker, "status_of", lambda *_: "solved")
+    append(file, "\n\n// more" if file != "kernels/exercises/12_host.py" else "# more")
+    assert statuses()["12_host"] == ("solved" if is_read else "wrong")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name == "nt", reason="whole programs need WSL")
+def test_resetting_an_included_kernel_mends_the_status(course):
+    solve(course, "12_host")
+    (course / "kernels/2d/tiled.cu").write_text("broken")
+    assert statuses()["12_host"] == "wrong"
+    student.reset("kernels/2d/tiled.cu")
+    assert statuses()["12_host"] == "solved"
+
+
+def test_a_file_loses_its_tick_when_it_is_saved(course):
+    def is_ticked():
+        return "✓&nbsp;[`02_tile`]" in (course / contents.FILE).read_text(encoding="utf-8")
+
+    item, solved = syllabus.exercise("02_tile"), Verdict("02_tile", "solved", "")
+    solve(course, "02_tile")
+    contents.noted(item, lambda: solved)
+    (other := course / "kernels/exercises/03_tile.cu").write_text("broken")
+    contents.after_save(os_path=str(other), model={})
+    assert is_ticked()
+    (course / TILE).write_text("broken")
+    contents.after_save(os_path=str(course / TILE), model={})
+    assert not is_ticked()
+
+    solve(course, "02_tile")
+    contents.noted(item, lambda: (course / TILE).write_text("saved meanwhile") and solved)
+    assert not is_ticked()
+    assert progress.of(course, marking=None).status["02_tile"] == progress.UNMARKED
+
+
+def test_solutions_are_shown_and_not_copied(course, write):
+    assert not [*course.rglob("*solutions*")]
+    for name, file in {
+        "02_tile": "02_tile.cu",
+        "kernels/exercises/12_host.cu": "12_host.cu",
+        "03_launch": "03_launch.py",
+    }.items():
+        assert student.solution(name) == (ROOT / "kernels/solutions" / file).read_text("utf-8")
+    write("// é".encode("utf-16"), course / "kernels/solutions/sobel.cu")
+    assert student.solution("sobel") == "// é"
+    for name, words in {
+        "02_til": "Did you mean '02_tile'",
+        "../../course.py": "There are: 01_convolve",
+        "": "There are",
+        "copy_time": "no written solution",
+        "suspect_one": "no written solution",
+    }.items():
+        with pytest.raises(HalolabError, match=words):
+            student.solution(name)
+
+
+def released_folder(folder, commit):
+    """As that release laid it out."""
+    command = ["git", "archive", "--format=zip", commit, "notebooks", "kernels"]
+    try:
+        archive = subprocess.check_output(command, cwd=ROOT)
+    except (OSError, subprocess.CalledProcessError):
+        if os.environ.get("HALOLAB_REQUIRE_HISTORY"):
+            raise
+        pytest.skip(f"needs git, and a clone whose history has {commit}")
+    zipfile.ZipFile(io.BytesIO(archive)).extractall(folder)
+    if commit != "0a2982b":
+        list_as_given(folder)
+    return folder
+
+
+def list_as_given(folder):
+    files = {n: manifest.version_of(n, data) for n, data in workspace.files_of(folder).items()}
+    (folder / manifest.PATH).parent.mkdir(exist_ok=True)
+    (folder / manifest.PATH).write_text(json.dumps({"format": 1, "files": files}))
+
+
+@pytest.mark.parametrize("commit", ["0a2982b", "49b6346"])
+def test_an_update_removes_only_unchanged_solutions(tmp_path, commit):
+    folder = released_folder(tmp_path / "old", commit)
+    solutions = folder / "kernels/solutions"
+    crlf = solutions / "01_convolve.cu"
+    crlf.write_bytes(crlf.read_bytes().replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
+    mine = {"02_tile.cu": (solutions / "02_tile.cu").read_text() + "// why?", "sobel.cu": "mine"}
+    for name, text in mine.items():
+        (solutions / name).write_text(text)
+    assert "solution NAME` shows" in start(folder)[1]
+    assert {file.name: file.read_text() for file in solutions.iterdir()} == mine
+    assert start(folder)[1].endswith("Every file is up to date.")
+
+
+def test_work_that_an_earlier_release_listed_as_given_is_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(marker, "status_of", lambda *_: "wrong")
+    folder, work = released_folder(tmp_path / "old", "49b6346"), (TILE, "notebooks/01_conv1d.ipynb")
+    for file in work:
+        (folder / file).write_text("my work")
+    list_as_given(folder)
+    for _ in range(2):
+        start(folder)
+        assert [(folder / file).read_text() for file in work] == ["my work"] * len(work)
+    assert progress.of(folder).status["02_tile"] == "wrong"
 
 
 def test_answers_are_remembered(course):
@@ -80,7 +233,7 @@ def test_answers_are_remembered(course):
     lab.answer("tile_bytes", 1)
     lab.answer("loads_1d", None)
     assert {"loads_1d": "solved", "tile_bytes": "wrong"}.items() <= statuses().items()
-    assert f"Next: {first}" in student.report()[-1]
+    assert f"Next: {first}" in student.report()[-2]
     student.reset("02_tiling_1d")
     assert statuses()["loads_1d"] == "not solved yet"
 
@@ -144,8 +297,9 @@ def test_a_clean_clone_gets_a_folder_that_git_ignores(clone):
     folder, _ = start()
     assert folder == clone / "my-course" == material.course_folder()
     (folder / TILE).write_text("my work")
-    (clone / "kernels/1d/basic.cu").write_text("// as pulled")
-    git(clone, "commit", "-qam", "newer")
+    (clone.parent / "origin/kernels/1d/basic.cu").write_text("// as pulled")
+    git(clone.parent / "origin", "commit", "-qam", "newer")
+    git(clone, "pull", "-q")
     assert start()[0] == folder
     assert statuses()["02_tile"] == "wrong"
     assert (folder / "kernels/1d/basic.cu").read_text() == "// as pulled"
@@ -168,22 +322,53 @@ def test_a_clone_with_work_keeps_opening_there(clone, file, is_committed):
     assert (clone / TILE).read_bytes() == (ROOT / TILE).read_bytes()
 
 
-@pytest.mark.parametrize("is_committed", [False, True])
-def test_work_that_is_moved_out_of_a_clone_outlives_cleaning_the_clone(clone, is_committed):
-    work = (TILE, "notebooks/01_conv1d.ipynb", "kernels/mine.cu")
+@pytest.mark.parametrize("place", ["changed", "committed", "on a branch"])
+@pytest.mark.parametrize("was_there", [False, True])
+def test_work_that_is_moved_out_of_a_clone_outlives_cleaning_the_clone(clone, place, was_there):
+    if was_there:
+        start()
+    work = (TILE, "notebooks/01_conv1d.ipynb", "kernels/mine.cu", "kernels/a.h", "docs/glossary.md")
     for file in work:
         (clone / file).write_text("my work")
-    if is_committed:
+    if place == "on a branch":
+        git(clone, "checkout", "-qb", "mine")
+    if place != "changed":
         git(clone, "add", "-A")
         git(clone, "commit", "-qm", "mine")
-    own, _ = start(clone / "my-course")
+    own, said = start(clone / "my-course")
+    assert TILE in said.partition("Taken along")[2]
     assert start()[0] == own
     assert statuses()["02_tile"] == "wrong"
 
-    git(clone, "reset", "-q", "--hard", "@{upstream}")
+    git(clone, "reset", "-q", "--hard", "origin/HEAD")
     git(clone, "clean", "-qf")
     start()
     assert [(own / file).read_text() for file in work] == ["my work"] * len(work)
+
+
+def test_work_in_both_places_is_all_kept(clone):
+    own, _ = start()
+    (own / TILE).write_text("here")
+    (clone / TILE).write_text("there")
+    assert "start my-course" in start()[1]
+    assert f"{TILE}.old-1" in start(own)[1]
+    start(own)
+    kept = sorted((own / TILE).parent.glob("02_tile.cu*"))
+    assert [file.read_text() for file in kept] == ["here", "there"]
+
+
+def test_work_that_is_moved_out_of_a_download_outlives_the_next_download(clone):
+    (clone / ".git").rename(clone.parent / "no-git")
+    own, _ = start()
+    before = {file: (clone / file).read_bytes() for file in (TILE, "notebooks/01_conv1d.ipynb")}
+    for file in before:
+        (clone / file).write_text("my work")
+    start(own)
+    start()
+    for file, data in before.items():
+        (clone / file).write_bytes(data)
+    start()
+    assert [(own / file).read_text() for file in before] == ["my work"] * 2
 
 
 def test_a_download_with_work_keeps_opening_there(clone):

@@ -137,12 +137,12 @@ def test_a_folder_from_before_manifests(tmp_path):
         (tmp_path / name).write_bytes(data)
     layout = lay_out(tmp_path)
     assert sorted(layout.kept + layout.kept_though_old) == sorted(mine)
-    expected = workspace.files_of(material.shipped()) | mine
+    expected = workspace.shipped_files(tmp_path) | mine
     assert expected.items() <= workspace.files_of(tmp_path).items()
 
 
 def test_the_lessons_link_only_to_what_a_student_is_given():
-    given = workspace.files_of(material.shipped())
+    given = workspace.shipped_files(material.shipped())
     for name in (name for name in given if name.endswith((".ipynb", ".md"))):
         for target in re.findall(r"\]\(([\w./]+\.\w+)(?:#[\w-]+)?\)", given[name].decode()):
             path = posixpath.normpath(posixpath.join(posixpath.dirname(name), target))

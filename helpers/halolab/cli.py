@@ -70,6 +70,12 @@ def progress() -> None:
 
 
 @app.command()
+def solution(name: Annotated[str, Argument(help="An exercise, such as 02_tile.")]) -> None:
+    """Show an exercise's solution. A handout has none."""
+    echo(student.solution(name).replace("\r\n", "\n").rstrip("\n"))
+
+
+@app.command()
 def reset(
     name: Annotated[str, Argument(help="An exercise such as 02_tile, a lesson, or a file's path.")],
 ) -> None:
@@ -111,6 +117,11 @@ def run(
         paths, lambda path: site.add(lessons.execute(path), path, slides), echo, _complain
     )
     echo(f"Open {site.finish()}. Any lesson that was not run just now shows earlier outputs.")
+    if site.output.set_aside:
+        echo(
+            "An earlier halolab wrote this folder, and kept no record of it. In case you had "
+            f"edited a file, those that were replaced are in {site.output.set_aside}."
+        )
     raise typer.Exit(0 if all_ran else 1)
 
 
@@ -250,13 +261,14 @@ def verify(
 def handout(
     folder: Annotated[Path, Argument(help="A new folder, an earlier handout, or NAME.zip.")],
     add: Annotated[
-        list[Path] | None, Option(help="A file or folder outside notebooks/ and kernels/.")
+        list[Path] | None,
+        Option(help="An exercise, a lesson or a path whose new code is for students."),
     ] = None,
     without: Annotated[
         list[Path] | None, Option(help="An exercise, a lesson or a path to hold back.")
     ] = None,
 ) -> None:
-    """Copy this course folder for students, with your edits and without solutions."""
+    """Copy this course folder for students, with no new code but what you name."""
     instructor.hand_out(folder, add or (), without or (), echo)
 
 

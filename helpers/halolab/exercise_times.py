@@ -8,7 +8,7 @@ from pathlib import Path
 
 from halolab import material
 from halolab.checking import marking, skeletons
-from halolab.checking.exercises import EXERCISES, FOLDER, SOLUTIONS
+from halolab.checking.exercises import EXERCISES, FOLDER
 from halolab.checking.harness import Harness
 from halolab.compiling import source as sources
 from halolab.compiling.text import read_text
@@ -26,15 +26,9 @@ def _plan_of(name: str, source: sources.Source) -> Plan:
     return plan(lambda *inputs, problem: harness.run(problem, *inputs), exercise.timed_on)
 
 
-def _rival_files(name: str) -> dict[str, Path | None]:
-    """The package's, unless an instructor has written or changed the specification."""
-    ours, course = material.shipped() / FOLDER / f"{name}.py", EXERCISES.course
-    if ours.is_file() and read_text(ours).split() == read_text(EXERCISES[name].file).split():
-        course = material.shipped()
-    return {
-        "skeleton": skeletons.original(name, course),
-        "solution": course / SOLUTIONS / f"{name}.cu",
-    }
+def _has_our_specification(name: str) -> bool:
+    ours = material.shipped() / FOLDER / f"{name}.py"
+    return ours.is_file() and read_text(ours).split() == read_text(EXERCISES[name].file).split()
 
 
 def _is_right(name: str, source: sources.Source) -> bool:
@@ -48,11 +42,14 @@ def rivals(name: str) -> dict[str, Plan]:
     plans: dict[str, Plan] = {}
     if EXERCISES[name].timed_on is None:
         return plans
-    for label, file in _rival_files(name).items():
+    is_ours = _has_our_specification(name)  # if not, the package's solution may no longer be one
+    course = material.shipped() if is_ours else EXERCISES.course
+    solution = material.solutions(course).get(name)
+    for label, file in (("skeleton", skeletons.original(name, course)), ("solution", solution)):
         if file and file.is_file():
             with setting(sources.only_folder, file.parents[1]):
                 source = sources.from_file(f"{file.parent.name}/{file.name}")
-                if label == "solution" or _is_right(name, source):
+                if (label == "solution" and is_ours) or _is_right(name, source):
                     plans[label] = _plan_of(name, source)
     return plans
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from halolab import material
 from halolab.errors import HalolabError
+from halolab.installation import command
 
 only_folder: ContextVar[Path | None] = ContextVar("only_folder", default=None)
 
@@ -21,8 +22,8 @@ def find(path: str | os.PathLike[str]) -> Path:
         return folder / path
     given = Path(path).expanduser()
     roots = [Path("kernels"), material.course_folder() / "kernels", material.shipped() / "kernels"]
-    if "solutions" in given.parts and material.is_handout(material.course_folder()):
-        roots.pop()  # the instructor has withheld them
+    if is_handout := material.is_handout(material.course_folder()):
+        roots.pop()  # what it lacks, the instructor has held back
     for candidate in (given, *(root / given for root in roots), material.course_folder() / given):
         if os.path.isfile(candidate):
             return candidate
@@ -31,4 +32,6 @@ def find(path: str | os.PathLike[str]) -> Path:
     known = [file.relative_to(roots[1]).as_posix() for file in roots[1].rglob("*.cu")]
     close = difflib.get_close_matches(given.as_posix(), known, n=1)
     hint = f" Did you mean {close[0]!r}?" if close else ""
+    if is_handout and (material.shipped() / "kernels" / given).is_file():
+        hint = f" Your instructor has held it back, unless `{command('start')}` restores it."
     raise HalolabError(f"There is no file {path} in {Path.cwd()} or in {roots[1]}.{hint}")

@@ -1,21 +1,22 @@
-"""Take an instructor's answers and saved outputs out of a notebook."""
+"""A notebook for students: its earlier cells, with only those changes that were released."""
 
 import json
 import re
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from typing import Any
 
 from halolab.compiling.text import decode
-from halolab.course.leaks import Detector
-from halolab.course.manifest import version_of
+from halolab.course import harmless
 from halolab.errors import HalolabError
 
-WITHHELD, GIVEN = "solution", "given"  # tags that overrule what a cell seems to be
-_FILLED_IN = re.compile(r"""^[^#\n]*\blab\.answer\(\s*["'](\w+)["']\s*,(?!\s*None\b)""", re.M)
-_CHECKED_FUNCTION = re.compile(r"""\blab\.check_(?:launch\(\s*["']\w+["']\s*,|shares\()\s*(\w+)""")
-_UNWRITTEN = re.compile(r"^    return None\s*(#.*)?$", re.M)
-_ANSWERED = re.compile(r"^(Suspect \w+|\w+): (right|solved|fixed)\b", re.M)
-_USES_A_SOLUTION = re.compile(r"""^[^#\n]*["'/ ]solutions[/\\]""", re.M)
+WITHHELD, GIVEN = "solution", "given"  # tags of cells
+_ASKS = re.compile(r"\b(answer|check_launch|check_shares)\s*\(")
+_DEFINED = re.compile(r"^\s*def\s+(\w+)", re.M)
+# Any other field may hold anything, such as a widget's state.
+_CELL = {"id", "cell_type", "source", "attachments"}
+_METADATA = {"kernelspec", "language_info"}
+_CELL_METADATA = {"slideshow", "tags", "jupyter", "editable", "deletable", "collapsed", "scrolled"}
 
 Cell = dict[str, Any]
 
@@ -28,102 +29,127 @@ def _parse(name: str, data: bytes) -> dict[str, Any]:
             cell["source"] = "".join(cell["source"]).splitlines(keepends=True)
             cell["metadata"] = dict(cell.get("metadata", {}))
             cell["cell_type"] = str(cell["cell_type"])
+            _tags(cell)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise HalolabError(f"{name} cannot be read as a notebook. Mend it or move it.") from None
     return notebook
 
 
-def _source(*cells: Cell) -> str:
-    return "\n".join("".join(cell["source"]) for cell in cells)
+def _source(cell: Cell | None) -> str:
+    return "".join(cell["source"]).replace("\r\n", "\n").rstrip() if cell else ""
 
 
-def _printed(*cells: Cell) -> str:
-    outputs = (output for cell in cells for output in cell.get("outputs", ()))
-    texts = (each.get("text") or each.get("data", {}).get("text/plain", "") for each in outputs)
-    return "\n".join(map("".join, texts))
+def _content(cell: Cell) -> tuple[str, str, str]:
+    return cell["cell_type"], _source(cell), json.dumps(cell.get("attachments") or {})
 
 
 def _code(cells: list[Cell]) -> list[Cell]:
-    return [cell for cell in cells if cell["cell_type"] == "code"]
+    return [cell for cell in cells if cell["cell_type"] == "code" and _source(cell)]
 
 
 def _tags(cell: Cell) -> list[str]:
-    return list(cell["metadata"].get("tags") or ())
+    return [tag.lower() for tag in cell["metadata"].get("tags") or ()]
 
 
-def _cuda(source: str) -> str:
-    """What a %%cuda or %%writefile cell holds, after the defines of its first line."""
-    magic, _, body = source.lstrip().partition("\n")
-    defines = (f"#define {name} {value}\n" for name, value in re.findall(r"(\w+)=(\S+)", magic))
-    return "".join(defines) + body if magic.startswith("%%") else ""
+def _asks(cell: Cell) -> bool:
+    return cell["cell_type"] == "code" and bool(_ASKS.search(_source(cell)))
+
+
+def _only(keys: set[str], metadata: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in metadata.items() if key in keys}
+
+
+def questions_in(name: str, data: bytes) -> set[str]:
+    return {_source(cell) for cell in _parse(name, data)["cells"] if _asks(cell)}
 
 
 class Blanker:
-    """`ours` is the package's notebook of that name, if it has one."""
+    """`ours` is the package's notebook of that name, and `last` the one last handed out."""
 
-    def __init__(self, name: str, data: bytes, ours: bytes | None, detector: Detector) -> None:
-        self.name, self.detector = name, detector
-        self.ours, self.notebook = ours, _parse(name, data)
+    def __init__(self, name: str, data: bytes, ours: bytes | None, last: bytes | None) -> None:
+        self.name, self.ours, self.notebook = name, ours, _parse(name, data)
         self.originals: list[Cell] = _parse(name, ours)["cells"] if ours else []
-        self.functions = set(_CHECKED_FUNCTION.findall(_source(*self.notebook["cells"])))
-        self.changes: list[str] = []
-        self.cells = list(self._without_answers())
+        self.earlier: list[Cell] = _parse(name, last)["cells"] if last else self.originals
+        self.held: dict[int, str] = {}  # why, by the cell's number
+        self.needs_naming = False  # whether that would release any of them
 
-    def leak(self) -> str | None:
-        """An answer that is spread over several cells."""
-        judged = [cell for cell in self.cells if GIVEN not in _tags(cell)]
-        return self.detector.quotes(_source(*judged), _source(*self.originals))
-
-    def result(self) -> bytes:
-        """An output can show a solution in any form, so none of the instructor's is kept."""
-        code, our_code = _code(self.cells), _code(self.originals)
-        # In a fork, even the package's notebooks may have been saved with answers.
-        is_as_ours = list(map(_source, code)) == list(map(_source, our_code))
-        has_our_outputs = is_as_ours and not _ANSWERED.search(_printed(*our_code))
-        for place, cell in enumerate(code):
-            shown = our_code[place] if has_our_outputs else {}
-            cell["outputs"] = shown.get("outputs", [])
-            cell["execution_count"] = shown.get("execution_count")
-            cell["metadata"].pop("execution", None)
-        self.notebook["metadata"].pop("widgets", None)
-        data = f"{json.dumps(self.notebook | {'cells': self.cells}, indent=1)}\n".encode()
-        if self.ours and has_our_outputs and self._is_like_ours(data):
-            return self.ours
-        return data
-
-    def _is_like_ours(self, data: bytes) -> bool:
-        def slides(cells: list[Cell]) -> list[object]:
-            return [cell["metadata"].get("slideshow") for cell in cells if _source(cell).strip()]
-
-        written = {version_of(self.name, each).written for each in (data, self.ours or b"")}
-        return len(written) == 1 and slides(self.cells) == slides(self.originals)
-
-    def _without_answers(self) -> Iterator[Cell]:
-        by_id = {cell["id"]: cell for cell in self.originals if "id" in cell}
-        unchanged = set(map(_source, self.originals))
-        for number, cell in enumerate(self.notebook["cells"], 1):
-            original = by_id.get(cell.get("id"))
+    def hold_back(self, is_named: bool, questions: set[str]) -> None:
+        """`questions` are the package's cells that pose one, from any lesson."""
+        cells = self.notebook["cells"]
+        known = set(map(_content, (*self.originals, *self.earlier)))
+        asking = (_source(cell) for cell in (*cells, *self.originals) if _asks(cell))
+        checked = set(re.findall(r"\w+", " ".join(asking)))
+        for number, cell in enumerate(cells, 1):
+            source, twin = _source(cell), self._twin(cell)
             if WITHHELD in _tags(cell):
-                why, original = f"it is tagged {WITHHELD}", None
-            elif GIVEN in _tags(cell) or _source(cell) in unchanged:
-                why = ""
-            else:
-                why = self._answer_in(cell, _source(original) if original else "") or ""
-            if why:
-                fate = "is as it was given" if original else "is left out"
-                self.changes.append(f"Cell {number} of {self.name} {fate}: {why}.")
-            if not why or original:
-                yield dict(original if why and original else cell)
+                self.held[number] = f"it is tagged `{WITHHELD}`"
+            elif _content(cell) in known or (source in questions and _asks(cell)):
+                continue
+            elif twin and _asks(twin):
+                self.held[number] = "it poses a question, so it goes as it was"
+            elif GIVEN in _tags(cell):
+                continue
+            elif _asks(cell) or checked.intersection(_DEFINED.findall(source)):
+                self.held[number] = f"it may answer a question, and is not tagged `{GIVEN}`"
+            elif not is_named and not _is_harmless(cell, twin):
+                self.held[number] = "it may hold new code"
+                self.needs_naming = True
 
-    def _answer_in(self, cell: Cell, before: str) -> str | None:
-        source = _source(cell)
-        if cell["cell_type"] == "code":
-            if question := _FILLED_IN.search(source):
-                return f"it answers {question[1]}"
-            defined = self.functions.intersection(re.findall(r"^def (\w+)", source, re.M))
-            if defined and not _UNWRITTEN.search(source):
-                return f"its function {min(defined)} no longer returns None"
-            if _USES_A_SOLUTION.search(source):
-                return "it uses a file in solutions/"
-        quoted = self.detector.quotes(source, _source(*self.originals))
-        return quoted or self.detector.solves(_cuda(source), _cuda(before))
+    def result(self, is_named: bool, is_older: bool) -> bytes:
+        """An output can show a solution in any form, so none of the instructor's is kept."""
+        fields = _CELL if self.notebook.get("nbformat_minor", 5) >= 5 else _CELL - {"id"}
+        cells = [
+            _only(fields, cell) | {"metadata": _only(_CELL_METADATA, cell["metadata"])}
+            for cell in self._cells(is_older and self.earlier is self.originals)
+        ]
+        our_code = _code(self.originals)
+        is_as_ours = list(map(_source, _code(cells))) == list(map(_source, our_code))
+        with_outputs = iter(our_code if is_as_ours else ())
+        for cell in cells:
+            if cell["cell_type"] == "code":
+                shown = next(with_outputs, {}) if _source(cell) else {}
+                cell["outputs"] = shown.get("outputs", [])
+                cell["execution_count"] = shown.get("execution_count")
+        metadata = self.notebook["metadata"]
+        kept = _only(metadata.keys() - {"widgets"} if is_named else _METADATA, metadata)
+        data = json.dumps(self.notebook | {"cells": cells, "metadata": kept}, indent=1).encode()
+        return self.ours if self.ours and _looks(cells) == _looks(self.originals) else data + b"\n"
+
+    def _cells(self, is_older: bool) -> Iterator[Cell]:
+        """A cell that is held back gives way to the earlier ones in its place.
+
+        In a lesson from an older package, they may need others that it never had.
+        """
+        cells = self.notebook["cells"]
+        before, now = (list(map(_content, each)) for each in (self.earlier, cells))
+        twins = list(filter(None, map(self._twin, cells)))
+        matcher = SequenceMatcher(None, before, now, autojunk=False)
+        for _, begin, end, first, last in matcher.get_opcodes():
+            gone = [c for c in self.earlier[begin:end] if c not in twins and _content(c) not in now]
+            for number, cell in enumerate(cells[first:last], first + 1):
+                if number not in self.held:
+                    yield cell
+                elif (twin := self._twin(cell)) is None:
+                    yield from gone
+                    gone = []
+                elif _asks(twin) or WITHHELD not in _tags(cell):
+                    yield twin
+            if is_older and self.held:
+                yield from gone
+
+    def _twin(self, cell: Cell) -> Cell | None:
+        """The earlier version of a cell."""
+        others = (*self.earlier, *self.originals)
+        return next((other for other in others if other.get("id", 0) == cell.get("id")), None)
+
+
+def _looks(cells: list[Cell]) -> list[object]:
+    return [(_content(cell), cell["metadata"].get("slideshow")) for cell in cells if _source(cell)]
+
+
+def _is_harmless(cell: Cell, before: Cell | None) -> bool:
+    if cell.get("attachments") and cell["attachments"] != (before or {}).get("attachments"):
+        return False
+    if cell["cell_type"] == "code":
+        return harmless.in_python(_source(cell))
+    return harmless.in_markdown(_source(cell), _source(before))

@@ -2,12 +2,13 @@
 
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
 from halolab import material
-from halolab.checking.marking import NOT_STARTED
+from halolab.checking.marking import NOT_STARTED, Verdict
 from halolab.course import clone, progress, statuses
 from halolab.course.progress import Progress
 from halolab.course.syllabus import Item, Lesson
@@ -71,19 +72,42 @@ def refresh(folder: Path, state: Progress | None = None) -> None:
     """Bring the page up to date if there is one, marking nothing. It is not worth an error."""
     with suppress(OSError, HalolabError):
         if _is_ours(folder / FILE):
-            write(folder, state or progress.of(folder, seconds=0))
+            write(folder, state or progress.of(folder, marking=None))
+
+
+def after_save(os_path: str, **_: object) -> None:
+    """Jupyter's server calls this, so that a file loses its tick as soon as it is changed."""
+    folder = next(filter(material.is_course, Path(os_path).parents), None)
+    if folder and Path(os_path) != folder / FILE:
+        refresh(folder)
+
+
+def _students_folder() -> Path | None:
+    folder = material.enclosing_course()
+    if folder and clone.is_the_clone(folder) and "JPY_SESSION_NAME" not in os.environ:
+        return None  # the tests run here too, and their answers are not the student's
+    return folder
+
+
+def _remember(folder: Path, item: Item, status: str, key: str) -> None:
+    with suppress(OSError):
+        statuses.store(folder, item, status, key)
+    refresh(folder)
+
+
+def noted(item: Item, mark: Callable[[], Verdict]) -> Verdict:
+    """Mark a file for a cell, remember its status, and show that on the page."""
+    if (folder := _students_folder()) is None:
+        return mark()
+    key = statuses.key_of(folder, item)
+    verdict = mark()
+    _remember(folder, item, verdict.status, key)
+    return verdict
 
 
 def note(item: Item, status: str | None) -> None:
-    """Remember the status that a cell has just given, and show it on the page."""
-    folder = material.enclosing_course()
-    if folder is None or status is None:
-        return
-    if clone.is_the_clone(folder) and "JPY_SESSION_NAME" not in os.environ:
-        return  # the tests run here too, and their answers are not the student's
-    with suppress(OSError):
-        statuses.store(folder, item, status, statuses.key_of(folder, item))
-    refresh(folder)
+    if (folder := _students_folder()) and status:
+        _remember(folder, item, status, statuses.key_of(folder, item))
 
 
 def note_answer(name: str, printed: str) -> None:

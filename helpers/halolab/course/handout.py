@@ -7,12 +7,12 @@ import unicodedata
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from halolab import material
 from halolab.checking import skeletons
-from halolab.checking.exercises import FOLDER, SOLUTIONS
+from halolab.checking.exercises import FOLDER
 from halolab.compiling.text import decode
 from halolab.course import clone, manifest, workspace
 from halolab.course.manifest import Version, version_of
@@ -20,7 +20,6 @@ from halolab.errors import HalolabError
 from halolab.grading import entries
 
 FORMAT = 1
-ORIGINALS = ".halolab/handout.zip"  # the files as they were handed out, to restore and reset from
 MAX_BYTES = 1 << 30
 _MAX_LISTING_BYTES = 16 << 20
 _PART = r'[^./\\:*?"<>|\x00-\x1f][^/\\:*?"<>|\x00-\x1f]*'
@@ -54,32 +53,45 @@ def zipped(files: Mapping[str, bytes]) -> bytes:
     return stored.getvalue()
 
 
+def is_vacant(folder: Path) -> bool:
+    """Whether it holds nothing, or only what an attempt that failed has left."""
+    return all(path.name.startswith(".halolab") for path in folder.glob("*"))
+
+
 def give(folder: Path, handout: Handout) -> workspace.Layout:
     """Bring a folder up to a handout, keeping what was changed there."""
-    is_new = not folder.exists() or not any(folder.iterdir())
+    is_new = is_vacant(folder)
     given = manifest.read(folder) or _listed_versions(folder)
+    given.pop(material.HANDOUT, None)
     versions = {name: version_of(name, data) for name, data in sorted(handout.files.items())}
     listing = {"format": FORMAT, "made": handout.made, "files": versions}
+    mark = json.dumps(listing, indent=1).encode()
     manifest.write(folder, given)
-    # These come first, so that even a folder that is left half done is given no solutions.
+    # These come first, so that even a folder that is left half done is a handout.
+    originals = zipped({**handout.files, material.HANDOUT: mark})
     material.write_together(
-        {
-            folder / material.HANDOUT: json.dumps(listing, indent=1).encode(),
-            folder / ORIGINALS: zipped(handout.files),
-        }
+        {folder / material.HANDED_OUT: originals, folder / material.HANDOUT: mark}
     )
     layout = workspace.lay_out(folder, handout.files)
     layout.is_new = is_new
-    dropped = {name: version for name, version in given.items() if name not in handout.files}
-    layout.removed = _withdraw(folder, dropped)
-    layout.left = [name for name in dropped if is_portable(name) and (folder / name).is_file()]
+    earlier = {*given, *filter(workspace.is_a_solution, workspace.files_of(folder))}
+    workspace.withdraw(folder, filter(is_portable, sorted(earlier - handout.files.keys())), layout)
     for names in (layout.added, layout.restored, layout.updated, layout.removed, layout.left):
         names[:] = [name for name in names if not name.startswith(".")]
     return layout
 
 
+def keep_both_marks(folder: Path) -> None:
+    """Either one makes it a handout. The hidden one may have been lost on the way."""
+    if not (folder / material.HANDED_OUT).exists():
+        (folder / material.HANDED_OUT).parent.mkdir(exist_ok=True)
+        material.write_whole(folder / material.HANDED_OUT, zipped({}))
+
+
 def _listing(folder: Path) -> Any:
-    return json.loads(decode((folder / material.HANDOUT).read_bytes()))
+    mark = folder / material.HANDOUT
+    stored = mark.read_bytes() if mark.is_file() else own_files(folder)[material.HANDOUT]
+    return json.loads(decode(stored))
 
 
 def _listed_versions(folder: Path) -> dict[str, Version]:
@@ -89,23 +101,9 @@ def _listed_versions(folder: Path) -> dict[str, Version]:
     return {}
 
 
-def _withdraw(folder: Path, dropped: Mapping[str, Version]) -> list[str]:
-    """Only what is byte for byte as it was given. A changed skeleton keeps its specification."""
-    present = [name for name in dropped if is_portable(name) and (folder / name).is_file()]
-    changed = [n for n in present if version_of(n, (folder / n).read_bytes()) != dropped[n]]
-    worked_on = {PurePosixPath(name).with_suffix("") for name in changed}
-    removed = [name for name in present if PurePosixPath(name).with_suffix("") not in worked_on]
-    for name in removed:
-        (folder / name).unlink()
-        with suppress(OSError):  # it has other files
-            (folder / name).parent.rmdir()
-    manifest.write(folder, {n: v for n, v in manifest.read(folder).items() if n not in removed})
-    return removed
-
-
 def own_files(folder: Path) -> dict[str, bytes]:
     """What a handout had when it was given. Nothing, if its hidden folder was lost on the way."""
-    with suppress(*entries.READ_ERRORS), zipfile.ZipFile(folder / ORIGINALS) as archive:
+    with suppress(*entries.READ_ERRORS), zipfile.ZipFile(folder / material.HANDED_OUT) as archive:
         listed = _by_name(entries.of_zip(archive), ())
         return _contents(listed, listed)
     return {}
@@ -163,7 +161,7 @@ def read(source: Path) -> Handout:
 def _own_solutions(folder: Path) -> list[str]:
     """Those of exercises that were set in this folder, which show that it is an instructor's."""
     given = manifest.read(folder)
-    specifications = (FOLDER / f"{file.stem}.py" for file in (folder / SOLUTIONS).glob("*.cu"))
+    specifications = (FOLDER / f"{name}.py" for name in material.solutions(folder))
     own = (file for file in specifications if (folder / file).is_file())
     return sorted(
         file.stem

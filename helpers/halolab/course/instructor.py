@@ -1,16 +1,15 @@
 """What `halolab verify` and `halolab handout` do in an instructor's folder."""
 
 import tempfile
-import textwrap
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import chdir
 from datetime import UTC, datetime
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from halolab import material
 from halolab.checking import skeletons, verifying
-from halolab.checking.exercises import FOLDER, SOLUTIONS, Catalog
-from halolab.course import clone, handout, places, syllabus, withholding, workspace
+from halolab.checking.exercises import FOLDER, Catalog
+from halolab.course import blanking, handout, places, syllabus, withholding, workspace
 from halolab.errors import HalolabError
 from halolab.installation import command
 
@@ -24,20 +23,28 @@ def verify(names: Sequence[str], say: Say) -> bool:
         outcome = verifying.verify(name, catalog)
         say(outcome.text)
         all_are_sound &= outcome.is_sound
+        if names and outcome.is_sound:
+            withholding.forget_skeleton(catalog.course, name)
     return all_are_sound
 
 
 def hand_out(target: Path, add: Sequence[Path], without: Sequence[Path], say: Say) -> None:
     """`target` is a zip, a new folder, or an earlier handout, in which changed files are kept."""
-    course, root = places.started_folder(), material.shipped()
-    added = [_within(course, path, "--add") for path in add]
-    withheld = [name for path in without for name in _withheld(course, path)]
+    course = places.started_folder()
+    added = [name for path in add for name in _meant(course, path, "--add")]
+    withheld = [name for path in without for name in _meant(course, path, "--without")]
+    if any(PurePosixPath(name).is_relative_to(material.SOLUTIONS) for name in added):
+        raise HalolabError(
+            f"Nothing in {material.SOLUTIONS}/ is handed out. To publish a solution, copy it to "
+            "another folder and name the copy."
+        )
     _check_target(course, target, added)
-    shipped = workspace.files_of(root)
-    if places.has_work(root):  # then its lessons and kernels are the instructor's
-        shipped = {n: data for n, data in shipped.items() if n.startswith("docs/")}
-        shipped |= clone.committed(root)
-    chosen = withholding.select(course, added, withheld, shipped)
+    if places.is_work_unknown() and not material.is_handout(course):
+        raise HalolabError(
+            f"The lessons or kernels in {material.shipped()} were worked in, and without git's "
+            "history their changes cannot be told. Run this with a fresh download or a clone."
+        )
+    chosen = withholding.select(course, added, withheld, places.originals(course))
     if chosen.obstacles:
         heading = "No handout was made, since it would give answers away."
         raise HalolabError("\n  ".join([heading, *chosen.obstacles]))
@@ -50,26 +57,38 @@ def hand_out(target: Path, add: Sequence[Path], without: Sequence[Path], say: Sa
     files = chosen.files | _keep_skeletons(course, chosen.files)
     made = handout.Handout(datetime.now(UTC).isoformat(timespec="seconds"), files)
     layout = _as_zip(target, made) if _is_zip(target) else handout.give(target, made)
+    withholding.remember(course, chosen)
     say(f"The handout of {course} is {target.resolve()}.")
-    say("It has none of your solutions, saved outputs or hidden files.")
-    say("\n".join([*workspace.describe(layout), *chosen.notes]))
-    if chosen.own:
-        listed = textwrap.wrap(", ".join(chosen.own), 96, break_on_hyphens=False)
-        say("\n  ".join(["These are your own, or have your changes:", *listed]))
+    say(f"It has none of your saved outputs or hidden files, and no {material.SOLUTIONS}/.")
+    own = workspace.listed("These are your own, or have your changes", chosen.own)
+    say("\n".join([*workspace.describe(layout), *own, *chosen.notes, *_held_back(chosen)]))
     if layout.kept or layout.kept_though_old:
         say(f"What was changed in {target} is still there. For a whole class, make a new folder.")
     for doubt in doubts:
         say(f"Check: {doubt}")
 
 
+def _held_back(chosen: withholding.Selection) -> Iterator[str]:
+    changed = [name for name in chosen.held if unicodedata.normalize("NFC", name) in chosen.files]
+    new = [name for name in chosen.held if name not in changed]
+    yield from workspace.listed("Held back, since they are new and you have not named them", new)
+    heading = "Handed out without your new code, since you have not named them"
+    yield from workspace.listed(heading, changed)
+    if chosen.held:
+        yield (
+            "If one holds no answer, run this again with `--add FILE`; once is enough. "
+            f"To release a single cell, tag it `{blanking.GIVEN}`."
+        )
+
+
 def _failing_solutions(course: Path, chosen: withholding.Selection) -> Iterator[str]:
     """A budget that was tightened since `verify` may be one that nobody can meet."""
     catalog = Catalog(course)
     for name in catalog:
-        solution = course / SOLUTIONS / f"{name}.cu"
+        solution = material.solutions(course).get(name)
         if (FOLDER / f"{name}.py").as_posix() not in chosen.own:
             continue
-        if not solution.is_file():
+        if solution is None:
             yield f"{name} has no solution to show that it can be solved."
         elif not (verdict := verifying.as_handed_in(name, solution, catalog)).passed:
             verify = command(f"verify {name}")
@@ -77,30 +96,26 @@ def _failing_solutions(course: Path, chosen: withholding.Selection) -> Iterator[
 
 
 def _posed_but_withheld(course: Path, files: Mapping[str, bytes]) -> Iterator[str]:
-    with chdir(course):
-        lessons = syllabus.lessons_of(course)
-    for lesson in lessons:
+    for lesson in syllabus.lessons_of(course):
         for item in lesson.items:
             if lesson.file in files and item.file and item.file not in files:
                 yield f"{lesson.file} poses {item.name}, which is not in the handout."
 
 
-def _within(course: Path, path: Path, option: str) -> str:
-    for found in (path.resolve(), (course / path).resolve()):
-        if found.exists() and course in found.parents:
-            return found.relative_to(course).as_posix()
-    raise HalolabError(f"{option} needs a file or folder within {course}, and {path} is not one.")
-
-
-def _withheld(course: Path, path: Path) -> Iterator[str]:
-    """An exercise's name or either of its files stands for both."""
-    for guess in (FOLDER / f"{path}.cu", Path("notebooks", f"{path}.ipynb")):
-        if not path.is_absolute() and (course / guess).is_file():
-            path = course / guess
-    name = Path(_within(course, path, "--without"))
-    yield name.as_posix()
-    if name.parent == FOLDER:
-        yield from (name.with_suffix(suffix).as_posix() for suffix in (".cu", ".py"))
+def _meant(course: Path, path: Path, option: str) -> list[str]:
+    """An exercise's name, or its skeleton, stands for its specification too."""
+    guesses = (FOLDER / f"{path}.cu", Path("notebooks", f"{path}.ipynb"))
+    names = [] if path.is_absolute() else [course / guess for guess in guesses]
+    for found in (*names, path, course / path, course / FOLDER / path):
+        place = found.parent.resolve() / found.name if found.is_file() else found.resolve()
+        if place.exists() and course in place.parents:
+            name = place.relative_to(course)
+            is_a_skeleton = name.parent == FOLDER and name.suffix == ".cu"
+            both = (name, name.with_suffix(".py")) if is_a_skeleton else (name,)
+            return [each.as_posix() for each in both]
+    raise HalolabError(
+        f"{option} needs an exercise, a lesson, or a path within {course}, and {path} is not one."
+    )
 
 
 def _is_zip(target: Path) -> bool:
@@ -116,7 +131,7 @@ def _check_target(course: Path, target: Path, added: Sequence[str]) -> None:
         return
     if _is_zip(target):
         handout.read(target)  # only an earlier handout is replaced
-    elif not target.is_dir() or any(target.iterdir()):
+    elif not (target.is_dir() and handout.is_vacant(target)):
         raise HalolabError(f"{target} exists and is not a handout. Name a new folder.")
 
 

@@ -21,7 +21,7 @@ from halolab.errors import HalolabError
 Say = Callable[[str], None]
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
-_CELL_SECONDS = 600
+_PATIENCE = 7 * 24 * 3600  # seconds, where nbclient needs a number: a busy machine fails no lesson
 _MAX_BYTES = 256 << 20
 _ENCRYPTED = Config({"KernelManager": {"transport_encryption": "auto"}})
 
@@ -83,7 +83,7 @@ def _environment() -> dict[str, str]:
 def execute(path: Path) -> Any:
     """The notebook with fresh outputs. Sliders are left out: they need a running kernel."""
     from nbclient import NotebookClient
-    from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
+    from nbclient.exceptions import CellExecutionError, DeadKernelError
 
     notebook = read(path)
     restore_signals = _signal_restorer()
@@ -93,8 +93,9 @@ def execute(path: Path) -> Any:
 
     client = NotebookClient(
         notebook,
-        timeout=_CELL_SECONDS,
-        startup_timeout=_CELL_SECONDS,
+        timeout=None,
+        startup_timeout=_PATIENCE,
+        iopub_timeout=_PATIENCE,  # or outputs that come late are dropped
         kernel_name="python3",
         record_timing=False,
         store_widget_state=False,
@@ -107,7 +108,7 @@ def execute(path: Path) -> Any:
     )
     try:
         client.execute(cwd=path.parent, env=_environment())
-    except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
+    except (CellExecutionError, DeadKernelError) as error:
         raise HalolabError(
             f"{path.name} failed. " + re.sub(r"\x1b\[[\d;]*m", "", str(error))
         ) from None

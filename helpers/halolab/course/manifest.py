@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -12,14 +12,17 @@ from halolab.compiling.text import decode
 from halolab.errors import HalolabError
 
 PATH = ".halolab/manifest.json"
-FORMAT = 1
-# The files that were laid out before folders had manifests, as {path: [version, ...]}.
-_BEFORE_MANIFESTS = Path(__file__).with_name("before_manifests.json")
+FORMAT = 2
+# The files of the releases that wrote no manifest, or one of format 1, as {path: [version, ...]}.
+_RELEASED = Path(__file__).with_name("released.json")
 
 
 class Version(NamedTuple):
     exact: str  # a hash of the bytes
     written: str  # a hash of what a person wrote: no outputs, encoding or line endings
+
+    def is_among(self, others: Iterable["Version"]) -> bool:
+        return any(self.written == other.written for other in others)
 
 
 def version_of(name: str, data: bytes) -> Version:
@@ -49,9 +52,13 @@ def read(folder: Path) -> dict[str, Version]:
             raise HalolabError(
                 f"{folder} was laid out by a newer halolab than this one. Update halolab."
             )
-        return {name: Version(*version) for name, version in stored["files"].items()}
+        versions = {name: Version(*version) for name, version in stored["files"].items()}
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return {}
+    if stored["format"] == FORMAT or material.is_handout(folder):
+        return versions
+    # Format 1 may list a student's own work, which came from their clone, as given.
+    return {name: each for name, each in versions.items() if each.is_among(released(name))}
 
 
 def write(folder: Path, versions: Mapping[str, Version]) -> None:
@@ -61,9 +68,9 @@ def write(folder: Path, versions: Mapping[str, Version]) -> None:
 
 
 @cache
-def _early_versions() -> dict[str, list[list[str]]]:
-    return json.loads(_BEFORE_MANIFESTS.read_bytes())
+def _releases() -> dict[str, list[list[str]]]:
+    return json.loads(_RELEASED.read_bytes())
 
 
-def before_manifests(name: str) -> list[Version]:
-    return [Version(*version) for version in _early_versions().get(name, ())]
+def released(name: str) -> list[Version]:
+    return [Version(*version) for version in _releases().get(name, ())]

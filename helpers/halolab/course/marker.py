@@ -10,10 +10,14 @@ import psutil
 
 from halolab import material
 from halolab.checking import host_exercise, marking, suspects
+from halolab.grading.process import STOPPED, usage
+
+SECONDS = 120  # of processor time, which a busy machine does not use up
+IDLE_LOOKS = 120  # in a row, half a second apart, at a process that does no work at all
 
 
-def status_of(folder: Path, file: str, seconds: float) -> str | None:
-    """None if there was no verdict in time."""
+def status_of(folder: Path, file: str) -> str | None:
+    """None if the marker itself failed."""
     # -P keeps a file of the student's, such as numpy.py, from being imported.
     command = [sys.executable, "-P", "-m", __name__, file]
     env = os.environ | {"HALOLAB_BACKEND": "sim", material.COURSE_VARIABLE: str(folder)}
@@ -22,13 +26,24 @@ def status_of(folder: Path, file: str, seconds: float) -> str | None:
         command, cwd=folder, env=env, stdin=quiet, stdout=subprocess.PIPE, stderr=quiet
     ) as process:
         try:
-            printed, _ = process.communicate(timeout=seconds)
-        except subprocess.TimeoutExpired:
-            return None
+            printed = _output(process)
         finally:
             _end(process)
+    if printed is None:
+        return STOPPED
     lines = printed.decode(errors="replace").splitlines()
     return lines[-1] if lines and process.returncode == 0 else None
+
+
+def _output(process: psutil.Popen) -> bytes | None:
+    """None if it loops or waits for ever."""
+    seconds, idle = 0.0, 0
+    while seconds <= SECONDS and idle < IDLE_LOOKS:
+        with suppress(subprocess.TimeoutExpired):
+            return process.communicate(timeout=0.5)[0]
+        before, seconds = seconds, usage(process).seconds
+        idle = idle + 1 if seconds == before else 0
+    return None
 
 
 def _end(process: psutil.Process) -> None:

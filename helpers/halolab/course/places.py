@@ -6,7 +6,7 @@ from pathlib import Path
 
 from halolab import material
 from halolab.checking import skeletons
-from halolab.course import clone, handout, workspace
+from halolab.course import clone, handout, manifest, workspace
 from halolab.errors import HalolabError
 from halolab.installation import command
 
@@ -24,26 +24,39 @@ def originals(folder: Path) -> dict[str, bytes]:
         return clone.committed(folder) | _skeletons()  # answers may have been committed too
     if material.is_handout(folder):
         return handout.own_files(folder)
-    pulled = _skeletons() | clone.committed(material.shipped())
-    return {name: pulled.get(name, data) for name, data in workspace.shipped_files(folder).items()}
+    pulled, shipped = _pulled(), workspace.shipped_files(folder)
+    return {name: pulled[name] for name in shipped if name in pulled}
 
 
-def bring_up_to_date(folder: Path) -> workspace.Layout:
-    """A new folder takes the clone's changes along as the student's own work.
+def _pulled() -> dict[str, bytes]:
+    """The package's files without the work that was done in its clone, as far as git knows."""
+    root = material.shipped()
+    if committed := clone.committed(root):
+        return _skeletons() | committed
+    return workspace.files_of(root) | _skeletons()
 
-    As originals, they would be overwritten once the clone was cleaned for `git pull`.
-    """
+
+def is_work_unknown() -> bool:
+    """Whether halolab runs from a download that was worked in: without git, any file may be."""
+    return has_work(root := material.shipped()) and not clone.committed(root)
+
+
+def bring_up_to_date(folder: Path, with_work: bool = False) -> workspace.Layout:
+    """`with_work` takes the clone's changes along, as the student's own work."""
     files = originals(folder)
     if clone.is_the_clone(folder):
         return clone.restore(folder, files)
-    shipped = workspace.shipped_files(folder)
-    changed = {name: data for name, data in shipped.items() if data != files[name]}
-    for name, data in changed.items():
-        if (folder / name).is_file() and workspace.is_as_given(folder, name, files):
-            files[name] = data
+    before = manifest.read(folder)
     layout = workspace.lay_out(folder, files)
-    for name in changed.keys() & layout.added:
-        material.write_whole(folder / name, changed[name])
+    if material.is_handout(folder):
+        handout.keep_both_marks(folder)
+        return layout
+    if is_work_unknown():  # what is listed as given would be replaced by the next download's
+        manifest.write(folder, before)
+    workspace.withdraw(folder, filter(workspace.is_a_solution, workspace.files_of(folder)), layout)
+    layout.left.clear()  # an instructor's own solutions are no news
+    if with_work:
+        workspace.take_along(folder, clone.work(material.shipped(), _pulled()), files, layout)
     return layout
 
 

@@ -1,8 +1,8 @@
 """How far a student is: the status of everything that the lessons ask, and what is next."""
 
 import re
-import time
-from contextlib import chdir, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from halolab.course import marker, places, statuses, syllabus, workspace
 from halolab.course.syllabus import Item, Lesson
 
 MISSING, UNMARKED = "missing", "changed, not marked yet"
-_SECONDS_EACH = 120
+Announce = Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -53,21 +53,24 @@ def status_in(printed: str, name: str) -> str | None:
 
 
 def _status_of_a_cell(folder: Path, item: Item) -> str:
-    found = statuses.find(folder, item), status_in(item.saved_output, item.name)
+    found = statuses.find(folder, item, ""), status_in(item.saved_output, item.name)
     return next((status for status in (SOLVED, OVER_BUDGET, WRONG) if status in found), NOT_STARTED)
 
 
-def _status(folder: Path, item: Item, originals: dict[str, bytes], seconds: float) -> str:
+def _status(folder: Path, item: Item, originals: dict[str, bytes], marking: Announce | None) -> str:
     if item.file is None:
         return _status_of_a_cell(folder, item)
     if not (folder / item.file).is_file():
         return MISSING
     if workspace.is_as_given(folder, item.file, originals):
         return NOT_STARTED
-    if stored := statuses.find(folder, item):
+    key = statuses.key_of(folder, item)
+    if stored := statuses.find(folder, item, key):
         return stored
-    key = statuses.key_of(folder, item)  # taken first, in case the file is saved meanwhile
-    if seconds <= 0 or not (status := marker.status_of(folder, item.file, seconds)):
+    if marking is None:
+        return UNMARKED
+    marking(item.name)
+    if not (status := marker.status_of(folder, item.file)):
         return UNMARKED
     with suppress(OSError):  # a folder that cannot be written is only slower
         statuses.store(folder, item, status, key)
@@ -84,16 +87,14 @@ def _without_withheld(folder: Path, lesson: Lesson, originals: dict[str, bytes])
     return replace(lesson, items=given)
 
 
-def of(folder: Path, seconds: float = float("inf")) -> Progress:
-    """Files that have changed since they were last marked are marked now, within `seconds`."""
-    folder, end = folder.resolve(), time.monotonic() + seconds
-    with chdir(folder):
-        lessons = syllabus.lessons_of(folder)
+def of(folder: Path, marking: Announce | None = lambda name: None) -> Progress:
+    """`marking` is told of each changed file before it is marked. With None, none is."""
+    folder = folder.resolve()
+    lessons = syllabus.lessons_of(folder)
     originals, status = places.originals(folder), {}
     if material.is_handout(folder):
         lessons = [_without_withheld(folder, lesson, originals) for lesson in lessons]
     for lesson in lessons:
         for item in lesson.items:
-            left = min(_SECONDS_EACH, end - time.monotonic())
-            status[item.name] = _status(folder, item, originals, left)
+            status[item.name] = _status(folder, item, originals, marking)
     return Progress(lessons, status)

@@ -2,32 +2,68 @@
 
 import hashlib
 import json
+import os
+import re
+import shutil
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
-from halolab import checking, material
+from halolab import material
+from halolab.checking import skeletons
+from halolab.compiling import includes
+from halolab.compiling.text import decode
 from halolab.course.syllabus import Item
 
 PATH = ".halolab/progress.json"
 FORMAT = 1
+_MAY_BE_A_PATH = re.compile(r"""(?<=["'<])[^"'<>\n]+(?=["'>])""")
 
 
 @cache
 def _marker() -> bytes:
-    code = sorted(Path(checking.__file__).parent.rglob("*.py"))
+    """All of halolab, with the specifications that it falls back on."""
+    package = sorted(Path(material.__file__).parent.rglob("*"))
+    files = [*package, *sorted(material.shipped().glob("kernels/exercises/*.py"))]
+    code = (path for path in files if path.suffix in (".py", ".cu", ".cuh", ".h", ".hpp"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in code)).digest()
 
 
+def _compilers() -> str:
+    """Host code is wrong where nothing can build it, until something can."""
+    chosen = map(os.environ.get, ("HALOLAB_COMPILER", "CXX"))
+    return repr(
+        [*chosen, any(map(shutil.which, ("c++", "g++", "clang++"))), bool(find_spec("ziglang"))]
+    )
+
+
+def _reachable(main: Path) -> list[bytes]:
+    """A file, each file that it names in quotes or brackets, and so on.
+
+    That is more than a compiler reads, so no #if and no macro has to be understood.
+    """
+    folders, todo, found = list(includes.nearby(main)), [main], {}
+    for path in todo:  # it grows as we go
+        if os.path.isfile(path) and (real := os.path.realpath(path)) not in found:
+            found[real] = path.read_bytes()
+            names = _MAY_BE_A_PATH.findall(decode(found[real]).replace("\\", "/"))
+            todo += (folder / name for name in names for folder in (path.parent, *folders))
+    return list(found.values())
+
+
 def key_of(folder: Path, item: Item) -> str:
-    """A hash of what a mark depends on: the file, its specification and headers, and the marker."""
+    """A hash of all that a verdict can read."""
     if item.file is None:
         return ""
     file = folder / item.file
-    headers = sorted(p for p in file.parent.rglob("*") if p.suffix in (".cuh", ".h", ".hpp"))
     parts = [
-        path.read_bytes() for path in (file, file.with_suffix(".py"), *headers) if path.is_file()
+        _marker(),
+        _compilers().encode(),
+        *_reachable(file),
+        *_reachable(file.with_suffix(".py")),
+        *(copy.read_bytes() for copy in skeletons.originals(file.stem, folder)),
     ]
-    return hashlib.sha256(b"\0".join([_marker(), *parts])).hexdigest()[:24]
+    return hashlib.sha256(b"\0".join(parts)).hexdigest()[:24]
 
 
 def _read(folder: Path) -> dict[str, dict[str, str]]:
@@ -46,14 +82,16 @@ def _write(folder: Path, items: dict[str, dict[str, str]]) -> None:
     material.write_whole(folder / PATH, text.encode())
 
 
-def find(folder: Path, item: Item) -> str | None:
+def find(folder: Path, item: Item, key: str) -> str | None:
     """None if it was never marked, or has changed since."""
     entry = _read(folder).get(item.name)
-    return entry["status"] if entry and entry["key"] == key_of(folder, item) else None
+    return entry["status"] if entry and entry["key"] == key else None
 
 
 def store(folder: Path, item: Item, status: str, key: str) -> None:
-    _write(folder, _read(folder) | {item.name: {"status": status, "key": key}})
+    """`key` is from before the marking. If a file was saved meanwhile, the status is of neither."""
+    if key == key_of(folder, item):
+        _write(folder, _read(folder) | {item.name: {"status": status, "key": key}})
 
 
 def forget(folder: Path, names: set[str]) -> None:

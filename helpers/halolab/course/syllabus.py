@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from halolab.checking import host_exercise
-from halolab.checking.exercises import EXERCISES
+from halolab.checking.exercises import EXERCISES, Catalog
 from halolab.compiling.text import decode
 
 _CALL = re.compile(r"""^[^#\n]*?\blab\.(\w+)\(\s*(?:["']([\w-]+)["'])?""", re.M)
@@ -32,8 +32,8 @@ class Lesson:
     items: list[Item]
 
 
-def exercise(name: str) -> Item:
-    stretch = name in EXERCISES and EXERCISES[name].stretch
+def exercise(name: str, catalog: Catalog = EXERCISES) -> Item:
+    stretch = name in catalog and catalog[name].stretch
     return Item(name, f"kernels/exercises/{name}.cu", stretch)
 
 
@@ -47,11 +47,11 @@ def title_of(cells: list[Any], otherwise: str) -> str:
     return heading[1].strip() if heading else otherwise
 
 
-def _items_of(cell: dict[str, Any]) -> Iterator[Item]:
+def _items_of(cell: dict[str, Any], catalog: Catalog) -> Iterator[Item]:
     printed = "".join("".join(output.get("text", "")) for output in cell.get("outputs", ()))
     for verb, name in _CALL.findall("".join(cell["source"])):
-        if verb == "exercise" and (name in EXERCISES or name == host_exercise.NAME):
-            yield exercise(name)
+        if verb == "exercise" and (name in catalog or name == host_exercise.NAME):
+            yield exercise(name, catalog)
         elif verb == "suspect" and name:
             yield suspect(name)
         elif verb == "check_shares":
@@ -60,12 +60,13 @@ def _items_of(cell: dict[str, Any]) -> Iterator[Item]:
             yield Item(name, saved_output=printed)
 
 
-def _lesson(path: Path, seen: set[str]) -> Lesson:
+def _lesson(path: Path, seen: set[str], catalog: Catalog) -> Lesson:
     file = f"notebooks/{path.name}"
     try:
         cells = json.loads(decode(path.read_bytes()))["cells"]
         title = title_of(cells, path.stem)
-        posed = [item for cell in cells if cell["cell_type"] == "code" for item in _items_of(cell)]
+        code = (cell for cell in cells if cell["cell_type"] == "code")
+        posed = [item for cell in code for item in _items_of(cell, catalog)]
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return Lesson(f"{path.stem} (cannot be read)", file, [])
     items = {item.name: item for item in posed if item.name not in seen}
@@ -74,9 +75,10 @@ def _lesson(path: Path, seen: set[str]) -> Lesson:
 
 
 def lessons_of(folder: Path) -> list[Lesson]:
-    """In order, and then the exercises that no lesson poses. Call it from within `folder`."""
+    """In order, and then the exercises that no lesson poses."""
     seen: set[str] = set()
-    lessons = [_lesson(path, seen) for path in sorted(folder.glob("notebooks/[0-9]*.ipynb"))]
-    others = [exercise(name) for name in (*EXERCISES, host_exercise.NAME) if name not in seen]
+    catalog, paths = Catalog(folder), sorted(folder.glob("notebooks/[0-9]*.ipynb"))
+    lessons = [_lesson(path, seen, catalog) for path in paths]
+    others = [exercise(n, catalog) for n in (*catalog, host_exercise.NAME) if n not in seen]
     present = [item for item in others if item.file and (folder / item.file).is_file()]
     return [*lessons, Lesson("Other exercises", None, present)] if present else lessons

@@ -1,25 +1,30 @@
-"""Choose what of an instructor's course folder goes to students, and in what form."""
+"""Choose what of an instructor's course folder goes to students, and in what form.
+
+Nothing here looks for answers. A file goes as the package has it, or as it was last handed out,
+unless the instructor has named it or the change to it cannot be code.
+"""
 
 import os
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import chdir
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from halolab import material
-from halolab.checking import host_exercise, skeletons, suspects, verifying
-from halolab.checking.exercises import FOLDER, SOLUTIONS, Catalog
+from halolab.checking import host_exercise, skeletons, verifying
+from halolab.checking.exercises import FOLDER, Catalog
 from halolab.compiling.text import decode
-from halolab.course import blanking, contents, handout, leaks, manifest
+from halolab.course import blanking, contents, handout, harmless, manifest
 from halolab.course.manifest import version_of
 from halolab.grading import entries, results
 from halolab.measuring import recording
 
+LAST = ".halolab/handed-out"  # the instructor's lessons and kernels, as students last got them
 PARTS = ("notebooks", "kernels", "docs/glossary.md", recording.FILE_NAME)
 _MAX_BYTES = 100 << 20  # of one file
-_REASONS = {
+_LESSON = re.compile(r"notebooks/\d[^/]*\.ipynb")
+_REASONS = {  # for which a file must be named itself, and not only its folder
     r"(?<![a-z])(solutions?|solns?|solved|answers)(?![a-z])": "its name says that it is a solution",
     r"(~|#|\.(old(-\d+)?|bak|backup|orig|swp|tmp))$": "it is a backup",
     r"[ _-]copy ?\d*\.|(^|/)backups?/": "it is a copy",
@@ -33,6 +38,7 @@ _REASONS = {
 class Selection:
     files: dict[str, bytes] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # what was left out or put back, and why
+    held: list[str] = field(default_factory=list)  # files that have more to give if they are named
     own: list[str] = field(default_factory=list)  # the files that are not the package's
     older: list[str] = field(default_factory=list)  # unchanged files of an earlier package
     obstacles: list[str] = field(default_factory=list)  # each would give an answer away
@@ -52,13 +58,31 @@ def select(
     return selector.chosen
 
 
+def forget_skeleton(course: Path, exercise: str) -> None:
+    """The one that was verified then takes the place of the one that was handed out."""
+    if not (skeletons.SHIPPED / f"{exercise}.cu").exists():
+        (course / LAST / FOLDER / f"{exercise}.cu").unlink(missing_ok=True)
+
+
+def remember(course: Path, chosen: Selection) -> None:
+    """What was released once need not be named again, and later edits give way to it."""
+    for name, data in chosen.files.items():
+        copy = course / LAST / name
+        if name in chosen.own and any(map(PurePosixPath(name).is_relative_to, PARTS)):
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            material.write_whole(copy, data)
+        elif copy.is_file():
+            copy.unlink()
+
+
 class _Selector:
     def __init__(self, course: Path, added: Sequence[str], shipped: Mapping[str, bytes]) -> None:
         self.course, self.added, self.shipped = course, added, shipped
         self.catalog = Catalog(course)
         self.exercises = {*self.catalog, host_exercise.NAME}
-        self.detector = leaks.Detector(self.catalog)
-        self.given = {} if material.is_handout(course) else manifest.read(course)
+        self.given = manifest.read(course)
+        lessons = (name for name in shipped if name.endswith(".ipynb"))
+        self.questions = {q for name in lessons for q in blanking.questions_in(name, shipped[name])}
         self.chosen = Selection()
 
     def leave_out(self, name: str, why: str) -> None:
@@ -68,7 +92,7 @@ class _Selector:
         name = path.relative_to(self.course).as_posix()
         if path.name.startswith(".") or path.name == "__pycache__":
             return  # checkpoints and histories are all hidden
-        if path.resolve().is_relative_to((self.course / SOLUTIONS).resolve()):
+        if path.resolve().is_relative_to((self.course / material.SOLUTIONS).resolve()):
             return
         if path.is_dir() and path.is_symlink() and name not in PARTS:
             self.leave_out(name, "it is a link to a folder")
@@ -78,21 +102,31 @@ class _Selector:
         elif path.is_file():
             yield name
 
-    def is_of_an_exercise(self, name: str) -> bool:
+    def is_of_an_exercise(self, name: str, suffix: str) -> bool:
         path = Path(name)
-        return path.parent == FOLDER and path.stem in self.exercises
+        has_a_skeleton = (self.course / path).with_suffix(".cu").is_file()
+        is_of_one = path.parent == FOLDER and path.stem in self.exercises and has_a_skeleton
+        return is_of_one and path.suffix == suffix
+
+    def is_named(self, name: str) -> bool:
+        """A folder's name stands for its new files, and not for changes to the course's."""
+        is_inside = any(map(PurePosixPath(name).is_relative_to, self.added))
+        is_new = name not in self.shipped and Path(name).parent != FOLDER
+        return name in self.added or (is_inside and is_new)
+
+    def last(self, name: str) -> bytes | None:
+        copy = self.course / LAST / unicodedata.normalize("NFC", name)
+        return copy.read_bytes() if copy.is_file() else None
 
     def reason_to_leave_out(self, name: str) -> str | None:
-        path = Path(name)
-        if name in self.shipped or (self.is_of_an_exercise(name) and path.suffix in (".cu", ".py")):
-            return None
         if not handout.is_portable(name):
             return "its name would not work on every system"
         if (self.course / name).stat().st_size > _MAX_BYTES:
             return f"it is larger than {_MAX_BYTES >> 20} MB"
-        if name in self.added:
+        is_posed = any(self.is_of_an_exercise(name, suffix) for suffix in (".cu", ".py"))
+        if is_posed or name in self.shipped or name in self.added or self.last(name) is not None:
             return None
-        if path.parent == FOLDER and path.suffix == ".cu":
+        if Path(name).parent == FOLDER and name.endswith(".cu"):
             return "no specification makes it an exercise"
         return next((why for odd, why in _REASONS.items() if re.search(odd, name, re.I)), None)
 
@@ -100,70 +134,86 @@ class _Selector:
         if why := self.reason_to_leave_out(name):
             return self.leave_out(name, why)
         data = (self.course / name).read_bytes()
-        if name.endswith(".ipynb"):
+        if name.lower().endswith(".ipynb"):
             self.notebook(name, data)
-        elif self.is_of_an_exercise(name) and name.endswith(".cu"):
+        elif self.is_of_an_exercise(name, ".cu"):
             self.skeleton(name, data)
-        elif data == self.shipped.get(name) or not (why := self.answer_in(name, data)):
-            self.take(name, data)
-        elif name in self.shipped:
-            self.put_back(name, self.shipped[name], why)
-        elif self.is_of_an_exercise(name) or self.is_a_suspect(name):
-            self.chosen.obstacles.append(f"{name}: {why}.")
+        elif self.is_of_an_exercise(name, ".py") and f"{name[:-3]}.cu" not in self.chosen.files:
+            self.leave_out(name, "its skeleton is not handed out")
         else:
-            self.leave_out(name, why)
+            self.file(name, data, self.last(name) or self.shipped.get(name))
 
     def take(self, name: str, data: bytes) -> None:
-        self.chosen.files[unicodedata.normalize("NFC", name)] = data
-        ours, written = self.shipped.get(name), version_of(name, data).written
-        if ours is None or version_of(name, ours).written != written:
-            is_older = (
-                ours is not None and name in self.given and self.given[name].written == written
-            )
-            (self.chosen.older if is_older else self.chosen.own).append(name)
+        name = unicodedata.normalize("NFC", name)
+        self.chosen.files[name] = data
+        if not self.is_ours(name, data):
+            (self.chosen.older if self.is_as_given(name, data) else self.chosen.own).append(name)
 
-    def put_back(self, name: str, original: bytes, why: str) -> None:
-        self.chosen.notes.append(f"{name} is as it was given, and not your file: {why}.")
-        self.take(name, original)
+    def is_ours(self, name: str, data: bytes) -> bool:
+        if name.endswith(".ipynb") or name not in self.shipped:
+            return data == self.shipped.get(name)
+        return version_of(name, data).is_among([version_of(name, self.shipped[name])])
 
-    def is_a_suspect(self, name: str) -> bool:
-        return name in {f"kernels/bugs/{suspect}.cu" for suspect in suspects.SUSPECTS}
+    def is_as_given(self, name: str, data: bytes) -> bool:
+        """Whether it is unchanged from an older package."""
+        earlier = [self.given[name]] if name in self.given else manifest.released(name)
+        return self.is_older(name) and version_of(name, data).is_among(earlier)
 
-    def answer_in(self, name: str, data: bytes) -> str | None:
-        if self.is_a_suspect(name):
-            with chdir(self.course):
-                return "its bug is fixed" if suspects.judge(Path(name).stem).passed else None
-        text, known = decode(data), decode(self.shipped.get(name, b""))
-        if quoted := self.detector.quotes(text, known):
-            return quoted
-        return self.detector.solves(text, known) if name.endswith((".cu", ".cuh")) else None
+    def is_older(self, name: str) -> bool:
+        """Whether the package has another version than the one that this folder was given."""
+        if name not in self.given or name not in self.shipped:
+            return name in self.given or bool(manifest.released(name))
+        return not version_of(name, self.shipped[name]).is_among([self.given[name]])
+
+    def may_go(self, name: str, data: bytes, earlier: bytes | None) -> bool:
+        if self.is_named(name) or self.is_ours(name, data) or self.is_as_given(name, data):
+            return True
+        text = decode(data).replace("\r\n", "\n")
+        if name == recording.FILE_NAME or self.is_of_an_exercise(name, ".py"):
+            return data == earlier or "__global__" not in text  # students need these to mark
+        if earlier is None:
+            return False
+        before = decode(earlier).replace("\r\n", "\n")
+        if name.endswith((".cu", ".cuh")):
+            return harmless.in_cuda(text, before)
+        if name.endswith(".md"):
+            return harmless.in_markdown(text, before)
+        return data == earlier
+
+    def file(self, name: str, data: bytes, earlier: bytes | None) -> None:
+        if self.may_go(name, data, earlier):
+            return self.take(name, data)
+        self.chosen.held.append(name)
+        if earlier is not None:
+            self.take(name, earlier)
 
     def notebook(self, name: str, data: bytes) -> None:
-        blanker = blanking.Blanker(name, data, self.shipped.get(name), self.detector)
-        self.chosen.notes += blanker.changes
-        if why := blanker.leak():
-            self.chosen.obstacles.append(f"{name}: {why}. Tag those cells `{blanking.WITHHELD}`.")
-        self.take(name, blanker.result())
+        ours, last, is_named = self.shipped.get(name), self.last(name), self.is_named(name)
+        blanker = blanking.Blanker(name, data, ours, last)
+        if not self.is_as_given(name, data):
+            blanker.hold_back(is_named, self.questions)
+        is_new = not (ours or last or is_named or self.is_as_given(name, data))
+        if is_new and (blanker.needs_naming or not _LESSON.fullmatch(name)):
+            return self.chosen.held.append(name)  # all of it: half a lesson would not run
+        if blanker.needs_naming:
+            self.chosen.held.append(name)
+        for number, why in blanker.held.items():
+            self.chosen.notes.append(f"Held back cell {number} of {name}: {why}.")
+        self.take(name, blanker.result(is_named, self.is_older(name)))
 
     def skeleton(self, name: str, data: bytes) -> None:
-        """One that was solved in a lecture gives way to the last that was not."""
-        file = self.course / name
-        if not (why := self.gives_away(file)):
+        """Until one has been handed out, `verify` is a way to name it."""
+        if self.is_ours(name, data) or self.is_as_given(name, data):
             return self.take(name, data)
-        original = skeletons.original(file.stem, self.course)
-        if original and not self.gives_away(original):
-            return self.put_back(name, original.read_bytes(), why)
-        self.chosen.obstacles.append(f"{name}: {why}. Take the answer out of it.")
-
-    def gives_away(self, skeleton: Path) -> str | None:
-        name = skeleton.stem
-        if skeletons.is_as_shipped(skeleton) and self.has_our_specification(name):
-            return None
-        if verifying.as_handed_in(name, skeleton, self.catalog).passed:
-            return "it passes"
-        return self.detector.quotes(decode(skeleton.read_bytes()))
-
-    def has_our_specification(self, exercise: str) -> bool:
-        name = (FOLDER / f"{exercise}.py").as_posix()
-        file = self.course / name
-        return not file.is_file() or file.read_bytes() == self.shipped.get(name)
+        file, earlier = self.course / name, self.last(name)
+        if earlier is None:
+            earlier, verified = self.shipped.get(name), self.course / skeletons.KEPT / file.name
+            kept = verified.read_bytes() if verified.is_file() else None
+            if kept and harmless.shows_all_its_code(decode(kept), decode(earlier or b"")):
+                earlier = kept
+            elif earlier is None and harmless.is_empty(decode(data)):
+                earlier = data
+        would_go = earlier is None or self.may_go(name, data, earlier)
+        if would_go and verifying.as_handed_in(file.stem, file, self.catalog).passed:
+            self.chosen.obstacles.append(f"{name}: it passes. Take the answer out of it.")
+        self.file(name, data, earlier)

@@ -1,0 +1,70 @@
+"""Which changes may be handed out unasked: those written in a form that code does not have."""
+
+import ast
+import re
+
+from markdown_it import MarkdownIt
+
+from halolab.compiling.text import without_comments
+
+# A kernel has braces, a store has an equals sign, and any other statement ends in a semicolon.
+_SIGNS_OF_CODE = re.compile(r"[={}]|[])+-]\s*;|;\s*$|;base64,", re.M)
+_FORMULA_OR_ADDRESS = re.compile(r"\$\$[^$;]+\$\$|\$[^$;\n]+\$|https?://[^\s;]+")
+_CALLS = (
+    *(ast.Module, ast.Import, ast.ImportFrom, ast.alias, ast.Expr, ast.Call, ast.keyword),
+    *(ast.Attribute, ast.Name, ast.Load, ast.Constant, ast.Tuple, ast.List),
+)
+
+
+def _added(text: str, before: str) -> str:
+    known = {line.strip() for line in before.splitlines()}
+    return "\n".join(line for line in text.splitlines() if line.strip() not in known)
+
+
+def _is_prose(text: str) -> bool:
+    return not _SIGNS_OF_CODE.search(_FORMULA_OR_ADDRESS.sub("", text))
+
+
+def _comments(cuda: str) -> str:
+    pairs = zip(cuda, without_comments(cuda), strict=True)  # they are blanked, so the two line up
+    return "".join(letter if blanked.isspace() else " " for letter, blanked in pairs)
+
+
+def _listings(markdown: str) -> set[str]:
+    tokens = MarkdownIt().parse(markdown)
+    return {token.content for token in tokens if token.type in ("fence", "code_block")}
+
+
+def in_markdown(text: str, before: str) -> bool:
+    """Whether all that is new is prose."""
+    return _listings(text) <= _listings(before) and _is_prose(_added(text, before))
+
+
+def in_cuda(text: str, before: str) -> bool:
+    """Whether the code is the same, and all that is new in its comments is prose."""
+    is_the_same = without_comments(text).split() == without_comments(before).split()
+    return is_the_same and _is_prose(_added(_comments(text), _comments(before)))
+
+
+def in_python(text: str) -> bool:
+    """Whether it only imports and calls, as in `lab.exercise("sobel")`, with no number or code."""
+    try:
+        nodes = list(ast.walk(ast.parse(text)))
+    except (SyntaxError, ValueError, RecursionError):
+        return False
+    values = [node.value for node in nodes if isinstance(node, ast.Constant)]
+    words = [value for value in values if isinstance(value, str)]
+    only_calls = all(isinstance(node, _CALLS) for node in nodes) and words == values
+    return only_calls and _is_prose("\n".join([*words, *re.findall("#.*", text)]))
+
+
+def shows_all_its_code(cuda: str, before: str) -> bool:
+    """Whether the marker sees all that is new: no statement is commented out or under #if."""
+    has_conditions = re.search(r"^\s*#\s*(if|el)", _added(cuda, before), re.M)
+    comments = _added(_comments(cuda), _comments(before))
+    return not (has_conditions or re.search(r"[;{}]\s*(\*/|//.*)?\s*$", comments, re.M))
+
+
+def is_empty(cuda: str) -> bool:
+    """Whether it has no statement at all."""
+    return ";" not in without_comments(cuda) and shows_all_its_code(cuda, "")

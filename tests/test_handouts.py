@@ -19,6 +19,7 @@ from test_own_course import (  # noqa: F401
     PAD,
     SKELETON,
     SOLUTION,
+    SOLVED_PAD,
     append,
     assert_no_answers,
     contents,
@@ -219,6 +220,12 @@ def test_a_lesson_of_an_older_package_gets_the_cells_that_it_lacks():
 def test_without(name, left):
     halolab("handout", OUT, "--without", name)
     assert [file.name for file in OUT.glob("kernels/exercises/twice*")] == left
+
+
+def test_a_skeleton_that_came_solved_from_a_fork_is_not_handed_out():
+    workspace.lay_out(Path.cwd(), {PAD: SOLVED_PAD.read_bytes()})
+    with pytest.raises(HalolabError, match=r"08_pad\.cu: it passes"):
+        halolab("handout", OUT)
 
 
 def test_the_solutions_cannot_be_added():

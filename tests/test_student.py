@@ -120,7 +120,7 @@ def test_a_status_lasts_until_something_that_was_read_changes(
         path = course / name
         write((path.read_bytes() if path.exists() else b"") + text.encode(), path)
 
-    append("kernels/2d/tiled.cu", '#define MORE "deep.inc"\n#include MORE\n')
+    append("kernels/2d/tiled.cu", "#define QUOTED(x) #x\n#include QUOTED(deep.inc)\n")
     append("kernels/exercises/12_host.cu", '#include <nearby.h>\n#include "../../../outside é.h"\n')
     monkeypatch.setattr(marker, "status_of", lambda *_: "wrong")
     assert statuses()["12_host"] == "wrong"

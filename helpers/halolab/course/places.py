@@ -48,13 +48,13 @@ def bring_up_to_date(folder: Path, with_work: bool = False) -> workspace.Layout:
         return clone.restore(folder, files)
     before = manifest.read(folder)
     layout = workspace.lay_out(folder, files)
+    workspace.withdraw(folder, filter(workspace.is_a_solution, workspace.files_of(folder)), layout)
+    layout.left.clear()  # an instructor's own solutions are no news
     if material.is_handout(folder):
         handout.keep_both_marks(folder)
         return layout
     if is_work_unknown():  # what is listed as given would be replaced by the next download's
         manifest.write(folder, before)
-    workspace.withdraw(folder, filter(workspace.is_a_solution, workspace.files_of(folder)), layout)
-    layout.left.clear()  # an instructor's own solutions are no news
     if with_work:
         workspace.take_along(folder, clone.work(material.shipped(), _pulled()), files, layout)
     return layout

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,12 +13,15 @@ from pathlib import Path
 from halolab import material
 from halolab.checking import skeletons
 from halolab.compiling import includes
-from halolab.compiling.text import decode
+from halolab.compiling.text import MAX_FILE_BYTES, decode
 from halolab.course.syllabus import Item
 
 PATH = ".halolab/progress.json"
 FORMAT = 1
-_MAY_BE_A_PATH = re.compile(r"""(?<=["'<])[^"'<>\n]+(?=["'>])""")
+_MAY_BE_PATHS = (
+    re.compile(r"""(?<=["<])[^"<>\n]++(?=[">])"""),
+    re.compile(r"(?<![\w./-])(?=[\w/-]*+\.)[\w./-]++"),  # a macro may add the quotes
+)
 
 
 @cache
@@ -38,16 +42,18 @@ def _compilers() -> str:
 
 
 def _reachable(main: Path) -> list[bytes]:
-    """A file, each file that it names in quotes or brackets, and so on.
+    """A file, each file whose name appears in it, and so on.
 
     That is more than a compiler reads, so no #if and no macro has to be understood.
     """
     folders, todo, found = list(includes.nearby(main)), [main], {}
     for path in todo:  # it grows as we go
         if os.path.isfile(path) and (real := os.path.realpath(path)) not in found:
-            found[real] = path.read_bytes()
-            names = _MAY_BE_A_PATH.findall(decode(found[real]).replace("\\", "/"))
-            todo += (folder / name for name in names for folder in (path.parent, *folders))
+            with suppress(OSError):
+                found[real] = path.read_bytes()
+                text = decode(found[real][:MAX_FILE_BYTES]).replace("\\", "/")
+                names = sorted({name for each in _MAY_BE_PATHS for name in each.findall(text)})
+                todo += (folder / name for name in names for folder in (path.parent, *folders))
     return list(found.values())
 
 

@@ -27,7 +27,7 @@ def prepare(folder: Path | None, say: Callable[[str], None], source: Path | None
         )
     if layout.restored or not clone.is_the_clone(chosen):
         say("\n".join(workspace.describe(layout)))
-    if any(map(workspace.is_a_solution, layout.removed)) and not source:
+    if any(map(workspace.is_a_solution, layout.removed)) and not material.is_handout(chosen):
         say(f"`{command('solution NAME')}` shows a solution.")
     if layout.kept_though_old:
         say(f"`{command('reset FILE')}` gives you the newer one, and keeps yours beside it.")

@@ -203,9 +203,11 @@ class _Selector:
 
     def skeleton(self, name: str, data: bytes) -> None:
         """Until one has been handed out, `verify` is a way to name it."""
-        if self.is_ours(name, data) or self.is_as_given(name, data):
-            return self.take(name, data)
         file, earlier = self.course / name, self.last(name)
+        untouched = skeletons.SHIPPED / file.name  # in a fork, the package's own may be solved
+        known = [version_of(name, untouched.read_bytes())] if untouched.is_file() else []
+        if version_of(name, data).is_among([*known, *manifest.released(name)]):
+            return self.take(name, data)
         if earlier is None:
             earlier, verified = self.shipped.get(name), self.course / skeletons.KEPT / file.name
             kept = verified.read_bytes() if verified.is_file() else None

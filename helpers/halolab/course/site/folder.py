@@ -153,6 +153,4 @@ def _relative(address: str, page: str) -> str:
 
 
 def _listing(name: str, text: str, language: str) -> str:
-    lines = prose.coloured(text, language).rstrip("\n").split("\n")
-    numbered = "".join(f'<span class="line">{line}</span>\n' for line in lines)
-    return f'<h1>{html.escape(name)}</h1><pre class="file">{numbered}</pre>'
+    return f"<h1>{html.escape(name)}</h1>{prose.numbered(text, language)}"

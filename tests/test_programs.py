@@ -19,7 +19,7 @@ H100 = json.loads((HERE / "h100.json").read_text())["runs"]
 BUGS_TEXT = (HERE / "bugs.cu").read_text()
 # Beside bugs.cu, whose comments say the same: (kind, line, a part of the message).
 FINDINGS = {
-    "copy_in_elements": [("uninitialized-global", 3, "copy on line 8 filled only 64 of 256 bytes")],
+    "copy_in_elements": [("copy-too-small", 8, "fills 64 bytes; 64 elements of it on line 3; 256")],
     "host_pointer_to_kernel": [("host-pointer", 9, "`host`, which is a host pointer")],
     "device_pointer_on_host": [("device-pointer-on-host", 9, "from the cudaMalloc on line 6")],
 }

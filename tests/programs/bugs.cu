@@ -54,7 +54,7 @@ CASE(address_of_a_symbol) {
 CASE(fetch_in_elements) {
   fill();
   twice<<<1, N>>>(in, out);
-  cudaMemcpy(host, out, N, cudaMemcpyDeviceToHost);  // finds copy-too-small: 64 of the 256 bytes; not elements
+  cudaMemcpy(host, out, N, cudaMemcpyDeviceToHost);  // finds copy-too-small: 64 bytes; 64 elements take 256; not elements
   printf("%g %g\n", host[15], host[16]);
 }
 CASE(size_of_a_pointer) {
@@ -64,9 +64,10 @@ CASE(size_of_a_pointer) {
   printf("%g %g\n", result[1], result[2]);
   cudaFree(out);
 }
+__global__ void count_on(float* y) { y[blockIdx.x * blockDim.x + threadIdx.x] = 1; }
 CASE(grid_too_small) {
-  number<<<1, 48>>>(out);
-  show(cudaMemcpy(host, out, BYTES, cudaMemcpyDeviceToHost));  // finds uninitialized-global: 64 of them; element 48
+  count_on<<<N / 48, 48>>>(out);
+  show(cudaMemcpy(host, out, BYTES, cudaMemcpyDeviceToHost));  // finds uninitialized-global: 16 of them; element 48; rounded up
 }
 CASE(wrong_array_fetched) {
   number<<<1, N>>>(out);

@@ -34,7 +34,7 @@ from halolab.runtime.arguments import is_cupy, to_numpy
 from halolab.runtime.launch import Launch
 from halolab.runtime.planning import PlannedLaunch, Rehearsal, setting
 from halolab.simulator import jobs
-from halolab.simulator.sanitizer import Finding
+from halolab.simulator.sanitizer import Finding, Findings
 from halolab.simulator.values import Array
 
 Result = TypeVar("Result")
@@ -190,7 +190,7 @@ class Plan:
 
     def sanitize(self) -> list[Finding]:
         """The findings of all launches, on random data."""
-        findings: list[Finding] = []
+        findings: list[Finding] = Findings()
 
         def sanitize_one(launch: Launch) -> None:
             sanitizer, job, outcome = sanitizing.run(launch)

@@ -70,6 +70,9 @@ class Device:
     numbered: dict[int, Kernel] = field(default_factory=dict)  # those that have been used
     symbols: dict[int, Allocation] = field(default_factory=dict)  # by their stand-ins' addresses
     first_values: dict[Allocation, bytes] = field(default_factory=dict)  # of variables
+    host_values: dict[int, Array] = field(default_factory=dict)  # how their stand-ins began
+    # Of each kernel's latest launch, with whether a further block would have had work.
+    shapes: dict[Kernel, tuple[object, bool]] = field(default_factory=dict)
     streams: set[int] = field(default_factory=lambda: set(DEFAULT_STREAMS))
     events: dict[int, Event] = field(default_factory=dict)
     handles: int = 0x1000
@@ -172,16 +175,19 @@ class Device:
     def release(self, allocation: Allocation) -> None:
         self.unguard(allocation)
         self.sent.pop(allocation, None)
-        self.judge_readings(allocation)
+        self.judge(allocation)
         if allocation.kind in (Kind.MANAGED, Kind.PINNED):
             self.process.order(Command.UNMAP, allocation.address, pages(allocation))
         self.heap.free(allocation, self.site)
 
-    def judge_readings(self, allocation: Allocation) -> None:
-        """Only at the end of an allocation's life is it known that the rest was never copied."""
+    def judge(self, allocation: Allocation) -> None:
+        """Only at the end of an allocation's life is it known that nothing did the rest."""
         history = allocation.history
-        if history.short_site and history.readings == 1:
-            self.report.find("copy-too-small", history.short_site.location, history.short_reading)
+        if history.short_fetch:
+            self.report.find("copy-too-small", *history.short_fetch)
+        if history.writer and history.short_grid and history.short_grid.is_certain:
+            text = f"this launch leaves a part of its work undone. {history.short_grid.text}"
+            self.report.find("grid-too-small", history.writer.location, text)
 
 
 def pages(allocation: Allocation) -> int:

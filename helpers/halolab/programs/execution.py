@@ -1,13 +1,13 @@
 """Run one of a program's launches on the simulator, over the memory that its pointers reach."""
 
-import math
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from halolab.compiling.signature import Parameter
 from halolab.errors import HalolabError
-from halolab.programs import kernel_faults
+from halolab.programs import kernel_faults, short_grids, sizes
 from halolab.programs.device import DEFAULT_STREAMS, Device, Unfinished
 from halolab.programs.heap import Allocation, place_of
 from halolab.programs.kernels import Kernel
@@ -16,23 +16,33 @@ from halolab.runtime import on_simulator, sanitizing
 from halolab.runtime.arguments import ArrayArgument
 from halolab.runtime.launch import Launch
 from halolab.simulator import jobs
-from halolab.simulator.events import Dim3, Fault, Observer
+from halolab.simulator.events import Access, Dim3, Fault, Observer
 from halolab.simulator.frame import KernelAbortError, KernelFaultError
+from halolab.simulator.ptx import source_name
 from halolab.simulator.sanitizer import Sanitizer
 from halolab.simulator.values import Array
 
 _SLOW_TO_CHECK = 10**9  # thread-instructions
 
 
-class _Faults(Observer):
+class _Watcher(Observer):
     """A GPU goes on after most accesses that are out of bounds, so the simulator does too."""
 
     tolerates_faults = True
 
     def __init__(self) -> None:
         self.found: dict[object, Fault] = {}
+        self.reach: Counter[str] = Counter()  # how far into each array, in bytes, accesses went
+
+    def on_access(self, access: Access) -> None:
+        for region, offsets, mask in access.parts:
+            if region.space in ("global", "const"):
+                last = int((offsets if mask.size == 1 else offsets * mask).max())
+                self.reach[region.name] = max(self.reach[region.name], last + access.width)
 
     def on_fault(self, fault: Fault) -> None:
+        if fault.array:
+            self.reach[fault.array] = max(self.reach[fault.array], fault.reach)
         self.found.setdefault((fault.kind, fault.location, fault.array), fault)
 
 
@@ -43,6 +53,10 @@ class Bound:
     launch: Launch
     arrays: dict[str, Allocation]  # by the name that the kernel's messages use
     variables: dict[str, Allocation]  # by PTX name
+
+    def named(self) -> dict[str, Allocation]:
+        """Arrays and variables, as the kernel's messages call them."""
+        return {source_name(name): each for name, each in self.variables.items()} | self.arrays
 
 
 def _words(arguments: list[bytes]) -> list[int]:
@@ -148,26 +162,50 @@ def run(
     jobs.check_size(grid, block, 0)
     bound = _bind(device, kernel, grid, block, shared, arguments)
     memory = [*bound.arrays.values(), *bound.variables.values()]
-    state = grid, block, shared, arguments, [(each, each.version) for each in memory]
+    versions = [(each, each.version) for each in memory]
+    state = device.site, grid, block, shared, arguments, versions
+    if device.sanitize:
+        _check_stand_ins(device, bound)
     # A timing loop repeats a launch. Once that has changed nothing, it never will.
     if kernel.settled != state:
         kernel.settled = None
-        printed = _simulate(device, kernel, bound, stream)
-        if printed is None:
+        outcome = _simulate(device, kernel, bound, stream)
+        if outcome is None:
             device.spend(0)
             return
-        if printed:
-            device.printed.append((device.site, printed))
-        elif not kernel.code.statics and state[-1] == [(each, each.version) for each in memory]:
+        if outcome.printed:
+            device.printed.append((device.site, outcome.printed))
+        elif not kernel.code.statics and versions == [(each, each.version) for each in memory]:
             kernel.settled = state
+    else:
+        for allocation in memory:
+            if allocation.is_on_host and allocation.history.writer == device.site:
+                _deliver(device, allocation, allocation.data, stream)
     microseconds = _estimate(device, kernel, bound.launch) if device.is_timing else 0.0
     device.spend(microseconds)
     device.on_launch(bound.launch, device.site)
 
 
-def _simulate(device: Device, kernel: Kernel, bound: Bound, stream: int) -> str | None:
-    """Gives what the kernel printed, or None if it crashed."""
-    launch, seen = bound.launch, _Faults()
+def _check_stand_ins(device: Device, bound: Bound) -> None:
+    """Host code that sets a device variable by its name sets only a copy of its own."""
+    entry = bound.launch.entry
+    used = [bound.variables.get(v.name) for v in entry.program.reachable(entry.function)[1]]
+    for stand_in, first in device.host_values.items():
+        variable = device.symbols[stand_in]
+        if variable not in used or variable.history.fills or variable.history.writer:
+            continue
+        now = device.process.read(stand_in, len(first))
+        if now is not None and (now != first).any():
+            text = (
+                f"the host has set `{variable.name}` by its name, which changes only a copy on the "
+                f"host. {entry.name} does not see that. Use cudaMemcpyToSymbol."
+            )
+            device.report.find("device-variable-on-host", device.site.location, text, variable)
+
+
+def _simulate(device: Device, kernel: Kernel, bound: Bound, stream: int) -> jobs.Outcome | None:
+    """None if the kernel crashed."""
+    launch, seen = bound.launch, _Watcher()
     job, outcome = on_simulator.make_job(launch), None
     abort: KernelAbortError | None = None
     try:
@@ -181,45 +219,49 @@ def _simulate(device: Device, kernel: Kernel, bound: Bound, stream: int) -> str 
         sanitizer = _sanitize(device, launch, outcome)
         if sanitizer:
             faults, unset = sanitizer.faults() or faults, sanitizer.still_unset()
-    device.coming_fault = kernel_faults.report(device, bound.launch, bound.arrays, faults, abort)
+    blame, uses = sizes.Blame(device, launch, faults), {}
+    if device.sanitize or faults:
+        uses = blame.sizes(bound.named(), seen.reach)
+    device.coming_fault = kernel_faults.report(device, launch, bound.arrays, blame.faults, abort)
     if outcome is None or device.coming_fault:
         device.coming_fault = device.coming_fault or Code.cudaErrorLaunchFailure
         return None
-    functions = launch.entry.program.reachable(launch.entry.function)[0]
-    by_atomics = any(i.opcode == "atom" for function in functions for i in function.instructions)
+    written = {buffer.name: bound.arrays[buffer.name] for buffer in outcome.buffers}
     for buffer, data in outcome.buffers.items():
-        allocation = bound.arrays[buffer.name]
-        allocation.history.writer, allocation.history.by_atomics = device.site, by_atomics
-        allocation.history.writers = _threads_unless_asked_for(launch)
-        allocation.history.short_grid = _short_grid(launch)
+        allocation = written[buffer.name]
         remaining = unset.get(allocation.address)
         allocation.unset = remaining if remaining is not None and remaining.any() else None
         _deliver(device, allocation, data, stream)
+    if device.sanitize:
+        _try_further_blocks(device, kernel, launch, job, written if not faults else {})
     for name, data in outcome.variables.items():
         if name in bound.variables:
+            written[source_name(name)] = bound.variables[name]
             _deliver(device, bound.variables[name], data, stream)
         else:
             kernel.code.statics[name] = data
-    return outcome.printed
+    for name, allocation in written.items():
+        history = allocation.history
+        history.writer, history.use, history.latest_fill = device.site, uses.get(name), None
+    return outcome
 
 
-def _threads_unless_asked_for(launch: Launch) -> int:
-    """0 if the kernel is told to handle as many elements as it has threads."""
-    threads = math.prod(launch.grid) * math.prod(launch.block)
-    given = (data for data in launch.arguments if isinstance(data, bytes))
-    return 0 if any(int.from_bytes(data, "little") == threads for data in given) else threads
-
-
-def _short_grid(launch: Launch) -> str:
-    """Say so if a side of the grid is some argument over the block rounded down, and none up."""
-    given = (data for data in launch.arguments if isinstance(data, bytes) and len(data) in (4, 8))
-    sizes = [int.from_bytes(data, "little") for data in given]
-    for axis, blocks, threads in zip("xyz", launch.grid, launch.block, strict=True):
-        short = [size for size in sizes if size // threads == blocks]
-        if short and not any(math.ceil(size / threads) == blocks for size in sizes):
-            reach = blocks * threads
-            return f"Along {axis} it has {reach:,} threads, and an argument is {short[0]:,}."
-    return ""
+def _try_further_blocks(
+    device: Device, kernel: Kernel, launch: Launch, job: jobs.Job, written: dict[str, Allocation]
+) -> None:
+    counts = sizes.counts_in(launch)
+    shape, found = (launch.grid, launch.block, counts), {}
+    earlier, had_more = device.shapes.get(kernel, (shape, True))
+    if written and (had_more or earlier != shape):
+        found = short_grids.find(job, counts)
+    device.shapes[kernel] = shape, bool(found)
+    for name, allocation in written.items():
+        history, short = allocation.history, found.get(name)
+        # A kernel that is launched in several shapes may do its work a part at a time.
+        if history.writer and history.writer.name == device.site.name:
+            is_repeat = earlier == shape and history.short_grid and history.short_grid.is_certain
+            short = short and short._replace(is_certain=short.is_certain and bool(is_repeat))
+        history.short_grid = short
 
 
 def _sanitize(device: Device, launch: Launch, outcome: jobs.Outcome | None) -> Sanitizer | None:
@@ -236,9 +278,11 @@ def _sanitize(device: Device, launch: Launch, outcome: jobs.Outcome | None) -> S
         sanitizer = sanitizing.run(launch).sanitizer
     except KernelAbortError:
         return None
+    except jobs.OutOfMemoryError:
+        raise
     except HalolabError:
         sanitizer = None
-    if sanitizer is None or any(map(kernel_faults.is_past_the_limit, sanitizer.faults())):
+    if sanitizer is None or any(fault.is_past_the_limit for fault in sanitizer.faults()):
         device.report.note(
             f"{location}: the sanitizer cannot run this launch, so only its addresses were "
             "checked. Try a smaller input."

@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,12 +17,18 @@ from halolab.errors import HalolabError
 from halolab.programs.translation import Site
 from halolab.simulator.jobs import MAX_ARRAY_BYTES
 from halolab.simulator.memory import Place
+from halolab.simulator.ptx import Location
 from halolab.simulator.values import Array
 
 _POOL_BITS = 44
 ARENA = range(2 << _POOL_BITS, 4 << _POOL_BITS)
 _SMALL_SLOT_BITS, _LARGE_SLOT_BITS = 28, 38
 UNSET = 0xFF
+_SIZE_POSITIONS = {
+    **dict.fromkeys(("cudaMalloc", "cudaMallocManaged", "cudaMallocHost", "cudaHostAlloc"), 1),
+    **dict.fromkeys(("cudaMemcpy", "cudaMemcpyToSymbol", "cudaMemcpyFromSymbol", "cudaMemset"), 2),
+    **{"cudaMemset2D": 3, "cudaMemcpy2D": 4, "cudaMemcpyPeer": 4},
+}
 
 
 class Kind(Enum):
@@ -47,7 +54,7 @@ class Allocation:
     freed: Site | None = None
     version: int = 0  # counts changes to `data`
     is_shared: bool = False  # something else holds `data` and `unset`, so a change needs copies
-    item_size: int = 0  # once a kernel's parameter has told us
+    item_size: int = 0  # of a number in it, once a kernel's parameter has told us
     history: "History" = field(default_factory=lambda: History())
     _pointers: tuple[int, list[int]] = (-1, [])
 
@@ -85,19 +92,56 @@ class Allocation:
         return self._pointers[1]
 
 
+class Size(NamedTuple):
+    """The size that a call was given, and how the program wrote it."""
+
+    site: Site
+    bytes: int  # of each row
+    rows: int
+    text: str
+    has_sizeof: bool
+    variable: tuple[str, Location] | None  # as in WrittenSize
+
+    @classmethod
+    def of(cls, site: Site, size: int, rows: int = 1) -> "Size":
+        position = _SIZE_POSITIONS.get(site.name.removesuffix("Async"), len(site.sizes))
+        if position >= len(site.sizes):  # nothing is known, so nothing is held against it
+            return cls(site, size, rows, "", True, None)
+        return cls(site, size, rows, site.argument(position), *site.sizes[position])
+
+
+class Use(NamedTuple):
+    """How much of an array a launch uses."""
+
+    site: Site
+    item: int  # bytes in an element of the kernel's type
+    elements: int  # up to the last that it touches, or tries to
+    counts: frozenset[int]  # that its arguments give
+
+
+class ShortGrid(NamedTuple):
+    text: str
+    offsets: Array  # at which a further block would store
+    is_certain: bool  # even if something else has written there
+
+
 @dataclass
 class History:
     """What has been done to an allocation, as far as a message may need it."""
 
-    fills: list[tuple[Site, int]] = field(default_factory=list)  # the first copies or memsets to it
+    fills: list[Size] = field(default_factory=list)  # the first two copies or memsets that differ
+    latest_fill: Size | None = None  # if it began at the start, and no kernel has written since
     writer: Site | None = None  # the latest launch that wrote to it
-    by_atomics: bool = False  # that launch had atomics
-    writers: int = 0  # its threads, unless one of its arguments was that very number
-    short_grid: str = ""  # a sign that its grid was rounded down
+    use: Use | None = None  # by that launch
+    short_grid: ShortGrid | None = None  # likewise
     holds_structs: bool = False
-    readings: int = 0  # copies out of it
-    short_reading: str = ""  # the message, should the first of them turn out to be the only one
-    short_site: Site | None = None
+    fetched: int = 0  # how far the copies out of it have reached
+    short_fetch: tuple[Location, str] | None = None  # a finding, unless a later copy goes further
+    is_explained: bool = False  # a finding has said that its size or its copy is too small
+
+    @property
+    def item(self) -> int:
+        return self.use.item if self.use else 0
 
 
 def pointers_in(data: Array) -> list[int]:

@@ -8,6 +8,7 @@ from halolab.programs.device import Device
 from halolab.programs.heap import Allocation, Kind
 from halolab.programs.reporting import freed_at, where
 from halolab.programs.tables import Code
+from halolab.runtime import element_sizes
 from halolab.runtime.launch import Launch
 from halolab.simulator.events import Fault
 from halolab.simulator.frame import KernelAbortError
@@ -21,11 +22,6 @@ class HangError(Exception):
     """A kernel would never end. That has been reported."""
 
 
-def is_past_the_limit(fault: Fault) -> bool:
-    """Such a loop may be right, unlike one that is known never to end."""
-    return fault.kind == "endless-loop" and "the simulator's limit" in fault.what
-
-
 def report(
     device: Device,
     launch: Launch,
@@ -35,7 +31,7 @@ def report(
 ) -> Code | None:
     """Gives the error that a GPU would end up in, if the faults are certain to cause one."""
     for fault in faults:
-        if is_past_the_limit(fault):
+        if fault.is_past_the_limit:
             raise HalolabError(f"This launch is too long to simulate, or never ends. {fault}")
     shown = _without_further_races(faults)
     codes = [_Reporter(device, launch, arrays, fault).report() for fault in shown]
@@ -71,6 +67,7 @@ class _Reporter:
     ) -> None:
         self.device, self.launch, self.fault = device, launch, fault
         self.allocation = arrays.get(fault.array or "")
+        self.sizes = element_sizes.of(launch)
         self.who = f"thread {fault.thread} of block {fault.block}"
 
     def _find(self, kind: str, text: str) -> None:
@@ -86,7 +83,9 @@ class _Reporter:
             return self._missed(fault.address)
         cause = fault.cause
         if fault.kind == "uninitialized-global" and allocation:
-            cause += " " + unwritten.what_filled(self.device, allocation, fault.location)
+            item = self.sizes.get(fault.array or "", 0)
+            cause += " " + unwritten.what_filled(self.device, allocation, item, fault.location)
+            allocation.history.short_grid = None  # which has now been said
         self._find(fault.kind, f"{fault.what}. {cause.strip()}")
         return Code.cudaErrorMisalignedAddress if fault.kind == "misaligned" else None
 

@@ -50,6 +50,10 @@ def _placed(location: Location | None, text: str) -> str:
     return f"{location}: {text}" if location and location.line else text
 
 
+def elements(count: int) -> str:
+    return "one element" if count == 1 else f"{count:,} elements"
+
+
 def freed_at(site: Site, seen_from: Location) -> str:
     """What follows "was freed"."""
     by = f"by the {site.name} " if site.name in ("cudaDeviceReset", "cudaThreadExit") else ""

@@ -15,6 +15,7 @@ from halolab.programs.project import File, Project
 from halolab.programs.reporting import Finding
 from halolab.programs.translation import Site
 from halolab.runtime import profile, trace
+from halolab.runtime.arguments import ArrayArgument
 from halolab.runtime.launch import Launch
 from halolab.simulator.events import Dim3
 from halolab.simulator.values import Array
@@ -22,14 +23,17 @@ from halolab.simulator.values import Array
 MAX_KEPT_LAUNCHES = 1000
 MAX_KEPT_BYTES = 1 << 30
 MAX_OUTPUT = 1 << 22  # characters
+_PIECE = 1 << 16
+Pieces = dict[ArrayArgument, list[bytes]]
 AnyPath = str | os.PathLike[str]
 
 
 class ProgramLaunch:
     """A launch that a program made, with the memory that it started from."""
 
-    def __init__(self, launch: Launch, site: Site) -> None:
-        self._launch = launch
+    def __init__(self, launch: Launch, site: Site, pieces: Pieces | None = None) -> None:
+        """`pieces` hold the bytes of its arrays, if it does not."""
+        self._bare, self._pieces = launch, pieces or {}
         self.kernel: str = launch.entry.name
         self.grid: Dim3 = launch.grid
         self.block: Dim3 = launch.block
@@ -37,6 +41,16 @@ class ProgramLaunch:
 
     def __repr__(self) -> str:
         return f"<{self.kernel}<<<{self.grid}, {self.block}>>> at {self.file}, line {self.line}>"
+
+    @property
+    def _launch(self) -> Launch:
+        def whole(array: ArrayArgument) -> ArrayArgument:
+            if array not in self._pieces:
+                return array
+            data = bytearray().join(self._pieces[array])
+            return replace(array, value=np.frombuffer(data, array.value.dtype))
+
+        return replace(self._bare, resident=tuple(map(whole, self._bare.resident)))
 
     @property
     def arrays(self) -> dict[str, Array]:
@@ -50,7 +64,7 @@ class ProgramLaunch:
         return estimate_launch(self._launch)
 
     def occupancy(self, gpu: str = "H100") -> Occupancy:
-        launch = self._launch
+        launch = self._bare
         return occupancy_of(launch.compiled, launch.entry, launch.block, launch.shared_mem, gpu)
 
     def trace(
@@ -111,21 +125,37 @@ class ProgramRun:
 
 
 class _Keeper:
+    """Keeps memory in pieces, so that launches share all that did not change between them."""
+
     def __init__(self, messages: list[str]) -> None:
         self.launches: list[ProgramLaunch] = []
         self._messages = messages
-        self._sizes: dict[int, int] = {}  # of the distinct arrays that they hold
+        self._distinct: dict[bytes, bytes] = {}
+        self._bytes = 0
         self._is_full = False
+
+    def _kept(self, piece: bytes) -> bytes:
+        self._bytes += 0 if piece in self._distinct else len(piece)
+        return self._distinct.setdefault(piece, piece)
 
     def keep(self, launch: Launch, site: Site) -> None:
         if self._is_full:
             return
-        self._sizes |= {a.value.ctypes.data: a.value.nbytes for a in launch.arrays}
-        if len(self.launches) == MAX_KEPT_LAUNCHES or sum(self._sizes.values()) > MAX_KEPT_BYTES:
+        pieces: Pieces = {}
+        for array in launch.resident:
+            data, bare = (
+                array.value.view(np.uint8),
+                replace(array, value=array.value[:0].copy(), unset=None),
+            )
+            starts = range(0, len(data), _PIECE)
+            pieces[bare] = [self._kept(data[at : at + _PIECE].tobytes()) for at in starts]
+        if len(self.launches) == MAX_KEPT_LAUNCHES or self._bytes > MAX_KEPT_BYTES:
             self._is_full = True
             self._messages.append(f"note: only the first {len(self.launches):,} launches are kept.")
         else:
-            self.launches.append(ProgramLaunch(launch, site))
+            self.launches.append(
+                ProgramLaunch(replace(launch, resident=tuple(pieces)), site, pieces)
+            )
 
 
 def run_program(

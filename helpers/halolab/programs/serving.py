@@ -9,6 +9,7 @@ from halolab.programs.building import Built
 from halolab.programs.device import CallError, Device
 from halolab.programs.process import EndedError
 from halolab.programs.translation import Site
+from halolab.simulator.jobs import OutOfMemoryError
 
 Amend = Callable[[str, Site, int], int]  # from a call and its code, the code that the program gets
 _HOST_CLOCKS = {"chrono", "steady_clock", "high_resolution_clock", "system_clock"}
@@ -46,9 +47,10 @@ def _answer(device: Device) -> int:
         if error.why:  # otherwise a kernel has crashed, and that has been reported
             _report(device, error)
         return error.code
-    except HalolabError as error:
+    except (HalolabError, MemoryError) as error:
         location = device.site.location
-        raise HalolabError(f"{location}: {error}" if location.line else str(error)) from None
+        why = OutOfMemoryError() if isinstance(error, MemoryError) else error
+        raise HalolabError(f"{location}: {why}" if location.line else str(why)) from None
 
 
 def _report(device: Device, error: CallError) -> None:
@@ -72,7 +74,7 @@ def _sum_up(device: Device, built: Built) -> None:
     if device.has_crashed:
         return
     for allocation in device.heap.live():
-        device.judge_readings(allocation)
+        device.judge(allocation)
     if device.printed:
         site = device.printed[0][0]
         text = (

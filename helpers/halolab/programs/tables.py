@@ -176,15 +176,43 @@ PROPERTIES = (
     _int("memoryPoolsSupported", 1),
     _int("singleToDoublePrecisionPerfRatio", 2),
     # What the simulator does not have is 0, whatever an H100 says.
-    *(_int(field, 0) for field in _ABSENT.split()),
+    *(Property(field, (0,), ()) for field in _ABSENT.split()),
     *(Property(field, (0,) * count, ()) for field, count in _ABSENT_SIZES.items()),
 )
-# A cudaDevAttr is a position in this, counted from 1.
-ATTRIBUTES = {
-    f"cudaDevAttr{attribute}": value
-    for each in PROPERTIES
-    for attribute, value in zip(each.attributes, each.values, strict=False)
-}
+# A cudaDevAttr is a position in this, counted from 1. No attribute has the number of a dash.
+_IN_ORDER = """
+MaxThreadsPerBlock MaxBlockDimX MaxBlockDimY MaxBlockDimZ MaxGridDimX MaxGridDimY MaxGridDimZ
+MaxSharedMemoryPerBlock TotalConstantMemory WarpSize MaxPitch MaxRegistersPerBlock ClockRate
+TextureAlignment GpuOverlap MultiProcessorCount KernelExecTimeout Integrated CanMapHostMemory
+ComputeMode MaxTexture1DWidth MaxTexture2DWidth MaxTexture2DHeight MaxTexture3DWidth
+MaxTexture3DHeight MaxTexture3DDepth MaxTexture2DLayeredWidth MaxTexture2DLayeredHeight
+MaxTexture2DLayeredLayers SurfaceAlignment ConcurrentKernels EccEnabled PciBusId PciDeviceId
+TccDriver MemoryClockRate GlobalMemoryBusWidth L2CacheSize MaxThreadsPerMultiProcessor
+AsyncEngineCount UnifiedAddressing MaxTexture1DLayeredWidth MaxTexture1DLayeredLayers -
+MaxTexture2DGatherWidth MaxTexture2DGatherHeight MaxTexture3DWidthAlt MaxTexture3DHeightAlt
+MaxTexture3DDepthAlt PciDomainId TexturePitchAlignment MaxTextureCubemapWidth
+MaxTextureCubemapLayeredWidth MaxTextureCubemapLayeredLayers MaxSurface1DWidth MaxSurface2DWidth
+MaxSurface2DHeight MaxSurface3DWidth MaxSurface3DHeight MaxSurface3DDepth MaxSurface1DLayeredWidth
+MaxSurface1DLayeredLayers MaxSurface2DLayeredWidth MaxSurface2DLayeredHeight
+MaxSurface2DLayeredLayers MaxSurfaceCubemapWidth MaxSurfaceCubemapLayeredWidth
+MaxSurfaceCubemapLayeredLayers MaxTexture1DLinearWidth MaxTexture2DLinearWidth
+MaxTexture2DLinearHeight MaxTexture2DLinearPitch MaxTexture2DMipmappedWidth
+MaxTexture2DMipmappedHeight ComputeCapabilityMajor ComputeCapabilityMinor MaxTexture1DMipmappedWidth
+StreamPrioritiesSupported GlobalL1CacheSupported LocalL1CacheSupported
+MaxSharedMemoryPerMultiprocessor MaxRegistersPerMultiprocessor ManagedMemory IsMultiGpuBoard
+MultiGpuBoardGroupID HostNativeAtomicSupported SingleToDoublePrecisionPerfRatio PageableMemoryAccess
+ConcurrentManagedAccess ComputePreemptionSupported CanUseHostPointerForRegisteredMem - - -
+CooperativeLaunch CooperativeMultiDeviceLaunch MaxSharedMemoryPerBlockOptin CanFlushRemoteWrites
+HostRegisterSupported PageableMemoryAccessUsesHostPageTables DirectManagedMemAccessFromHost - - - -
+MaxBlocksPerMultiprocessor - MaxPersistingL2CacheSize MaxAccessPolicyWindowSize -
+ReservedSharedMemoryPerBlock SparseCudaArraySupported HostRegisterReadOnlySupported
+TimelineSemaphoreInteropSupported MemoryPoolsSupported GPUDirectRDMASupported
+GPUDirectRDMAFlushWritesOptions GPUDirectRDMAWritesOrdering MemoryPoolSupportedHandleTypes
+ClusterLaunch DeferredMappingCudaArraySupported - - - IpcEventSupport MemSyncDomainCount
+"""
+_ATTRIBUTE_NAMES = {n: name for n, name in enumerate(_IN_ORDER.split(), 1) if name != "-"}
+_VALUES = {name: v for p in PROPERTIES for name, v in zip(p.attributes, p.values, strict=False)}
+ATTRIBUTES = {number: _VALUES.get(name, 0) for number, name in _ATTRIBUTE_NAMES.items()}
 
 
 def device_properties() -> bytes:
@@ -205,10 +233,11 @@ def header() -> str:
         f"{p.kind} {p.field}{f'[{len(p.values)}]' if len(p.values) > 1 else ''};"
         for p in PROPERTIES
     )
+    attributes = ", ".join(f"cudaDevAttr{name} = {n}" for n, name in _ATTRIBUTE_NAMES.items())
     lines = [
         f"#define HL_ERRORS(X) {errors}",
         f"enum cudaError {{ {', '.join(f'{code.name} = {code.value}' for code in Code)} }};",
-        f"enum cudaDeviceAttr {{ halolab_no_attribute, {', '.join(ATTRIBUTES)} }};",
+        f"enum cudaDeviceAttr {{ {attributes} }};",
         "typedef struct CUuuid_st { char bytes[16]; } cudaUUID_t;",
         f"struct cudaDeviceProp {{ char name[{_NAME_BYTES}]; cudaUUID_t uuid; char luid[8];",
         f"{fields} }};",

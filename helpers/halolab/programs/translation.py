@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from halolab.errors import HalolabError
+from halolab.programs import written_sizes
 from halolab.programs.tokens import Tokens
 from halolab.simulator.ptx import Location
 
@@ -34,10 +35,7 @@ class Site:
     name: str = ""  # of the function or variable
     arguments: tuple[str, ...] = ()  # as written, but for macros and casts
     is_ignored: bool = False  # nothing receives the call's result
-
-    @property
-    def has_sizeof(self) -> bool:
-        return any("sizeof" in argument for argument in self.arguments)
+    sizes: tuple[written_sizes.WrittenSize, ...] = ()  # for each argument
 
     def argument(self, position: int) -> str:
         return self.arguments[position] if position < len(self.arguments) else ""
@@ -128,7 +126,9 @@ class _Translator:
         tokens = self.tokens
         items = tokens.items(opening) if opening >= 0 else []
         arguments = tuple(_bare(tokens.text_of(item)) for item in items)
-        return self.number(Site(tokens[index].location, self.unit, name, arguments, is_ignored))
+        sizes = tuple(written_sizes.of(tokens, item) for item in items)
+        location = tokens[index].location
+        return self.number(Site(location, self.unit, name, arguments, is_ignored, sizes))
 
     def _namespace(self, keyword: int) -> None:
         tokens = self.tokens

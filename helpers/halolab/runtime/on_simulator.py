@@ -1,10 +1,12 @@
 """The simulator backend: hands a launch to the simulator and copies the results back."""
 
 import sys
+from functools import partial
 
 import numpy as np
 
 from halolab.errors import HalolabError
+from halolab.runtime import element_sizes
 from halolab.runtime.arguments import Argument, ArrayArgument, StructArgument, is_cupy, location_of
 from halolab.runtime.launch import Launch
 from halolab.runtime.simulated_devices import Device, SimulatedArray
@@ -69,6 +71,7 @@ def job_of_any_size(launch: Launch) -> simulator.Job:
         launch.variables,
         [buffers[array] for array in launch.resident],
         launch.places,
+        partial(element_sizes.of, launch),
     )
 
 

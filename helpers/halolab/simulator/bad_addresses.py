@@ -37,7 +37,8 @@ def sort_out(
         block, thread = batch.who(batch.thread_ids[first])
         location = frame.locate(instruction)
         fault = Fault(fault_kind, location, block, thread, *details, batch.count(culprits))
-        context.fault(fault._replace(address=address))
+        reach = int(addresses[culprits].max()) + width - region.base if region else 0
+        context.fault(fault._replace(address=address, reach=reach))
 
     while remaining.any():
         region = context.memory.region_at(int(addresses[batch.first_of(remaining)]))
@@ -52,8 +53,9 @@ def sort_out(
         offsets = addresses - region.base
         inside = (offsets >= 0) & (offsets <= region.size - width)
         aligned = addresses & width - 1 == 0
-        report("out-of-bounds", region, here & ~inside)
-        report("misaligned", region, here & inside & ~aligned)
+        starts_inside = (offsets >= 0) & (offsets < region.size)
+        report("out-of-bounds", region, here & ~inside & (aligned | ~starts_inside))
+        report("misaligned", region, here & ~aligned)
         if (good := here & inside & aligned).any():
             parts.append(Part(region, np.where(good, offsets, 0), good))
     return parts
@@ -91,9 +93,10 @@ def _nowhere(kind: str, address: int) -> _Details:
 
 
 def _misaligned(kind: str, width: int, region: Region, address: int) -> _Details:
-    index = (address - region.base) // region.element_size(width)
+    index, within = divmod(address - region.base, region.element_size(width))
+    place = f"byte {within} of " if within else ""
     what = (
-        f"{VERBS[kind]} {width} bytes at {region.name}[{index}], an address that is not a "
+        f"{VERBS[kind]} {width} bytes at {place}{region.name}[{index}], an address that is not a "
         f"multiple of {width}"
     )
     cause = (
@@ -108,7 +111,10 @@ def _outside(frame: Frame, kind: str, width: int, region: Region, address: int) 
     index, length = (address - region.base) // item, region.size // item
     space = _SPACES.get(region.space, region.space)
     size = "one element" if length == 1 else f"{length} elements"
-    what = f"{VERBS[kind]} {region.name}[{index}], outside its {size} of {space} memory"
+    place = f"{region.name}[{index}], outside"
+    if 0 <= index < length:
+        place = f"{width} bytes from {region.name}[{index}], which run past"
+    what = f"{VERBS[kind]} {place} its {size} of {space} memory"
     return what, _why_outside(frame, region, index, length), region.name, index
 
 

@@ -95,6 +95,8 @@ class Fault(NamedTuple):
     instances: int = 1
     other: Location | None = None
     address: int | None = None  # of an access that missed
+    reach: int = 0  # bytes from the array's start to the end of the furthest that missed
+    is_past_the_limit: bool = False  # such a loop may be right, unlike one known never to end
 
     def __str__(self) -> str:
         who = f"thread {self.thread} of block {self.block}"

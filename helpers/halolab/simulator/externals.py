@@ -1,14 +1,12 @@
 """Functions that PTX calls but does not hold: printf, assert and clang's mathematics."""
 
-import re
-import struct
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from scipy import special
 
-from halolab.simulator import wmma_rules
+from halolab.simulator import printing, wmma_rules
 from halolab.simulator.events import Part
 from halolab.simulator.frame import Frame, KernelAbortError, Pieces
 from halolab.simulator.ptx import Location
@@ -16,50 +14,6 @@ from halolab.simulator.tags import tag_whole
 from halolab.simulator.values import spread
 
 MAX_PRINTED = 10_000  # calls to printf per launch
-_MAX_STRING = 4096
-_FORMAT = re.compile(r"%([-+ #0]*)(\d+|\*)?(?:\.(\d*|\*))?(hh?|ll?|z|j|t)?([diuoxXcspfFeEgGaA%])")
-
-
-def _string(read: Callable[[int, int], bytes], address: int) -> str:
-    return read(address, _MAX_STRING).partition(b"\0")[0].decode(errors="replace")
-
-
-def _format(
-    read: Callable[[int, int], bytes], template: int, arguments: int
-) -> tuple[str, list[tuple[int, int]]]:
-    """The text, and the address and size of each value in it."""
-    position, taken = 0, []
-
-    def take(code: str) -> int:
-        nonlocal position
-        size = struct.calcsize(code)
-        position += -position % size + size
-        taken.append((arguments + position - size, size))
-        value: int = struct.unpack(
-            code, read(arguments + position - size, size).ljust(size, b"\0")
-        )[0]
-        return value
-
-    def convert(match: re.Match[str]) -> str:
-        flags, width, precision, length, letter = match.groups()
-        if letter == "%":
-            return "%"
-        width = str(take("i")) if width == "*" else width or ""
-        precision = str(max(0, take("i"))) if precision == "*" else precision
-        spec = f"%{flags}{width}" + ("" if precision is None else f".{precision}")
-        if letter == "s":
-            return (spec + "s") % _string(read, take("q"))
-        if letter == "p":
-            return hex(take("Q"))
-        if letter in "aA":
-            return float(take("d")).hex()
-        if letter in "fFeEgG":
-            return (spec + letter) % take("d")
-        code = "i" if length in (None, "h", "hh") else "q"
-        value = take(code if letter in "di" else code.upper())
-        return (spec + letter) % (value & 0xFF if letter == "c" else value)
-
-    return _FORMAT.sub(convert, _string(read, template)), taken
 
 
 def _printf(frame: Frame, arguments: list[Pieces], location: Location) -> Pieces:
@@ -67,18 +21,20 @@ def _printf(frame: Frame, arguments: list[Pieces], location: Location) -> Pieces
     shape = context.batch.shape
     template, values = (spread(argument.read(0, 8), shape) for argument in arguments)
     room = max(0, MAX_PRINTED + 1 - len(context.printed))
+    results = np.zeros(shape, np.int32)
     taken: set[tuple[int, int]] = set()
     for block, thread in np.argwhere(spread(frame.mask, shape))[:room]:
 
         def read(address: int, length: int, b: int = block, t: int = thread) -> bytes:
             return context.memory.read(address, length, b, t)
 
-        text, places = _format(read, int(template[block, thread]), int(values[block, thread]))
-        context.printed.append((context.batch.first + int(block), text))
-        taken.update(places)
+        call = printing.Call(read, int(template[block, thread]), int(values[block, thread]))
+        context.printed.append((context.batch.first + int(block), call.text))
+        results[block, thread] = call.result
+        taken.update(call.taken)
     for address, size in sorted(taken):
         _follow_printed(frame, location, address, size)
-    return Pieces()
+    return Pieces({0: results})
 
 
 def _follow_printed(frame: Frame, location: Location, address: int, size: int) -> None:
@@ -95,10 +51,14 @@ def _uniform(frame: Frame, argument: Pieces) -> int:
     return int(spread(argument.read(0, 8), batch.shape)[batch.first_of(frame.mask)])
 
 
+def _string(frame: Frame, address: int) -> str:
+    return printing.string(frame.context.memory.read, address).decode(errors="replace")
+
+
 def _assert_failed(frame: Frame, arguments: list[Pieces], location: Location) -> Pieces:
     batch = frame.context.batch
     block, thread = batch.who(batch.thread_ids[batch.first_of(frame.mask)])
-    condition = _string(frame.context.memory.read, _uniform(frame, arguments[0]))
+    condition = _string(frame, _uniform(frame, arguments[0]))
     message = f"assert({condition}) failed in thread {thread} of block {block}."
     raise KernelAbortError(message, location, by_assert=True)
 
@@ -121,7 +81,7 @@ def _declared(frame: Frame, arguments: list[Pieces], location: Location) -> Piec
     region = memory.region_at(address)
     if follower and size and region and region.space == "local":
         part = Part(region, np.full((1, 1), address - region.base), frame.mask)
-        follower.declared(location, part, _string(memory.read, name), size, item)
+        follower.declared(location, part, _string(frame, name), size, item)
     return Pieces()
 
 

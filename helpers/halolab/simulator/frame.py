@@ -83,7 +83,7 @@ class Context:
     memory: Memory
     batch: Batch
     observers: list[Observer]
-    printed: list[tuple[int, str]] = field(default_factory=list)  # block, text
+    printed: list[tuple[int, bytes]] = field(default_factory=list)  # block, text
 
     @cached_property
     def follower(self) -> Follower | None:

@@ -3,7 +3,9 @@
 import math
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 from tqdm import tqdm
@@ -58,6 +60,7 @@ class Job:
     variables: dict[str, Array] = field(default_factory=dict)  # bytes, by PTX name
     resident: Sequence[Buffer] = ()  # arrays with a Place, to which any pointer may lead
     places: dict[str, Place] = field(default_factory=dict)  # of __device__ variables, by PTX name
+    element_sizes: Callable[[], dict[str, int]] = dict  # by name; asked only for a message
 
     @property
     def buffers(self) -> list[Buffer]:
@@ -94,9 +97,18 @@ def check_array_bytes(array_bytes: int) -> None:
         )
 
 
+class OutOfMemoryError(HalolabError):
+    def __init__(self) -> None:
+        super().__init__(
+            "This computer ran out of memory while simulating. Use a smaller input, or close "
+            "other programs."
+        )
+
+
 def run(job: Job, observers: Sequence[Observer] = ()) -> Outcome:
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), suppress(MemoryError):
         return _Batches(job, list(observers)).run()
+    raise OutOfMemoryError  # out here, it does not keep the launch's memory alive
 
 
 def fresh_memory(job: Job) -> Memory:
@@ -132,7 +144,7 @@ class _Batches:
         check_size(job.grid, job.block, lasting + sum(array.data.size for array in job.buffers))
         memory, buffers = self._lay_out_memory()
         per_batch = self._blocks_per_batch(memory)
-        printed: list[tuple[int, str]] = []
+        printed: list[tuple[int, bytes]] = []
         done = 0
         with tqdm(
             total=self.blocks,
@@ -152,7 +164,8 @@ class _Batches:
                 if (finished := first + batch.blocks) < self.blocks:
                     self._check_work(done * self.blocks // finished)
                 self.progress.update(batch.blocks)
-        text = "".join(line for _, line in sorted(printed[:MAX_PRINTED], key=lambda p: p[0]))
+        in_order = sorted(printed[:MAX_PRINTED], key=lambda call: call[0])
+        text = b"".join(line for _, line in in_order).decode(errors="replace")
         if len(printed) > MAX_PRINTED:
             text += f"[output stops here: more than {MAX_PRINTED:,} calls to printf]\n"
         return Outcome(
@@ -201,7 +214,7 @@ class _Batches:
             )
 
     def _lay_out_memory(self) -> tuple[Memory, dict[Buffer, Region]]:
-        job, memory = self.job, Memory()
+        job, memory = self.job, Memory(cache(self.job.element_sizes))
         # Any lasting variable can be reached through a pointer that is held in another. They come
         # first, so that each has the same address in every launch.
         lasting = [v for v in job.program.variables.values() if v.space in ("global", "const")]

@@ -30,6 +30,7 @@ def watch(state: Activation, latch: BasicBlock, loop: Loop, mask: Array, steps: 
             f"is still in this loop after {MAX_STEPS:,} instructions, the simulator's limit",
             "Check that the counter moves towards its bound and cannot step over it. A loop that "
             "really is this long cannot be simulated.",
+            is_past_the_limit=True,
         )
 
 
@@ -57,9 +58,10 @@ def _compare_trips(state: Activation, latch: BasicBlock, loop: Loop, mask: Array
         )
 
 
-def _endless(frame: Frame, loop: Loop, mask: Array, what: str, cause: str) -> KernelFaultError:
+def _endless(
+    frame: Frame, loop: Loop, mask: Array, what: str, cause: str, is_past_the_limit: bool = False
+) -> KernelFaultError:
     batch, location = frame.context.batch, frame.locate(loop.instruction)
     block, thread = batch.who(batch.thread_ids[batch.first_of(mask)])
-    return KernelFaultError(
-        Fault("endless-loop", location, block, thread, what, cause, instances=batch.count(mask))
-    )
+    fault = Fault("endless-loop", location, block, thread, what, cause, instances=batch.count(mask))
+    return KernelFaultError(fault._replace(is_past_the_limit=is_past_the_limit))

@@ -7,6 +7,7 @@ is how a fault can be put down to one shared array among several.
 import bisect
 import re
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -51,7 +52,7 @@ class Region:
     space: str
     size: int
     base: int = 0
-    item_size: int = 0  # 0 when the declaration does not say
+    item_size: int = 0  # of the NumPy array that was passed, if one was
     is_const: bool = False
     holds_structs: bool = True  # or may
     data: Array = field(default_factory=lambda: np.zeros(0, np.uint8))
@@ -60,14 +61,16 @@ class Region:
     is_dynamic: bool = False
     span: range | None = None  # of an array that has a Place
     unset: Array | None = None  # as in Buffer
+    declared_sizes: Callable[[], dict[str, int]] = dict
 
     @property
     def pitch(self) -> int:
         return -(-self.size // 16) * 16
 
     def element_size(self, width: int) -> int:
-        """Bytes in an element; where nothing says, a guess from the width of an access."""
-        return self.item_size or min(width, 8 if width == 8 else 4)
+        """Bytes in an element of the kernel's type; if that is unknown, those of the access."""
+        name = self.name.rpartition("::")[2]
+        return self.declared_sizes().get(name, self.item_size) or width
 
     def surrounds(self, addresses: Array) -> Array:
         """Which addresses lie in this array or in the margin around it."""
@@ -126,7 +129,8 @@ def _start(region: Region) -> int:
 class Memory:
     """The regions of one launch."""
 
-    def __init__(self) -> None:
+    def __init__(self, element_sizes: Callable[[], dict[str, int]] = dict) -> None:
+        self._element_sizes = element_sizes
         self.regions: list[Region] = []
         self.symbols: dict[str, Region] = {}
         self.shared_bytes = 0
@@ -139,7 +143,7 @@ class Memory:
         region = Region(buffer.name, "global", buffer.data.size, data=buffer.data)
         region.item_size, region.is_const = buffer.item_size, buffer.is_const
         region.holds_structs = buffer.holds_structs
-        region.unset = buffer.unset
+        region.unset, region.declared_sizes = buffer.unset, self._element_sizes
         if buffer.place:
             return self._add_placed(region, buffer.place)
         return self._add_far(region, buffer.identity or buffer.name)
@@ -185,6 +189,7 @@ class Memory:
             name = "local" if variable.space == "local" else source_name(variable.name)
             size = dynamic_bytes if is_dynamic else variable.size
             region = Region(variable.label or name, variable.space, size, is_dynamic=is_dynamic)
+            region.declared_sizes = self._element_sizes
             if place:
                 self._add_placed(region, place)
             elif variable.space == "global":

@@ -56,6 +56,7 @@ class Function:
     instructions: list[Instruction] = field(default_factory=list)
     labels: dict[str, int] = field(default_factory=dict)
     jump_tables: dict[str, list[str]] = field(default_factory=dict)
+    element_sizes: list[tuple[str, int]] = field(default_factory=list)  # in an instrumented build
 
     @cached_property
     def is_users(self) -> bool:
@@ -269,6 +270,8 @@ class _Body:
         if registers := re.match(r"\.reg\s*\.(\w+)\s+(.*)", statement, re.S):
             for name in _register_names(registers[2]):
                 self.function.registers[self._declare(name)] = registers[1]
+        elif element := re.match(r'\.pragma "halolab_element (\S+) (\d+)"', statement):
+            self.function.element_sizes.append((element[1], int(element[2])))
         elif statement.startswith(".branchtargets"):
             table = next(reversed(self.function.labels))
             self.function.jump_tables[table] = SYMBOL.findall(statement)[1:]

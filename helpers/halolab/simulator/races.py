@@ -53,7 +53,7 @@ class _Shadow:
 
     def __init__(self, region: Region, unit: int, clock: Clock) -> None:
         self.region, self.unit = region, unit
-        self.seen = {kind: Witnesses(len(region.data) // unit, clock) for kind in VERBS}
+        self.seen = {kind: Witnesses(-(-len(region.data) // unit), clock) for kind in VERBS}
         self.pending: list[_Touch] = []  # loads, which matter only if a write follows
         self.co_writers: list[Array] = []  # (cell, thread) pairs that stored one same value
 
@@ -135,9 +135,9 @@ class RaceFinder:
         """Which elements of a global array were stored to; None if none were."""
         for region, shadow in self._shadows.items():
             if (region.name, region.space) == (name, "global") and region.written:
-                times = shadow.seen["store"].latest[TIME] | shadow.seen["atomic"].latest[TIME]
-                step = region.element_size(shadow.unit) / shadow.unit
-                stored: Array = times[np.arange(0, len(times), step).astype(int)] > 0
+                cells = np.arange(0, region.size, region.item_size) // shadow.unit
+                stores, atomics = (shadow.seen[k].last(TIME, cells) for k in ("store", "atomic"))
+                stored: Array = (stores | atomics) > 0
                 return stored
         return None
 
@@ -186,7 +186,7 @@ class RaceFinder:
         new = np.stack(bits, axis=1).view(UNSIGNED[shadow.unit]).ravel()
         unchanged = shadow.region.view(shadow.unit)[cells] == new
         synced = self.clock.block_synced[threads // self.batch.threads - self.batch.first]
-        repeats = unchanged & (stores.latest[TIME, cells] > synced)
+        repeats = unchanged & (stores.last(TIME, cells) > synced)
         if earlier := check.rivals("store"):
             self._report(check, earlier, unchanged)
             agreeing = unchanged & (earlier.distance > 0)
@@ -196,7 +196,7 @@ class RaceFinder:
         self._report(check, check.rivals("atomic"))
         self._report(check, check.rivals("load"), repeats)
         stores.enter(cells, threads, touch.time, touch.site)
-        if (stores.latest[THREAD, cells] != threads).any():
+        if (stores.last(THREAD, cells) != threads).any():
             self._store_together(check, new)
 
     def _store_together(self, check: _Check, new: Array) -> None:
@@ -224,7 +224,7 @@ class RaceFinder:
             offset = int(check.cells[shown]) * shadow.unit % region.pitch
             race = _Race(
                 region,
-                offset // region.element_size(4),
+                offset // region.element_size(check.touch.width),
                 sites[earlier],
                 int(record[THREAD, shown]),
                 sites[check.touch.site],

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -54,14 +55,16 @@ class Sanitizer(Observer):
     def __init__(self, job: jobs.Job) -> None:
         self._job = job
         self._faults: dict[object, Fault] = {}
+        # With no way back to this object, all is freed as soon as it is dropped.
+        self._note = note = partial(_note, self._faults)
         code = [i for f in job.program.reachable(job.kernel)[0] for i in f.instructions]
         has_fences = any(opcode_of(instruction).orders_memory for instruction in code)
         has_atomics = any(instruction.opcode in ("atom", "red") for instruction in code)
         # Fences with atomics order accesses in ways that barriers do not show.
-        self._races = RaceFinder(self.on_fault, trusts_global=has_fences and has_atomics)
-        self._barriers = BarrierChecker(self.on_fault)
-        self._copies = CopyChecker(self.on_fault, landed=self._races.access)
-        self._unset = UnsetValues(self.on_fault, self._barriers)
+        self._races = RaceFinder(note, trusts_global=has_fences and has_atomics)
+        self._barriers = BarrierChecker(note)
+        self._copies = CopyChecker(note, landed=self._races.access)
+        self._unset = UnsetValues(note, self._barriers)
 
     def run(self) -> jobs.Outcome | None:
         """Run the job; None if it had to be stopped."""
@@ -78,11 +81,17 @@ class Sanitizer(Observer):
 
     def faults(self) -> list[Fault]:
         """In the order that they happened, but a missed meeting first: it causes the others."""
-        found = self._faults.values()
-        of_matrices = {fault.location for fault in found if fault.kind == "partial-warp"}
-        faults = [f for f in found if f.kind != "warp-mask" or f.location not in of_matrices]
+        faults = [fault for fault in self._faults.values() if not self._follows_another(fault)]
         faults.sort(key=lambda fault: fault.kind not in _MEETINGS)
         return [self._explained(fault) if fault.kind == "race" else fault for fault in faults]
+
+    def _follows_another(self, fault: Fault) -> bool:
+        if fault.kind == "race":  # a barrier would not help
+            return frozenset((fault.location, fault.other)) in self._copies.early_reads
+        if fault.kind == "warp-mask":
+            found = self._faults.values()
+            return any((f.kind, f.location) == ("partial-warp", fault.location) for f in found)
+        return fault.kind in ("out-of-bounds", "misaligned") and fault.location in self._unset.wild
 
     def _explained(self, race: Fault) -> Fault:
         return self._copies.explained(race) or self._races.advised(race)
@@ -143,17 +152,16 @@ class Sanitizer(Observer):
             self._races.end_batch()
 
     def on_fault(self, fault: Fault) -> None:
-        if fault.kind in ("out-of-bounds", "misaligned") and fault.location in self._unset.wild:
-            return  # the address was garbage, and that has been said
-        other = fault.other if fault.kind == "race" else None
-        lines = frozenset((fault.location, other or fault.location))
-        if fault.kind == "race" and lines in self._copies.early_reads:
-            return  # a barrier would not help
-        key = fault.kind, lines, fault.array
-        first = self._faults.get(key)
-        self._faults[key] = (
-            first._replace(instances=first.instances + fault.instances) if first else fault
-        )
+        self._note(fault)
+
+
+def _note(faults: dict[object, Fault], fault: Fault) -> None:
+    other = fault.other if fault.kind == "race" else None
+    key = fault.kind, frozenset((fault.location, other or fault.location)), fault.array
+    if first := faults.get(key):
+        instances = first.instances + fault.instances
+        fault = first._replace(instances=instances, reach=max(first.reach, fault.reach))
+    faults[key] = fault
 
 
 class _Misaligned(Observer):

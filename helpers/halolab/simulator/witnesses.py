@@ -10,6 +10,8 @@ from halolab.simulator.values import LANE_BITS, WARP, Array, by_warp, spread
 THREAD, TIME, SITE = range(3)  # the rows of a record; a time of 0 means that there is none
 SAME_WARP, SAME_BLOCK, OTHER_BLOCK = 1, 2, 3
 _ALL_LANES = 0xFFFFFFFF
+_PAGE = 64  # cells
+_FEW_CELLS = 1 << 20
 
 
 class Clock:
@@ -75,20 +77,60 @@ class Rivals(NamedTuple):
     distance: Array
 
 
+def _widened(records: Array, room: int) -> Array:
+    wider = np.zeros((3, room), np.int32)  # the system gives it memory only as it is written
+    wider[:, : records.shape[1]] = records
+    return wider
+
+
 class Witnesses:
-    """For each cell, the latest access of one kind, and one that its thread would race with."""
+    """For each cell, the latest access of one kind, and one that its thread would race with.
+
+    A large array has records only for the pages that were touched. The rest share a blank page.
+    """
 
     def __init__(self, cells: int, clock: Clock) -> None:
         self.clock = clock
-        self.latest = np.zeros((3, cells), np.int32)
-        self.spare = np.zeros((3, cells), np.int32)
+        self._page = _PAGE
+        self._starts = np.zeros(-(-cells // _PAGE), np.int64) if cells > _FEW_CELLS else None
+        self._used = cells if self._starts is None else _PAGE
+        self.latest = np.zeros((3, self._used), np.int32)
+        self.spare = np.zeros((3, self._used), np.int32)
         self.last_time = 0
+
+    def _slots(self, cells: Array) -> Array:
+        if self._starts is None:
+            return cells
+        slots: Array = self._starts[cells // self._page] + (cells & self._page - 1)
+        return slots
+
+    def _make_room(self, cells: Array) -> None:
+        if self._starts is None:
+            return
+        pages = cells // self._page
+        new = np.unique(pages[self._starts[pages] == 0])
+        self._starts[new] = self._used + self._page * np.arange(len(new))
+        self._used += self._page * len(new)
+        if self._used > self.latest.shape[1]:
+            room = min(4 * self._used, (len(self._starts) + 1) * self._page)
+            self.latest = _widened(self.latest, room)
+            self.spare = _widened(self.spare, room)
+
+    def last(self, row: int, cells: Array) -> Array:
+        """The THREAD, TIME or SITE of each cell's latest access."""
+        found: Array = self.latest[row, self._slots(cells)]
+        return found
 
     def split_cells(self, factor: int) -> None:
         self.latest, self.spare = (np.repeat(r, factor, axis=1) for r in (self.latest, self.spare))
+        self._page, self._used = self._page * factor, self._used * factor
+        if self._starts is not None:
+            self._starts *= factor
 
     def enter(self, cells: Array, threads: Array, time: int, site: int) -> None:
         """Of several threads at one cell, the first and the last are the furthest apart."""
+        self._make_room(cells)
+        cells = self._slots(cells)
         self._enter(cells[::-1], threads[::-1], time, site)
         if (later := self.latest[THREAD, cells] != threads).any():
             self._enter(cells[later], threads[later], time, site)
@@ -108,7 +150,7 @@ class Witnesses:
         """None if there are none. All accesses before `since` are known to be ordered."""
         if self.last_time <= since:
             return None
-        found = None
+        found, cells = None, self._slots(cells)
         for records in (self.latest, self.spare):
             if not (records[TIME, cells] > since).any():
                 continue

@@ -16,6 +16,7 @@ from halolab.simulator.memory import Memory
 
 _PITCH_STEP = 512
 _CPU = -1
+_WATCHED = 1 << 16  # bytes of a variable's stand-in
 _FREED_BY = {
     Kind.DEVICE: "cudaFree",
     Kind.MANAGED: "cudaFree",
@@ -197,4 +198,9 @@ def _declare(device: Device, stand_in: int, size: int) -> None:
         variable.replace(memory.initial_bytes(declaration))
     elif (data := device.process.read(stand_in, size)) is not None:
         variable.replace(data)
+    if (
+        kind is Kind.VARIABLE
+        and (own := device.process.read(stand_in, min(size, _WATCHED))) is not None
+    ):
+        device.host_values[stand_in] = own
     device.first_values[variable] = variable.data.tobytes()

@@ -30,7 +30,11 @@ def _last_error(device: Device) -> Code:
 
 @serves("cudaDeviceReset", "cudaThreadExit", after_faults=True)
 def _reset(device: Device) -> None:
-    device.coming_fault = device.lasting_fault = None
+    has_crashed, device.coming_fault = device.coming_fault or device.lasting_fault, None
+    if has_crashed:
+        device.lasting_fault = Code.cudaErrorDevicesUnavailable
+        advice = "after a kernel has crashed, only a new process can use the GPU."
+        device.report.note(advice, device.site.location)
     device.synchronize()
     for allocation in device.heap.live():
         if allocation not in device.first_values:
@@ -65,10 +69,9 @@ def _properties(device: Device, result: int, number: int) -> None:
 @serves("cudaDeviceGetAttribute", after_faults=True)
 def _attribute(device: Device, result: int, attribute: int, number: int) -> None:
     check_device(number)
-    values = dict(enumerate(tables.ATTRIBUTES.values(), 1))
-    if attribute not in values:
+    if attribute not in tables.ATTRIBUTES:
         raise CallError(Code.cudaErrorInvalidValue, "it needs one of the cudaDevAttr names.")
-    device.give(result, "i", values[attribute])
+    device.give(result, "i", tables.ATTRIBUTES[attribute])
 
 
 @serves("cudaDeviceCanAccessPeer")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from halolab.programs.device import CallError, Device
-from halolab.programs.heap import Allocation, Kind
+from halolab.programs.heap import Allocation, Kind, Size
 from halolab.programs.process import UNKNOWN, signed
 from halolab.programs.reporting import freed_at
 from halolab.programs.tables import Code
@@ -99,7 +99,7 @@ def check_extent(device: Device, end: End, shape: Shape, verb: str) -> None:
             f"it {verb} {in_bytes(span)} of {end.label}{start}, and {device.origin(allocation)} "
             f"gave that only {allocation.size:,}."
         )
-        is_counted = allocation.kind is not Kind.VARIABLE and not allocation.site.has_sizeof
+        is_counted = not Size.of(allocation.site, allocation.size).has_sizeof
         if is_counted and not offset and span / allocation.size in (4, 8):
             why += " Sizes are in bytes, not elements."
         raise CallError(_INVALID, why, "allocation-too-small")

@@ -3,10 +3,11 @@
 import numpy as np
 
 from halolab.errors import HalolabError
-from halolab.programs.copying import ends, short_copies, unwritten
+from halolab.programs import sizes
+from halolab.programs.copying import ends, unwritten
 from halolab.programs.copying.ends import End, Shape
 from halolab.programs.device import CallError, Device, Sent, Unfinished
-from halolab.programs.heap import Allocation
+from halolab.programs.heap import Size
 from halolab.programs.tables import Code
 from halolab.simulator.jobs import MAX_ARRAY_BYTES
 from halolab.simulator.values import Array
@@ -105,22 +106,28 @@ def _follow(
     device: Device, to: End, source: End, rows: list[tuple[int, int]], shape: Shape
 ) -> None:
     """Keep track of what has been written, and of what has been read back."""
-    if to.allocation:
-        _note_fill(device, to.allocation, shape.size)
+    _note_fill(device, to, shape)
     if not (origin := source.on_device) or not device.sanitize:
         return
-    origin.history.readings += 1
+    history, reach = origin.history, source.address - origin.address + source.span(shape)
+    is_further = reach > history.fetched
+    if is_further:
+        history.fetched, history.short_fetch = reach, None
     if to.on_device:
         unwritten.carry(origin, to.on_device, rows, shape.width)
         return
     unwritten.check_reading(device, origin, source.label, [s for _, s in rows], shape.width)
-    if source.address == origin.address and len(rows) == 1 and origin.history.readings == 1:
-        short_copies.suspect(device, to, source.label, origin, shape.width)
+    if is_further and source.address == origin.address:
+        sizes.suspect_fetch(device, to, source.label, origin, shape)
 
 
-def _note_fill(device: Device, allocation: Allocation, size: int) -> None:
-    if len(allocation.history.fills) < 2:
-        allocation.history.fills.append((device.site, size))
+def _note_fill(device: Device, to: End, shape: Shape) -> None:
+    if to.allocation:
+        history = to.allocation.history
+        size = Size.of(device.site, shape.width, shape.height * shape.depth)
+        history.latest_fill = size if to.address == to.allocation.address else None
+        if len(history.fills) < 2 and (size not in history.fills or not history.latest_fill):
+            history.fills.append(size)
 
 
 def fill(device: Device, to: End, value: int, shape: Shape, stream: int) -> None:
@@ -138,5 +145,5 @@ def fill(device: Device, to: End, value: int, shape: Shape, stream: int) -> None
         _store(device, to, start, value & 0xFF, shape.width)
     if unfinished:
         device.guard(to.allocation, unfinished)
-    _note_fill(device, to.allocation, shape.size)
+    _note_fill(device, to, shape)
     device.spend(_START_US + shape.size / (2 * _DEVICE_BYTES_PER_US))

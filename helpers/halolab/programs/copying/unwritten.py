@@ -4,7 +4,7 @@ import numpy as np
 
 from halolab.programs.device import Device
 from halolab.programs.heap import Allocation
-from halolab.programs.reporting import where
+from halolab.programs.reporting import elements, where
 from halolab.simulator.jobs import MAX_ARRAY_BYTES
 from halolab.simulator.ptx import Location
 from halolab.simulator.values import Array
@@ -13,7 +13,7 @@ from halolab.simulator.values import Array
 def carry(source: Allocation, to: Allocation, rows: list[tuple[int, int]], width: int) -> None:
     """After a copy on the device, what was unwritten in the source is so in the destination."""
     to.history.writer = to.history.writer or source.history.writer
-    to.history.by_atomics |= source.history.by_atomics
+    to.history.use = to.history.use or source.history.use
     to.history.holds_structs |= source.history.holds_structs
     if source.unset is None or to.size > MAX_ARRAY_BYTES:
         return
@@ -23,39 +23,24 @@ def carry(source: Allocation, to: Allocation, rows: list[tuple[int, int]], width
         unset[destination - to.address :][:width] = source.unset[offset : offset + width]
     to.unset = unset if unset.any() else None
     to.history.fills.clear()
+    to.version += 1
 
 
-def what_filled(device: Device, allocation: Allocation, seen_from: Location) -> str:
+def what_filled(device: Device, allocation: Allocation, item: int, seen_from: Location) -> str:
     """A sentence on what has been written to an allocation, if that is simple to say."""
     history, size = allocation.history, allocation.size
-    if history.writer and not history.fills:
-        return f"The launch on {where(history.writer.location, seen_from)} wrote only a part of it."
+    if history.writer and (history.short_grid or not history.fills):
+        text = f"The launch on {where(history.writer.location, seen_from)} wrote only a part of it."
+        return f"{text} {history.short_grid.text}" if history.short_grid else text
     if len(history.fills) == 1:
-        site, filled = history.fills[0]
+        site, filled = history.fills[0].site, history.fills[0].bytes * history.fills[0].rows
         what = "memset" if "Memset" in site.name else "copy"
-        hint = " Sizes are in bytes, not elements." if _is_filled_in_elements(allocation) else ""
-        return (
-            f"The {what} on {where(site.location, seen_from)} filled only {filled:,} of "
-            f"{size:,} bytes.{hint}"
-        )
+        amount = f"{filled:,} of its {size:,} bytes"
+        if item and filled % item == size % item == 0:
+            amount = f"{filled // item:,} of its {elements(size // item)}"
+        return f"The {what} on {where(site.location, seen_from)} filled only {amount}."
     origin = device.origin(allocation, seen_from)
     return f"It comes from {origin}, and device memory does not start as zeros."
-
-
-def _is_filled_in_elements(allocation: Allocation) -> bool:
-    if len(allocation.history.fills) != 1:
-        return False
-    site, filled = allocation.history.fills[0]
-    return filled * allocation.item_size == allocation.size and not site.has_sizeof
-
-
-def _ran_out_of_threads(allocation: Allocation) -> bool:
-    """Whether the launch wrote just one element for each of its threads, and nothing else did."""
-    history = allocation.history
-    if allocation.unset is None or history.fills or history.by_atomics:
-        return False
-    written = allocation.size - int(np.count_nonzero(allocation.unset))
-    return written == history.writers * allocation.item_size
 
 
 def check_reading(
@@ -65,7 +50,7 @@ def check_reading(
 
     So it is a finding only with a sign of what went wrong.
     """
-    if allocation.unset is None:
+    if allocation.unset is None or allocation.history.is_explained:
         return
     offsets = np.array(starts) - allocation.address
     unset = np.concatenate([allocation.unset[start : start + width] for start in offsets]) != 0
@@ -78,24 +63,30 @@ def check_reading(
     if history.holds_structs and _are_members(unset):
         return
     row, column = divmod(int(unset.argmax()), width)
-    first, item = int(offsets[row]) + column, allocation.item_size
-    start = f"element {first // item:,}" if item and not allocation.pitch else f"byte {first:,}"
-    count = int(np.count_nonzero(unset))
-    amount = "none of which" if unset.all() else f"and {count:,} of them, the first at {start},"
-    written = "have been written" if unset.all() else "have not been written"
-    text = f"{device.request.name} fetches {len(unset):,} bytes of {label}, {amount} {written}."
-    text += " " + what_filled(device, allocation, location)
-    is_border = np.array_equal(unset, unset[::-1]) and unset[0]  # as a stencil leaves
-    if unset.all() or _is_filled_in_elements(allocation):
+    first, item = int(offsets[row]) + column, history.item
+    step, unit = (item, "element") if item and width % item == first % item == 0 else (1, "byte")
+    count = int(np.count_nonzero(unset.reshape(-1, step).any(axis=1)))
+    start = f"byte {first:,}" if allocation.pitch else f"{unit} {first // step:,}"
+    amount = f"and {count:,} of them, the first at {start}, have not"
+    text = (
+        f"{device.request.name} fetches {len(unset) // step:,} {unit}s of {label}, "
+        f"{'none of which have' if unset.all() else amount} been written. "
+    )
+    text += what_filled(device, allocation, item, location)
+    if unset.all() or _fetches_undone_work(allocation, offsets, width):
         device.report.find("uninitialized-global", location, text, label)
-    elif _ran_out_of_threads(allocation) and not is_border:
-        text += f" It has only {history.writers:,} threads. Is its grid rounded up?"
-        device.report.find("uninitialized-global", location, text, label)
-    elif history.short_grid and not (is_border or history.fills or history.by_atomics):
-        text += f" {history.short_grid} Is its grid rounded up?"
-        device.report.find("uninitialized-global", location, text, label)
+        history.short_grid = None
     else:
         device.report.note(f"{text} That is a bug only if the host uses them.", location)
+
+
+def _fetches_undone_work(allocation: Allocation, starts: Array, width: int) -> bool:
+    if allocation.history.short_grid is None or allocation.unset is None:
+        return False
+    missed = allocation.history.short_grid.offsets
+    missed = missed[allocation.unset[missed] != 0]
+    rows = np.searchsorted(starts, missed, side="right") - 1
+    return bool(((rows >= 0) & (missed < starts[rows] + width)).any())
 
 
 def _are_members(unset: Array) -> bool:

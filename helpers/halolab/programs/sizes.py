@@ -1,0 +1,185 @@
+"""Tell when the host's size is at fault, and not the kernel that runs past it.
+
+An allocation or a copy may well hold just a part of what a kernel could use. It is blamed only if
+its bytes are the very number of elements that are used, or if it ends inside a number.
+"""
+
+import math
+import re
+from dataclasses import dataclass
+from itertools import combinations
+
+from halolab.programs.copying.ends import End, Shape
+from halolab.programs.device import Device
+from halolab.programs.heap import Allocation, Kind, Size, Use
+from halolab.programs.process import UNKNOWN
+from halolab.programs.reporting import elements, where
+from halolab.runtime import element_sizes
+from halolab.runtime.launch import Launch
+from halolab.simulator.events import Fault
+from halolab.simulator.ptx import Location, source_name
+
+_IN_ELEMENTS = "Sizes are in bytes, not elements."
+_MOST_FACTORS = 4
+
+
+def counts_in(launch: Launch) -> frozenset[int]:
+    """The whole numbers that a kernel is given, and their products."""
+    numbers = [
+        int.from_bytes(data, "little")
+        for parameter, data in zip(launch.entry.parameters, launch.arguments, strict=True)
+        if isinstance(data, bytes) and not parameter.is_pointer
+        if parameter.dtype and parameter.dtype.kind in "iu"
+    ][:12]
+    groups = (g for n in range(1, _MOST_FACTORS + 1) for g in combinations(numbers, n))
+    return frozenset(map(math.prod, groups))
+
+
+def _cause(size: Size, use: Use, is_likely: bool) -> str | None:
+    """`is_likely`: there is a sign already that more than this size was meant."""
+    if use.item == 1 or size.bytes >= use.elements * use.item:
+        return None
+    is_given = size.text in use.site.arguments
+    if size.bytes / use.item in use.counts and not is_given:
+        return None  # the kernel knows how many there are
+    is_counted = use.elements in use.counts and size.bytes != use.item
+    if size.bytes == use.elements and not size.has_sizeof:
+        splits_a_number = size.bytes % math.gcd(use.item, 4)
+        return _IN_ELEMENTS if is_likely or is_given or is_counted or splits_a_number else None
+    named = re.findall(r"sizeof\((float|int|unsigned|unsigned int)\)", size.text)
+    if size.bytes == 4 * use.elements and named and (is_likely or is_counted):
+        return f"An element has {use.item} bytes, not those of one {named[0]}."
+    if size.bytes % math.gcd(use.item, 4) and is_likely and not size.has_sizeof:
+        return f"That ends inside an element. {_IN_ELEMENTS}"
+    return None
+
+
+def _copys_cause(size: Size, allocation: Allocation, use: Use, is_likely: bool) -> str | None:
+    """A kernel may stop short of the end of what was meant to be copied, as with a stride."""
+    if size.bytes >= use.elements * use.item:
+        return None
+    whole = use._replace(elements=allocation.size // use.item)
+    return _cause(size, use, is_likely) or _cause(size, whole, is_likely)
+
+
+def _row_by_row(size: Size, allocation: Allocation, use: Use) -> Use:
+    """A copy of several rows is given the size of one."""
+    if size.rows == 1:
+        return use
+    row = allocation.pitch[1] if allocation.pitch else allocation.size // size.rows
+    return use._replace(elements=row // use.item)
+
+
+def _opening(size: Size, verb: str, what: str) -> tuple[Location, str]:
+    """The line to mend, and how a message about it starts."""
+    site, amount = size.site, f"{size.bytes:,} bytes{' a row' if size.rows > 1 else ''}"
+    if size.variable is None:
+        return site.location, f"{site.name} {verb} {amount} {what}"
+    name, location = size.variable
+    call = f"the {site.name} on {where(site.location, location)}"
+    return location, f"`{name}` is {size.bytes:,}, so {call} {verb} {amount} {what}"
+
+
+@dataclass
+class Blame:
+    """For the faults of one launch."""
+
+    device: Device
+    launch: Launch
+    faults: list[Fault]
+
+    def sizes(self, arrays: dict[str, Allocation], reach: dict[str, int]) -> dict[str, Use]:
+        """`reach`: how far into each array the launch went. Gives that in elements."""
+        items, counts, uses = element_sizes.of(self.launch), counts_in(self.launch), {}
+        for name, allocation in arrays.items():
+            if item := items.get(name.rpartition("::")[2]) or allocation.item_size:
+                uses[name] = Use(self.device.site, item, -(-reach[name] // item), counts)
+                self._allocation(name, allocation, uses[name])
+                self._fill(name, allocation, uses[name])
+        self._dynamic_shared(items)
+        return uses
+
+    def _of(self, kind: str, name: str) -> list[Fault]:
+        return [fault for fault in self.faults if (fault.kind, fault.array) == (kind, name)]
+
+    def _allocation(self, name: str, allocation: Allocation, use: Use) -> None:
+        if not (effects := self._of("out-of-bounds", name)):
+            return
+        size = Size.of(allocation.site, allocation.size)
+        # A kernel with no test uses an element for each thread, and so may overrun any size.
+        threads = math.prod(self.launch.grid) * math.prod(self.launch.block)
+        is_likely = threads != use.elements > size.bytes // use.item + 1
+        if cause := _cause(size, use, is_likely):
+            opening = _opening(size, "allocates", f"for `{allocation.name}`")
+            effects += self._of("uninitialized-global", name)
+            self._report("allocation-too-small", opening, use, cause, effects)
+            allocation.history.is_explained = True
+
+    def _fill(self, name: str, allocation: Allocation, use: Use) -> None:
+        history, size = allocation.history, allocation.history.latest_fill
+        if size is None or size.bytes >= allocation.size or history.is_explained:
+            return
+        effects = self._of("uninitialized-global", name)
+        is_likely = bool(effects) or (allocation.kind is Kind.VARIABLE and len(history.fills) == 1)
+        use = _row_by_row(size, allocation, use)
+        if cause := _copys_cause(size, allocation, use, is_likely):
+            opening = _opening(size, "fills", f"of `{allocation.name}`")
+            self._report("copy-too-small", opening, use, cause, effects)
+            history.is_explained = True
+
+    def _dynamic_shared(self, sizes: dict[str, int]) -> None:
+        entry, given = self.launch.entry, self.launch.shared_mem
+        variables = entry.program.reachable(entry.function)[1]
+        for name in (source_name(v.name) for v in variables if v.space == "shared" and not v.size):
+            own = self._of("out-of-bounds", name)
+            if own and (item := sizes.get(name)):
+                count = -(-max(fault.reach for fault in own) // item)
+                use = Use(self.device.site, item, count, frozenset())
+                if given == 0 or (given == count and item > 1):
+                    text = f"this launch gives `{name}` {given:,} bytes of shared memory"
+                    cause = _IN_ELEMENTS if given else "Its size goes third between <<< and >>>."
+                    self._report("allocation-too-small", (use.site.location, text), use, cause, own)
+
+    def _report(
+        self, kind: str, opening: tuple[Location, str], use: Use, cause: str, effects: list[Fault]
+    ) -> None:
+        location, text = opening
+        line = f" on {where(effects[0].location, location)}" if effects else ""
+        text += (
+            f", and {self.launch.entry.name} uses {elements(use.elements)} of it{line}, which take "
+            f"{use.elements * use.item:,}. {cause}"
+        )
+        self.device.report.find(kind, location, text)
+        self.faults = [fault for fault in self.faults if fault not in effects]
+
+
+def suspect_fetch(device: Device, to: End, label: str, origin: Allocation, shape: Shape) -> None:
+    """Leaves a message with the allocation, for the case that nothing fetches more."""
+    size, history = Size.of(device.site, shape.width, shape.height), origin.history
+    if history.use is None or history.is_explained:
+        return
+    use, room = _row_by_row(size, origin, history.use), to.room(device)
+    if size.bytes >= use.elements * use.item or (
+        room is not None and room < use.elements * use.item
+    ):
+        return
+    measured = re.fullmatch(r"sizeof[ (](\w+)\)?", size.text)
+    # The allocation multiplied this very count, or the host has room for just these elements.
+    factors = set(Size.of(origin.site, origin.size).text.split("*"))
+    is_likely = set(size.text.split("*")) < factors and "sizeof" not in size.text
+    is_likely |= size.bytes != use.item and (room == use.elements * use.item or size.rows > 1)
+    cause = _copys_cause(size, origin, use, is_likely)
+    if (
+        measured
+        and measured[1] in size.site.arguments[:2]
+        and size.bytes == 8
+        and to.declared_room == UNKNOWN
+    ):
+        cause = f"`{size.text}` is the size of a pointer."
+    if cause:
+        location, text = _opening(size, "fetches", f"of {label}")
+        text += (
+            f", whose {elements(use.elements)} take {use.elements * use.item:,}, and nothing "
+            f"fetches the rest. {cause}"
+        )
+        history.short_fetch = location, text

@@ -230,7 +230,7 @@ if (CASE) { per_block<<<2, 64>>>(d); BACK; }  // note: only if the host uses the
 if (CASE) { number<<<1, 128>>>(d, 99); BACK; }  // note: only if the host uses them
 if (CASE) { number<<<1, 64>>>(d, 64); BACK; }  // note: only if the host uses them
 if (CASE) { cudaMemcpy(d, "HELLO", 6, cudaMemcpyHostToDevice); lower<<<1, 6>>>((char*)d); BACK; }  // note: only if the host uses them
-if (CASE) { number<<<100 / 64, 64>>>(d, 100); BACK; }  // uninitialized-global: only 64 threads
+if (CASE) { number<<<100 / 64, 64>>>(d, 100); BACK; }  // uninitialized-global: one block along x
 if (CASE) { SEND; pinned[3] = 5; cudaDeviceSynchronize(); }  // missing-synchronize: changes `pinned`
 if (CASE) { SEND; pinned[50] = pinned[3] + 1; cudaStreamSynchronize(0); pinned[3] = 5; BACK; }  // note: only if the host uses them
 if (CASE) { SEND; number<<<1, 50>>>(d, 50); cudaMemcpyAsync(pinned, d, 200, cudaMemcpyDeviceToHost); BACK; }  // note: only if the host uses them

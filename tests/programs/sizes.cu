@@ -26,6 +26,10 @@ __global__ void twice(float* x, int first, int n) {
 __global__ void unguarded(float* out) {
   out[blockIdx.x * blockDim.x + threadIdx.x] = 1;  // in no_test finds out-of-bounds: out[64]; 64 elements
 }
+__global__ void clear_128(float* out) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < 128) out[i] = 0;
+}
 __global__ void image(float* out, int width, int height, int pitch) {
   const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
   if (x < width && y < height) out[y * pitch + x] = x;
@@ -95,6 +99,10 @@ int main(int argc, char** argv) {
     cudaMalloc(&d, n);  // finds allocation-too-small: 100 elements; 800
     fill<<<4, 32>>>(d, n);
   }
+  CASE(allocation_for_an_exact_grid) {
+    cudaMalloc(&a, 128);  // finds allocation-too-small: 128 elements; 512
+    clear_128<<<2, 64>>>(a);
+  }
   CASE(allocation_of_floats) {
     double* d;
     cudaMalloc(&d, 50 * sizeof(float));  // finds allocation-too-small: An element has 8 bytes
@@ -137,9 +145,19 @@ int main(int argc, char** argv) {
     cudaMemcpyToSymbol(taps, host, 16);  // finds copy-too-small: `taps`; 16 elements
     weigh<16><<<1, 4>>>(a);
   }
+  CASE(filter_sized_by_its_pointer) {
+    const float* weights = host;
+    cudaMemcpyToSymbol(taps, weights, sizeof(weights));  // finds copy-too-small: size of a pointer
+    weigh<9><<<1, 4>>>(a);
+  }
   CASE(vector_filter) {
     cudaMemcpyToSymbol(turns, host, 4);  // finds copy-too-small: 4 elements; 64
     turn<<<1, 4>>>((double*)a);
+  }
+  CASE(managed_after_a_repeat) {
+    cudaMallocManaged(&a, 32 * sizeof(float));
+    for (int pass = 0; pass < 3; ++pass) cudaDeviceSynchronize(), fill<<<1, 32>>>(a, 32);
+    host[0] = a[1];  // finds missing-synchronize: `a`
   }
   CASE(set_by_name) {
     offset = 3;
@@ -200,6 +218,11 @@ int main(int argc, char** argv) {
     const size_t bytes = 4 * sizeof(float);
     cudaMemcpyToSymbol(taps, host, bytes);
     weigh<16><<<1, 4>>>(a);
+  }
+  CASE(filter_of_two) {
+    const float pair[2] = {1, 2};
+    cudaMemcpyToSymbol(taps, pair, sizeof(pair));
+    weigh<9><<<1, 4>>>(a);
   }
   CASE(staged_in_its_own_name) {
     offset = 3;

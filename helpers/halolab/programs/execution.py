@@ -163,7 +163,8 @@ def run(
     bound = _bind(device, kernel, grid, block, shared, arguments)
     memory = [*bound.arrays.values(), *bound.variables.values()]
     versions = [(each, each.version) for each in memory]
-    state = device.site, grid, block, shared, arguments, versions
+    fills = [each.history.latest_fill for each in memory]
+    state = device.site, grid, block, shared, arguments, versions, fills
     if device.sanitize:
         _check_stand_ins(device, bound)
     # A timing loop repeats a launch. Once that has changed nothing, it never will.
@@ -219,7 +220,7 @@ def _simulate(device: Device, kernel: Kernel, bound: Bound, stream: int) -> jobs
         sanitizer = _sanitize(device, launch, outcome)
         if sanitizer:
             faults, unset = sanitizer.faults() or faults, sanitizer.still_unset()
-    blame, uses = sizes.Blame(device, launch, faults), {}
+    blame, uses = sizes.Blame(device, launch, job, faults), {}
     if device.sanitize or faults:
         uses = blame.sizes(bound.named(), seen.reach)
     device.coming_fault = kernel_faults.report(device, launch, bound.arrays, blame.faults, abort)

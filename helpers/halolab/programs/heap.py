@@ -101,13 +101,15 @@ class Size(NamedTuple):
     text: str
     has_sizeof: bool
     variable: tuple[str, Location] | None  # as in WrittenSize
+    is_a_pointers: bool = False
 
     @classmethod
     def of(cls, site: Site, size: int, rows: int = 1) -> "Size":
         position = _SIZE_POSITIONS.get(site.name.removesuffix("Async"), len(site.sizes))
         if position >= len(site.sizes):  # nothing is known, so nothing is held against it
             return cls(site, size, rows, "", True, None)
-        return cls(site, size, rows, site.argument(position), *site.sizes[position])
+        has_sizeof, variable = site.sizes[position]
+        return cls(site, size, rows, site.argument(position), has_sizeof, variable)
 
 
 class Use(NamedTuple):

@@ -9,10 +9,10 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from halolab.errors import HalolabError
 from halolab.programs import building, children, serving, toolchain
@@ -159,27 +159,33 @@ def _started(job: Run, executable: Path, **options: Any) -> Iterator[subprocess.
         with children.started(command, executable=executable, **options) as child:
             yield child
         return
-    with tempfile.TemporaryFile() as stdin:
+    with tempfile.TemporaryFile() as stdin, ExitStack() as relays:
         stdin.write(job.capture.stdin)
         stdin.seek(0)
-        options |= {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        relays: list[threading.Thread] = []
-        try:
-            with children.started(command, executable=executable, **options) as child:
-                for pipe, write in (
-                    (child.stdout, job.capture.stdout),
-                    (child.stderr, job.capture.stderr),
-                ):
-                    relays.append(threading.Thread(target=_relay, args=(pipe, write), daemon=True))
-                    relays[-1].start()
-                yield child
-        finally:
-            for relay in relays:
-                relay.join(5)  # longer only if the program has left a process of its own running
+        options["stdout"] = relays.enter_context(_relayed(job.capture.stdout))
+        options["stderr"] = relays.enter_context(_relayed(job.capture.stderr))
+        with children.started(command, executable=executable, stdin=stdin, **options) as child:
+            yield child
 
 
-def _relay(pipe: IO[bytes], write: Writer) -> None:
-    decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    with pipe:
-        while data := os.read(pipe.fileno(), 1 << 16):
-            write(decoder.decode(data))
+@contextmanager
+def _relayed(write: Writer) -> Iterator[int]:
+    """A pipe's end. A mark ends the reading, since a process that was left may keep it open."""
+    (reading, writing), mark = os.pipe(), os.urandom(16)
+
+    def relay() -> None:
+        decoder, data = codecs.getincrementaldecoder("utf-8")("replace"), b""
+        while mark not in data:
+            write(decoder.decode(data[: -len(mark)]))
+            data = data[-len(mark) :] + os.read(reading, 1 << 16)
+        write(decoder.decode(data.partition(mark)[0], final=True))
+
+    thread = threading.Thread(target=relay, daemon=True)
+    thread.start()
+    try:
+        yield writing
+    finally:
+        os.write(writing, mark)
+        thread.join()
+        os.close(reading)
+        os.close(writing)

@@ -76,6 +76,14 @@ class _Axis(NamedTuple):
         return seen
 
 
+def has_a_test(job: jobs.Job) -> bool:
+    """Whether the kernel keeps a further block along x from doing anything."""
+    try:
+        return _Axis(job, 0).stores(job.grid[0]).is_idle
+    except HalolabError:
+        return False
+
+
 def find(job: jobs.Job, counts: frozenset[int]) -> dict[str, ShortGrid]:
     """By the names of the arrays that a further block would store to."""
     functions = job.program.reachable(job.kernel)[0]

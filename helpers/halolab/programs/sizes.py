@@ -9,6 +9,7 @@ import re
 from dataclasses import dataclass
 from itertools import combinations
 
+from halolab.programs import short_grids
 from halolab.programs.copying.ends import End, Shape
 from halolab.programs.device import Device
 from halolab.programs.heap import Allocation, Kind, Size, Use
@@ -17,6 +18,7 @@ from halolab.programs.reporting import elements, where
 from halolab.runtime import element_sizes
 from halolab.runtime.launch import Launch
 from halolab.simulator.events import Fault
+from halolab.simulator.jobs import Job
 from halolab.simulator.ptx import Location, source_name
 
 _IN_ELEMENTS = "Sizes are in bytes, not elements."
@@ -33,6 +35,15 @@ def counts_in(launch: Launch) -> frozenset[int]:
     ][:12]
     groups = (g for n in range(1, _MOST_FACTORS + 1) for g in combinations(numbers, n))
     return frozenset(map(math.prod, groups))
+
+
+def of_copy(device: Device, shape: Shape) -> Size:
+    """The size of the copy or memset that is being served."""
+    size = Size.of(device.site, shape.width, shape.height * shape.depth)
+    measured = re.fullmatch(r"sizeof[ (](\w+)\)?", size.text)
+    ends = zip(device.site.arguments, device.request.rooms, strict=False)
+    is_a_pointers = measured and size.bytes == 8 and (measured[1], UNKNOWN) in ends
+    return size._replace(is_a_pointers=bool(is_a_pointers))
 
 
 def _cause(size: Size, use: Use, is_likely: bool) -> str | None:
@@ -58,6 +69,8 @@ def _copys_cause(size: Size, allocation: Allocation, use: Use, is_likely: bool) 
     """A kernel may stop short of the end of what was meant to be copied, as with a stride."""
     if size.bytes >= use.elements * use.item:
         return None
+    if size.is_a_pointers:
+        return f"`{size.text}` is the size of a pointer."
     whole = use._replace(elements=allocation.size // use.item)
     return _cause(size, use, is_likely) or _cause(size, whole, is_likely)
 
@@ -86,6 +99,7 @@ class Blame:
 
     device: Device
     launch: Launch
+    job: Job
     faults: list[Fault]
 
     def sizes(self, arrays: dict[str, Allocation], reach: dict[str, int]) -> dict[str, Use]:
@@ -108,7 +122,8 @@ class Blame:
         size = Size.of(allocation.site, allocation.size)
         # A kernel with no test uses an element for each thread, and so may overrun any size.
         threads = math.prod(self.launch.grid) * math.prod(self.launch.block)
-        is_likely = threads != use.elements > size.bytes // use.item + 1
+        has_test = threads != use.elements or short_grids.has_a_test(self.job)
+        is_likely = has_test and use.elements > size.bytes // use.item + 1
         if cause := _cause(size, use, is_likely):
             opening = _opening(size, "allocates", f"for `{allocation.name}`")
             effects += self._of("uninitialized-global", name)
@@ -155,7 +170,7 @@ class Blame:
 
 def suspect_fetch(device: Device, to: End, label: str, origin: Allocation, shape: Shape) -> None:
     """Leaves a message with the allocation, for the case that nothing fetches more."""
-    size, history = Size.of(device.site, shape.width, shape.height), origin.history
+    size, history = of_copy(device, shape), origin.history
     if history.use is None or history.is_explained:
         return
     use, room = _row_by_row(size, origin, history.use), to.room(device)
@@ -163,20 +178,11 @@ def suspect_fetch(device: Device, to: End, label: str, origin: Allocation, shape
         room is not None and room < use.elements * use.item
     ):
         return
-    measured = re.fullmatch(r"sizeof[ (](\w+)\)?", size.text)
     # The allocation multiplied this very count, or the host has room for just these elements.
     factors = set(Size.of(origin.site, origin.size).text.split("*"))
     is_likely = set(size.text.split("*")) < factors and "sizeof" not in size.text
     is_likely |= size.bytes != use.item and (room == use.elements * use.item or size.rows > 1)
-    cause = _copys_cause(size, origin, use, is_likely)
-    if (
-        measured
-        and measured[1] in size.site.arguments[:2]
-        and size.bytes == 8
-        and to.declared_room == UNKNOWN
-    ):
-        cause = f"`{size.text}` is the size of a pointer."
-    if cause:
+    if cause := _copys_cause(size, origin, use, is_likely):
         location, text = _opening(size, "fetches", f"of {label}")
         text += (
             f", whose {elements(use.elements)} take {use.elements * use.item:,}, and nothing "

@@ -17,7 +17,7 @@ def of(launch: Launch) -> dict[str, int]:
     of_parameters = dict(entry.function.element_sizes[::-1])
     passed = dict.fromkeys((array.name for array in launch.resident), 0)
     for parameter, argument in reversed([*zip(entry.parameters, launch.arguments, strict=True)]):
-        if size := of_parameters.get(parameter.name):
+        if size := of_parameters.get(parameter.name, 0):
             passed |= {array.name: size for array in launch.arrays if _leads_to(argument, array)}
     return sizes | passed
 

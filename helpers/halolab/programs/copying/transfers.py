@@ -7,7 +7,6 @@ from halolab.programs import sizes
 from halolab.programs.copying import ends, unwritten
 from halolab.programs.copying.ends import End, Shape
 from halolab.programs.device import CallError, Device, Sent, Unfinished
-from halolab.programs.heap import Size
 from halolab.programs.tables import Code
 from halolab.simulator.jobs import MAX_ARRAY_BYTES
 from halolab.simulator.values import Array
@@ -124,7 +123,7 @@ def _follow(
 def _note_fill(device: Device, to: End, shape: Shape) -> None:
     if to.allocation:
         history = to.allocation.history
-        size = Size.of(device.site, shape.width, shape.height * shape.depth)
+        size = sizes.of_copy(device, shape)
         history.latest_fill = size if to.address == to.allocation.address else None
         if len(history.fills) < 2 and (size not in history.fills or not history.latest_fill):
             history.fills.append(size)

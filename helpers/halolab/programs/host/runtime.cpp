@@ -90,16 +90,26 @@ bool transfer(Word command, char* memory, size_t size) {
   return whole;
 }
 
-// The sizes of recent blocks from malloc and new. An entry may be lost, but is never out of date.
-struct Block { void* start; size_t size; };
-Block blocks[1 << 16];
-Block& entry_of(void* start) { return blocks[Word(start) * 0x9E3779B97F4A7C15 >> 48]; }
+#ifndef __APPLE__
+// For every 16 bytes of the heap, the size of the block from malloc or new that starts there, or 0.
+// Each table covers 64 MB, and takes memory only where it is written.
+uint32_t* tables[1 << 22];
+uint32_t& size_at(void* start, bool is_new = false) {
+  static thread_local uint32_t nothing;
+  uint32_t** table = &tables[Word(start) >> 26 & (1 << 22) - 1];
+  if (is_new && !*table) {
+    void* fresh = mmap(nullptr, 1 << 24, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON | MAP_NORESERVE, -1, 0);
+    if (fresh != MAP_FAILED && !__sync_bool_compare_and_swap(table, nullptr, (uint32_t*)fresh)) munmap(fresh, 1 << 24);
+  }
+  return start && *table && Word(start) % 16 == 0 ? (*table)[Word(start) >> 4 & (1 << 22) - 1] : nothing = 0;
+}
+#endif
 
 Word measure(void* start) {
 #ifdef __APPLE__
   return malloc_size(start) ? malloc_size(start) : UNKNOWN;
 #else
-  return start && entry_of(start).start == start ? entry_of(start).size : UNKNOWN;
+  return size_at(start) ? size_at(start) : UNKNOWN;
 #endif
 }
 
@@ -208,11 +218,8 @@ __attribute__((constructor(101))) void start() {
 #ifdef __GLIBC__
 extern "C" {
 void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void*, size_t), __libc_free(void*);
-static void* noted(void* start, size_t size) { return entry_of(start) = {start, size}, start; }
-static void* forgotten(void* start) {
-  if (entry_of(start).start == start) entry_of(start) = {};
-  return start;
-}
+static void* noted(void* start, size_t size) { return size_at(start, true) = size >> 32 ? 0 : size, start; }
+static void* forgotten(void* start) { return size_at(start) = 0, start; }
 void* malloc(size_t size) noexcept { return noted(__libc_malloc(size), size); }
 void* calloc(size_t count, size_t size) noexcept { return noted(__libc_calloc(count, size), count * size); }
 void* realloc(void* start, size_t size) noexcept { return noted(__libc_realloc(forgotten(start), size), size); }

@@ -6,13 +6,46 @@ import platform
 import re
 import struct
 import subprocess
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from halolab.programs import building, tables, toolchain
+import halolab
+from halolab.programs import building, running, tables, toolchain
+from halolab.programs.project import File, Project
 from halolab.simulator import printing
+
+PROGRAMS = Path(__file__).with_name("programs")  # each .h200.txt is what nvcc 13.0's build printed
+
+
+def test_printf_prints_and_returns_what_a_gpus_does():
+    run = halolab.run_program(PROGRAMS / "printing.cu")
+    assert (run.stdout, run.messages) == ((PROGRAMS / "printing.h200.txt").read_text("utf-8"), [])
+
+
+def test_a_format_that_a_gpu_lacks_gets_a_note(write):
+    text = '__global__ void k() {\nprintf("%zu", sizeof(int)); }\nint main() { k<<<1, 2>>>(); cudaDeviceSynchronize(); }'
+    run = halolab.run_program(write(text))
+    assert (run.stdout, run.status, len(run.messages)) == ("44", 0, 1)
+    assert run.messages[0].endswith("line 2: on a GPU, printf prints garbage for %zu.")
+
+
+def test_a_crash_outlasts_a_reset(tmp_path):
+    project = Project((File.read(PROGRAMS / "after_a_crash.cu"),))
+    built, recorded = building.build(project, tmp_path), PROGRAMS / "after_a_crash.h200.txt"
+    codes = {
+        "null": "IllegalAddress",
+        "misaligned": "MisalignedAddress",
+        "assert": "Assert",
+        "trap": "LaunchFailure",
+    }
+    for crash, code in codes.items():
+        out = []
+        capture = running.Capture(b"", out.append, print)
+        running.simulate(running.Run(project, [crash], print, "sim", True, capture), built)
+        assert "".join(out) == recorded.read_text().replace("IllegalAddress", code)
 
 
 def test_every_enumerator_and_flag_has_nvidias_name_and_number(tmp_path):

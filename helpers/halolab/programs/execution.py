@@ -18,7 +18,7 @@ from halolab.runtime.launch import Launch
 from halolab.simulator import jobs
 from halolab.simulator.events import Access, Dim3, Fault, Observer
 from halolab.simulator.frame import KernelAbortError, KernelFaultError
-from halolab.simulator.ptx import source_name
+from halolab.simulator.ptx import Location, source_name
 from halolab.simulator.sanitizer import Sanitizer
 from halolab.simulator.values import Array
 
@@ -33,6 +33,10 @@ class _Watcher(Observer):
     def __init__(self) -> None:
         self.found: dict[object, Fault] = {}
         self.reach: Counter[str] = Counter()  # how far into each array, in bytes, accesses went
+        self.notes: dict[Location, str] = {}
+
+    def on_note(self, location: Location, text: str) -> None:
+        self.notes.setdefault(location, text)
 
     def on_access(self, access: Access) -> None:
         for region, offsets, mask in access.parts:
@@ -224,6 +228,10 @@ def _simulate(device: Device, kernel: Kernel, bound: Bound, stream: int) -> jobs
     if device.sanitize or faults:
         uses = blame.sizes(bound.named(), seen.reach)
     device.coming_fault = kernel_faults.report(device, launch, bound.arrays, blame.faults, abort)
+    for location, text in seen.notes.items():
+        device.report.note(text, location)
+    if not device.coming_fault and kernel_faults.leaves_shared_memory(launch, seen.reach):
+        device.coming_fault = Code.cudaErrorIllegalAddress
     if outcome is None or device.coming_fault:
         device.coming_fault = device.coming_fault or Code.cudaErrorLaunchFailure
         return None

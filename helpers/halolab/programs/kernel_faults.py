@@ -12,8 +12,10 @@ from halolab.runtime import element_sizes
 from halolab.runtime.launch import Launch
 from halolab.simulator.events import Fault
 from halolab.simulator.frame import KernelAbortError
+from halolab.simulator.ptx import source_name
 
 _PAGE = 2 << 20  # an H100 maps memory in pieces of this size, and checks nothing finer
+_SHARED_STEP = 256  # bytes
 _NULL = 1 << 20
 _RACES_SHOWN = 3  # for each array of a launch
 
@@ -47,7 +49,17 @@ def report(
         text = str(abort).removeprefix(f"{abort.location}: ")
         device.report.find("assert" if abort.by_assert else "trap", abort.location, text)
         codes.append(Code.cudaErrorAssert if abort.by_assert else Code.cudaErrorLaunchFailure)
+    if Code.cudaErrorMisalignedAddress in codes:  # a GPU checks that first
+        return Code.cudaErrorMisalignedAddress
     return next(filter(None, codes), None)
+
+
+def leaves_shared_memory(launch: Launch, reach: dict[str, int]) -> bool:
+    """A GPU notices an access past all of a block's shared memory, wherever each array lies."""
+    entry = launch.entry
+    room = -(-(entry.static_shared + launch.shared_mem) // _SHARED_STEP) * _SHARED_STEP
+    shared = (v for v in entry.program.reachable(entry.function)[1] if v.space == "shared")
+    return any(room < reach[source_name(v.name)] % 2**32 < 2**31 for v in shared)
 
 
 def _without_further_races(faults: list[Fault]) -> list[Fault]:

@@ -136,5 +136,8 @@ class Observer:
     def on_fault(self, fault: Fault) -> None:
         """A fault that the kernel goes on from."""
 
+    def on_note(self, location: Location, text: str) -> None:
+        """A GPU would do something else here, which does not change the kernel's results."""
+
     def on_batch_end(self) -> None:
         """All threads of the batch have ended."""

@@ -32,6 +32,8 @@ def _printf(frame: Frame, arguments: list[Pieces], location: Location) -> Pieces
         context.printed.append((context.batch.first + int(block), call.text))
         results[block, thread] = call.result
         taken.update(call.taken)
+        for observer in context.observers if call.unsupported else ():
+            observer.on_note(location, f"on a GPU, printf prints garbage for {call.unsupported}.")
     for address, size in sorted(taken):
         _follow_printed(frame, location, address, size)
     return Pieces({0: results})

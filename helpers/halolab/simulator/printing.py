@@ -10,6 +10,7 @@ _PIECE = 256
 _CONVERSION = re.compile(
     r"%([-+ #0]*)(\d+|\*)?(?:\.(\*|\d*))?(hh?|ll?|z|j|t)?([diuoxXcspfFeEgGaA%])"
 )
+_MOST_ARGUMENTS = 32
 _BITS = {None: 32, "h": 16, "hh": 8}
 
 
@@ -26,6 +27,7 @@ class Call:
     def __init__(self, read: Read, template: int, arguments: int) -> None:
         self._read, self._start, self._used = read, arguments, 0
         self.taken: list[tuple[int, int]] = []  # the address and size of each value
+        self.unsupported = ""  # the first conversion that C has and a GPU lacks
         text = _CONVERSION.sub(self._convert, string(read, template).decode("latin-1"))
         self.text = text.encode("latin-1")
         self.result = len(self.taken) if template else -1  # C's would count characters
@@ -42,6 +44,10 @@ class Call:
         flags, width_text, precision_text, length, letter = match.groups()
         if letter == "%":
             return "%"
+        is_lacking = length in ("hh", "z", "j", "t") or precision_text == "*"
+        if is_lacking or len(self.taken) >= _MOST_ARGUMENTS:
+            lacked = match[0] if is_lacking else f"more than {_MOST_ARGUMENTS} arguments"
+            self.unsupported = self.unsupported or lacked
         width = self._integer(32, True) if width_text == "*" else int(width_text or 0)
         precision = -1  # none is given
         if precision_text is not None:
@@ -64,7 +70,7 @@ class Call:
         if letter in "sp":
             address = self._integer(64, False)
             if letter == "p":
-                return "", hex(address) if address else "(nil)", False
+                return (plus, hex(address), False) if address else ("", "(nil)", False)
             text = string(self._read, address).decode("latin-1") if address else "(null)"
             return "", text if precision < 0 else text[:precision], False
         if letter in "diuoxX":

@@ -57,6 +57,8 @@ def _current(device: Device, result: int) -> None:
 @serves("cudaSetDevice", after_faults=True)
 def _choose(device: Device, number: int) -> None:
     check_device(number)
+    if device.lasting_fault is Code.cudaErrorDevicesUnavailable:
+        raise CallError(device.lasting_fault)
 
 
 @serves("cudaGetDeviceProperties", after_faults=True)

@@ -1,5 +1,6 @@
 """`halolab run` replaces only what it wrote itself."""
 
+import os
 import shutil
 
 import nbformat
@@ -74,3 +75,12 @@ def test_a_folder_with_no_record_is_updated_and_loses_nothing(export, tmp_path, 
     assert holding(aside, b"version1") == sorted(ADDRESSES)
     assert holding(aside, b"my edit") == ["01_a.html"]
     assert export("version3").output.set_aside is None
+
+
+def test_a_page_of_another_notebook_does_not_stay_however_new_it_is(export, tmp_path):
+    export("version1")
+    path = tmp_path / "course/notebooks/01_a.ipynb"
+    nbformat.write(new_notebook(cells=[new_markdown_cell("unanswered")]), path)
+    os.utime(path, (0, 0))
+    Site(tmp_path / "www", tmp_path / "course").finish()
+    assert holding(tmp_path / "www", b"unanswered") == ["01_a.html", "01_a.slides.html"]

@@ -197,6 +197,11 @@ class _Selector:
             return self.chosen.held.append(name)  # all of it: half a lesson would not run
         if blanker.needs_naming:
             self.chosen.held.append(name)
+        if blanker.needs_naming and ours and not last and self.is_older(name):
+            self.chosen.notes.append(
+                f"{name} is from an older halolab, so each cell counts as changed that differs "
+                "from today's."
+            )
         for number, why in blanker.held.items():
             self.chosen.notes.append(f"Held back cell {number} of {name}: {why}.")
         self.take(name, blanker.result(is_named, self.is_older(name)))

@@ -38,9 +38,9 @@ class Site:
         title = self._titles[name] = syllabus.title_of(notebook.cells, name)
         page, deck = f"{name}.html", f"{name}.slides.html"
         body = self._linked(cells.as_page(notebook.cells), path, page)
-        self._write(page, frame.page(title, body, {"Contents": INDEX, "Slides": deck}))
+        self.output.write(page, frame.page(title, body, {"Contents": INDEX, "Slides": deck}), path)
         body = self._linked(cells.as_slides(notebook.cells), path, deck)
-        self._write(deck, frame.slides(title, body, {"Contents": INDEX, "Page": page}))
+        self.output.write(deck, frame.slides(title, body, {"Contents": INDEX, "Page": page}), path)
         return self.folder / (deck if slides else page)
 
     def finish(self) -> Path:
@@ -52,7 +52,7 @@ class Site:
             for address in left:
                 self._export(self._wanted[address], address)
             done.update(left)
-        self._write(INDEX, frame.page("Contents", self._index(), {}))
+        self.output.write(INDEX, frame.page("Contents", self._index(), {}))
         return self.folder / INDEX
 
     def _lessons(self) -> list[Path]:
@@ -97,17 +97,17 @@ class Site:
             self._export_as_saved(path)
             return
         if path.suffix != ".md" and path.suffix not in _LANGUAGES:
-            self._write(address, path.read_bytes())
+            self.output.write(address, path.read_bytes())
             return
         name, text = address.removesuffix(".html"), decode(path.read_bytes())
         if path.suffix == ".md":
             body = self._linked(prose.as_html(text), path, address)
         else:
             body = _listing(name, text, _LANGUAGES[path.suffix])
-        self._write(address, frame.page(name, body, {"Contents": _relative(INDEX, address)}))
+        self.output.write(address, frame.page(name, body, {"Contents": _relative(INDEX, address)}))
 
     def _export_as_saved(self, path: Path) -> None:
-        """A page from an earlier run stays, unless the notebook was saved after it."""
+        """A page from an earlier run stays, if it is of this very notebook."""
         if path.stem in self._titles:
             return
         try:
@@ -116,14 +116,12 @@ class Site:
             self._titles[path.stem] = path.stem
             body = f"<p>{html.escape(str(error).replace(str(path), path.name))}</p>"
             for address in (f"{path.stem}.html", f"{path.stem}.slides.html"):
-                self._write(address, frame.page(path.stem, body, {"Contents": INDEX}))
+                self.output.write(address, frame.page(path.stem, body, {"Contents": INDEX}))
             return
-        pages = [self.folder / f"{path.stem}{end}" for end in (".html", ".slides.html")]
-        if all(page.is_file() and page.stat().st_mtime > path.stat().st_mtime for page in pages):
+        page, deck = f"{path.stem}.html", f"{path.stem}.slides.html"
+        if self.output.is_made_from(page, path) and self.output.is_made_from(deck, path):
             self._titles[path.stem] = syllabus.title_of(notebook.cells, path.stem)
-            self._linked(
-                cells.as_page(notebook.cells), path, pages[0].name
-            )  # its files may be newer
+            self._linked(cells.as_page(notebook.cells), path, page)  # its files may be newer
         else:
             self.add(notebook, path)
 
@@ -142,10 +140,6 @@ class Site:
             listed = ", ".join(frame.link(Path(page).stem, page) for page in pages)
             parts.append(f"<p><b>{html.escape(family)}/</b> {listed}</p>")
         return "\n".join(parts)
-
-    def _write(self, address: str, content: str | bytes) -> None:
-        data = content.encode(errors="replace") if isinstance(content, str) else content
-        self.output.write(address, data)
 
 
 def _relative(address: str, page: str) -> str:

@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from halolab import material
@@ -21,19 +22,24 @@ def _hash(data: bytes) -> str:
     return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()[:24]
 
 
-def _recorded(folder: Path) -> dict[str, str]:
-    try:
+def _recorded(folder: Path) -> tuple[dict[str, str], dict[str, str]]:
+    """The hashes of the files, and of what pages were made from."""
+    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
         stored = json.loads((folder / RECORD).read_bytes())
-        return dict(stored["files"]) if stored["format"] == FORMAT else {}
-    except (OSError, ValueError, LookupError, TypeError, RecursionError):
-        return {}
+        if stored["format"] == FORMAT:
+            return dict(stored["files"]), dict(stored["sources"])
+    return {}, {}
+
+
+def _identity(source: Path) -> str:
+    return _hash(os.fsencode(source.resolve()) + source.read_bytes())
 
 
 class Output:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.set_aside: Path | None = None  # where unrecorded files went that were replaced
-        self._written = _recorded(folder)
+        self._written, self._sources = _recorded(folder)
 
     def require_free(self, addresses: Iterable[str]) -> None:
         taken = [
@@ -48,15 +54,20 @@ class Output:
                 "choose another folder with --output."
             )
 
-    def write(self, address: str, data: bytes) -> None:
+    def is_made_from(self, address: str, source: Path) -> bool:
+        return self._is_as_written(address) and self._sources.get(address) == _identity(source)
+
+    def write(self, address: str, content: str | bytes, source: Path | None = None) -> None:
+        data = content.encode(errors="replace") if isinstance(content, str) else content
         path = self.folder / address
         if not (path.is_file() and path.read_bytes() == data):
             self.require_free([address])
             if self._is_unrecorded(address):
                 self._keep_a_copy(address)
         self._written[address] = _hash(data)
-        record = json.dumps({"format": FORMAT, "files": self._written}, indent=1).encode()
-        _write_together({path: data, self.folder / RECORD: record})
+        self._sources[address] = _identity(source) if source else ""
+        record = {"format": FORMAT, "files": self._written, "sources": self._sources}
+        _write_together({path: data, self.folder / RECORD: json.dumps(record, indent=1).encode()})
 
     def _is_as_written(self, address: str) -> bool:
         path = self.folder / address

@@ -274,3 +274,13 @@ def test_macros_for_the_heads_of_loops_and_tests_do_not_hide_the_end_of_main(bui
     out = np.zeros(4, np.int32)
     kernel(1, 4, (out,))
     assert out.tolist() == [3] * 4
+
+
+def test_the_mathematics_that_nvcc_takes(build):
+    kernel = build("""#include <cmath>
+    __global__ void k(double* out, int n, float x) {
+      out[0] = std::pow(n, 2), out[1] = pow(x, 0.5), out[2] = std::signbit(-x);
+      out[3] = std::copysign(x, -1.0), out[4] = std::hypotf(x, 3), out[5] = pow(2u, n);
+    }""")
+    kernel(1, 1, (out := np.zeros(6), 3, 4.0))
+    assert out.tolist() == [9, 2, 1, -4, 5, 8]

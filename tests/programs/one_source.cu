@@ -22,8 +22,8 @@ template <class T> __host__ __device__ void fill(double* out, int n, float x) {
   double all[VALUES] = {
       ARM, OF_THE_SYSTEM, EXIT_FAILURE, RAND_MAX, SHRT_MIN, FLT_DIG, DBL_MAX, FLT_MIN * x * x, M_SQRT2,
       offsetof(Padded, d), Kind<T>::value, -INFINITY, HUGE_VAL, double(std::isnan(NAN)),
-      sizeof(pow(x, n)), sizeof(std::pow(x, x)), std::pow(n, 2), std::sqrt(n + 1), double(std::signbit(-x)),
-      fmax(x, 16777217), double(std::lround(x * 5)), std::ldexp(x, n), std::remainder(7.0f, n), std::fma(n, n, x)};
+      sizeof(pow(x, n)), sizeof(std::pow(x, x)), std::pow(n, 2), std::sqrt(n + 1.0), double(std::signbit(-x)),
+      copysign(x, -1.0), std::round(x * 5), pow(x, 1e-9), std::fmod(7.0f, x + 1), std::fma(x, x, x)};
   for (int i = 0; i < VALUES; ++i) out[i] = all[i];
 }
 template <class T> __global__ void on_device(double* out, int n, float x) {

@@ -116,8 +116,28 @@ template <class Use, int M, int N, int K, class T, class Layout = void> struct f
 };
 
 namespace hl {
+// As on a GPU. Lane 8 m + r points at row r of the block that pair m lies in.
+template <class Fragment, class T> HL void load_by_ldmatrix(Fragment& f, const T* from, unsigned pitch, bool by_rows) {
+  __syncwarp();
+#pragma unroll
+  for (int i = 0; i < Fragment::num_elements; i += 8) {
+    unsigned* words = (unsigned*)&f.x[i];
+    const unsigned row = __cvta_generic_to_shared(from + Fragment::offset(i + lane() / 8 * 2, pitch, by_rows) + lane() % 8 * pitch);
+#define HL_LOAD(form)                                                          \
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4" form ".shared.b16 {%0,%1,%2,%3}, [%4];" \
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3]) : "r"(row) : "memory")
+    if (Fragment::has_pairs(by_rows)) HL_LOAD("");
+    else HL_LOAD(".trans");
+#undef HL_LOAD
+  }
+  __syncwarp();
+}
+
 template <class Fragment, class T> HL void load(Fragment& f, const T* from, unsigned pitch, bool by_rows) {
   HL_CHECK(from, pitch);
+  if constexpr (!Fragment::is_sum && sizeof(T) == 2 && Fragment::num_elements % 8 == 0) {
+    if (__nvvm_isspacep_shared(from)) return load_by_ldmatrix(f, from, pitch, by_rows);
+  }
   from += Fragment::offset(0, pitch, by_rows, lane());
   __syncwarp();
 #pragma unroll

@@ -24,6 +24,6 @@ namespace std { using ::hl_int64_t; using ::hl_uint64_t; }
 // NVRTC gives pow(float, int) as a float, and C++ as a double.
 __device__ inline float hl_pow(float a, float b) { return powf(a, b); }
 __device__ inline double hl_pow(double a, double b) { return pow(a, b); }
-template <class A, class B> __device__ hl_double_for<A, B> hl_pow(A a, B b) { return pow(double(a), double(b)); }
+template <class A, class B> __device__ hl_as_double<A, B> hl_pow(A a, B b) { return pow(double(a), double(b)); }
 namespace std { using ::hl_pow; }
 #define pow hl_pow

@@ -86,52 +86,27 @@ typedef ptrdiff_t ssize_t;
 #define CUDART_PI_F 3.141592654f
 #define CUDART_PI M_PI
 
-// In C++, the mathematical functions take integers and mixed arguments as doubles.
-template <class T, class... Any> constexpr bool hl_among = false;
-template <class T, class First, class... Rest> constexpr bool hl_among<T, First, Rest...> = hl_among<T, Rest...>;
-template <class T, class... Rest> constexpr bool hl_among<T, T, Rest...> = true;
-template <class T> constexpr bool hl_is_unsigned =
-    hl_among<T, bool, unsigned char, unsigned short, unsigned, unsigned long, unsigned long long>;
-template <class T> constexpr bool hl_is_whole = hl_is_unsigned<T> || hl_among<T, char, signed char, short, int, long, long long>;
-template <bool> struct hl_double {};
-template <> struct hl_double<true> { typedef double type; };
-template <class... T> using hl_double_for = typename hl_double<((hl_is_whole<T> || hl_among<T, float, double>) && ...)>::type;
-#ifdef __clang__  // whose prelude has fewer of them, and promotes by itself
-#define HL_MATH(f) namespace std { using ::f; }
-#define HL_MORE(...)
-#else
-#define HL_MATH(f)                                                                        \
-  template <class... T, class = hl_double_for<T...>> __device__ auto f(T... x) {               \
-    return f(double(x)...);                                                                    \
-  }                                                                                            \
-  namespace std { using ::f; }
-#define HL_MORE(...) __VA_ARGS__
-#endif
-#define HL_BOTH(name) HL_MATH(name) namespace std { using ::name##f; }
-HL_BOTH(fabs) HL_BOTH(fmin) HL_BOTH(fmax) HL_BOTH(fma) HL_BOTH(fmod) HL_BOTH(copysign) HL_BOTH(pow)
-HL_BOTH(sqrt) HL_BOTH(cbrt) HL_BOTH(hypot) HL_BOTH(erf) HL_BOTH(exp) HL_BOTH(exp2) HL_BOTH(expm1)
-HL_BOTH(log) HL_BOTH(log2) HL_BOTH(log10) HL_BOTH(log1p) HL_BOTH(sin) HL_BOTH(cos) HL_BOTH(tan)
-HL_BOTH(asin) HL_BOTH(acos) HL_BOTH(atan) HL_BOTH(atan2) HL_BOTH(sinh) HL_BOTH(cosh) HL_BOTH(tanh)
-HL_BOTH(floor) HL_BOTH(ceil) HL_BOTH(round) HL_BOTH(trunc) HL_BOTH(rint)
-HL_MATH(isnan) HL_MATH(isinf) HL_MATH(isfinite) HL_MATH(signbit)
-HL_MORE(
-  HL_BOTH(asinh) HL_BOTH(acosh) HL_BOTH(atanh) HL_BOTH(erfc) HL_BOTH(lgamma) HL_BOTH(tgamma)
-  HL_BOTH(lround) HL_BOTH(llround) HL_BOTH(lrint) HL_BOTH(llrint) HL_BOTH(nearbyint) HL_BOTH(fdim)
-  HL_BOTH(remainder) HL_BOTH(nextafter) HL_BOTH(logb) HL_BOTH(ilogb)
-  namespace std {
-  using ::frexp; using ::frexpf; using ::ldexp; using ::ldexpf; using ::modf; using ::modff;
-  using ::scalbn; using ::scalbnf; using ::remquo; using ::remquof; using ::labs; using ::nan; using ::nanf;
-  })
-#undef HL_MATH
-#undef HL_BOTH
-#undef HL_MORE
-
 #define HL __device__ constexpr
 namespace std {
 using ::size_t; using ::ptrdiff_t; using ::intptr_t; using ::uintptr_t;
 using ::int8_t; using ::int16_t; using ::int32_t; using ::int64_t;
 using ::uint8_t; using ::uint16_t; using ::uint32_t; using ::uint64_t;
 using ::abs; using ::llabs; using ::printf; using ::memcpy; using ::memset;
+using ::isnan; using ::isinf; using ::isfinite; using ::signbit;
+#define HL_MATH(name) using ::name; using ::name##f;
+HL_MATH(fabs) HL_MATH(fmin) HL_MATH(fmax) HL_MATH(fma) HL_MATH(fmod) HL_MATH(copysign) HL_MATH(pow)
+HL_MATH(sqrt) HL_MATH(cbrt) HL_MATH(hypot) HL_MATH(erf) HL_MATH(exp) HL_MATH(exp2) HL_MATH(expm1)
+HL_MATH(log) HL_MATH(log2) HL_MATH(log10) HL_MATH(log1p) HL_MATH(sin) HL_MATH(cos) HL_MATH(tan)
+HL_MATH(asin) HL_MATH(acos) HL_MATH(atan) HL_MATH(atan2) HL_MATH(sinh) HL_MATH(cosh) HL_MATH(tanh)
+HL_MATH(floor) HL_MATH(ceil) HL_MATH(round) HL_MATH(trunc) HL_MATH(rint)
+#ifndef __clang__
+HL_MATH(asinh) HL_MATH(acosh) HL_MATH(atanh) HL_MATH(erfc) HL_MATH(lgamma) HL_MATH(tgamma)
+HL_MATH(lround) HL_MATH(llround) HL_MATH(lrint) HL_MATH(llrint) HL_MATH(nearbyint) HL_MATH(fdim)
+HL_MATH(remainder) HL_MATH(remquo) HL_MATH(nextafter) HL_MATH(logb) HL_MATH(ilogb) HL_MATH(frexp)
+HL_MATH(ldexp) HL_MATH(modf) HL_MATH(scalbn) HL_MATH(scalbln) HL_MATH(nan)
+using ::labs;
+#endif
+#undef HL_MATH
 
 // Unlike CUDA's min and max, these give their first argument if either is NaN.
 template <class T> HL const T& min(const T& a, const T& b) { return b < a ? b : a; }
@@ -159,12 +134,12 @@ template <class A, class B> constexpr bool is_same_v = is_same<A, B>::value;
 template <bool, class T = void> struct enable_if {};
 template <class T> struct enable_if<true, T> { typedef T type; };
 template <bool b, class T = void> using enable_if_t = typename enable_if<b, T>::type;
-template <class T> struct hl_plain { typedef T type; };
-template <class T> struct hl_plain<const volatile T> { typedef T type; };
-template <class T> using hl_plain_t = typename hl_plain<const volatile T>::type;
-template <class T> constexpr bool is_floating_point_v = hl_among<hl_plain_t<T>, float, double>;
-template <class T> constexpr bool is_unsigned_v = hl_is_unsigned<hl_plain_t<T>>;
-template <class T> constexpr bool is_integral_v = hl_is_whole<hl_plain_t<T>>;
+template <class T, class... Any> constexpr bool hl_among = (is_same_v<const volatile T, const volatile Any> || ...);
+template <class T> constexpr bool is_floating_point_v = hl_among<T, float, double>;
+template <class T> constexpr bool is_unsigned_v =
+    hl_among<T, bool, unsigned char, unsigned short, unsigned, unsigned long, unsigned long long>;
+template <class T> constexpr bool is_integral_v =
+    is_unsigned_v<T> || hl_among<T, char, signed char, short, int, long, long long>;
 template <class T> constexpr bool is_arithmetic_v = is_integral_v<T> || is_floating_point_v<T>;
 template <class T> constexpr bool is_signed_v = is_arithmetic_v<T> && !is_unsigned_v<T>;
 template <class T> struct is_floating_point : integral_constant<bool, is_floating_point_v<T>> {};
@@ -250,6 +225,14 @@ template <class A, class B> struct pair {
 template <class A, class B> HL pair<A, B> make_pair(A a, B b) { return {a, b}; }
 #endif
 }  // namespace std
+
+// nvcc takes these two with any mix of numbers, as doubles. Clang's prelude does too.
+template <class A, class B> using hl_as_double = std::enable_if_t<std::is_arithmetic_v<A> && std::is_arithmetic_v<B>, double>;
+#ifndef __clang__
+template <class A, class B> __device__ hl_as_double<A, B> pow(A a, B b) { return pow(double(a), double(b)); }
+template <class A, class B> __device__ hl_as_double<A, B> copysign(A a, B b) { return copysign(double(a), double(b)); }
+namespace std { using ::pow; using ::copysign; }
+#endif
 #ifdef HL_WORD_cuda
 namespace cuda { namespace std = ::std; }
 #endif

@@ -256,12 +256,19 @@ def test_a_slider_that_is_dropped_for_want_of_trust_says_how_to_get_it_back(page
     expect(cell_at(page, "untrusted", 1)).to_contain_text("to get its controls back")
 
 
-def test_an_edit_that_was_not_saved_is_what_a_cell_marks(page):
+def test_an_unsaved_edit_is_marked_and_a_broken_file_loses_its_tick(page):
     solution = (material.shipped() / "kernels/solutions/01_convolve.cu").read_text()
     edit(page, "kernels/exercises/01_convolve.cu", solution)
     output = run(page, "exercise").locator(".jp-OutputArea")
     expect(output).to_contain_text("01_convolve: solved")
     expect(output).not_to_contain_text("last saved")
+
+    show(page, "contents.md")
+    contents = tab(page).locator(".jp-RenderedMarkdown")
+    expect(contents).to_contain_text("✓ 01_convolve")
+    edit(page, "kernels/exercises/01_convolve.cu", solution.replace("+=", "-="))
+    command(page, "docmanager:save")
+    expect(contents).not_to_contain_text("✓ 01_convolve")  # without its tab being chosen
 
 
 def test_an_edit_that_was_not_saved_is_what_a_slider_reads(page):

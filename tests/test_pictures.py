@@ -200,3 +200,15 @@ def test_no_curve_is_dropped(things):
 
 def test_no_counts_make_an_empty_chart():
     assert draw.counts({}, "title", "registers")._repr_png_()
+
+
+def test_slopes_that_agree_are_not_called_wrong_for_a_fault_of_the_step():
+    from halolab.training.gradient_check import GradientCheck, Slopes
+
+    def title(scale, *of_the_step):
+        slopes = {"finite differences": {"dense": Slopes(scale * np.arange(3.0), np.arange(3.0))}}
+        return draw.gradients(GradientCheck(slopes, of_the_step)).figure.get_suptitle()
+
+    assert title(1) == "The kernels' gradients are right"
+    assert title(1, "a race") == "These slopes agree, but the step has a fault"
+    assert title(2, "a race") == "Some gradients are wrong"

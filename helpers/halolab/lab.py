@@ -136,10 +136,8 @@ def exercise(name: str, path: str | Path | None = None) -> marking.Verdict:
     if path is None and _is_held_back(name):
         return marking.Verdict(name, marking.NOT_STARTED, _HELD_BACK)
     is_host_code = name == host_exercise.NAME
-    verdict = host_exercise.mark(path) if is_host_code else exercise_times.mark(name, path)
-    if path is None:
-        contents.note(syllabus.exercise(name), verdict.status)
-    return verdict
+    mark = host_exercise.mark if is_host_code else partial(exercise_times.mark, name)
+    return contents.noted(syllabus.exercise(name), mark) if path is None else mark(path)
 
 
 def picture(
@@ -165,9 +163,7 @@ def picture(
 
 def suspect(name: str) -> marking.Verdict:
     """Say whether kernels/bugs/NAME.cu is fixed, or what is still wrong with it."""
-    verdict = suspects.judge(name)
-    contents.note(syllabus.suspect(name), verdict.status)
-    return verdict
+    return contents.noted(syllabus.suspect(name), partial(suspects.judge, name))
 
 
 def _announce(name: str, verdict: str) -> None:

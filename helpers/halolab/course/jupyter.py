@@ -76,6 +76,7 @@ def open_lab(folder: Path, page: str, port: int | None, browser: bool) -> None:
             f"--LabApp.default_url=/lab/tree/{page}",
             f"--LabApp.app_settings_dir={settings}",
             f"--LabApp.extra_labextensions_path={_ADDITIONS / 'extensions'}",
+            "--ContentsManager.post_save_hook=halolab.course.contents.after_save",
             *([f"--port={port}"] if port else []),
             *([] if browser else ["--no-browser"]),
             # The browser runs in Windows, and cannot open a file that lies inside WSL.

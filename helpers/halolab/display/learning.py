@@ -72,7 +72,12 @@ def garments(examples: Examples, title: str = "Fashion-MNIST") -> Figure:
 @drawing
 def gradients(check: GradientCheck) -> Figure:
     """Each slope by the kernels against the same by a judge. Right ones lie on the diagonal."""
-    title = "The kernels' gradients are right" if check.passed else "Some gradients are wrong"
+    fault = (
+        "Some gradients are wrong"
+        if check.differences
+        else "These slopes agree, but the step has a fault"
+    )
+    title = "The kernels' gradients are right" if check.passed else fault
     figure, panels = canvas(title, 4.8, columns=2)
     for axes, judge in zip(panels, ("finite differences", "PyTorch"), strict=True):
         if judge not in check.slopes:

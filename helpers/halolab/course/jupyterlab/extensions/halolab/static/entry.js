@@ -2,6 +2,7 @@
 // This is the source: it needs no build, since JupyterLab asks only for `init` and `get` below.
 (() => {
   const CPP = "text/x-c++src";
+  const CONTENTS = "contents.md";
   const INDENT = "2"; // spaces, as in the course's kernels
   const CUDA_CELL = /^\s*%%(cuda|cu)\b/;
   const LOST = "Error displaying widget: model not found";
@@ -101,12 +102,16 @@
     new MutationObserver(explain).observe(outputArea.node, { childList: true, subtree: true });
   }
 
-  // A cell that marks an answer rewrites the page, so read it again whenever its tab is chosen.
+  // Marking an answer and saving a file both rewrite the page.
   function followContents(app) {
-    app.shell.currentChanged?.connect((_, { newValue }) => {
-      const context = newValue?.context;
-      if (context?.path === "contents.md" && context.isReady && !context.model.dirty) {
-        context.revert();
+    const readAgain = (widget) => {
+      const context = widget?.context;
+      if (context?.path === CONTENTS && context.isReady && !context.model.dirty) context.revert();
+    };
+    app.shell.currentChanged?.connect((_, { newValue }) => readAgain(newValue));
+    app.serviceManager.contents.fileChanged.connect((_, { type, newValue }) => {
+      if (type === "save" && newValue?.path !== CONTENTS) {
+        for (const widget of app.shell.widgets("main")) readAgain(widget);
       }
     });
   }

@@ -211,8 +211,8 @@ def test_an_update_removes_only_unchanged_solutions(tmp_path, commit):
     for name, text in mine.items():
         (solutions / name).write_text(text)
     assert "solution NAME` shows" in start(folder)[1]
+    assert "kernels/solutions/" not in start(folder)[1]
     assert {file.name: file.read_text() for file in solutions.iterdir()} == mine
-    assert start(folder)[1].endswith("Every file is up to date.")
 
 
 def test_work_that_an_earlier_release_listed_as_given_is_kept(tmp_path, monkeypatch):

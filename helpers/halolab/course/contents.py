@@ -105,10 +105,6 @@ def noted(item: Item, mark: Callable[[], Verdict]) -> Verdict:
     return verdict
 
 
-def note(item: Item, status: str | None) -> None:
-    if (folder := _students_folder()) and status:
-        _remember(folder, item, status, statuses.key_of(folder, item))
-
-
 def note_answer(name: str, printed: str) -> None:
-    note(Item(name), progress.status_in(printed, name))
+    if (folder := _students_folder()) and (status := progress.status_in(printed, name)):
+        _remember(folder, Item(name), status, "")

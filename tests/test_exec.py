@@ -186,7 +186,9 @@ def test_a_cell_with_main_runs(shell, capsys):
 
 def test_a_named_cell_is_only_compiled(shell, capsys):
     shell.run_cell_magic("cuda", "mine N=4", CELL)
-    assert (capsys.readouterr().out, shell.user_ns["mine"].kernel_names) == ("", ["k"])
+    assert shell.user_ns["mine"].kernel_names == ["k"]
+    (said,) = capsys.readouterr().out.splitlines()
+    assert "main() was not run" in said
     with pytest.raises(HalolabError, match="does not take --fast"):
         shell.run_cell_magic("cuda", "--fast", CELL)
 

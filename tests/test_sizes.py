@@ -58,22 +58,21 @@ def test_a_size_is_blamed_only_when_it_is_at_fault(findings_of, case, expected):
         ("__global__ void k(float* a, int n) { __shared__ volatile double s[3]; ((volatile int*)s)[2 * n] = 1; }", "s[3], outside its 3 elements"),
         ("template <class T> __device__ void f(float* a, int n) { __shared__ T s[2][2]; s[n][0].x = 1; *a = s[0][n].x; }"
          "__global__ void k(float* a, int n) { f<float3>(a, n); }", "s[6], outside its 4 elements"),
-        ("__device__ char c[20]; __global__ void k(float* a, int n) { ((double*)c)[n - 1] = 1; }", "8 bytes from c[16], which run past its 20 elements"),
+        ("__global__ void k(float* a, int n) { __shared__ __align__(16) float s[5]; ((volatile double*)s)[n - 1] = 1; }", "8 bytes from s[4], which run past its 5 elements"),
     ],
 )  # fmt: skip
 def test_indices_count_in_the_kernels_own_types(simulate, source, words):
     kernel, launch = simulate(source), (1, 1, (np.zeros(12, np.float32), 3))
     assert words in kernel.sanitize(*launch)[0].message
-    if "c[16]" not in words:  # which is not aligned either, wherever the compiler puts it
-        with pytest.raises(HalolabError, match=re.escape(words)):
-            kernel(*launch)
+    with pytest.raises(HalolabError, match=re.escape(words)):
+        kernel(*launch)
 
 
 def test_races_and_unset_cells_count_in_them_too(simulate):
     kernel = simulate("""__global__ void k(float* a) { int t = threadIdx.x;
       __shared__ double raced[8]; __shared__ float4 unset[8];
-      if (t == 0) raced[5] = 1; else a[0] = raced[5] + unset[7].w; }""")
-    found = kernel.sanitize(1, 2, (np.zeros(1, np.float32),))
+      if (t == 0) raced[5] = unset[t].x = 1; else a[0] = raced[5], a[1] = unset[6 + t].w; }""")
+    found = kernel.sanitize(1, 2, (np.zeros(2, np.float32),))
     assert {(f.array, f.index) for f in found} == {("raced", 5), ("unset", 7)}
 
 

@@ -1,7 +1,8 @@
 """Tell when the host's size is at fault, and not the kernel that runs past it.
 
 An allocation or a copy may well hold just a part of what a kernel could use. It is blamed only if
-its bytes are the very number of elements that are used, or if it ends inside a number.
+its bytes are the very number of elements that are used, if it ends inside a number, or if it was
+measured with the wrong type.
 """
 
 import math
@@ -174,10 +175,8 @@ def suspect_fetch(device: Device, to: End, label: str, origin: Allocation, shape
     if history.use is None or history.is_explained:
         return
     use, room = _row_by_row(size, origin, history.use), to.room(device)
-    if size.bytes >= use.elements * use.item or (
-        room is not None and room < use.elements * use.item
-    ):
-        return
+    if use.elements * use.item > min(origin.size, origin.size if room is None else room):
+        return  # all of it could not be fetched
     # The allocation multiplied this very count, or the host has room for just these elements.
     factors = set(Size.of(origin.site, origin.size).text.split("*"))
     is_likely = set(size.text.split("*")) < factors and "sizeof" not in size.text

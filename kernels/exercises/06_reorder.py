@@ -7,7 +7,7 @@ exercise = Specification(
     reference=SimpleLayer.reference,
     cases=cases.strided_layers(SimpleLayer),
     launch=FixedLaunch(kernel="layer", block=(256,), grid=lambda case: (cover(case.outputs, 256),)),
-    budgets=[budgets.FEW_INSTRUCTIONS],
+    budgets=[budgets.FEW_TESTS],
     counted_on=SimpleLayer(1, 128, 2, 16, 16, 3, 3, 1, 1),
     timed_on=SimpleLayer(8, 128, 64, 32, 32, 3, 3, 1, 1),
     points=10,

@@ -1,7 +1,6 @@
 """Tell an answer from a file that only points at the course's own code."""
 
 from collections.abc import Container
-from functools import cache
 from pathlib import Path, PurePosixPath
 
 from halolab import material
@@ -14,12 +13,10 @@ def _code(text: str) -> str:
     return "".join(without_comments(text).split())
 
 
-@cache
-def _course_kernels() -> frozenset[tuple[str, str]]:
-    """The name and code of each."""
+def _is_a_course_kernel(name: str, text: str) -> bool:
     files = (material.shipped() / "kernels").glob("*/*.cu")
-    finished = (file for file in files if file.parent.name != "exercises")
-    return frozenset((file.name, _code(read_text(file))) for file in finished)
+    namesakes = (file for file in files if file.name == name and file.parent.name != "exercises")
+    return any(_code(read_text(file)) == _code(text) for file in namesakes)
 
 
 def borrowed_file(path: Path, source: Source, exercises: Container[str]) -> str | None:
@@ -34,7 +31,7 @@ def borrowed_file(path: Path, source: Source, exercises: Container[str]) -> str 
         return f"solutions/{path.resolve().name}"
     for file in source.files[1:]:
         name = PurePosixPath(file.name).name
-        if is_solution(file.name) or (name, _code(file.text)) in _course_kernels():
+        if is_solution(file.name) or _is_a_course_kernel(name, file.text):
             return file.name
     # The compiler follows some spellings of an include by itself, and its line numbers show that.
     functions = compiler.compile_source(source).program.functions.values()

@@ -214,9 +214,15 @@ WHOLE_WARP_READS = Budget(
 )
 FEW_INSTRUCTIONS = Budget(
     "instructions per multiply-add",
-    11,  # the solution counts 7.5 under NVRTC, but 10.8 under clang
+    11,  # a plain layer counts 7.5 under NVRTC, but 10.8 under clang
     lambda t: _per_multiply_add(t.thread_instructions, t),
-    "Put the longest loop innermost, and the bounds test outside it.",
+    "Take work out of the innermost loop.",
+)
+FEW_TESTS = Budget(
+    "tests per multiply-add",
+    1.7,  # a long loop's own makes 1, and any test inside it 2
+    lambda t: _per_multiply_add(t.tests, t),
+    "Put the longest loop innermost, and the bounds test outside it. A loop's condition counts.",
 )
 TILED = (THROUGH_THE_TILE, SHARED_OUT, LOADED_TOGETHER)
 COALESCED = (COALESCED_STORES, COALESCED_LOADS, FEW_STORE_SECTORS, FEW_LOAD_SECTORS)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import cycle
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -35,18 +35,6 @@ _LAYERS = (  # N, C, K, and the output's rows and columns
     (1, 2, 2, 33, 31),
 )
 _LARGE_LAYER = (3, 3, 4, 21, 37)
-
-# Each size is a little past a power of two, and is no multiple of a usual tile.
-_FAR_LENGTHS = (9001, 70_001, 280_003)
-_FAR_SIDES = (139, 277, 1101, 4403, 17_603)
-_FAR_COUNTS = (35, 133, 261, 1031)
-
-
-class Ladder(NamedTuple):
-    """Cases that grow along one dimension, or two."""
-
-    rungs: list[Problem]
-    usual: int  # how many rungs it takes to pass the usual tiles; the rest are for larger ones
 
 
 def filter_sizes(given: int | Iterable[int]) -> list[int]:
@@ -145,48 +133,4 @@ def strided_layers(kind: type[Layer]) -> list[Problem]:
         case((261, 1, 2, 1, 2), 2, 1, 0, False),
         case((2, 67, 3, 2, 3), 1, 1, 0, False),
         case((2, 3, 67, 3, 2), 1, 1, 0, False),
-    ]
-
-
-def _cheapest_with_halo(sizes: Sequence[int]) -> int:
-    return min((size for size in sizes if size > 1), default=1)
-
-
-def signal_ladders(sizes: Sequence[int]) -> list[Ladder]:
-    radius = _cheapest_with_halo(sizes) // 2
-    return [Ladder([Signal(n, radius) for n in _FAR_LENGTHS], 2)]
-
-
-def image_ladders(sizes: Sequence[int]) -> list[Ladder]:
-    radius = _cheapest_with_halo(sizes) // 2
-    return [
-        Ladder([Image(21, n, radius) for n in _FAR_SIDES], 3),
-        Ladder([Image(n, 21, radius) for n in _FAR_SIDES], 3),
-        Ladder([Image(n, n + 6, radius) for n in (75, *_FAR_SIDES[:2])], 2),
-    ]
-
-
-def volume_ladders(sizes: Sequence[int]) -> list[Ladder]:
-    radius = _cheapest_with_halo(sizes) // 2
-    return [
-        Ladder([Volume(n, 3, 5, radius) for n in _FAR_SIDES[:3]], 2),
-        Ladder([Volume(5, n, 3, radius) for n in _FAR_SIDES[:3]], 2),
-        Ladder([Volume(3, 5, n, radius) for n in _FAR_SIDES[:3]], 2),
-    ]
-
-
-def layer_ladders(sizes: Sequence[int], **options: Any) -> list[Ladder]:
-    size = _cheapest_with_halo(sizes)
-
-    def ladder(shapes: Iterable[Sequence[int]], usual: int) -> Ladder:
-        return Ladder([layer(shape, size, **options) for shape in shapes], usual)
-
-    return [
-        ladder(((1, 1, 2, 5, n) for n in _FAR_SIDES[:4]), 3),
-        ladder(((1, 1, 2, n, 5) for n in _FAR_SIDES[:4]), 3),
-        ladder(((1, 1, 1, n, n + 6) for n in (37, 69, 139)), 2),
-        ladder(((n, 1, 2, 2, 3) for n in _FAR_COUNTS), 2),
-        ladder(((2, 2, n, 2, 3) for n in _FAR_COUNTS), 2),
-        ladder([(2, 67, 2, 2, 3)], 1),  # channels are taken in turn, which is slow to simulate
-        ladder([(2, 19, 37, 3, 5)], 1),
     ]

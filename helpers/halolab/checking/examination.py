@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from halolab.checking.cases import Ladder
+from halolab.checking.climbing import Climb
 from halolab.checking.diagnosis import diagnose
-from halolab.checking.ladders import climb
+from halolab.checking.ladders import Ladder
 from halolab.checking.report import Report
 from halolab.checking.trial import Trial, attempt
+from halolab.convolution.custom import Custom
 from halolab.convolution.launch_functions import Run
 from halolab.convolution.layer import Layer
 from halolab.convolution.problems import Problem
@@ -17,32 +18,36 @@ from halolab.convolution.problems import Problem
 _PRINTED_LINES, _PRINTED_CHARACTERS = 32, 4000
 _TELLING_OUTPUTS = 50  # fewer fit too many explanations
 _EXPLAINED_CASES = 3
-_LARGE_ONLY = (
-    "It is right on small cases. If it is meant only for those, have your launch code raise an "
-    "error beyond its limit."
-)
+# Launch code may cap its grid, so that its threads loop, and race, only on a large case.
+_SANITIZED_EFFORT = {True: 20_000, False: 1_000}  # by whether the learner owns the launch
+_MOST_OUTPUTS_TO_REGRID = 20_000  # finding a grid that is right takes a dozen more trials
 
 
 def examine(
     run_for: Callable[[Problem], Run],
     problems: Sequence[Problem],
-    ladders: Sequence[Ladder] = (),
+    ladders: Sequence[Ladder],
+    is_excused: Callable[[Trial], bool],
     owns_launch: bool = True,
 ) -> Report:
-    """`owns_launch` says whether the learner can change the launch as well as the kernel."""
+    """`owns_launch` says whether the learner can change the launch as well as the kernel.
+
+    A failure on a ladder that `is_excused` was at a size for which the kernel is not meant.
+    """
     examination = _Examination(run_for, problems, owns_launch)
     report = examination.on_small_cases()
     if report.passed:
-        report = examination.on_ladders(ladders)
+        report = examination.on_ladders(ladders, is_excused)
     if report.passed:
         report = examination.on_gpu(report)
     _show_printed([*filter(None, [report.smallest]), *examination.trials])
     return report
 
 
-def _filter_size(problem: Problem) -> int:
-    if isinstance(problem, Layer):
-        return problem.R
+def filter_size(problem: Problem) -> int:
+    plain = problem.like if isinstance(problem, Custom) else problem
+    if isinstance(plain, Layer):
+        return plain.R
     return problem.input_shapes[1][0] if problem.terms else 0
 
 
@@ -65,27 +70,23 @@ class _Examination:
                 return self.explain(trial, self.larger_than(problem))
         return Report(len(self.problems))
 
-    def on_ladders(self, ladders: Sequence[Ladder]) -> Report:
-        """A launch that is refused there has a limit, and has said so: that is no wrong result."""
-        small, notes = list(self.trials), []
-        too_slow: list[Problem] = []
+    def on_ladders(self, ladders: Sequence[Ladder], is_excused: Callable[[Trial], bool]) -> Report:
+        climb, notes = Climb(self.run_for, _SANITIZED_EFFORT[self.owns_launch]), []
         for ladder in ladders:
-            size = _filter_size(ladder.rungs[0])
-            alike = [trial for trial in small if _filter_size(trial.problem) == size]
-            start = max(alike, key=lambda trial: trial.problem.flops)
-            for trial in climb(ladder, start, self.attempt, too_slow.append):
-                if trial.refused:
-                    notes.append(f"It could not be run on {trial.problem}: {trial.error}")
-                elif not trial.passed:
-                    above = ladder.rungs[ladder.rungs.index(trial.problem) + 1 :][:1]
-                    report = self.explain(trial, [trial.problem, *above])
-                    overran = any(f.kind == "out-of-bounds" for f in report.findings)
-                    return replace(report, note=_LARGE_ONLY if overran else "")
+            for trial in climb.trials(ladder):
+                self.trials.append(trial)
+                if trial.passed:
+                    continue
+                if not is_excused(trial):
+                    return replace(self.explain(trial, []), is_right_when_small=True)
+                notes.append(f"It could not be run on {trial.problem}. {trial.error}".strip())
+                break
         if not any(trial.launches for trial in self.trials):
             notes.insert(0, "No halolab kernel was launched, so only values were checked.")
-        if too_slow:
-            notes.append(f"Not tried, as too slow to simulate: {', '.join(map(str, too_slow))}.")
-        return Report(sum(trial.passed for trial in self.trials), note="\n".join(notes))
+        if slow := ", ".join(map(str, climb.too_slow)):
+            notes.append(f"Not tried, as too slow to simulate: {slow}.")
+        passed = climb.cleared + sum(trial.passed for trial in self.trials)
+        return Report(passed, note="\n".join(notes))
 
     def on_gpu(self, passed: Report) -> Report:
         for trial in self.trials:
@@ -100,8 +101,8 @@ class _Examination:
         """The cases likeliest to show a pattern: with a halo, and large in every direction."""
 
         def promise(problem: Problem) -> tuple[bool, bool, int, int]:
-            size = _filter_size(problem)
-            alike = size == _filter_size(smallest)
+            size = filter_size(problem)
+            alike = size == filter_size(smallest)
             return size > 1, alike, _narrowest_side(problem), problem.outputs
 
         return sorted(self.problems, key=promise, reverse=True)[:_EXPLAINED_CASES]
@@ -114,9 +115,9 @@ class _Examination:
         failing = []
         for trial in self._with_wrong_values(larger, smallest):
             failing.append(trial)
-            if trial.problem.outputs > _TELLING_OUTPUTS and (
-                diagnosis := diagnose(trial, self.owns_launch)
-            ):
+            outputs = trial.problem.outputs
+            regrid = self.owns_launch and outputs <= _MOST_OUTPUTS_TO_REGRID
+            if outputs > _TELLING_OUTPUTS and (diagnosis := diagnose(trial, regrid)):
                 return replace(report, clearest=trial, diagnosis=diagnosis)
         return replace(report, clearest=failing[0] if failing else smallest)
 

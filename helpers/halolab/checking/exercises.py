@@ -1,10 +1,11 @@
 """The kernel exercises of a course folder: each is NAME.cu and NAME.py in kernels/exercises/."""
 
+import ast
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from halolab import material
-from halolab.checking import specification
+from halolab.checking import skeletons, specification
 from halolab.checking.fields import SpecificationError
 from halolab.checking.specification import Exercise
 from halolab.compiling.text import read_text
@@ -14,21 +15,29 @@ FOLDER = Path("kernels", "exercises")
 SOLUTIONS = Path("kernels", "solutions")
 
 
-def _python_files(course: Path) -> dict[str, Path]:
-    files = (course / FOLDER).glob("*.py")
-    return {file.stem: file for file in files if not file.name.startswith((".", "_"))}
-
-
-def _is_specification(file: Path) -> bool:
+def _is_specification(file: Path, course: Path) -> bool:
     """A student may keep a script of their own there, and that is never run."""
+    name = file.stem
+    kernels = (course / folder / f"{name}.cu" for folder in (FOLDER, SOLUTIONS))
+    if not (any(map(Path.is_file, kernels)) or skeletons.original(name, course)):
+        return False
     try:
-        return "Specification" in read_text(file)
+        text = read_text(file)
     except HalolabError:
         return True  # loading it says what is wrong
+    try:
+        nodes = list(ast.walk(ast.parse(text)))
+    except (SyntaxError, ValueError):  # likewise, and it cannot run
+        return "Specification" in text
+    bound = {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    named = {getattr(node, field, None) for node in nodes for field in ("id", "attr", "name")}
+    return "exercise" in bound and "Specification" in named
 
 
-def _specifications(course: Path) -> dict[str, Path]:
-    return {name: file for name, file in _python_files(course).items() if _is_specification(file)}
+def _specifications(course: Path, only: str | None = None) -> dict[str, Path]:
+    files = (file for file in (course / FOLDER).glob("*.py") if only in (None, file.stem))
+    shown = (file for file in files if not file.name.startswith((".", "_")))
+    return {file.stem: file for file in shown if _is_specification(file, course)}
 
 
 class Catalog(Mapping[str, Exercise]):
@@ -56,8 +65,7 @@ class Catalog(Mapping[str, Exercise]):
     def _file(self, name: object) -> Path | None:
         """A lesson may still pose an exercise that the folder has lost."""
         for course in (self.course, material.shipped()):
-            file = _python_files(course).get(str(name))
-            if file and _is_specification(file):
+            if file := _specifications(course, str(name)).get(str(name)):
                 return file
         return None
 

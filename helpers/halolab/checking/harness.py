@@ -9,8 +9,9 @@ from itertools import takewhile
 import numpy as np
 
 from halolab.checking.examination import examine
+from halolab.checking.ladders import Ladder
 from halolab.checking.report import Report
-from halolab.checking.trial import attempt
+from halolab.checking.trial import Trial, attempt
 from halolab.compiling import compiler, signature
 from halolab.compiling.source import Source
 from halolab.convolution.problems import Problem
@@ -35,6 +36,7 @@ class Task:
 
     function: str
     problems: Sequence[Problem]
+    ladders: Callable[[], Sequence[Ladder]]  # the larger cases
     grid: Callable[..., tuple[int, ...]]  # of a problem
     block: tuple[int, ...]
     sizes: int | None = None  # how many of the problem's sizes the kernel takes; default all
@@ -59,18 +61,21 @@ class Harness:
         module = Module(self.source, "sim")
         for variable in self._constants if problem.terms else ():
             _fill(module, variable, inputs[1])
-        out = np.full(problem.output_shape, garbage, getattr(problem, "output_dtype", "float32"))
+        out = np.zeros(problem.output_shape, getattr(problem, "output_dtype", "float32"))
+        if garbage:  # zeros take no memory
+            out.fill(garbage)
         args = (*inputs, out, *problem.sizes[: self.task.sizes])
         kernel = module.get_function(self.task.function)
         kernel(self.task.grid(problem), self.task.block, args, self._shared_mem)
         return out
 
-    def launch(self, problem: Problem) -> Launch:
-        """The launch for a problem, on random data, checked but not run."""
+    def launch(self, problem: Problem, on_zeros: bool = False) -> Launch:
+        """The launch for a problem, by default on random data, checked but not run."""
         launches: list[Launch] = []
         token = interceptor.set(launches.append)
         try:
-            self.run(problem, *problem.random_inputs())
+            inputs = problem.zeros() if on_zeros else problem.random_inputs()
+            self.run(problem, *inputs, garbage=0 if on_zeros else np.nan)
         except _TooSmallError:
             raise
         except HalolabError as error:
@@ -80,9 +85,18 @@ class Harness:
             interceptor.reset(token)
         return launches[0]
 
-    def examine(self, also: Sequence[Problem] = ()) -> Report:
-        problems = [*self.task.problems, *also]
-        report = examine(lambda problem: partial(self.run, problem), problems, owns_launch=False)
+    def examine(
+        self,
+        also: Sequence[Problem] = (),
+        is_excused: Callable[[Trial], bool] = lambda trial: False,
+    ) -> Report:
+        report = examine(
+            lambda problem: partial(self.run, problem),
+            [*self.task.problems, *also],
+            self.task.ladders(),
+            is_excused,
+            owns_launch=False,
+        )
         if report.passed:
             return report
         for trial in filter(None, {id(t): t for t in (report.smallest, report.clearest)}.values()):

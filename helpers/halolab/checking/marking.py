@@ -1,27 +1,35 @@
 """Mark one kernel exercise: is it right, is it clean, and is it within its budget?"""
 
 import difflib
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from halolab import material
 from halolab.checking import skeletons
 from halolab.checking.borrowing import borrowed_file
 from halolab.checking.budgets import Budget, is_spent_by_printf
-from halolab.checking.exercises import EXERCISES, Catalog
+from halolab.checking.exercises import EXERCISES, FOLDER, Catalog
 from halolab.checking.fields import SpecificationError, blaming
+from halolab.checking.glance import Glance
 from halolab.checking.harness import Harness
 from halolab.checking.report import Report
 from halolab.checking.specification import Exercise
 from halolab.checking.traffic import Traffic
+from halolab.checking.trial import Trial, attempt
 from halolab.compiling import source as sources
 from halolab.errors import HalolabError
+from halolab.estimating import sample
+from halolab.simulator.frame import KernelAbortError, KernelFaultError
 from halolab.simulator.sanitizer import Finding
 
 SOLVED, NOT_STARTED, WRONG, OVER_BUDGET = "solved", "not solved yet", "wrong", "over budget"
 FIXED, STILL_WRONG = "fixed", "still wrong"  # of a suspect in the bug hunt
+_PROGRESS = 0.95  # a count must fall below this share of the skeleton's, to be any better
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,16 +73,19 @@ def mark(
     exercise, file = catalog[name], path or f"exercises/{name}.cu"
     if confine_to is None:  # a mistyped path is no answer, but a submission's dead link is one
         sources.find(file)
+    originals = skeletons.originals(name, catalog.course)
+    if confine_to and not originals:  # a submission, and the course's own file is the skeleton
+        originals = [catalog.course / FOLDER / f"{name}.cu"]
     try:
         source = sources.from_file(file, confine_to=confine_to)
-        if skeletons.is_among(source, skeletons.originals(name, catalog.course)):
+        if skeletons.is_among(source, originals):
             return not_started(name)
         if borrowed := borrowed_file(sources.find(file), source, catalog):
             advice = f"It takes its code from {borrowed}, which comes with the course."
             return Verdict(name, WRONG, f"{advice} Write the kernel in your own file.")
     except HalolabError as error:
         return Verdict(name, WRONG, str(error))
-    return judge(name, exercise, source)
+    return judge(name, exercise, source, originals, material.solutions(catalog.course).get(name))
 
 
 def not_started(name: str) -> Verdict:
@@ -82,30 +93,58 @@ def not_started(name: str) -> Verdict:
     return Verdict(name, NOT_STARTED, advice)
 
 
-def judge(name: str, exercise: Exercise, source: sources.Source) -> Verdict:
-    """The verdict on the code alone, wherever it comes from."""
+def judge(
+    name: str,
+    exercise: Exercise,
+    source: sources.Source,
+    originals: Sequence[Path] = (),
+    solution: Path | None = None,
+) -> Verdict:
+    """The verdict on the code alone, wherever it comes from.
+
+    It has to do better than the skeletons in `originals`. A large case that `solution` fails too is
+    no part of the exercise.
+    """
     try:
-        return _judge(name, exercise, Harness(exercise, source))
+        harness = Harness(exercise, source)
+        return _judge(name, exercise, harness, originals, partial(_fails_too, exercise, solution))
     except SpecificationError:
         raise
     except HalolabError as error:
         return Verdict(name, WRONG, str(error))
 
 
-def _judge(name: str, exercise: Exercise, harness: Harness) -> Verdict:
-    report = harness.examine(also=[exercise.counted_on])
+def _fails_too(exercise: Exercise, solution: Path | None, trial: Trial) -> bool:
+    with suppress(HalolabError):
+        if solution:
+            harness = Harness(exercise, sources.from_file(solution))
+            run = partial(harness.run, trial.problem)
+            if not Glance(run, trial.problem, trial.seed).is_clear:
+                return not attempt(run, trial.problem, trial.seed).passed
+    return False
+
+
+def _judge(
+    name: str,
+    exercise: Exercise,
+    harness: Harness,
+    originals: Sequence[Path],
+    is_excused: Callable[[Trial], bool],
+) -> Verdict:
+    timed_on = exercise.timed_on
+    # Timing runs the kernel too, and must find no fault that marking has not.
+    also = [exercise.counted_on, *([timed_on.smaller()] if timed_on else [])]
+    report = harness.examine(list(dict.fromkeys(also)), is_excused)
     if not report.passed:
         return failure(name, WRONG, report)
-    traffic = Traffic(harness.launch(exercise.counted_on), exercise.counted_on)
-    if not _is_right(traffic):
-        return Verdict(
-            name,
-            WRONG,
-            f"On {exercise.counted_on} it is right without the compiler's optimiser and wrong "
-            "with it.",
-        )
-    with blaming(exercise.file, "budgets"):
-        used = {budget: float(budget.measure(traffic)) for budget in exercise.budgets}
+    if timed_on:
+        try:
+            sample.take(harness.launch(timed_on, on_zeros=True), {})
+        except (KernelFaultError, KernelAbortError) as error:
+            return Verdict(name, WRONG, f"It passes the small cases, but not {timed_on}.\n{error}")
+    if (used := _amounts(exercise, harness)) is None:
+        how = "it is right without the compiler's optimiser and wrong with it"
+        return Verdict(name, WRONG, f"On {exercise.counted_on} {how}.")
     exceeded = {budget for budget, amount in used.items() if not amount <= budget.limit}
     causes = {budget.measure for budget in exceeded}
     lines = [f"It is right and clean on {report.cases} shapes."]
@@ -118,7 +157,32 @@ def _judge(name: str, exercise: Exercise, harness: Harness) -> Verdict:
     if not exceeded:
         return Verdict(name, SOLVED, "\n".join(lines))
     lines.append(harness.changed_assumptions())
-    return Verdict(name, OVER_BUDGET, "\n".join(filter(None, lines)))
+    status = OVER_BUDGET
+    if any(_is_no_better(used, exercise, skeleton) for skeleton in originals):
+        status = NOT_STARTED
+        lines[0] += " So is the skeleton, and this is no nearer to the budget."
+    return Verdict(name, status, "\n".join(filter(None, lines)))
+
+
+def _amounts(exercise: Exercise, harness: Harness) -> dict[Budget, float] | None:
+    """What it uses of each budget; None if the run that is counted gives a wrong answer."""
+    traffic = Traffic(harness.launch(exercise.counted_on), exercise.counted_on)
+    if not _is_right(traffic):
+        return None
+    with blaming(exercise.file, "budgets"):
+        return {budget: float(budget.measure(traffic)) for budget in exercise.budgets}
+
+
+def _is_no_better(used: dict[Budget, float], exercise: Exercise, skeleton: Path) -> bool:
+    """Whether the skeleton is right too, and none of its excesses has been cut."""
+    with suppress(HalolabError):
+        if at_first := _amounts(exercise, Harness(exercise, sources.from_file(skeleton))):
+            excesses = {each: amount for each, amount in at_first.items() if amount > each.limit}
+            return bool(excesses) and all(
+                used[budget] > max(budget.limit, _PROGRESS * amount)
+                for budget, amount in excesses.items()
+            )
+    return False
 
 
 def _is_right(traffic: Traffic) -> bool:

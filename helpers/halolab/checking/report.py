@@ -8,7 +8,7 @@ import numpy as np
 from halolab.checking.diagnosis import Diagnosis
 from halolab.checking.trial import Trial
 from halolab.convolution.problems import Problem
-from halolab.simulator.sanitizer import Finding
+from halolab.simulator.sanitizer import Finding, Findings
 from halolab.simulator.values import Array
 
 _SHOWN_FINDINGS = 3
@@ -24,6 +24,7 @@ class Report:
     clearest: Trial | None = None  # a failing case with several blocks, where patterns show
     diagnosis: Diagnosis | None = None
     note: str = ""
+    is_right_when_small: bool = False  # it failed on a ladder
 
     @property
     def passed(self) -> bool:
@@ -47,7 +48,7 @@ class Report:
         distinct: dict[object, Finding] = {}
         for f in every:
             distinct.setdefault((f.kind, f.file, f.line, f.array), f)
-        return list(distinct.values())
+        return Findings(distinct.values())
 
     def error_plane(self) -> Array | None:
         """Rows and columns that hold a wrong output, in the clearest failing case."""
@@ -62,7 +63,10 @@ class Report:
         if trial is None:
             cases = f"all {self.cases} cases" if self.cases > 1 else "its one case"
             return f"Passed {cases}. {self.note}".strip()
-        lines = [f"Failed. The smallest failing case is {trial.problem}.", self.note, trial.error]
+        lead = "The smallest failing case is"
+        if self.is_right_when_small:
+            lead = "It passes the small cases, but not"
+        lines = [f"Failed. {lead} {trial.problem}.", self.note, trial.error]
         if trial.output is not None and (wrong := trial.wrong).any():
             count = f"{int(wrong.sum()):,} of {wrong.size:,} outputs are wrong"
             lines.append(f"{count}: {_first_error(trial)}.")

@@ -5,14 +5,14 @@ import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from halolab.checking import fields
+from halolab.checking import fields, ladders
 from halolab.checking.budgets import Budget
 from halolab.checking.fields import SpecificationError, blaming, require
 from halolab.checking.harness import Task
@@ -33,6 +33,7 @@ _DEFAULTS: dict[str, Any] = {
     "output_dtype": "float32",
     "tolerance": None,
     "mistakes": {},
+    "allows": None,
     "counted_on": None,
     "timed_on": None,
     "partial_credit": 0.5,
@@ -70,11 +71,7 @@ def load(file: Path) -> Exercise:
         text = read_text(file)
     except HalolabError as error:
         raise SpecificationError(str(error)) from None
-    return _load(text, file.absolute())
-
-
-@lru_cache(maxsize=256)
-def _load(text: str, file: Path) -> Exercise:
+    file = file.absolute()
     given = _run(text, file)
     if "format" in given and (given["format"] != FORMAT or given["format"] is True):
         raise SpecificationError(
@@ -159,6 +156,8 @@ class _Reader:
         tolerance, mistakes = self.read("tolerance", _tolerance), self.read("mistakes", _mistakes)
         self.rules = Rules(file, *types, tolerance, mistakes)
         self.read("reference", partial(fields.function, example="lambda x: 2 * x"))
+        if given["allows"] is not None:
+            self.read("allows", partial(fields.function, example="lambda case: case.radius <= 8"))
         for name in ("inputs", "output", "multiply_adds"):
             if given[name] is not None:
                 self.read(name, partial(fields.function, example="lambda height, width: ..."))
@@ -174,8 +173,10 @@ class _Reader:
             counted_on = self.read("counted_on", self.small_case)
         if self.given["timed_on"] is not None:
             timed_on = self.read("timed_on", partial(self.case, stand_in=counted_on))
+        launch = self.launch([*problems, counted_on, *filter(None, [timed_on])])
         return Exercise(
-            **self.launch([*problems, counted_on, *filter(None, [timed_on])]),
+            **launch,
+            ladders=partial(self.ladders, launch["grid"]),
             file=self.file,
             problems=problems,
             counted_on=counted_on,
@@ -185,6 +186,29 @@ class _Reader:
             partial_credit=self.read("partial_credit", partial(fields.number, most=1)),
             stretch=self.read("stretch", _truth),
         )
+
+    def ladders(self, grid: Callable[[Problem], Any]) -> list[ladders.Ladder]:
+        others = (self.given[name] for name in ("counted_on", "timed_on"))
+        given = [*self.given["cases"], *(each for each in others if each is not None)]
+        has_names, allows = self.given["inputs"] is not None, self.given["allows"]
+        if has_names:
+            examples = [vars(self.layout(each).names) for each in given]
+        else:
+            examples = [ladders.sizes_of(each) for each in given if type(each) is type(given[0])]
+        grids = set()
+
+        def resize(sizes: ladders.Sizes) -> Problem | None:
+            with blaming(self.file, "cases"):
+                problem = self.case([*sizes.values()] if has_names else given[0].resized(**sizes))
+                grids.add(limits.geometry(grid(problem), 1)[0])
+            return problem
+
+        found = ladders.above(examples, resize)
+        if allows is None:  # one block at every size can take only sizes like the cases'
+            return [] if grids == {(1, 1, 1)} else found
+        with blaming(self.file, "allows"):
+            kept = ([[c for c in rung if allows(c.problem)] for rung in each] for each in found)
+            return [list(filter(None, ladder)) for ladder in kept]
 
     def small_cases(self, given: Any) -> list[Problem]:
         require(isinstance(given, list | tuple | range) and given, "a list of cases", given)

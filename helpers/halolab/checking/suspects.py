@@ -1,18 +1,33 @@
 """The faulty kernels of the bug hunt, and the verdict on a learner's repair of one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from halolab.checking import cases
+from halolab.checking import cases, ladders
 from halolab.checking.harness import Harness, Task
+from halolab.checking.ladders import Ladder
 from halolab.checking.marking import FIXED, STILL_WRONG, Verdict, failure, require_known
 from halolab.compiling import source as sources
 from halolab.convolution.launch_functions import cover
 from halolab.convolution.problems import Problem
 from halolab.errors import HalolabError
 
+
+def _ladders(problems: Sequence[Problem]) -> Callable[[], list[Ladder]]:
+    """A suspect's tile has room only for the windows of its small cases."""
+
+    def resize(sizes: ladders.Sizes) -> Problem | None:
+        is_given = all(sizes.get(n) in {e.get(n) for e in examples} for n in ("stride", "padding"))
+        return problems[0].resized(**sizes) if is_given else None
+
+    examples = list(map(ladders.sizes_of, problems))
+    return lambda: ladders.above(examples, resize)
+
+
+_IMAGES = cases.images([3])
 _IMAGE = Task(
     function="convolve",
-    problems=cases.images([3]),
+    problems=_IMAGES,
+    ladders=_ladders(_IMAGES),
     grid=lambda p: (cover(p.width, 16), cover(p.height, 16)),
     block=(16, 16),
     sizes=2,
@@ -21,12 +36,14 @@ _IMAGE = Task(
 _PADDED = cases.layers([3], padding=1)
 _UNPADDED = cases.layers([3])[3::3]
 _STRIDED = cases.layers([3], stride=2, padding=1)
+_MIXED = [*_PADDED, *_UNPADDED, *_STRIDED[6:8], cases.layer((2, 2, 2, 5, 7), 5, padding=1)]
 
 
 def _tiled_layer(problems: Sequence[Problem]) -> Task:
     return Task(
         function="layer",
         problems=problems,
+        ladders=_ladders(problems),
         grid=lambda p: (cover(p.Q, 16), cover(p.P, 16), p.N * p.K),
         block=(16, 16),
         assumed={"TILE": 16},
@@ -38,7 +55,8 @@ SUSPECTS = {
     "two": _IMAGE,
     "three": Task(
         function="layer",
-        problems=[*_PADDED, *_UNPADDED, *_STRIDED[6:8], cases.layer((2, 2, 2, 5, 7), 5, padding=1)],
+        problems=_MIXED,
+        ladders=_ladders(_MIXED),
         grid=lambda p: (cover(p.outputs, 256),),
         block=(256,),
     ),

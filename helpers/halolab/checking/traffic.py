@@ -3,12 +3,14 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from halolab.checking.lineage import Lineage
+from halolab.compiling import signature
 from halolab.convolution.problems import Problem
 from halolab.runtime import on_simulator
 from halolab.runtime.launch import Launch
@@ -57,8 +59,6 @@ class _Run(Observer):
         self.problem = problem
         self._arguments = list(zip([*roles, "out"], launch.arrays, strict=True))
         self.arrays = dict(self._arguments)
-        data = (array.value.ravel() for role, array in self._arguments if role == "in")
-        self.data = np.concatenate(list(data))
         self._out: Region | None = None
 
     def role(self, region: Region) -> str:
@@ -79,36 +79,26 @@ class _Run(Observer):
                 self.on_part(access, part)
 
     def on_part(self, access: Access, part: Part) -> None:
-        raise NotImplementedError
+        """An access to one array that is not a parameter."""
 
-    def run(self) -> Array:
+    def run(self, *others: Observer) -> Array:
         """Run the launch, and return its output."""
-        on_simulator.observe(self.launch, self)
+        on_simulator.observe(self.launch, self, *others)
         if self._out is None:
             return np.full(self.problem.output_shape, np.nan)
         out = self.arrays["out"].value
         return self._out.data[: out.nbytes].view(out.dtype).reshape(self.problem.output_shape)
 
 
-class _WipedTile(_Run):
-    """Input values turn to zero in shared memory, so only what bypasses it reaches the output."""
+class _Tests(Observer):
+    """Counts comparisons, and branches on one that was made earlier."""
 
-    tolerates_faults = True
+    total = 0
 
-    def on_part(self, access: Access, part: Part) -> None:
-        if part.region.space != "shared":
-            return
-        if access.kind != "store" and part.region in self._stored:
-            self._stored.remove(part.region)
-            for dtype in dict.fromkeys(("float64", "float32", self.data.dtype.name)):
-                cells = part.region.data.view(dtype)
-                cells[np.isin(cells, self.data)] = 0
-        if access.kind != "load":
-            self._stored.add(part.region)
-
-    def on_batch(self, batch: Batch) -> None:
-        self.batch = batch
-        self._stored: set[Region] = set()
+    def on_block(self, block: BasicBlock, mask: Array, caller: Location | None) -> None:
+        compared = sum(each.opcode in ("setp", "min", "max") for each in block.instructions)
+        chosen = sum(bool(each.guard) or each.opcode == "selp" for each in block.instructions)
+        self.total += self.batch.count(mask) * max(compared, chosen)
 
 
 class Traffic(_Run):
@@ -118,7 +108,6 @@ class Traffic(_Run):
         super().__init__(launch, problem)
         self.sites: dict[Site, Totals] = defaultdict(Totals)
         self.thread_instructions = 0
-        self.weights_copied = 0
         self._outputs_by_thread: Counter[int] = Counter()
         self._inputs_by_thread = np.zeros(math.prod((*launch.grid, *launch.block)), int)
         self._owners = np.full(problem.outputs, -1)  # the block that stores each output
@@ -154,7 +143,6 @@ class Traffic(_Run):
             self._outputs_by_thread.update(threads.tolist())
         else:
             self._tile_started |= space == "shared"
-            self._look_for_weights(access, active)
 
     def _count(self, site: Site, access: Access, active: Array) -> None:
         addresses = np.where(active, access.addresses, _ABSENT)
@@ -175,14 +163,6 @@ class Traffic(_Run):
         blocks = self.batch.thread_ids[active] // self.batch.threads
         offsets = spread(part.offsets, self.batch.shape)[active]
         return np.stack([blocks, offsets // self.item_size(self.role(part.region))])
-
-    def _look_for_weights(self, access: Access, active: Array) -> None:
-        if "filter" not in self.arrays:
-            return
-        for value in access.values:
-            if value.itemsize >= max(2, self.item_size("filter")):
-                stored = spread(value, self.batch.shape)[active].view(f"f{value.itemsize}")
-                self.weights_copied += int(np.isin(stored, self.arrays["filter"].value).sum())
 
     def select(self, space: str, kind: str | None = None) -> Iterator[tuple[Site, Totals]]:
         """An atomic is both a load and a store."""
@@ -208,7 +188,8 @@ class Traffic(_Run):
     @property
     def cached_halo_loads(self) -> int:
         """Loads, once the tile is full, of a halo cell that the block has just loaded already."""
-        if self.data.size != self.problem.outputs:  # then no input cell is a block's own
+        inputs = sum(array.value.size for role, array in self._arguments if role == "in")
+        if inputs != self.problem.outputs:  # then no input cell is a block's own
             return 0
         blocks, cells = np.concatenate(self._late_loads, axis=1)
         in_halo = self._owners[cells] != blocks
@@ -216,7 +197,36 @@ class Traffic(_Run):
         return len(loads) - len(np.unique(loads))
 
     @cached_property
+    def tests(self) -> int:
+        """Counted without the optimiser: compilers differ in what they unroll and hoist."""
+        launch, tests = self.launch, _Tests()
+        entry = signature.entry_of(
+            launch.compiled, launch.entry.name, launch.entry.expression, True
+        )
+        on_simulator.observe(replace(launch, entry=entry), tests)
+        return tests.total
+
+    @cached_property
+    def weights_copied(self) -> int:
+        lineage = Lineage(self.role, wipes=False)
+        on_simulator.observe(self.launch, lineage)
+        return lineage.weights_stored
+
+    @cached_property
     def share_past_the_tile(self) -> float:
-        """How much of the result is left when the inputs in shared memory are wiped out."""
-        rest = np.nan_to_num(_WipedTile(self.launch, self.problem).run(), nan=0).astype(float)
+        """How much of the result still follows the inputs when those in shared memory are wiped."""
+
+        def wiped(launch: Launch) -> Array:
+            output = _Run(launch, self.problem).run(Lineage(self.role, wipes=True))
+            return np.nan_to_num(output.astype(float), nan=0, posinf=0, neginf=0)
+
+        rest = wiped(self.launch)
+        if rest.any():  # some of it may not come from the inputs at all
+            blanks = {
+                id(array): replace(array, value=np.zeros_like(array.value))
+                for role, array in self._arguments
+                if role == "in"
+            }
+            arguments = [blanks.get(id(each), each) for each in self.launch.arguments]
+            rest -= wiped(replace(self.launch, arguments=arguments))
         return float(np.square(rest).sum() / np.square(self.output.astype(float)).sum())

@@ -1,6 +1,7 @@
 """Run a learner's launch code on one case, with every launch sent through the sanitizer."""
 
 import traceback
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -38,6 +39,12 @@ class Trial:
     written: Array | None = None  # which outputs a kernel stored, where that is known
     printed: str = ""
 
+    @classmethod
+    def of(cls, run: Run, problem: Problem, seed: int) -> "Trial":
+        """One that has yet to be run."""
+        inputs = problem.random_inputs(seed)
+        return cls(run, problem, seed, inputs, problem.reference(*inputs))
+
     @property
     def wrong(self) -> Array:
         return ~self.agrees_with(self.expected)
@@ -51,7 +58,7 @@ class Trial:
         """What the last kernel calls it, if just one of its arrays holds those values."""
         assert self.output is not None
         arrays = self.launches[-1].arrays if self.launches else []
-        names = [array.name for array in arrays if _holds(array, self.output)]
+        names = [array.name for array in arrays if holds(array, self.output)]
         return names[0] if len(names) == 1 and names[0].isidentifier() else "out"
 
     @cached_property
@@ -65,7 +72,7 @@ class Trial:
         return close
 
 
-def _holds(array: ArrayArgument, output: Array) -> bool:
+def holds(array: ArrayArgument, output: Array) -> bool:
     values = to_numpy(array.value).ravel()
     return values.dtype.kind == "f" and np.array_equal(values, output.ravel(), equal_nan=True)
 
@@ -76,12 +83,10 @@ class _Launches:
     def __init__(self, trial: Trial, grid: Dim3 | None) -> None:
         self.trial = trial
         self.grid = grid
-        self.in_kernel = False
         self.sanitizer: Sanitizer | None = None
 
     def __call__(self, launch: Launch) -> None:
         launch = replace(launch, grid=self.grid or launch.grid)
-        self.in_kernel = True
         self.sanitizer, job, outcome = sanitizing.run(launch)
         self.trial.launches.append(launch)
         self.trial.findings += self.sanitizer.findings()
@@ -89,14 +94,13 @@ class _Launches:
             raise _StoppedError
         self.trial.printed += outcome.printed
         on_simulator.copy_back(launch, job, outcome)
-        self.in_kernel = False
 
     def written(self, output: Array) -> Array | None:
         """Which outputs were stored, if they are an argument of the one launch that was made."""
         if self.sanitizer is None or len(self.trial.launches) != 1:
             return None
         for array in reversed(self.trial.launches[0].arrays):
-            if _holds(array, output):
+            if holds(array, output):
                 stored = self.sanitizer.written(array.name)
                 if stored is None:
                     return np.zeros(output.shape, bool)
@@ -108,24 +112,40 @@ def attempt(
     run: Run, problem: Problem, seed: int, on_simulator_only: bool = True, grid: Dim3 | None = None
 ) -> Trial:
     """`grid` takes the place of the one that `run` asks for."""
-    inputs = problem.random_inputs(seed)
-    trial = Trial(run, problem, seed, inputs, problem.reference(*inputs))
+    trial = Trial.of(run, problem, seed)
     launches = _Launches(trial, grid)
-    token = interceptor.set(launches if on_simulator_only else None)
-    try:
-        result = run(*(array.copy() for array in inputs))
-    except _StoppedError:
-        return trial
-    except Exception as error:
-        trial.error = _describe(error)
-        trial.refused = not launches.in_kernel and not trial.findings
-        return trial
-    finally:
-        interceptor.reset(token)
-    _take(trial, result)
+    run_trial(trial, launches if on_simulator_only else None)
     if trial.output is not None:
         trial.written = launches.written(trial.output)
     return trial
+
+
+def run_trial(trial: Trial, backend: Callable[[Launch], None] | None) -> None:
+    """Call the launch code, and note its output or its error. `backend` gets its launches."""
+    in_kernel = False
+
+    def receive(launch: Launch) -> None:
+        nonlocal in_kernel
+        assert backend
+        in_kernel = True
+        backend(launch)
+        in_kernel = False
+
+    token = interceptor.set(receive if backend else None)
+    try:
+        result = trial.run(*(array.copy() for array in trial.inputs))
+    except _StoppedError:
+        pass
+    except Exception as error:
+        is_ours = in_kernel and not isinstance(error, HalolabError)
+        if is_ours or isinstance(error, MemoryError | OSError):
+            raise  # a fault of halolab or of the machine says nothing about the kernel
+        trial.error = _describe(error)
+        trial.refused = not in_kernel and not trial.findings
+    else:
+        _take(trial, result)
+    finally:
+        interceptor.reset(token)
 
 
 def _describe(error: Exception) -> str:

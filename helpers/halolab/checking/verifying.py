@@ -4,6 +4,7 @@ import io
 import shutil
 import tempfile
 from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,11 @@ from halolab.checking.fields import SpecificationError
 from halolab.checking.marking import Verdict
 from halolab.compiling import source as sources
 from halolab.errors import HalolabError
+
+_LIMITS = (
+    "Marking works out larger cases from yours. If the exercise is not meant for such sizes, say "
+    "so in its specification, as in allows=lambda case: case.radius <= 8."
+)
 
 
 class Outcome(NamedTuple):
@@ -35,7 +41,7 @@ def as_handed_in(name: str, file: Path, catalog: Catalog) -> Verdict:
         except HalolabError as error:
             verdict = Verdict(name, marking.WRONG, str(error))
     shown = f"{file.parent.name}/{file.name}"
-    return Verdict(name, verdict.status, verdict.details.replace(alone.as_posix(), shown))
+    return replace(verdict, details=verdict.details.replace(alone.as_posix(), shown))
 
 
 def verify(name: str, catalog: Catalog) -> Outcome:
@@ -56,16 +62,17 @@ def verify(name: str, catalog: Catalog) -> Outcome:
     except SpecificationError as error:
         return Outcome(False, f"{name}: {error}")
     if not solution.passed:
-        return Outcome(False, f"{name}: the solution is {solution.status}. {solution.details}")
+        text = f"{name}: the solution is {solution.status}. {solution.details}"
+        if solution.report is not None and solution.report.is_right_when_small:
+            text += f"\n{_LIMITS}"
+        return Outcome(False, text)
     if skeleton.passed:
         advice = "Take the answer out of it, or set a budget that it exceeds."
         return Outcome(False, f"{name}: the skeleton, {files[1].as_posix()}, passes. {advice}")
     if not (skeletons.SHIPPED / f"{name}.cu").exists():
         skeletons.keep(name, catalog.course, (catalog.course / files[1]).read_bytes())
     text = f"{name}: the solution passes, and the skeleton is {skeleton.status}."
-    if skeleton.status == marking.OVER_BUDGET and (share := catalog[name].partial_credit):
-        text += f" Any edit that leaves it right earns {share:.0%}."
-    elif name == host_exercise.NAME:
+    if name == host_exercise.NAME:
         text += " `grade` leaves host code out."
     return Outcome(True, text)
 

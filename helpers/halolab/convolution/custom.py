@@ -55,7 +55,7 @@ class Custom(Problem):
         self._output_shape = usual_shape if output_shape is None else _shape(output_shape)
         usual_flops = self.like.flops if self.like else 0
         self._flops = usual_flops if flops is None else whole_number("flops", flops, 0)
-        self._largest: tuple[weakref.ref[Any], float] | None = None  # for the latest input
+        self._largest: tuple[list[weakref.ref[Any]], float] | None = None  # of the latest inputs
         self._check_size()
 
     def __repr__(self) -> str:
@@ -115,7 +115,7 @@ class Custom(Problem):
                 f"On {self} the reference returned shape {expected.shape}, not "
                 f"{self.output_shape}. If that is meant, use lab.Custom(..., output_shape=)."
             )
-        self._largest = weakref.ref(inputs[0]), float(np.abs(expected).max())
+        self._largest = list(map(weakref.ref, inputs)), float(np.abs(expected).max())
         return expected
 
     def _ask(self, inputs: Sequence[Any]) -> Array:
@@ -136,7 +136,9 @@ class Custom(Problem):
         return expected.astype(float)
 
     def tolerance(self, *inputs: Any) -> float:
-        if self._largest is None or self._largest[0]() is not inputs[0]:
+        if self._largest is None or any(
+            seen() is not array for seen, array in zip(self._largest[0], inputs, strict=True)
+        ):
             self.reference(*inputs)
         assert self._largest
         usual = _USUAL_TOLERANCE.get(self.dtype, _FLOAT32_TOLERANCE)

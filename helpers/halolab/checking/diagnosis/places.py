@@ -12,7 +12,7 @@ from halolab.simulator.sanitizer import Finding
 from halolab.simulator.values import Array
 
 # With one of these, where the errors fall says more about the order of threads than about indices.
-_TIMING_FAULTS = {"race", "divergent-barrier"}
+_TIMING_FAULTS = {"race", "divergent-barrier", "warp-mask"}
 
 
 def find(trial: Trial) -> Iterator[Diagnosis]:

@@ -9,8 +9,8 @@ from halolab.convolution.problems import Image, Signal
 from halolab.simulator.values import Array
 
 # The first size is ragged for every usual block, and long enough that a swap of x and y shows.
-_LENGTHS_AND_RADII = ((2100, 4), (2048, 1), (1, 2), (77, 40))
-_SIDES = ((45, 200), (200, 45), (64, 64), (1, 1))
+_LENGTHS_AND_RADII = ((2100, 4), (2048, 1), (1, 2), (77, 40), (66_949, 1), (300, 293))
+_SIDES = ((45, 200), (200, 45), (64, 64), (1, 1), (2, 1171), (1171, 2))
 _LAPLACIAN = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]])
 
 
@@ -48,7 +48,7 @@ def _tiled_signals() -> Iterator[Case]:
 
 
 def _sharpened_images() -> Iterator[Case]:
-    for (height, width), amount in zip(_SIDES, (0.5, 1.25, 0.75, 2.5), strict=True):
+    for (height, width), amount in zip(_SIDES, (0.5, 1.25, 0.75, 2.5, 0.25, 1.5), strict=True):
         image = Image(height, width, 1)
         x, _ = image.random_inputs()
         weights = amount * _LAPLACIAN + np.pad([[1]], 1)
@@ -62,7 +62,7 @@ def _sharpened_images() -> Iterator[Case]:
 
 
 def _filtered_images() -> Iterator[Case]:
-    for (height, width), radius in zip(_SIDES, (2, 1, 3, 4), strict=True):
+    for (height, width), radius in zip(_SIDES, (2, 1, 3, 4, 1, 2), strict=True):
         image = Image(height, width, radius)
         x, weights = image.random_inputs()
         yield Case(

@@ -1,0 +1,82 @@
+"""Run launch code on a large case, but simulate only a few blocks of each launch.
+
+A glance can clear a case. It never fails one: whatever looks amiss is left to a whole trial.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from halolab.checking.trial import Trial, holds, run_trial
+from halolab.convolution.launch_functions import Run
+from halolab.convolution.problems import Problem
+from halolab.runtime import on_simulator
+from halolab.runtime.arguments import to_numpy
+from halolab.runtime.launch import Launch
+from halolab.simulator import jobs
+from halolab.simulator.events import Batch
+from halolab.simulator.frame import Context
+from halolab.simulator.machine import Machine
+from halolab.simulator.values import Array
+
+_THREADS = 4096  # that are simulated
+_THREADS_PER_EFFORT = 2000  # an instruction takes twice as long with this many threads as with one
+
+
+@dataclass(frozen=True)
+class _Spread(Batch):
+    """The first and last blocks of a grid, and others evenly between."""
+
+    @cached_property
+    def block_ids(self) -> Array:
+        return np.linspace(0, math.prod(self.grid) - 1, self.blocks).astype(int)[:, None]
+
+
+class Glance:
+    """Its costs are counts, which neither the machine nor its load can change."""
+
+    def __init__(self, run: Run, problem: Problem, seed: int) -> None:
+        self.steps = 0  # instructions, one after another
+        self.effort = 0.0  # what all the blocks would take, in instructions of one thread
+        self._is_whole = True
+        self._before: list[Array] = []
+        self.trial = Trial.of(run, problem, seed)
+        run_trial(self.trial, self._launch)
+
+    def _launch(self, launch: Launch) -> None:
+        self.trial.launches.append(launch)
+        self._before = [to_numpy(array.value).copy() for array in launch.arrays]
+        job, blocks = on_simulator.job_of_any_size(launch), math.prod(launch.grid)
+        threads = math.prod(launch.block)
+        batch = _Spread(job.grid, job.block, 0, min(blocks, _THREADS // threads))
+        self._is_whole &= batch.blocks == blocks
+        memory = jobs.fresh_memory(job)
+        memory.start_batch(*batch.shape)
+        machine = Machine(job.program, Context(memory, batch, []), lambda machine, mask: None)
+        try:
+            with np.errstate(all="ignore"):
+                machine.run(job.kernel)
+        finally:
+            self.steps += machine.steps
+            self.effort += machine.steps * (1 + blocks * threads / _THREADS_PER_EFFORT)
+        written = {r.name: r.data for r in memory.regions if r.written and r.space == "global"}
+        buffers = {each: written[each.name] for each in job.buffers if each.name in written}
+        variables = {name: r.data for name, r in memory.symbols.items() if r.name in written}
+        on_simulator.copy_back(launch, job, jobs.Outcome(buffers, variables, "", 0))
+
+    @cached_property
+    def is_clear(self) -> bool:
+        """Whether all that those blocks stored is right, and has both ends of the output in it."""
+        trial = self.trial
+        if self._is_whole or trial.output is None:
+            return trial.passed
+        if len(trial.launches) > 1:
+            return False
+        for array, before in zip(trial.launches[0].arrays, self._before, strict=True):
+            if holds(array, trial.output):
+                bits = f"u{before.itemsize}"
+                stored = (to_numpy(array.value).view(bits) != before.view(bits)).ravel()
+                return bool(stored[0] and stored[-1] and not trial.wrong.ravel()[stored].any())
+        return False

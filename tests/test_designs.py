@@ -1,12 +1,13 @@
 """Budgets ask for the technique: other ways of using it pass, and ways around it do not."""
 
 import re
+import shutil
 from dataclasses import replace
 
 import pytest
 
-from halolab import HalolabError, lab
-from halolab.checking import marking, specification
+from halolab import HalolabError, lab, material
+from halolab.checking import marking, skeletons, specification
 from halolab.checking.exercises import EXERCISES
 from halolab.compiling import source
 from halolab.course import workspace
@@ -225,8 +226,11 @@ def test_a_legitimate_design_is_solved(mark, design):
 def test_a_way_around_the_technique_is_over_budget(mark, monkeypatch, evasion):
     words, file, *replacements = EVASIONS[evasion]
     name = file.split("/")[1]
-    quicker = replace(EXERCISES[name], problems=EXERCISES[name].problems[:1])
+    quicker = replace(
+        EXERCISES[name], problems=EXERCISES[name].problems[:1], ladders=list, timed_on=None
+    )
     monkeypatch.setattr(specification, "load", lambda file: quicker)
+    monkeypatch.setattr(skeletons, "originals", lambda name, course: [])  # the budgets alone
     verdict = mark(file, *replacements)
     assert verdict.status == marking.OVER_BUDGET, verdict
     lines_with_advice = re.findall(r".*the budget is \S+ .*", verdict.details)
@@ -245,6 +249,8 @@ def test_a_way_around_the_technique_is_over_budget(mark, monkeypatch, evasion):
 )
 def test_including_a_course_kernel_is_no_answer(tmp_path, text, confined):
     workspace.lay_out(tmp_path)
+    solutions = "kernels/solutions"
+    shutil.copytree(material.shipped() / solutions, tmp_path / solutions, dirs_exist_ok=True)
     path = tmp_path / "kernels/exercises/02_tile.cu"
     path.write_text(text)
     verdict = marking.mark("02_tile", path, confine_to=tmp_path if confined else None)

@@ -5,7 +5,7 @@ from halolab.checking import marking, questions
 from halolab.checking.exercises import EXERCISES
 from halolab.compiling import source
 
-WRONG, OVER = marking.WRONG, marking.OVER_BUDGET
+WRONG, OVER, NO_BETTER = marking.WRONG, marking.OVER_BUDGET, marking.NOT_STARTED
 PLAUSIBLE = [
     ("01_convolve", "in_i <= last", "in_i < last", WRONG),
     (
@@ -19,7 +19,7 @@ PLAUSIBLE = [
         "02_tile",
         "sum += tile[threadIdx.x + tap]",
         "if (out_i - RADIUS + tap >= 0 && out_i - RADIUS + tap < n) sum += in[out_i - RADIUS + tap]",
-        OVER,
+        NO_BETTER,
     ),
     (
         "03_tile",
@@ -33,7 +33,7 @@ PLAUSIBLE = [
         "min(blockIdx.y * TILE - RADIUS + tile_row, height - 1u)",
         WRONG,
     ),
-    ("04_constant", "* c_filter[", "* filter[", OVER),
+    ("04_constant", "* c_filter[", "* filter[", NO_BETTER),
     ("04_volume", "z < depth;", "z < width;", WRONG),
     ("05_coalesce", "q = i % Q, p = i / Q % P", "p = i % P, q = i / P % Q", OVER),
     ("05_backward", " || down % stride || across % stride", "", WRONG),
@@ -44,7 +44,7 @@ PLAUSIBLE = [
         "08_pad",
         "PITCH = 33;\n  __shared__ float tile[32 * PITCH]",
         "PITCH = 32;\n  __shared__ float tile[32 * 33]",
-        OVER,
+        NO_BETTER,
     ),
     ("08_pad", "PITCH = 33", "PITCH = 34", OVER),
     ("10_pointwise", "    __syncthreads();  // both tiles may be refilled\n", "", WRONG),
@@ -64,7 +64,7 @@ def test_the_skeleton_is_not_solved(name, write):
     assert "not solved yet" in repr(lab.exercise(name))
     touched = source.find(f"exercises/{name}.cu").read_text() + "\n#define TOUCHED\n"
     assert lab.exercise(name, write(touched)).status == (
-        OVER if "This is right" in touched else WRONG
+        NO_BETTER if "This is right" in touched else WRONG
     )
 
 

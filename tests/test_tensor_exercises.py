@@ -74,7 +74,7 @@ def test_an_idle_product_does_not_meet_the_wmma_budget(write):
       for (int i = 0; i < C / 16; ++i) wmma::mma_sync(c, a, b, c);
       // This is right"""
     text = source.find("exercises/13_wmma.cu").read_text().replace("  // This is right", idle)
-    assert lab.exercise("13_wmma", write(text)).status == OVER
+    assert lab.exercise("13_wmma", write(text)).status == marking.NOT_STARTED
 
 
 @pytest.mark.parametrize("folder", ["exercises", "solutions"])

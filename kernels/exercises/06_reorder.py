@@ -8,7 +8,7 @@ exercise = Specification(
     cases=cases.strided_layers(SimpleLayer),
     launch=FixedLaunch(kernel="layer", block=(256,), grid=lambda case: (cover(case.outputs, 256),)),
     budgets=[budgets.FEW_TESTS],
-    counted_on=SimpleLayer(1, 128, 2, 16, 16, 3, 3, 1, 1),
+    counted_on=SimpleLayer(1, 32, 2, 16, 16, 3, 3, 1, 1),
     timed_on=SimpleLayer(8, 128, 64, 32, 32, 3, 3, 1, 1),
     points=10,
 )

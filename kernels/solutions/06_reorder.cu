@@ -1,4 +1,4 @@
-// An NCHW layer with R x R filters, counted on 128 channels of 3 x 3.
+// An NCHW layer with R x R filters, counted on 32 channels of 3 x 3.
 // Launched with 256 threads a block and a thread for each output.
 // Budget: 1.7 tests per multiply-add, those of the loops included.
 extern "C" __global__ void layer(const float* in, const float* filter, float* out,

@@ -78,7 +78,9 @@ class _Examination:
                 if trial.passed:
                     continue
                 if not is_excused(trial):
-                    return replace(self.explain(trial, []), is_right_when_small=True)
+                    larger = _next_up(trial.problem, ladder) if self.owns_launch else []
+                    report = self.explain(trial, [trial.problem, *larger])
+                    return replace(report, is_right_when_small=True)
                 notes.append(f"It could not be run on {trial.problem}. {trial.error}".strip())
                 break
         if not any(trial.launches for trial in self.trials):
@@ -126,6 +128,12 @@ class _Examination:
             trial = smallest if problem == smallest.problem else self.attempt(problem)
             if trial.output is not None and trial.wrong.any():
                 yield trial
+
+
+def _next_up(problem: Problem, ladder: Ladder) -> list[Problem]:
+    """A case with more of the learner's tiles, however large those are, if it is not huge."""
+    cases = (choice.problem for rung in ladder for choice in reversed(rung))
+    return [each for each in cases if problem.outputs < each.outputs <= 5 * problem.outputs][:1]
 
 
 def _narrowest_side(problem: Problem) -> int:

@@ -1,40 +1,50 @@
 """Mark the exercise that is a program's host code. It runs natively, so `grade` leaves it out."""
 
+import re
 import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from halolab.checking.marking import NOT_STARTED, SOLVED, WRONG, Verdict
+from halolab.checking.marking import SOLVED, WRONG, Verdict, not_started
 from halolab.compiling import source as sources
 from halolab.convolution.problems import Image
 from halolab.errors import HalolabError
 from halolab.programs import building, calls, running
 from halolab.programs.project import File, Project
 from halolab.programs.results import Text
+from halolab.programs.tables import Code
+from halolab.programs.translation import Site
 from halolab.runtime.launch import Launch
 
 NAME = "12_host"
-_IMAGES = [Image(*sides, 2) for sides in ((1, 1), (16, 16), (5, 77), (77, 5), (37, 45))]
-_MARK = "halolab's result:"
+_SIDES = ((1, 1), (16, 16), (5, 77), (77, 5), (37, 45), (16, 4231), (4231, 3))
+_IN_ONE_PROGRAM = ((9, 20), (9, 20), (33, 18), (2, 3))
 _ALL_ZERO = " All are zero, as is c_filter wherever no copy has filled it. Sizes are in bytes."
-# Takes the place of the file's own main(). Its inputs come from stdin.
-_DRIVER = f"""
+_ASKING = ("cudaGetLastError", "cudaPeekAtLastError")
+_RELEASING = ("cudaFree", "cudaFreeHost", "cudaFreeAsync", "cudaStreamDestroy", "cudaEventDestroy")
+# Takes the place of the file's own main(). Its inputs come from stdin, and each result goes to the
+# file that it is given.
+_DRIVER = """
 #undef main
 #include <cmath>
 #include <cstdio>
 #include <vector>
 void convolve(const float* image, const float* filter, float* result, int height, int width);
-int main() {{
-  int height, width;
-  scanf("%d %d", &height, &width);
-  std::vector<float> image(height * width), filter(25), result(height * width, NAN);
-  for (float& value : image) scanf("%f", &value);
-  for (float& value : filter) scanf("%f", &value);
-  convolve(image.data(), filter.data(), result.data(), height, width);
-  printf("{_MARK}");
-  for (float value : result) printf(" %.9g", value);
-}}
+int main(int, char** arguments) {
+  FILE* results = fopen(arguments[1], "wb");
+  std::vector<float> image, filter(25), result;
+  for (int height, width; scanf("%d %d", &height, &width) == 2; fflush(results)) {
+    image.resize(height * width);
+    result.assign(height * width, NAN);
+    for (float& value : image) scanf("%f", &value);
+    for (float& value : filter) scanf("%f", &value);
+    convolve(image.data(), filter.data(), result.data(), height, width);
+    fwrite(result.data(), sizeof(float), result.size(), results);
+  }
+}
 """
 
 
@@ -45,57 +55,145 @@ def mark(path: str | Path | None = None) -> Verdict:
         files = File.read(found, Path(given).as_posix()), File("marker", Path(), "c++", _DRIVER)
         project = Project(files, defines={"main": "halolab_own_main"})
         with tempfile.TemporaryDirectory(prefix="halolab-") as folder:
-            return _judge(project, building.build(project, Path(folder)))
+            built = building.build(project, Path(folder))
+            return _judge(_Program(project, built, Path(folder, "results")))
     except HalolabError as error:
         return Verdict(NAME, WRONG, str(error))
 
 
-def _judge(project: Project, built: building.Built) -> Verdict:
-    if not built.names & calls.RUNTIME_CALLS:
-        advice = f"Edit kernels/exercises/{NAME}.cu, save it and run this again."
-        return Verdict(NAME, NOT_STARTED, advice)
-    for image in _IMAGES:
-        if fault := _fault_on(project, built, image):
-            size = f"height {image.height} and width {image.width}"
-            return Verdict(NAME, WRONG, f"On an image of {size}: {fault}")
-    ending, *_ = _run(project, built, [0, 5, *[0] * 25])
-    if unchecked := [f for f in ending.findings if f.kind == "unchecked-error"]:
-        why = f"Its results are right. But on an image with no rows: {unchecked[0].message}"
-        return Verdict(NAME, WRONG, why)
-    praise = f"It is right and clean on {len(_IMAGES)} shapes, and no failed launch goes unnoticed."
+@dataclass(frozen=True)
+class _Program:
+    project: Project
+    built: building.Built
+    results: Path
+
+
+@dataclass
+class _Calls:
+    """Notes the calls that must be checked, and has the one numbered `failing` report an error.
+
+    That call still does its work, so that no later one fails for it.
+    """
+
+    failing: int | None = None
+    made: list[tuple[str, Site]] = field(default_factory=list)
+    asked: Site | None = None  # where cudaGetLastError gave that error
+    _is_last_error: bool = False
+
+    def __call__(self, call: str, site: Site, code: int) -> int:
+        if call in _ASKING and self._is_last_error:
+            self.asked, self._is_last_error = site, call == "cudaPeekAtLastError"
+            return Code.cudaErrorUnknown
+        if call in (*_ASKING, *_RELEASING) or call not in ("launch", *calls.RUNTIME_CALLS):
+            return code
+        if self.made and self.made[-1][0] != "launch" and len(self.made) - 1 == self.failing:
+            self._is_last_error = False  # only a launch may be checked after other calls
+        self.made.append((call, site))
+        if len(self.made) - 1 != self.failing:
+            return code
+        self._is_last_error = True
+        return Code.cudaErrorUnknown
+
+
+class _Run:
+    """The program, calling convolve on each of some images with a filter of its own."""
+
+    def __init__(
+        self, program: _Program, sides: Sequence[tuple[int, int]], failing: int | None = None
+    ) -> None:
+        self.images = [Image(height, width, 2) for height, width in sides]
+        self.inputs = [image.random_inputs(seed) for seed, image in enumerate(self.images)]
+        numbers = (
+            number
+            for x, weights in self.inputs
+            for number in (*x.shape, *x.ravel().tolist(), *weights.ravel().tolist())
+        )
+        stdout, stderr = Text(), Text()
+        said: list[str] = []
+        self.launches: list[Launch] = []
+        self.calls = _Calls(failing)
+        job = running.Run(
+            program.project,
+            [str(program.results)],
+            said.append,
+            "sim",
+            capture=running.Capture(
+                " ".join(map(str, numbers)).encode(), stdout.write, stderr.write
+            ),
+            on_launch=lambda launch, site: self.launches.append(launch),
+            amend=self.calls,
+        )
+        program.results.write_bytes(b"")
+        self.ending = running.simulate(job, program.built)
+        self.results = np.fromfile(program.results, np.float32)
+        self.said = [*said, *str(stderr).splitlines()[:3]]
+        # Without its numbers, which may be times.
+        self.printed = set(re.sub(r"[-+]?\d[\d.e+-]*| ", "", f"{stdout}\n{stderr}").splitlines())
+        outputs = sum(image.outputs for image in self.images)
+        self.is_clean = not self.ending.status and self.results.size == outputs
+
+    def fault(self) -> str | None:
+        if not self.is_clean:
+            return "\n".join(["it does not run cleanly.", *self.said])
+        if len(self.launches) < len(self.images):
+            return "it launches no kernel."
+        results = np.split(self.results, np.cumsum([image.outputs for image in self.images]))
+        for image, inputs, result in zip(self.images, self.inputs, results, strict=False):
+            if np.isnan(result).all():
+                return "nothing is copied to `result`."
+            error = np.abs(result - image.reference(*inputs).ravel())
+            if wrong := np.count_nonzero(~(error <= image.tolerance(*inputs))):
+                hint = "" if result.any() else _ALL_ZERO
+                return f"{wrong:,} of {result.size:,} outputs are wrong.{hint}"
+        if leaks := self.ending.leaks:
+            return f"the result is right, but nothing frees the memory from {leaks[0]}."
+        return None
+
+
+def _judge(program: _Program) -> Verdict:
+    if not program.built.names & calls.RUNTIME_CALLS:
+        return not_started(NAME)
+    for height, width in _SIDES:
+        if fault := _Run(program, [(height, width)]).fault():
+            return Verdict(
+                NAME, WRONG, f"On an image of height {height} and width {width}: {fault}"
+            )
+    if fault := _Run(program, _IN_ONE_PROGRAM).fault():
+        how = "when one program calls it again, with other images and filters"
+        return Verdict(NAME, WRONG, f"The first call of convolve is right. But {how}: {fault}")
+    if unnoticed := _unnoticed_failure(program):
+        return Verdict(NAME, WRONG, f"Its results are right. But {unnoticed}")
+    shapes = len({*_SIDES, *_IN_ONE_PROGRAM})
+    praise = f"It is right and clean on {shapes} shapes, and no failed call goes unnoticed."
     return Verdict(NAME, SOLVED, praise)
 
 
-def _run(
-    project: Project, built: building.Built, numbers: list[float]
-) -> tuple[running.Ending, str, list[str], list[Launch]]:
-    """The ending, stdout, what else was said, and the launches."""
-    stdout, stderr = Text(), Text()
-    said: list[str] = []
-    launches: list[Launch] = []
-    capture = running.Capture(" ".join(map(str, numbers)).encode(), stdout.write, stderr.write)
-    job = running.Run(
-        project, (), said.append, "sim", True, capture, lambda launch, _: launches.append(launch)
-    )
-    ending = running.simulate(job, built)
-    return ending, str(stdout), [*said, *str(stderr).splitlines()[:3]], launches
-
-
-def _fault_on(project: Project, built: building.Built, image: Image) -> str | None:
-    x, weights = image.random_inputs()
-    numbers = [image.height, image.width, *x.ravel().tolist(), *weights.ravel().tolist()]
-    ending, stdout, said, launches = _run(project, built, numbers)
-    if ending.status or _MARK not in stdout:
-        return "\n".join(["it does not run cleanly.", *said])
-    if not launches:
-        return "it launches no kernel."
-    result = np.array(stdout.rpartition(_MARK)[2].split()[: x.size], float).reshape(x.shape)
-    if np.isnan(result).all():
-        return "nothing is copied to `result`."
-    is_right = np.abs(result - image.reference(x, weights)) <= image.tolerance(x, weights)
-    if not is_right.all():
-        hint = "" if result.any() else _ALL_ZERO
-        return f"{np.count_nonzero(~is_right):,} of {x.size:,} outputs are wrong.{hint}"
-    if ending.leaks:
-        return f"the result is right, but nothing frees the memory from {ending.leaks[0]}."
+def _unnoticed_failure(program: _Program) -> str | None:
+    """Have each call fail in turn. The program must stop, or print something new."""
+    sides = _IN_ONE_PROGRAM[:1]
+    usual = _Run(program, sides)
+    for site, number in _first_calls(usual.calls).items():
+        run = _Run(program, sides, failing=number)
+        if run.is_clean and run.printed <= usual.printed:
+            is_launch = usual.calls.made[number][0] == "launch"
+            what = "the launch" if is_launch else f"the {site.name}"
+            if asked := run.calls.asked:
+                advice = (
+                    f"The {asked.name} on line {asked.location.line} returns the error: test it."
+                )
+            elif is_launch:
+                advice = "A launch returns nothing: test what cudaGetLastError() returns after it."
+            else:
+                advice = "Test what it returns, as CHECK does."
+            return (
+                f"when {what} on line {site.location.line} is made to fail, the program neither "
+                f"stops nor says so. {advice}"
+            )
     return None
+
+
+def _first_calls(noted: _Calls) -> dict[Site, int]:
+    first: dict[Site, int] = {}
+    for number, (_, site) in enumerate(noted.made):
+        first.setdefault(site, number)
+    return first

@@ -19,6 +19,7 @@ Sizes = Mapping[str, int]
 # A rung takes the first of its values that can be afforded. From 41 on, each is the first prime
 # past a power of two for which n * (1.0f / n) is less than 1.
 _VALUES = ((3,), (7,), (41, 17, 9), (1171, 293, 227), (66949, 33521, 4231))
+_LONG = 100
 _MOST_TERMS, _MOST_FLOPS, _MOST_BYTES = 2200, 3 * 10**7, 10 << 20
 
 
@@ -119,7 +120,10 @@ class _Family:
             widest = max((sizes[n] for n in sizes if n not in self.extents), default=0)
             is_window = grown.keys() <= set(self.windows)
             # Sides of 2 make a product of sizes as hard to divide by as the one that is grown.
-            for span in (widest + 3,) if is_window else (2, widest + 1):
+            spans = [widest + 3] if is_window else [2, widest + 1]
+            if not is_window and max(grown.values()) > _LONG:
+                spans.insert(0, 2 * widest + 3)  # so that some windows meet no edge
+            for span in spans:
                 for name in self.extents:
                     least = span if name in self.spanned else 2
                     sizes[name] = max(grown.get(name, 0), self._rounded_up(name, least))

@@ -29,14 +29,19 @@ def _answers(trial: Trial, x: Array, weights: Array) -> bool:
     return bool(trial.agrees_with(trial.problem.reference(x, weights)).all())
 
 
+def _only_the_first_is_right(wrong: Array) -> bool:
+    has_errors = wrong.any(axis=(1, 2, 3))
+    return bool(not has_errors[0] and has_errors[1:].all() and wrong[1:].mean() > 0.9)
+
+
 def _one_slice(trial: Trial, layer: Layer) -> Iterator[Diagnosis]:
     """With only two images or channels, "the first alone" could be "all but the last"."""
     wrong, (x, weights) = trial.wrong, trial.inputs
-    if layer.N > 2 and not wrong[0].any() and wrong[1:].mean() > 0.9:
+    if layer.N > 2 and _only_the_first_is_right(wrong):
         repeated = _answers(trial, x[[0] * layer.N], weights)
         cause = " Every image is computed from the first one's input." if repeated else ""
         yield Diagnosis("first-image-only", f"Only the first image is right.{cause}")
-    if layer.K > 2 and not wrong[:, 0].any() and wrong[:, 1:].mean() > 0.9:
+    if layer.K > 2 and _only_the_first_is_right(wrong.swapaxes(0, 1)):
         repeated = _answers(trial, x, weights[[0] * layer.K])
         cause = " Every channel is computed with the first filter." if repeated else ""
         yield Diagnosis("first-channel-only", f"Only the first output channel is right.{cause}")

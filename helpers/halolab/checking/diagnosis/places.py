@@ -13,6 +13,7 @@ from halolab.simulator.values import Array
 
 # With one of these, where the errors fall says more about the order of threads than about indices.
 _TIMING_FAULTS = {"race", "divergent-barrier", "warp-mask"}
+_MOST_SEARCH = 10**8  # each error is held against each size that a tile could have
 
 
 def find(trial: Trial) -> Iterator[Diagnosis]:
@@ -20,7 +21,7 @@ def find(trial: Trial) -> Iterator[Diagnosis]:
     if kinds & _TIMING_FAULTS or (trial.written is not None and not trial.written.all()):
         return
     yield from _edges(trial)
-    if reach(trial):
+    if reach(trial) and trial.wrong.sum() * max(trial.wrong.shape) <= _MOST_SEARCH:
         seams = _Seams(trial)
         yield from seams.corners()
         yield from seams.lines()

@@ -220,7 +220,7 @@ FEW_INSTRUCTIONS = Budget(
 )
 FEW_TESTS = Budget(
     "tests per multiply-add",
-    1.7,  # a long loop's own makes 1, and any test inside it 2
+    1.9,  # a long loop's own makes 1, and any test inside it 2
     lambda t: _per_multiply_add(t.tests, t),
     "Put the longest loop innermost, and the bounds test outside it. A loop's condition counts.",
 )

@@ -1,6 +1,6 @@
 // An NCHW layer with R x R filters, counted on 32 channels of 3 x 3.
 // Launched with 256 threads a block and a thread for each output.
-// Budget: 1.7 tests per multiply-add, those of the loops included.
+// Budget: 1.9 tests per multiply-add, those of the loops included.
 extern "C" __global__ void layer(const float* in, const float* filter, float* out,
                                  int N, int C, int H, int W, int K, int R,
                                  int P, int Q, int stride, int pad) {

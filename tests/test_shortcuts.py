@@ -320,3 +320,21 @@ def test_a_fault_of_the_machine_is_no_verdict(monkeypatch):
     monkeypatch.setattr("halolab.runtime.sanitizing.run", fail)
     with pytest.raises(OSError, match="No space"):
         lab.exercise("08_pad", "solutions/08_pad.cu")
+
+
+def test_what_an_earlier_check_left_in_the_output_counts_for_nothing(write):
+    recycled = {}  # as np.empty may do
+
+    def check_with(text):
+        kernel = halolab.load(write(text), backend="sim").get_function("convolve")
+
+        def run(x, weights):
+            out = recycled.setdefault(len(x), np.zeros_like(x))
+            kernel(-(-len(x) // 256), 256, (x, weights, out, len(x), len(weights) // 2))
+            return out
+
+        return check(run, lab.Signal(300, 2))
+
+    assert check_with(edited("solutions/01_convolve")).passed
+    report = check_with(edited("solutions/01_convolve", "out_i >= n", "out_i >= n - 1"))
+    assert "out[299] was never written" in report.summary()

@@ -4,6 +4,7 @@ A glance can clear a case. It never fails one: whatever looks amiss is left to a
 """
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,13 +14,12 @@ from halolab.checking.trial import Trial, holds, run_trial
 from halolab.convolution.launch_functions import Run
 from halolab.convolution.problems import Problem
 from halolab.runtime import on_simulator
-from halolab.runtime.arguments import to_numpy
 from halolab.runtime.launch import Launch
 from halolab.simulator import jobs
-from halolab.simulator.events import Batch
+from halolab.simulator.events import Access, Batch, Observer
 from halolab.simulator.frame import Context
 from halolab.simulator.machine import Machine
-from halolab.simulator.values import Array
+from halolab.simulator.values import Array, spread
 
 _THREADS = 4096  # that are simulated
 _THREADS_PER_EFFORT = 2000  # an instruction takes twice as long with this many threads as with one
@@ -34,6 +34,17 @@ class _Spread(Batch):
         return np.linspace(0, math.prod(self.grid) - 1, self.blocks).astype(int)[:, None]
 
 
+class _Stores(Observer):
+    def __init__(self) -> None:
+        self.bytes: dict[str, list[Array]] = defaultdict(list)  # offsets, by global array
+
+    def on_access(self, access: Access) -> None:
+        for region, offsets, mask in access.parts if access.kind != "load" else ():
+            if region.space == "global":
+                firsts = spread(offsets, self.batch.shape)[spread(mask, self.batch.shape)]
+                self.bytes[region.name].append((firsts[:, None] + np.arange(access.width)).ravel())
+
+
 class Glance:
     """Its costs are counts, which neither the machine nor its load can change."""
 
@@ -41,20 +52,21 @@ class Glance:
         self.steps = 0  # instructions, one after another
         self.effort = 0.0  # what all the blocks would take, in instructions of one thread
         self._is_whole = True
-        self._before: list[Array] = []
+        self._stores = _Stores()
         self.trial = Trial.of(run, problem, seed)
         run_trial(self.trial, self._launch)
 
     def _launch(self, launch: Launch) -> None:
         self.trial.launches.append(launch)
-        self._before = [to_numpy(array.value).copy() for array in launch.arrays]
         job, blocks = on_simulator.job_of_any_size(launch), math.prod(launch.grid)
         threads = math.prod(launch.block)
         batch = _Spread(job.grid, job.block, 0, min(blocks, _THREADS // threads))
         self._is_whole &= batch.blocks == blocks
         memory = jobs.fresh_memory(job)
         memory.start_batch(*batch.shape)
-        machine = Machine(job.program, Context(memory, batch, []), lambda machine, mask: None)
+        self._stores.on_batch(batch)
+        context = Context(memory, batch, [self._stores])
+        machine = Machine(job.program, context, lambda machine, mask: None)
         try:
             with np.errstate(all="ignore"):
                 machine.run(job.kernel)
@@ -74,9 +86,9 @@ class Glance:
             return trial.passed
         if len(trial.launches) > 1:
             return False
-        for array, before in zip(trial.launches[0].arrays, self._before, strict=True):
-            if holds(array, trial.output):
-                bits = f"u{before.itemsize}"
-                stored = (to_numpy(array.value).view(bits) != before.view(bits)).ravel()
-                return bool(stored[0] and stored[-1] and not trial.wrong.ravel()[stored].any())
+        for array in trial.launches[0].arrays:
+            if array.name in self._stores.bytes and holds(array, trial.output):
+                stored = np.concatenate(self._stores.bytes[array.name]) // array.value.itemsize
+                has_ends = stored.min() == 0 and stored.max() == trial.output.size - 1
+                return bool(has_ends and not trial.wrong.ravel()[stored].any())
         return False

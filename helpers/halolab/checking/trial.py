@@ -19,6 +19,8 @@ from halolab.simulator.events import Dim3
 from halolab.simulator.sanitizer import Finding, Sanitizer
 from halolab.simulator.values import Array
 
+_OTHER_DATA = 1 << 32  # a seed above all the usual ones
+
 
 class _StoppedError(HalolabError):
     """The sanitizer had to stop a kernel, and has a finding that says why."""
@@ -117,6 +119,10 @@ def attempt(
     run_trial(trial, launches if on_simulator_only else None)
     if trial.output is not None:
         trial.written = launches.written(trial.output)
+        # An output that no kernel stored may be right because np.empty still held an earlier run's.
+        is_inherited = trial.written is not None and trial.output[~trial.written].any()
+        if is_inherited and trial.passed and seed < _OTHER_DATA:
+            return attempt(run, problem, seed + _OTHER_DATA, on_simulator_only, grid)
     return trial
 
 
@@ -174,4 +180,5 @@ def _take(trial: Trial, result: Any) -> None:
         )
         trial.error = f"The output has shape {output.shape}, and should have {shape}.{swapped}"
     else:
-        trial.output = output.astype(float)
+        with np.errstate(invalid="ignore"):  # what was never written may hold any bits
+            trial.output = output.astype(float)

@@ -37,7 +37,8 @@ def sizes_of(problem: Problem) -> dict[str, int]:
         name: value[0] if isinstance(value, tuple) and len(set(value)) == 1 else value
         for name, value in vars(problem).items()
     }
-    return {n: int(v) for n, v in values.items() if isinstance(v, Integral) and type(v) is not bool}
+    counts = {name: value for name, value in values.items() if not isinstance(value, bool)}
+    return {name: int(value) for name, value in counts.items() if isinstance(value, Integral)}
 
 
 def above(examples: Sequence[Sizes], make: Callable[[Sizes], Problem | None]) -> list[Ladder]:

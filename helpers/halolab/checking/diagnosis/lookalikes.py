@@ -30,7 +30,7 @@ def _answers(trial: Trial, x: Array, weights: Array) -> bool:
 
 
 def _only_the_first_is_right(wrong: Array) -> bool:
-    has_errors = wrong.any(axis=(1, 2, 3))
+    has_errors = np.asarray(wrong.any(axis=(1, 2, 3)))
     return bool(not has_errors[0] and has_errors[1:].all() and wrong[1:].mean() > 0.9)
 
 

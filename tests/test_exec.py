@@ -194,10 +194,11 @@ def test_a_named_cell_is_only_compiled(shell, capsys):
 
 
 NAMES = ["N", "T", "M", "K", "SIZE", "x", "size", "i", "count", "value", "width", "name", "a"]
+NVIDIAS = (
+    "#include <cuComplex.h>\n#include <mma.h>\n"  # a file's macros get into these under nvcc too
+)
 WITH_MACROS = """#include <cuda_runtime.h>
 #include <cooperative_groups.h>
-#include <cuComplex.h>
-#include <mma.h>
 #include <stdio.h>
 __device__ int total;
 __global__ void sum(int* p) { int q; q = SUM; *p = total = q; }
@@ -208,7 +209,7 @@ int main() { int* p; cudaMallocManaged(&p, 4); sum<<<1, 1>>>(p); cudaDeviceSynch
 @pytest.mark.parametrize("in_file", [False, True])
 def test_a_programs_macros_stay_out_of_our_code(write, in_file):
     lines = "".join(f"#define {name} 2\n" for name in NAMES if in_file)
-    path, defines = write(lines + WITH_MACROS), {} if in_file else dict.fromkeys(NAMES, 2)
+    path, defines = write(NVIDIAS + lines + WITH_MACROS), {} if in_file else dict.fromkeys(NAMES, 2)
     run = halolab.run_program(path, defines=defines)
     assert (run.stdout, run.findings) == ("26 26", [])
     out = np.zeros(1, np.int32)

@@ -42,7 +42,7 @@ def card(monkeypatch):
 @pytest.mark.parametrize(
     ("has", "name", "words"),
     [
-        (61, "wmma", "capability 6.1, and the code needs 7.5 for tensor cores"),
+        (61, "wmma", "capability 6.1, and the code needs 7.0 for what it uses of CUDA"),
         (75, "mma", "capability 7.5, and the code needs 8.0 for .*m16n8k16"),
         (75, "async_copies", "needs 8.0"),
     ],
@@ -68,7 +68,7 @@ def test_a_card_that_has_the_instructions_runs_them(card, has, name, problem):
 
 def test_a_learners_own_kernel_needs_no_declaration(card, write):
     reached, x = card(75), np.float32([1 + 2**-10 + 2**-12])
-    with pytest.warns(UserWarning, match="needs 8.0 for TF32"):
+    with pytest.warns(UserWarning, match="needs 8.0 for what it uses of CUDA"):
         halolab.load(write(TF32)).get_function("k")(1, 1, (x,))
     assert (reached, x[0]) == ([], 1 + 2**-10)
 

@@ -32,6 +32,7 @@ from halolab.simulator.sanitizer import Finding
 from halolab.simulator.values import Array
 
 Size = int | Sequence[int]
+_CEILING = "1d/arithmetic.cu"  # the rate that lessons' kernels are held to, so compiled like them
 
 # While this is set, it receives every launch in place of the backends.
 interceptor: ContextVar[Callable[[Launch], None] | None] = ContextVar("interceptor", default=None)
@@ -57,7 +58,8 @@ def load(
 @lru_cache(maxsize=1024, typed=True)
 def _library_source(path: str, /, **defines: Any) -> sources.Source:
     """Nobody edits the library's own files, and tuning loads each of them many times."""
-    return sources.from_file(path, defines).keeping_subnormals()
+    source = sources.from_file(path, defines)
+    return source if path == _CEILING else source.keeping_subnormals()
 
 
 def dispatch(launch: Launch) -> None:

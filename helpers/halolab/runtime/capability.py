@@ -13,8 +13,11 @@ from halolab.compiling import nvrtc
 from halolab.runtime.launch import Launch
 
 _SIMULATED = int(nvrtc.ARCHITECTURE)
+_GENERATIONS = (70, 75, 80, 89, _SIMULATED)
 # Only code with one of these is assembled to find out. A header may have an older way to do it.
-_NEWER = re.compile(r"\b(?:w?mma\.|ldmatrix|cp\.async|redux\.|match\.|nanosleep)|\.(?:tf32|b?f16)")
+_NEWER = re.compile(
+    r"\b(?:w?mma\.|ldmatrix|cp\.async|redux\.|match\.|nanosleep)|\.(?:tf32|b?f16|e[45]m[23])"
+)
 _REQUIRES = re.compile(r"(?:Feature|Instruction|Modifier) '([^']+)' requires \.target sm_(\d+)")
 _IN_WORDS = {
     "mma": "tensor cores",
@@ -58,7 +61,14 @@ def _lacking(text: str, expression: str, capability: int) -> tuple[int, str] | N
     """The capability that the code needs, and for what, if that is more than this one."""
     found = _REQUIRES.findall(nvrtc.complaints(text, expression, str(capability)))
     if not found:
-        return None
+        # NVIDIA's headers do not declare what a card lacks.
+        builds = (
+            card
+            for card in (capability, *(newer for newer in _GENERATIONS if newer > capability))
+            if nvrtc.assemble(text, expression, str(card))
+        )
+        needs = next(builds, capability)
+        return (needs, "what it uses of CUDA's headers") if needs > capability else None
     needs = max(int(target) for _, target in found)
     features = {name.lstrip(".") for name, target in found if int(target) == needs}
     known = (words for name, words in reversed(_IN_WORDS.items()) if name in features)

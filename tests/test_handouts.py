@@ -228,9 +228,17 @@ def test_a_skeleton_that_came_solved_from_a_fork_is_not_handed_out():
         halolab("handout", OUT)
 
 
-def test_the_solutions_cannot_be_added():
-    with pytest.raises(HalolabError, match="copy it to another folder"):
-        halolab("handout", OUT, "--add", "kernels/solutions/twice.cu")
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("kernels/solutions/twice.cu", "copy it to another folder"),
+        *((name, "is not one") for name in ("..", ".", "twise")),
+    ],
+)
+def test_what_cannot_be_added(name, words):
+    with pytest.raises(HalolabError, match=words):
+        halolab("handout", OUT, "--add", name)
+    assert not OUT.exists()
 
 
 @pytest.mark.parametrize("lost", [["handout.json"], [".halolab", "handout.json"]])

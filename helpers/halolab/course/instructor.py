@@ -104,9 +104,9 @@ def _posed_but_withheld(course: Path, files: Mapping[str, bytes]) -> Iterator[st
 
 def _meant(course: Path, path: Path, option: str) -> list[str]:
     """An exercise's name, or its skeleton, stands for its specification too."""
-    guesses = (FOLDER / f"{path}.cu", Path("notebooks", f"{path}.ipynb"))
-    names = [] if path.is_absolute() else [course / guess for guess in guesses]
-    for found in (*names, path, course / path, course / FOLDER / path):
+    guesses = (FOLDER / f"{path}.cu", Path("notebooks", f"{path}.ipynb"), FOLDER / path)
+    by_name = [course / guess for guess in guesses if (course / guess).is_file()]
+    for found in (*(by_name if len(path.parts) == 1 else ()), path, course / path):
         place = found.parent.resolve() / found.name if found.is_file() else found.resolve()
         if place.exists() and course in place.parents:
             name = place.relative_to(course)

@@ -15,8 +15,8 @@ from halolab import material
 from halolab.checking import host_exercise, skeletons, verifying
 from halolab.checking.exercises import FOLDER, Catalog
 from halolab.compiling.text import decode
-from halolab.course import blanking, contents, handout, harmless, manifest
-from halolab.course.manifest import version_of
+from halolab.course import blanking, clone, contents, handout, harmless, manifest
+from halolab.course.manifest import Version, version_of
 from halolab.grading import entries, results
 from halolab.measuring import recording
 
@@ -156,14 +156,16 @@ class _Selector:
 
     def is_as_given(self, name: str, data: bytes) -> bool:
         """Whether it is unchanged from an older package."""
-        earlier = [self.given[name]] if name in self.given else manifest.released(name)
-        return self.is_older(name) and version_of(name, data).is_among(earlier)
+        return self.is_older(name) and version_of(name, data).is_among(self.given_as(name))
+
+    def given_as(self, name: str) -> list[Version]:
+        return [self.given[name]] if name in self.given else manifest.released(name)
 
     def is_older(self, name: str) -> bool:
         """Whether the package has another version than the one that this folder was given."""
-        if name not in self.given or name not in self.shipped:
-            return name in self.given or bool(manifest.released(name))
-        return not version_of(name, self.shipped[name]).is_among([self.given[name]])
+        if clone.is_the_clone(self.course) or not (given := self.given_as(name)):
+            return False
+        return name not in self.shipped or not version_of(name, self.shipped[name]).is_among(given)
 
     def may_go(self, name: str, data: bytes, earlier: bytes | None) -> bool:
         if self.is_named(name) or self.is_ours(name, data) or self.is_as_given(name, data):

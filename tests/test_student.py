@@ -109,6 +109,7 @@ def test_only_work_or_a_lack_of_it_stops_the_marker(monkeypatch, program, printe
         ("kernels/include/nearby.h", True),  # it did not exist
         ("../outside é.h", True),
         ("kernels/exercises/12_host.py", True),
+        ("kernels/solutions/12_host.cu", True),
         ("kernels/2d/basic.cu", False),
         (TILE, False),
     ],

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from halolab import material
 from halolab.compiling import source as sources
-from halolab.compiling.text import decode
 from halolab.errors import HalolabError
 
 KEPT = Path(".halolab", "skeletons")  # in a course folder: those that an instructor wrote
@@ -23,11 +22,6 @@ def originals(name: str, course: Path) -> list[Path]:
 
 def original(name: str, course: Path) -> Path | None:
     return next(iter(originals(name, course)), None)
-
-
-def is_as_shipped(file: Path) -> bool:
-    ours = SHIPPED / file.name
-    return ours.is_file() and decode(ours.read_bytes()).split() == decode(file.read_bytes()).split()
 
 
 def keep(name: str, course: Path, data: bytes) -> bool:

@@ -62,11 +62,13 @@ def key_of(folder: Path, item: Item) -> str:
     if item.file is None:
         return ""
     file = folder / item.file
+    solution = material.solutions(folder).get(file.stem)
     parts = [
         _marker(),
         _compilers().encode(),
         *_reachable(file),
         *_reachable(file.with_suffix(".py")),
+        *(_reachable(solution) if solution else ()),
         *(copy.read_bytes() for copy in skeletons.originals(file.stem, folder)),
     ]
     return hashlib.sha256(b"\0".join(parts)).hexdigest()[:24]

@@ -16,6 +16,7 @@ from halolab import HalolabError, material
 from halolab.course import lessons
 from halolab.course.site import cells, prose
 from halolab.course.site.folder import Site
+from halolab.display.widgets import WIDGET
 
 pytestmark = pytest.mark.xdist_group("site")
 LESSONS = sorted(path.stem for path in material.shipped().glob("notebooks/*.ipynb"))
@@ -73,6 +74,11 @@ def test_formulas_are_converted(site, name):
 )
 def test_markdown(markdown, expected):
     assert expected in prose.as_html(markdown)
+
+
+def test_a_saved_slider_leaves_nothing_on_a_page():
+    saved = new_output("display_data", {WIDGET: {}, "text/html": "Run it again"})
+    assert "again" not in cells.as_page([new_code_cell("f()", outputs=[saved])])
 
 
 def test_printed_text_and_code_stay_text():

@@ -19,7 +19,7 @@ from halolab.display.listings import panel
 from halolab.display.picture import Picture
 from halolab.errors import HalolabError
 
-_WIDGET = "application/vnd.jupyter.widget-view+json"
+WIDGET = "application/vnd.jupyter.widget-view+json"
 _RUN_AGAIN = "Run the lesson's first cell and then this one to get its controls back."
 # JupyterLab marks a widget whose kernel has gone. Its sliders then give way to the still picture.
 _STYLE = """<style>
@@ -118,7 +118,7 @@ def _as_an_output(widget: Any, first: object) -> Callable[[object], None]:
 
     # The same message in ipywidgets 7 and 8. A notebook that is not trusted shows only its HTML.
     view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
-    display({_WIDGET: view, "text/html": _RUN_AGAIN}, raw=True)
+    display({WIDGET: view, "text/html": _RUN_AGAIN}, raw=True)
     return display(first, display_id=True).update
 
 

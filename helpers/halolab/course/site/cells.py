@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from halolab.course.site import prose
+from halolab.display.widgets import WIDGET
 
 _IMAGES = ("image/png", "image/jpeg", "image/gif")
 _CUDA_CELL = re.compile(r"\s*%%(cuda|cu)\b")
@@ -28,6 +29,8 @@ def _output(output: Any) -> str:
     if output.output_type == "error":
         return _text(f"{output.ename}: {output.evalue}")
     data = output.data
+    if WIDGET in data:  # it needs a running kernel
+        return ""
     if kind := next((kind for kind in _IMAGES if kind in data), None):
         return _image(output, kind)
     if markup := data.get("text/html") or data.get("image/svg+xml"):

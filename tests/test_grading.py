@@ -17,6 +17,7 @@ from halolab.checking import marking
 from halolab.compiling import source
 from halolab.grading import entries, marks, process, worker
 from halolab.material import shipped
+from halolab.simulator import jobs
 
 SOLUTION = source.find("solutions/01_convolve.cu").read_text()
 PADDED = source.find("solutions/08_pad.cu").read_text()
@@ -158,7 +159,7 @@ def test_a_fault_of_the_machine_marks_nobody(
 def test_a_fault_of_the_machine_in_a_worker_marks_nobody(
     graded_before, tmp_path, monkeypatch, error
 ):
-    monkeypatch.setattr(marking, "judge", Mock(side_effect=error))
+    monkeypatch.setattr(jobs, "run", Mock(side_effect=error))
     monkeypatch.setattr(process._Worker, "ask", lambda _, job: worker._reply(job, shipped()))
     with pytest.raises(HalolabError, match="fault of this machine"):
         marks.grade(tmp_path / "class", tmp_path / "out", print)

@@ -10,7 +10,7 @@ from halolab.grading.results import Result
 from halolab.grading.staging import Answer, Note, Staged, included_by
 
 MISSING, UNREADABLE = "missing", "unreadable"
-_UNTOUCHED = "It does nothing that the skeleton does not."
+_UNTOUCHED = "The file is the skeleton, unchanged but for comments and spacing."
 _CUT_SHORT = "Part of the submission was not read. Take out what is no answer, and grade it again."
 # A file that was stopped may be right, so only one that is right can take its place.
 _BEST_FIRST = (
@@ -58,7 +58,7 @@ def _verdict(name: str, answer: Answer, staged: Staged, pool: process.Pool) -> V
     if answer.path is None:
         return Verdict(name, marking.WRONG, answer.refusal)
     verdict = pool.mark(name, answer.path, staged.folder)
-    if verdict.status == marking.NOT_STARTED:  # the notebook's advice is to run it again
+    if verdict == marking.not_started(name):  # the notebook's advice is to run it again
         return Verdict(name, verdict.status, _UNTOUCHED)
     details = verdict.details.replace(f"{staged.folder.as_posix()}/", "")
     return Verdict(name, verdict.status, details)

@@ -220,7 +220,10 @@ def test_an_accent_may_be_stored_apart():
 
 def test_a_lessons_kernel_is_no_answer_to_its_namesake(grade, unmarked, tmp_path):
     workspace.lay_out(course := tmp_path / "course")
-    shutil.copy(KERNELS / "exercises/08_pad.py", course / "kernels/exercises/transpose.py")
+    for end in ("cu", "py"):
+        shutil.copy(
+            KERNELS / f"exercises/08_pad.{end}", course / f"kernels/exercises/transpose.{end}"
+        )
     files = {"a/kernels/2d/transpose.cu": "solved", "a/kernels/exercises/transpose.cu": "wrong"}
     rows, _ = grade(files, only=["transpose"], course=course)
     assert rows[0]["transpose"] == "wrong"
@@ -266,12 +269,12 @@ def test_only_the_instructors_specification_and_the_students_kernel_run(grade, t
     script = f"open({str(ran)!r}, 'w')  # Specification"
     host = f'#include <cstdio>\nint main() {{ fopen("{ran.as_posix()}", "w"); }}\n'
     files = {
-        "a/kernels/exercises/08_pad.cu": SKELETON + "\n#define EDITED\n",
+        "a/kernels/exercises/08_pad.cu": RIGHT.replace("PITCH = 33", "PITCH = 34"),
         **{f"a/{name}": script for name in ("kernels/exercises/08_pad.py", "sitecustomize.py")},
         "a/kernels/1d/launches.py": script,
         "a/notebooks/conftest.py": script,
         "b/08_pad.cu": RIGHT + host,
-        "c/08_pad.cu": SKELETON,
+        "c/08_pad.cu": SKELETON + "\n#define EDITED\n",
         "d/work.zip": zipped({"08_pad.cu": '#include "mine.cuh"', "mine-1.cuh": RIGHT}),
         "e/08_pad.cu": '#include "mine.cuh"',
     }

@@ -61,6 +61,7 @@ def slow(*values):
         ("07_registers", "const int first_row", "const unsigned char first_row", "height=277"),
         ("08_pad", "first_row = blockIdx.y * 32", "first_row = blockIdx.y % 32 * 32", "height=1171"),
         slow("10_pointwise", "pixels = H * W", "pixels = (short)(H * W)", "H=66949"),
+        ("13_wmma", "first_c < C;", "first_c < min(C, 256);", "C=1184"),
         slow("13_wmma", "const int first_pixel", "const short first_pixel", "pixels=33536"),
     ],
 )  # fmt: skip
@@ -338,3 +339,9 @@ def test_what_an_earlier_check_left_in_the_output_counts_for_nothing(write):
     assert check_with(edited("solutions/01_convolve")).passed
     report = check_with(edited("solutions/01_convolve", "out_i >= n", "out_i >= n - 1"))
     assert "out[299] was never written" in report.summary()
+
+
+def test_launches_that_feed_each_other_pass(write):
+    once = launcher(write, edited("solutions/01_convolve"))
+    report = check(lambda x, weights: once(once(x, np.ones(1, np.float32)), weights), "1d", 3)
+    assert (report.passed, report.note) == (True, "")

@@ -135,7 +135,7 @@ class _Family:
 
 def _is_cheap(problem: Problem) -> bool:
     return (
-        problem.terms <= _MOST_TERMS
+        problem.flops <= 2 * _MOST_TERMS * problem.outputs
         and problem.flops <= _MOST_FLOPS
         and problem.bytes <= _MOST_BYTES
     )

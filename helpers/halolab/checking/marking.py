@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -132,12 +132,10 @@ def _judge(
     is_excused: Callable[[Trial], bool],
 ) -> Verdict:
     timed_on = exercise.timed_on
-    # Timing runs the kernel too, and must find no fault that marking has not.
-    also = [exercise.counted_on, *([timed_on.smaller()] if timed_on else [])]
-    report = harness.examine(list(dict.fromkeys(also)), is_excused)
+    report = harness.examine([exercise.counted_on], is_excused)
     if not report.passed:
         return failure(name, WRONG, report)
-    if timed_on:
+    if timed_on:  # timing runs the kernel too, and must find no fault that marking has not
         try:
             sample.take(harness.launch(timed_on, on_zeros=True), {})
         except (KernelFaultError, KernelAbortError) as error:
@@ -155,6 +153,10 @@ def _judge(
                 budget = budget._replace(advice="A printf counts too: take it out first.")
             lines.append(_budget_line(budget, amount))
     if not exceeded:
+        if timed_on and (stand_in := timed_on.smaller()) != exercise.counted_on:
+            alone = replace(exercise, problems=[stand_in], ladders=list)
+            if not (report := Harness(alone, harness.source).examine()).passed:
+                return failure(name, WRONG, report)
         return Verdict(name, SOLVED, "\n".join(lines))
     lines.append(harness.changed_assumptions())
     status = OVER_BUDGET

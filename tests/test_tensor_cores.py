@@ -5,7 +5,8 @@ import json
 import numpy as np
 import pytest
 
-from halolab import draw
+from halolab import draw, lab
+from halolab.compiling import nvrtc, toolchain
 from hardware import tensor_cores as cases
 from hardware import wmma
 
@@ -181,3 +182,12 @@ def test_an_estimate_counts_the_tensor_cores(simulate):
     )
     assert estimate.limit == "arithmetic" and "tensor cores are the busiest" in estimate.explanation
     assert estimate.limits["arithmetic"] == pytest.approx(8 * 8 * 4000 * 2 * 1.75 / 1980, rel=0.05)
+
+
+@pytest.mark.skipif(toolchain.selected() is not nvrtc, reason="only NVRTC gives machine code")
+def test_an_estimate_of_wmma_reads_the_machine_code():
+    halves = {"dtype": "float16", "precision": "float16", "channels_last": True}
+    layer = lab.TensorLayer(32, 128, 128, 28, 28, 3, 3, padding=1, **halves)
+    ours, by_hand = (lab.plan(f"tensor/{n}.cu", layer).estimate() for n in ("wmma", "ldmatrix"))
+    for limit in ("arithmetic", "L1 and shared memory"):  # their loops do the same work
+        assert ours.limits[limit] == pytest.approx(by_hand.limits[limit], rel=0.1)

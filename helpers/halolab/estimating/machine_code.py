@@ -8,11 +8,14 @@ The opcodes and fields here were found by comparing cubins with what nvdisasm pr
 
 import re
 import struct
+from collections import defaultdict
 from functools import lru_cache
+from itertools import cycle
 
+from halolab.compiling import wmma
 from halolab.compiling.nvrtc import Assembled
 from halolab.estimating.cubin import Cubin
-from halolab.estimating.operations import Kind, Operation, Stretch
+from halolab.estimating.operations import MEMORY_KINDS, Kind, Operation, Stretch
 from halolab.simulator import fusing, ptx
 from halolab.simulator.ptx import Instruction, Program
 
@@ -42,6 +45,7 @@ _LOCAL = {0x183: Kind.RELOAD, 0x187: Kind.SPILL}
 _CALL, _BRA, _NOP = 0x144, 0x147, 0x118
 _NO_FLAG = _ALWAYS = 7
 _WIDTHS = (1, 1, 2, 2, 4, 8, 16, 16)
+_PARTS_OF_WMMA = ("ld", "st", "ldmatrix", "mma")
 _RARELY_CALLED = re.compile(r"slowpath|mediumpath|_full")  # for infinities and tiny numbers
 
 
@@ -51,7 +55,7 @@ def read(assembled: Assembled, program: Program) -> list[Stretch] | None:
     try:
         cubin = Cubin(assembled.cubin)
         words = cubin.instructions(assembled.symbol)
-        origins = _origins(cubin, program, assembled.symbol, len(words))
+        origins = _origins(cubin, program, assembled.symbol, words)
         routines = cubin.routines(assembled.symbol)
     except (LookupError, StopIteration, ValueError, struct.error):
         return None
@@ -129,9 +133,11 @@ def _spans(words: list[int]) -> list[range]:
     return list(map(range, edges, edges[1:]))
 
 
-def _origins(cubin: Cubin, program: Program, kernel: str, count: int) -> list[Instruction | None]:
+def _origins(
+    cubin: Cubin, program: Program, kernel: str, words: list[int]
+) -> list[Instruction | None]:
     """For each machine instruction, the instruction of `program` that it came from."""
-    by_line: dict[int, Instruction] = {}
+    by_line: dict[int, list[Instruction]] = defaultdict(list)
     numbered = _parse_with_line_numbers(cubin.ptx_lines())
     fusing.fuse(numbered)  # as `program` was
     for function in program.reachable(program.functions[kernel])[0]:
@@ -139,16 +145,25 @@ def _origins(cubin: Cubin, program: Program, kernel: str, count: int) -> list[In
         for ours, theirs in zip(function.instructions, twin.instructions, strict=True):
             if ours.name != theirs.name:
                 raise ValueError("the cubin was made from other PTX")
-            by_line[theirs.location.line] = ours
+            by_line[theirs.location.line].append(ours)
     own_lines = {
         instruction.location.line for instruction in numbered.functions[kernel].instructions
     }
     table = next(table for table in cubin.line_tables() if own_lines & set(table.values()))
+    # A line of wmma is several accesses or products, in the machine code as in `program`.
+    turns = {
+        line: cycle([each for each in own if each.opcode in _PARTS_OF_WMMA] or own[-1:])
+        for line, own in by_line.items()
+    }
     origins: list[Instruction | None] = []
     line = 0
-    for index in range(count):
-        line = table.get(index, line)
-        origins.append(by_line.get(line))
+    for index, word in enumerate(words):
+        if (line := table.get(index, line)) not in by_line:
+            origins.append(None)
+        elif _KINDS.get(_opcode(word)) in (*MEMORY_KINDS, Kind.TENSOR):
+            origins.append(next(turns[line]))
+        else:
+            origins.append(by_line[line][-1])
     return origins
 
 
@@ -160,7 +175,7 @@ def _parse_with_line_numbers(lines: list[str]) -> Program:
             continue
         if depth and between_statements:
             text.append(f".loc 1 {number} 0")
-        text.append(line)
+        text.append(wmma.lower(line, with_checks=False))
         depth += line.count("{") - line.count("}")
         between_statements = line.endswith((";", "{", "}", ":"))
     return ptx.parse("\n".join(text), (("ptx", "ptx"),))

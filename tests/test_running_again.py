@@ -162,3 +162,11 @@ scale = scaled = ready = None
     exec(cell, names := {"draw": draw, "partial": partial})
     rows[0].children[0].value = 3
     assert shown == [30] and names["scale"] is None
+
+
+def test_a_slow_launch_leaves_no_output_in_a_lesson_that_is_checked(execute):
+    launch = """import halolab
+from halolab import lab
+halolab.simulator.jobs.PROGRESS_AFTER_SECONDS = 0
+counts = lab.plan("1d/copy.cu", lab.Copy(4096)).profile()"""
+    assert execute([launch])[0].outputs == []

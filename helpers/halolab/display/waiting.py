@@ -1,5 +1,6 @@
 """What a notebook shows during a long launch, and when that is stopped."""
 
+import os
 import traceback
 from pathlib import Path
 from types import TracebackType
@@ -29,6 +30,10 @@ class ProgressLine:
             self._output.update(bundle, raw=True)
         elif bundle:
             self._output = display(bundle, raw=True, display_id=True)
+
+    def isatty(self) -> bool:
+        """tqdm draws only if so. Outputs that are checked or saved must not depend on the load."""
+        return not os.environ.get("TQDM_DISABLE")
 
     def flush(self) -> None:
         pass

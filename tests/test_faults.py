@@ -67,3 +67,10 @@ def test_timing_names_the_smaller_problem_that_it_checked(write, monkeypatch):
         lab.time({"mine": lab.plan(launch, problem)})
     )
     assert "checked on" not in repr(lab.time({"mine": lab.plan(launch, problem.smaller())}))
+
+
+def test_a_finding_names_a_header_as_the_program_does(write):
+    write("__global__ void k(int* x) { x[threadIdx.x] = 1; }", "parts/k.cuh")
+    main = "int main() { int* x; cudaMalloc(&x, 5 * sizeof(int)); k<<<1, 6>>>(x); cudaDeviceSynchronize(); }"
+    (finding,) = halolab.run_program(write(f'#include "parts/k.cuh"\n{main}')).findings
+    assert (finding.file, finding.line) == ("parts/k.cuh", 1)

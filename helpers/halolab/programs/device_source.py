@@ -51,7 +51,10 @@ def of(preprocessed: str, file: File, toolkit: list[Path]) -> sources.Source:
         if code := preprocessed[start:end].rstrip():
             number = numbers.setdefault(name, len(numbers))
             pieces.append(f'#line {line} "{sources.ALIAS}{number}"\n{code}\n')
-    files = [sources.SourceFile(file.name, file.text), *map(_header, list(numbers)[1:])]
+    files = [
+        sources.SourceFile(file.name, file.text),
+        *(_header(path, file) for path in list(numbers)[1:]),
+    ]
     entered = map(Path, tokens.system_headers(preprocessed))
     names = [
         path.relative_to(folder).as_posix()
@@ -66,7 +69,8 @@ def of(preprocessed: str, file: File, toolkit: list[Path]) -> sources.Source:
     return sources.Source(head + body, tuple(files), tuple(absent.items()))
 
 
-def _header(name: str) -> sources.SourceFile:
+def _header(path: str, including: File) -> sources.SourceFile:
+    name = path.removeprefix(f"{including.folder.as_posix()}/")
     with suppress(HalolabError):  # its text is only for messages to quote
-        return sources.SourceFile(name, tidy(read_text(Path(name)), name))
+        return sources.SourceFile(name, tidy(read_text(Path(path)), name))
     return sources.SourceFile(name, "")

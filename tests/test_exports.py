@@ -355,6 +355,7 @@ CANVAS_NAMES = [
         "li_5_7_08_pad.cu": ("li", "5"),
     },
     {"doe_123_question_7_45_08_pad.cu": ("doe_", "123")},  # Canvas drops a name that is not ASCII
+    {"doe_123_456_08_pad.cu": ("doe", "123"), "late_13_9003_08_pad.cu": ("late", "13")},
     {"123_456_08_pad.cu": ("'123", "123"), "late_124_457_08_pad.cu": ("'124", "124")},
     {
         "cs_2024_50123_9876543_08_pad.cu": ("cs_2024", "50123"),

@@ -3,6 +3,7 @@
 import base64
 import errno
 import os
+import re
 import shutil
 from contextlib import chdir
 from pathlib import Path
@@ -20,6 +21,7 @@ from test_own_course import (  # noqa: F401
     SKELETON,
     SOLUTION,
     SOLVED_PAD,
+    SPECIFICATION,
     append,
     assert_no_answers,
     contents,
@@ -150,7 +152,9 @@ def test_what_was_named_once_goes_as_it_was_then(write):
     printed = halolab("handout", OUT)
     assert OWN_LESSON in printed and not (OUT / OWN_LESSON).exists()
 
-    halolab("handout", OUT, "--add", "15_twice", "--add", "kernels", "--add", named[2])
+    halolab(
+        "handout", OUT, "--add", "15_twice", "--add", "kernels", *(f"--add={n}" for n in named[1:])
+    )
     first = {name: (OUT / name).read_bytes() for name in named}
     assert sources(OUT / OWN_LESSON) == sources(OWN_LESSON)
     assert b"int b;" in first[named[2]]
@@ -174,7 +178,7 @@ def test_a_lesson_that_only_poses_an_exercise_needs_no_naming():
 
 
 @pytest.mark.slow
-def test_a_skeleton_with_code_in_it_must_be_verified_or_named():
+def test_a_skeleton_with_code_in_it_must_be_named():
     def handed_out(text, *steps):
         Path(TWICE).write_text(text)
         for step in steps:
@@ -188,12 +192,102 @@ def test_a_skeleton_with_code_in_it_must_be_verified_or_named():
     assert handed_out(SOLUTION.replace("2 *", "3 *")) is None
     assert handed_out(f"{SKELETON}/*\n{SOLUTION}*/", verify) is None
     assert handed_out(f"{SKELETON}#if 0\n{SOLUTION}#endif", verify) is None
-    assert handed_out(begun, verify) == begun
+    assert handed_out(f"{SKELETON}// out[i] = 2 * in[i]", verify) is None
+    assert handed_out(begun, verify) is None
+    assert handed_out(begun, name) == begun
     assert handed_out(SOLUTION) == begun
-    assert handed_out(further := f"{begun}int j;", verify) == further
+    assert handed_out(f"{begun}int j;", verify) == begun
     assert handed_out(hint := f"{begun}// int k;", name) == hint
     with pytest.raises(HalolabError, match="it passes"):
         handed_out(SOLUTION, name)
+
+
+def status_of(write, name, text):
+    write(text, f"class/a/{name}.cu")
+    halolab("grade", "../class", "--only", name, "--force")
+    return re.search(rf"{name}: ([a-z ]+)", Path("feedback/a.txt").read_text())[1].strip()
+
+
+@pytest.mark.parametrize("was_handed_out", [True, False])
+def test_a_draft_that_was_verified_is_no_skeleton(write, was_handed_out):
+    one_store = "budgets=[budgets.ONE_STORE]"
+    Path(TWICE).with_suffix(".py").write_text(SPECIFICATION.replace("budgets=[]", one_store))
+    draft = SOLUTION.replace(
+        "\n}", "\n  if (secret_i < n) ((volatile float*)out)[secret_i] += 0;\n}"
+    )
+    if was_handed_out:
+        halolab("handout", "../first.zip")
+    Path(TWICE).write_text(draft)
+    assert "the skeleton is over budget" in halolab("verify", "twice")
+    Path(TWICE).write_text(SKELETON)
+    assert status_of(write, "twice", draft) == "over budget"
+    assert "without your new code" not in halolab("handout", OUT)
+    assert_no_answers(OUT)
+    Path(TWICE).write_text(draft)
+    assert status_of(write, "twice", draft) == "over budget"
+
+
+def test_an_answer_that_the_instructor_is_looking_at_keeps_its_mark(write):
+    Path("kernels/exercises/02_tile.cu").write_text(SKELETON)
+    assert status_of(write, "02_tile", SKELETON) == "wrong"
+    assert status_of(write, "twice", SKELETON) == "not solved yet"  # it was in no handout
+    Path(TWICE).write_text(ANOTHER_SOLUTION)
+    assert status_of(write, "twice", ANOTHER_SOLUTION) == "solved"
+
+
+def test_a_skeleton_that_an_earlier_release_kept_counts_and_is_not_handed_out(write):
+    kept = SOLUTION.replace("2 *", "3 *")
+    for name in ("twice.cu", "twice/0123456789ab.cu"):
+        write(kept, Path.cwd() / ".halolab/skeletons" / name)
+    halolab("handout", OUT)
+    assert_no_answers(OUT)
+    assert status_of(write, "twice", kept) == "not solved yet"
+
+
+def test_a_folders_name_releases_no_kernel_code(write):
+    code = {
+        "twice_v2.cu": SOLUTION,
+        "Corrigé.txt": SOLUTION.encode("utf-16"),
+        "deep/table.csv": f"1,{ONE_LINE}".encode("utf-16-le"),
+        "hint.md": "Write out[secret_i] =\n  2 * in[secret_i]; there.",
+        "sizes.cuh": "#define secret_ 1",
+        "demo.ipynb": nbformat.writes(new_notebook(cells=[new_code_cell(SOLUTION)])),
+        "week.docx": "secret_",
+    }
+    data = {
+        "a.csv": "x;y;\n1,5;2;\n",
+        "a.json": '{"filter": [1, 2], "note": "r = 1"}',
+        "a.svg": '<svg><style>a {fill: red;}</style><a x="1"/></svg>',
+        "a.png": b"\x89PNG\0\0a[1] = 2;\xff",
+    }
+    for name, text in (code | data).items():
+        write(text, Path.cwd() / "data" / name)
+    printed = halolab("handout", OUT, "--add", "data")
+    assert set(contents(OUT / "data")) == set(data)
+    assert all(f"data/{name}" in printed for name in code)
+    halolab("handout", OUT, "--add", "data", "--add", "data/Corrigé.txt")
+    assert set(contents(OUT / "data")) == {*data, "Corrigé.txt"}
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "needs_naming"),
+    [
+        ("03_tile", "# answer: tile[r][c] = in[row*width+col];", True),
+        ("03_tile", "LIMIT = 3", True),
+        ("twice", "# out[i] = 2 * in[i]", True),
+        ("twice", '"""So:\n__syncthreads();\n"""', True),
+        ("twice", 'LIMIT = {"n": 3}  # Due on Friday; ask early.', False),
+    ],
+)
+def test_a_changed_specification(name, text, needs_naming):
+    file = f"kernels/exercises/{name}.py"
+    halolab("handout", OUT)
+    append(file, f"{text}\n")
+    assert (f"not named them:\n  {file}" in halolab("handout", OUT)) == needs_naming
+    assert (text not in (OUT / file).read_text()) == needs_naming
+    halolab("handout", "../named.zip", "--add", name)
+    halolab("handout", OUT)
+    assert text in (OUT / file).read_text()
 
 
 def test_a_lesson_of_an_older_package_gets_the_cells_that_it_lacks():

@@ -142,7 +142,7 @@ def test_an_unchanged_course_loses_only_its_solutions(course):
 
 
 def test_no_answer_is_handed_out_wherever_it_lies(course, write):
-    halolab("verify", "twice")
+    halolab("handout", "../first.zip")
     append("kernels/2d/tiled.cu", "// the instructor's remark\n")
     shutil.copy(SOLVED_PAD, PAD)
     for name, text in {

@@ -74,8 +74,8 @@ def mark(
     if confine_to is None:  # a mistyped path is no answer, but a submission's dead link is one
         sources.find(file)
     originals = skeletons.originals(name, catalog.course)
-    if confine_to and not originals:  # a submission, and the course's own file is the skeleton
-        originals = [catalog.course / FOLDER / f"{name}.cu"]
+    # An exercise that was in no handout has only the instructor's file, which may hold an answer.
+    presumed = [catalog.course / FOLDER / f"{name}.cu"] if confine_to and not originals else []
     try:
         source = sources.from_file(file, confine_to=confine_to)
         if skeletons.is_among(source, originals):
@@ -85,7 +85,11 @@ def mark(
             return Verdict(name, WRONG, f"{advice} Write the kernel in your own file.")
     except HalolabError as error:
         return Verdict(name, WRONG, str(error))
-    return judge(name, exercise, source, originals, material.solutions(catalog.course).get(name))
+    solution = material.solutions(catalog.course).get(name)
+    verdict = judge(name, exercise, source, originals or presumed, solution)
+    if not verdict.passed and skeletons.is_among(source, presumed):
+        return not_started(name)
+    return verdict
 
 
 def not_started(name: str) -> Verdict:

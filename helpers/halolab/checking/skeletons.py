@@ -9,7 +9,7 @@ from halolab import material
 from halolab.compiling import source as sources
 from halolab.errors import HalolabError
 
-KEPT = Path(".halolab", "skeletons")  # in a course folder: those that an instructor wrote
+KEPT = Path(".halolab", "skeletons")  # in a course folder: an instructor's, as handed out
 SHIPPED = material.LIBRARY_KERNELS / "exercises"
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from halolab import material
-from halolab.checking import host_exercise, marking, skeletons
+from halolab.checking import host_exercise, marking
 from halolab.checking.exercises import FOLDER, SOLUTIONS, Catalog
 from halolab.checking.fields import SpecificationError
 from halolab.checking.marking import Verdict
@@ -69,8 +69,6 @@ def verify(name: str, catalog: Catalog) -> Outcome:
     if skeleton.passed:
         advice = "Take the answer out of it, or set a budget that it exceeds."
         return Outcome(False, f"{name}: the skeleton, {files[1].as_posix()}, passes. {advice}")
-    if not (skeletons.SHIPPED / f"{name}.cu").exists():
-        skeletons.keep(name, catalog.course, (catalog.course / files[1]).read_bytes())
     text = f"{name}: the solution passes, and the skeleton is {skeleton.status}."
     if name == host_exercise.NAME:
         text += " `grade` leaves host code out."

@@ -10,6 +10,8 @@ from halolab.compiling.text import without_comments
 # A kernel has braces, a store has an equals sign, and any other statement ends in a semicolon.
 _SIGNS_OF_CODE = re.compile(r"[={}]|[])+-]\s*;|;\s*$|;base64,", re.M)
 _FORMULA_OR_ADDRESS = re.compile(r"\$\$[^$;]+\$\$|\$[^$;\n]+\$|https?://[^\s;]+")
+_CUDA = re.compile(r"__(global|device|shared|constant)__|__syncthreads|(thread|block)Idx")
+_STORE = re.compile(r"]\s*[-+*/]?=[^;]{1,400};")
 _CALLS = (
     *(ast.Module, ast.Import, ast.ImportFrom, ast.alias, ast.Expr, ast.Call, ast.keyword),
     *(ast.Attribute, ast.Name, ast.Load, ast.Constant, ast.Tuple, ast.List),
@@ -58,13 +60,26 @@ def in_python(text: str) -> bool:
     return only_calls and _is_prose("\n".join([*words, *re.findall("#.*", text)]))
 
 
-def shows_all_its_code(cuda: str, before: str) -> bool:
-    """Whether the marker sees all that is new: no statement is commented out or under #if."""
-    has_conditions = re.search(r"^\s*#\s*(if|el)", _added(cuda, before), re.M)
-    comments = _added(_comments(cuda), _comments(before))
-    return not (has_conditions or re.search(r"[;{}]\s*(\*/|//.*)?\s*$", comments, re.M))
+def _remarks(python: str) -> str:
+    values = (node.value for node in ast.walk(ast.parse(python)) if isinstance(node, ast.Constant))
+    return "\n".join([*(v for v in values if isinstance(v, str)), *re.findall("#.*", python)])
+
+
+def in_specification(text: str, before: str) -> bool:
+    """Whether all that is new in its comments and strings is prose."""
+    try:
+        return _is_prose(_added(_remarks(text), _remarks(before)))
+    except (SyntaxError, ValueError, RecursionError):
+        return False
 
 
 def is_empty(cuda: str) -> bool:
-    """Whether it has no statement at all."""
-    return ";" not in without_comments(cuda) and shows_all_its_code(cuda, "")
+    """Whether it has no statement at all, and only prose in its comments."""
+    return ";" not in without_comments(cuda) and _is_prose(_comments(cuda))
+
+
+def has_kernel_code(name: str, text: str) -> bool:
+    """Whether it is a CUDA file, has a word of CUDA's, or is text that stores to an array."""
+    if name.lower().endswith((".cu", ".cuh", ".ptx")) or _CUDA.search(text.replace("\0", "")):
+        return True
+    return "\0" not in text and bool(_STORE.search(text))

@@ -23,8 +23,6 @@ def verify(names: Sequence[str], say: Say) -> bool:
         outcome = verifying.verify(name, catalog)
         say(outcome.text)
         all_are_sound &= outcome.is_sound
-        if names and outcome.is_sound:
-            withholding.forget_skeleton(catalog.course, name)
     return all_are_sound
 
 

@@ -30,7 +30,7 @@ _REASONS = {  # for which a file must be named itself, and not only its folder
     r"[ _-]copy ?\d*\.|(^|/)backups?/": "it is a copy",
     entries.ARCHIVE.pattern: "an archive may hold anything",
     rf"(^|/)({results.GRADES}$|{results.REPORT}$|{results.FEEDBACK}/)": "it holds marks",
-    r"\.html$": "a page may show saved outputs",
+    r"\.(html?|pdf|rtf|docx?|pptx?|od[tp])$": "a document may show code or saved outputs",
 }
 
 
@@ -56,12 +56,6 @@ def select(
     if others := sorted(n for n in os.listdir(course) if n not in known and not n.startswith(".")):
         selector.leave_out(", ".join(others), "name with --add what is for students")
     return selector.chosen
-
-
-def forget_skeleton(course: Path, exercise: str) -> None:
-    """The one that was verified then takes the place of the one that was handed out."""
-    if not (skeletons.SHIPPED / f"{exercise}.cu").exists():
-        (course / LAST / FOLDER / f"{exercise}.cu").unlink(missing_ok=True)
 
 
 def remember(course: Path, chosen: Selection) -> None:
@@ -108,11 +102,13 @@ class _Selector:
         is_of_one = path.parent == FOLDER and path.stem in self.exercises and has_a_skeleton
         return is_of_one and path.suffix == suffix
 
-    def is_named(self, name: str) -> bool:
-        """A folder's name stands for its new files, and not for changes to the course's."""
+    def is_named(self, name: str, data: bytes) -> bool:
+        """A folder's name stands for its new files that hold no kernel code."""
+        if name in self.added:
+            return True
         is_inside = any(map(PurePosixPath(name).is_relative_to, self.added))
         is_new = name not in self.shipped and Path(name).parent != FOLDER
-        return name in self.added or (is_inside and is_new)
+        return is_inside and is_new and not harmless.has_kernel_code(name, decode(data))
 
     def last(self, name: str) -> bytes | None:
         copy = self.course / LAST / unicodedata.normalize("NFC", name)
@@ -168,14 +164,16 @@ class _Selector:
         return name not in self.shipped or not version_of(name, self.shipped[name]).is_among(given)
 
     def may_go(self, name: str, data: bytes, earlier: bytes | None) -> bool:
-        if self.is_named(name) or self.is_ours(name, data) or self.is_as_given(name, data):
+        if self.is_named(name, data) or self.is_ours(name, data) or self.is_as_given(name, data):
             return True
         text = decode(data).replace("\r\n", "\n")
-        if name == recording.FILE_NAME or self.is_of_an_exercise(name, ".py"):
-            return data == earlier or "__global__" not in text  # students need these to mark
+        before = decode(earlier or b"").replace("\r\n", "\n")
+        if name == recording.FILE_NAME:
+            return data == earlier or "__global__" not in text
+        if self.is_of_an_exercise(name, ".py") and name not in self.shipped:
+            return harmless.in_specification(text, before)  # students need it to mark
         if earlier is None:
             return False
-        before = decode(earlier).replace("\r\n", "\n")
         if name.endswith((".cu", ".cuh")):
             return harmless.in_cuda(text, before)
         if name.endswith(".md"):
@@ -190,7 +188,7 @@ class _Selector:
             self.take(name, earlier)
 
     def notebook(self, name: str, data: bytes) -> None:
-        ours, last, is_named = self.shipped.get(name), self.last(name), self.is_named(name)
+        ours, last, is_named = self.shipped.get(name), self.last(name), self.is_named(name, data)
         blanker = blanking.Blanker(name, data, ours, last)
         if not self.is_as_given(name, data):
             blanker.hold_back(is_named, self.questions)
@@ -209,19 +207,13 @@ class _Selector:
         self.take(name, blanker.result(is_named, self.is_older(name)))
 
     def skeleton(self, name: str, data: bytes) -> None:
-        """Until one has been handed out, `verify` is a way to name it."""
-        file, earlier = self.course / name, self.last(name)
+        file, earlier = self.course / name, self.last(name) or self.shipped.get(name)
         untouched = skeletons.SHIPPED / file.name  # in a fork, the package's own may be solved
         known = [version_of(name, untouched.read_bytes())] if untouched.is_file() else []
         if version_of(name, data).is_among([*known, *manifest.released(name)]):
             return self.take(name, data)
-        if earlier is None:
-            earlier, verified = self.shipped.get(name), self.course / skeletons.KEPT / file.name
-            kept = verified.read_bytes() if verified.is_file() else None
-            if kept and harmless.shows_all_its_code(decode(kept), decode(earlier or b"")):
-                earlier = kept
-            elif earlier is None and harmless.is_empty(decode(data)):
-                earlier = data
+        if earlier is None and harmless.is_empty(decode(data)):
+            earlier = data
         would_go = earlier is None or self.may_go(name, data, earlier)
         if would_go and verifying.as_handed_in(file.stem, file, self.catalog).passed:
             self.chosen.obstacles.append(f"{name}: it passes. Take the answer out of it.")

@@ -50,6 +50,9 @@ def readings(name: str, exercises: Collection[str]) -> list[Reading]:
 def read(files: Iterable[str], exercises: Collection[str]) -> dict[str, list[Reading]]:
     """For each file that is named as by Canvas, the readings that the others leave possible."""
     found = {file: several for file in files if (several := readings(file, exercises))}
+    if any(each.name for several in found.values() for each in several):
+        for file in filter(re.compile(r"late_\d").match, found):  # a name: nobody is anonymous
+            found[file] = [each._replace(name="late", late="") for each in found[file]]
     uploads = defaultdict(set)
     for each in (each for several in found.values() for each in several):
         uploads[each.name, each.id].add(each.attachment)

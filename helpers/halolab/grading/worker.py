@@ -4,30 +4,17 @@ import gc
 import json
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 
-from halolab.checking import marking, skeletons
-from halolab.checking.exercises import FOLDER, Catalog
+from halolab.checking import marking
+from halolab.checking.exercises import Catalog
 from halolab.checking.fields import SpecificationError
 from halolab.compiling import compiler
-from halolab.compiling import source as sources
-from halolab.errors import HalolabError
-
-
-def _mark(name: str, path: str, student: Path, course: Path) -> marking.Verdict:
-    verdict = marking.mark(name, path, student, Catalog(course))
-    if not verdict.passed:  # the instructor's file may be a skeleton of which no copy is kept
-        with suppress(HalolabError):
-            source = sources.from_file(path, confine_to=student)
-            if skeletons.is_among(source, [course / FOLDER / f"{name}.cu"]):
-                return marking.not_started(name)
-    return verdict
 
 
 def _reply(job: dict[str, str], course: Path) -> dict[str, str]:
     try:
-        verdict = _mark(job["name"], job["path"], Path(job["student"]), course)
+        verdict = marking.mark(job["name"], job["path"], Path(job["student"]), Catalog(course))
     except SpecificationError as error:
         return {"mistake": str(error)}
     except (OSError, MemoryError) as error:

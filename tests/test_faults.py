@@ -74,3 +74,36 @@ def test_a_finding_names_a_header_as_the_program_does(write):
     main = "int main() { int* x; cudaMalloc(&x, 5 * sizeof(int)); k<<<1, 6>>>(x); cudaDeviceSynchronize(); }"
     (finding,) = halolab.run_program(write(f'#include "parts/k.cuh"\n{main}')).findings
     assert (finding.file, finding.line) == ("parts/k.cuh", 1)
+
+
+def test_dollar_signs_in_the_names_of_kernels_and_variables(write):
+    run = halolab.run_program(
+        write("""__device__ int $count(5);
+        __global__ void k$1() { ++$count; }
+        int main() { int c; k$1<<<1, 1>>>(); cudaMemcpyFromSymbol(&c, $count, 4); printf("$%d", c); }""")
+    )
+    assert (run.stdout, run.findings) == ("$6", [])
+
+
+def test_constants_that_were_not_copied_get_a_note(write):
+    run = halolab.run_program(
+        write("""__constant__ float none[4], row[3][3], part[9], given[2] = {1, 2};
+        __global__ void k(float* out) { *out = none[3] + row[2][2] + part[4] + given[1]; }
+        int main() { float *out, ones[5] = {1, 1, 1, 1, 0};
+          cudaMalloc(&out, sizeof(float));
+          cudaMemcpyToSymbol(row, ones, 3 * sizeof(float)), cudaMemcpyToSymbol(part, ones, sizeof ones);
+          k<<<1, 1>>>(out); }""")
+    )
+    first, second = sorted(run.stderr.splitlines())
+    assert "4 elements of the __constant__ `none`, and none has been copied" in first
+    assert "9 elements of the __constant__ `row`, and only 3 have been copied" in second
+    assert run.status == 0
+
+
+def test_shared_memory_that_is_sized_for_a_narrower_type(write):
+    (finding,) = halolab.run_program(
+        write("""__global__ void k() { extern __shared__ double s[]; s[threadIdx.x] = 1; }
+        int main() { k<<<1, 32, 32 * sizeof(float)>>>(); cudaDeviceSynchronize(); }""")
+    ).findings
+    assert (finding.kind, finding.line) == ("allocation-too-small", 2)
+    assert "An element has 8 bytes" in finding.message

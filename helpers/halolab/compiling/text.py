@@ -118,6 +118,8 @@ def without_literals(text: str) -> str:
 
 def without_dollars(text: str) -> str:
     """nvcc takes a dollar sign in a name, and NVRTC does not."""
+    if "$" not in text:
+        return text
     return _DOLLAR.sub(lambda match: "_dollar_" if match[0] == "$" else match[0], text)
 
 

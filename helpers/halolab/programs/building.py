@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from halolab.compiling.text import without_dollars
 from halolab.errors import HalolabError
 from halolab.programs import (
     calls,
@@ -47,7 +48,7 @@ _TOOLKIT_HEADER = re.compile(
 )
 _TOOLKIT_NAME = re.compile(
     r"cuda[A-Z_]\w+|cu[A-Z]\w+|CU[a-z]\w+|cu(blas|rand|fft|sparse|solver)\w*|nvtx[A-Z]\w+|"
-    r"thrust|cub|texture|surface"
+    r"cuda|thrust|cub|texture|surface"
 )
 _UNDECLARED = re.compile(
     r"not declared|not been declared|not name a|undeclared|unknown type|no template named|"
@@ -116,7 +117,7 @@ class _Builder:
         flags = [*language, *headers, *flags, *(_AS_NVCC if file.language == "cuda" else ())]
         plain = copy.with_suffix(".i" if is_c else ".ii")
         self._preprocess([*flags, "-w", "-E", copy, "-o", plain])
-        text = plain.read_text("utf-8", "surrogateescape")
+        text = without_dollars(plain.read_text("utf-8", "surrogateescape"))  # as on the device
         device = cache(lambda: self._device_code(file, flags, copy))
         translation = translate(
             text, unit, calls.RUNTIME_CALLS, self._number, lambda name: device().has_variable(name)

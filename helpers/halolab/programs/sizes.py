@@ -111,6 +111,7 @@ class Blame:
                 uses[name] = Use(self.device.site, item, -(-reach[name] // item), counts)
                 self._allocation(name, allocation, uses[name])
                 self._fill(name, allocation, uses[name])
+                self._unfilled_constant(allocation, uses[name])
         self._dynamic_shared(items)
         return uses
 
@@ -143,6 +144,26 @@ class Blame:
             self._report("copy-too-small", opening, use, cause, effects)
             history.is_explained = True
 
+    def _unfilled_constant(self, variable: Allocation, use: Use) -> None:
+        """Only a note: a variable starts as zeros, and those may be meant."""
+        history, declared = variable.history, self.launch.entry.program.variables.values()
+        if not any(v.space == "const" and source_name(v.name) == variable.name for v in declared):
+            return
+        if history.is_explained or history.fills != list(filter(None, [history.latest_fill])):
+            return
+        filled = history.latest_fill.bytes // use.item if history.latest_fill else 0
+        if filled < use.elements and not variable.data[filled * use.item :].any():
+            copied = (
+                f"only {filled:,} have been copied there. The others"
+                if filled
+                else "none has been copied there. They"
+            )
+            self.device.report.note(
+                f"{use.site.location}: {self.launch.entry.name} uses {elements(use.elements)} of "
+                f"the __constant__ `{variable.name}`, and {copied} are zero. See to the "
+                "cudaMemcpyToSymbol, unless that is meant."
+            )
+
     def _dynamic_shared(self, sizes: dict[str, int]) -> None:
         entry, given = self.launch.entry, self.launch.shared_mem
         variables = entry.program.reachable(entry.function)[1]
@@ -151,9 +172,13 @@ class Blame:
             if own and (item := sizes.get(name)):
                 count = -(-max(fault.reach for fault in own) // item)
                 use = Use(self.device.site, item, count, frozenset())
-                if given == 0 or (given == count and item > 1):
+                causes = {
+                    4 * count: f"An element has {item} bytes, not 4.",
+                    count: _IN_ELEMENTS,
+                    0: "Its size goes third between <<< and >>>.",
+                }
+                if given < count * item and (cause := causes.get(given)):
                     text = f"this launch gives `{name}` {given:,} bytes of shared memory"
-                    cause = _IN_ELEMENTS if given else "Its size goes third between <<< and >>>."
                     self._report("allocation-too-small", (use.site.location, text), use, cause, own)
 
     def _report(

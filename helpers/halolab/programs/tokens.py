@@ -30,7 +30,7 @@ class Token(NamedTuple):
 
     @property
     def is_name(self) -> bool:
-        return self.text.replace("$", "_").isidentifier()
+        return self.text.isidentifier()
 
 
 def _file_of(marker: re.Match[str]) -> str:

@@ -112,6 +112,8 @@ def _outside(frame: Frame, kind: str, width: int, region: Region, address: int) 
     space = _SPACES.get(region.space, region.space)
     size = "one element" if length == 1 else f"{length} elements"
     place = f"{region.name}[{index}], outside"
+    if width > item:  # as through a float4*, whose own index is another
+        place = f"{width} bytes at {place}"
     if 0 <= index < length:
         place = f"{width} bytes from {region.name}[{index}], which run past"
     what = f"{VERBS[kind]} {place} its {size} of {space} memory"

@@ -94,7 +94,7 @@ def test_constants_that_were_not_copied_get_a_note(write):
           cudaMemcpyToSymbol(row, ones, 3 * sizeof(float)), cudaMemcpyToSymbol(part, ones, sizeof ones);
           k<<<1, 1>>>(out); }""")
     )
-    first, second = sorted(run.stderr.splitlines())
+    first, second = sorted(run.messages)
     assert "4 elements of the __constant__ `none`, and none has been copied" in first
     assert "9 elements of the __constant__ `row`, and only 3 have been copied" in second
     assert run.status == 0

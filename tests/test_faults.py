@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import halolab
-from halolab import lab
+from halolab import lab, loading
 from halolab.compiling import source, structure, supplied
 
 FOLDER = Path(__file__).with_name("faults")
@@ -107,3 +107,13 @@ def test_shared_memory_that_is_sized_for_a_narrower_type(write):
     ).findings
     assert (finding.kind, finding.line) == ("allocation-too-small", 2)
     assert "An element has 8 bytes" in finding.message
+
+
+def test_flushing_does_not_depend_on_what_was_compiled_before(backend):
+    text = "__global__ void k(float* x) { *x *= 0.375f; }"
+    flushed, kept = source.from_text(text, "k"), source.from_text(text, "k").keeping_subnormals()
+    results = []
+    for each in (flushed, kept):
+        loading.Module(each, backend).get_function("k")(1, 1, (x := np.float32([2**-130]),))
+        results.append(x[0])
+    assert results == [0, 0.375 * 2**-130]

@@ -18,8 +18,6 @@ CASES = [
     ("layers/prefetch_gemm.cu", GROUPED, {}),
     ("layers/prefetch_gemm.cu", WHOLE_QUADS, {}),
     ("layers/prefetch_gemm.cu", MANY_FILTERS, {"PARTS": 3}),
-    ("layers/winograd.cu", MANY_FILTERS, {}),
-    ("layers/winograd.cu", MANY_FILTERS, {"PARTS": 3}),
 ]
 
 
@@ -41,3 +39,9 @@ def test_the_library_kernels(file, layer, options, backend):
 @pytest.mark.parametrize("file", ["layers/matmul.cu", "layers/implicit_gemm.cu"])
 def test_the_other_users_of_the_fast_product(file, backend):
     assert_adds_bias_once(plan(file, GROUPED.resized(bias=True)), GROUPED, backend)
+
+
+@pytest.mark.parametrize("parts", [1, pytest.param(3, marks=pytest.mark.slow)])
+def test_the_lessons_winograd(parts, backend):
+    chosen = plan("layers/winograd.cu", MANY_FILTERS.resized(bias=True), PARTS=parts)
+    assert_adds_bias_once(chosen, MANY_FILTERS, backend)

@@ -1,5 +1,6 @@
 """The exported folder in Chromium, with no network, on a laptop and on a phone."""
 
+import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
@@ -59,7 +60,8 @@ def own(site, tmp_path_factory):
 
     def export(cells):
         folder = tmp_path_factory.mktemp("sample")
-        return Site(folder, folder).add(new_notebook(cells=cells), folder / "sample.ipynb")
+        nbformat.write(notebook := new_notebook(cells=cells), folder / "sample.ipynb")
+        return Site(folder, folder).add(notebook, folder / "sample.ipynb")
 
     return export
 

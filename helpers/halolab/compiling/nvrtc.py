@@ -104,10 +104,8 @@ def complaints(text: str, expression: str, architecture: str) -> str:
 @lru_cache(maxsize=256)
 def assemble(text: str, expression: str, architecture: str) -> Assembled | None:
     """None if the kernel does not compile for this architecture."""
-    # With a driver present, NVRTC may answer from its cache and print no report.
-    uncached = ("--no-cache",) if version() >= (12, 9) else ()
     target = f"--gpu-architecture=sm_{_variant(architecture, text)}"
-    output = _compile(text, (expression,), target, "-lineinfo", "--ptxas-options=-v", *uncached)
+    output = _compile(text, (expression,), target, "-lineinfo", "--ptxas-options=-v")
     report = output.symbols and re.search(
         rf"properties for {re.escape(output.symbols[0])}\s.*?(\d+) bytes spill stores"
         r".*?Used (\d+) registers(?:[^\n]*?(\d+) bytes smem)?",
@@ -122,6 +120,9 @@ def assemble(text: str, expression: str, architecture: str) -> Assembled | None:
 
 def options_for(text: str) -> list[str]:
     options = [LANGUAGE, "--ftz=false" if supplied.KEEP_SUBNORMALS in text else "--ftz=true"]
+    # With a driver present, NVRTC keeps a cache that does not tell those two apart.
+    if version() >= (12, 9):
+        options.append("--no-cache")
     if supplied.UNMARKED_IS_DEVICE in text:
         options.append("-default-device")
     if any(map(toolkit.is_for_kernels, supplied.requested(text))):

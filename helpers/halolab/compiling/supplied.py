@@ -28,13 +28,13 @@ _THIS_SYSTEM = {"darwin": ("__APPLE__", "__MACH__"), "win32": ("_WIN32", "_WIN64
 _FOLDER = Path(__file__).with_name("headers")
 _REQUEST = re.compile(r"^#pragma halolab include ([\w/]+(?:\.h)?)$", re.M)
 # For the sanitizer their functions stay calls, so that a fault inside has the caller's line.
-_NVIDIAS = """#pragma push_macro("__forceinline__")
-#ifdef HL_SANITIZING
+_NVIDIAS = """#ifdef HL_SANITIZING
 #undef __forceinline__
 #define __forceinline__ inline
 #endif
 #include <{}>
-#pragma pop_macro("__forceinline__")"""
+#undef __forceinline__
+#define __forceinline__ __inline__ __attribute__((always_inline))"""
 _STAND_INS = {
     HALF: (HALF,),
     BFLOAT16: (HALF, BFLOAT16),

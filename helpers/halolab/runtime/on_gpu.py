@@ -104,6 +104,22 @@ def on_stream(stream: Any) -> Iterator[None]:
         callers.use()
 
 
+@contextmanager
+def spoiling_fresh_memory() -> Iterator[None]:
+    """CuPy's pool gives out memory that still holds earlier arrays. Here it holds NaN."""
+    import cupy
+
+    usual = cupy.cuda.get_allocator()
+
+    def allocate(size: int) -> Any:
+        memory = usual(size)
+        memory.memset_async(0xFF, size, cupy.cuda.get_current_stream())
+        return memory
+
+    with cupy.cuda.using_allocator(allocate):
+        yield
+
+
 def is_capturing(stream: Any) -> bool:
     """Of a stream, only its `ptr` is used, here and below: it may be PyTorch's."""
     import cupy

@@ -4,6 +4,7 @@ import copy
 import inspect
 import traceback
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from halolab.checking.launch_exercises import faults
 from halolab.checking.launch_exercises.plain_cupy import PlainModule, is_wide_integer
 from halolab.checking.launch_exercises.tasks import EXERCISES, Case
 from halolab.errors import HalolabError
-from halolab.runtime import sanitizing
+from halolab.runtime import on_gpu, sanitizing
 from halolab.runtime.arguments import is_on_device
 from halolab.runtime.launch import Launch
 
@@ -52,8 +53,10 @@ class _Attempt:
 
     def _call(self, function: Callable[..., Any]) -> str:
         module = PlainModule(self.module, self._receive)
+        is_on_gpu = self.module.backend == "gpu"
         try:
-            result = function(module, *copy.deepcopy(self.case.given))
+            with on_gpu.spoiling_fresh_memory() if is_on_gpu else nullcontext():
+                result = function(module, *copy.deepcopy(self.case.given))
         except HalolabError as error:
             return str(error)
         except Exception as error:

@@ -169,7 +169,7 @@ def test_the_first_choice_assembles_for_its_card(card, form):
     for launch in plan_of(tensor_choice.candidates(layer, card)[0], layer).rehearse().launches():
         text, expression = launch.compiled.text, launch.entry.expression
         if card.has_wgmma:
-            assert nvrtc.hopper_cubin(text, expression)
+            assert nvrtc.for_a_card(text, expression, 90).cubin
         else:
             assert not nvrtc.complaints(text, expression, str(card.capability))
 

@@ -6,7 +6,7 @@ from hypothesis import settings
 
 import halolab
 import sweeps
-from halolab import material
+from halolab.base import material
 from halolab.runtime.backend import gpu_availability
 
 matplotlib.use("Agg")

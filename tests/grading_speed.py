@@ -20,7 +20,7 @@ from collections import Counter
 from functools import cache
 from pathlib import Path
 
-from halolab import material
+from halolab.base import material
 from halolab.checking.exercises import FOLDER, Catalog
 from mutation import edits
 

@@ -17,7 +17,8 @@ import psutil
 import pytest
 
 from browsing import expect, new_page, style, widths_of_letters
-from halolab import draw, lab, material
+from halolab import draw, lab
+from halolab.base import material
 
 pytestmark = pytest.mark.xdist_group("jupyterlab")
 PANEL = "jupyterapp.shell.currentWidget"

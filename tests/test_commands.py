@@ -6,7 +6,8 @@ import sys
 import nbformat
 import pytest
 
-from halolab import HalolabError, material
+from halolab import HalolabError
+from halolab.base import material
 from halolab.course import jupyter, lessons
 
 ROOT = material.shipped()

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from halolab import material
+from halolab.base import material
 
 
 @pytest.fixture

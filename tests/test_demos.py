@@ -5,7 +5,8 @@ import re
 import nbformat
 import pytest
 
-from halolab import HalolabError, draw, material
+from halolab import HalolabError, draw
+from halolab.base import material
 from halolab.course import workspace
 
 GUIDE = (material.shipped() / "docs/teaching.md").read_text(encoding="utf-8")

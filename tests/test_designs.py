@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from halolab import HalolabError, lab, material
+from halolab import HalolabError, lab
+from halolab.base import material
 from halolab.checking import marking, skeletons, specification
 from halolab.checking.exercises import EXERCISES
 from halolab.compiling import source

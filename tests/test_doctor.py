@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from halolab import installation
+from halolab.base import installation
 from halolab.compiling import nvrtc
 from halolab.course import doctor
 from halolab.runtime import backend

@@ -8,7 +8,8 @@ import pytest
 
 from estimates import accuracy
 from estimates.cases import cases_of, times_of
-from halolab import HalolabError, draw, lab, material
+from halolab import HalolabError, draw, lab
+from halolab.base import material
 from halolab.compiling import compiler, nvrtc
 from halolab.estimating import explanations, machine_code, total, work
 from halolab.estimating.operations import Kind

@@ -17,7 +17,8 @@ from typer.testing import CliRunner
 
 import halolab
 from halolab import HalolabError, cli, notebook
-from halolab.programs import building, children, running, toolchain
+from halolab.base import children
+from halolab.programs import building, running, toolchain
 from halolab.programs.project import File, Project
 from programs.record import HERE
 

@@ -10,7 +10,8 @@ import zipfile
 
 import pytest
 
-from halolab import HalolabError, material
+from halolab import HalolabError
+from halolab.base import material
 from halolab.checking.exercises import EXERCISES
 from halolab.checking.marking import Verdict
 from halolab.course import workspace

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import halolab
-from halolab import lab, loading
+from halolab import lab
 from halolab.compiling import source, structure, supplied
+from halolab.loading import modules as loading
 
 FOLDER = Path(__file__).with_name("faults")
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())

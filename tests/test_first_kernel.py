@@ -5,7 +5,7 @@ import re
 import nbformat
 
 import halolab
-from halolab import material
+from halolab.base import material
 
 CELLS = [c.source for c in nbformat.read(material.shipped() / "notebooks/01_conv1d.ipynb", 4).cells]
 

@@ -13,10 +13,10 @@ import psutil
 import pytest
 
 from halolab import HalolabError
+from halolab.base.material import shipped
 from halolab.checking import marking
 from halolab.compiling import source
 from halolab.grading import entries, marks, process, worker
-from halolab.material import shipped
 from halolab.simulator import jobs
 
 SOLUTION = source.find("solutions/01_convolve.cu").read_text()

@@ -12,7 +12,8 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_raw_cell
 
-from halolab import HalolabError, lab, material
+from halolab import HalolabError, lab
+from halolab.base import material
 from halolab.course import harmless, workspace
 from test_own_course import (  # noqa: F401
     ANOTHER_SOLUTION,

@@ -255,7 +255,7 @@ def test_setting_host_code_aside_uncovers_no_include(write, before):
     other = write("__global__ void theirs() {}", "other/answer.cu")
     path = write(f'{before} #include "{other.as_posix()}"\n{PLAIN}', "me/k.cu")
     with pytest.raises(HalolabError):
-        halolab.loading.Module(source.from_file(path, confine_to=path.parent)).get_function(
+        halolab.loading.modules.Module(source.from_file(path, confine_to=path.parent)).get_function(
             "theirs"
         )
 

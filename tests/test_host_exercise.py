@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from halolab import lab, material
+from halolab import lab
+from halolab.base import material
 from halolab.course import workspace
 
 SYMBOL = "  CHECK(cudaMemcpyToSymbol(c_filter, filter, sizeof c_filter));\n"

@@ -9,7 +9,7 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from halolab import installation, material
+from halolab.base import installation, material
 
 pytestmark = [
     pytest.mark.slow,

@@ -5,7 +5,7 @@ import pytest
 from scipy import signal
 
 import halolab
-from halolab import material
+from halolab.base import material
 from halolab.compiling import compiler, nvrtc
 from halolab.convolution.half_problems import HalfImage
 from halolab.convolution.launch_files import course_kernels

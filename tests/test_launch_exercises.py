@@ -5,7 +5,8 @@ import re
 import numpy as np
 import pytest
 
-from halolab import HalolabError, draw, lab, material
+from halolab import HalolabError, draw, lab
+from halolab.base import material
 from halolab.checking.launch_exercises import EXERCISES
 
 KERNELS = material.shipped() / "kernels"

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import halolab
-from halolab import HalolabError, standin
+from halolab import HalolabError
 from halolab.compiling import clang, compiler
+from halolab.loading import standin
 
 SCALE = """typedef float real;
 #define SIZE_T int

@@ -12,7 +12,7 @@ import nbclient
 import nbformat
 import pytest
 
-from halolab import material
+from halolab.base import material
 from halolab.checking import host_exercise
 from halolab.checking.exercises import EXERCISES
 from halolab.checking.questions import QUESTIONS

@@ -10,13 +10,15 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import halolab
-from halolab import HalolabError, conv2d, correlate, lab, material, standin
+from halolab import HalolabError, conv2d, correlate, lab
+from halolab.base import material
 from halolab.compiling import source
 from halolab.convolution import launch_files
 from halolab.convolution.layer import LAYERS, OTHER_LAYERS, Layer
 from halolab.convolution.planner import plan
 from halolab.convolution.plans import require_match
 from halolab.convolution.problems import Copy, Image, Signal
+from halolab.loading import standin
 from halolab.measuring import bench
 from halolab.ops import devices, tuning
 from halolab.ops.choice import candidates

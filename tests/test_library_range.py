@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from halolab import conv2d, correlate, standin
+from halolab import conv2d, correlate
 from halolab.convolution.layer import Layer
+from halolab.loading import standin
 from halolab.ops import cards, operands, tensor_choice
 from halolab.ops.shortlist import plan_of, shortlist
 

@@ -4,7 +4,8 @@ import os
 
 from jupyter_client.manager import start_new_kernel
 
-from halolab import material, notebook
+from halolab import notebook
+from halolab.base import material
 from halolab.course import workspace
 
 NOTE = "as it was last saved"

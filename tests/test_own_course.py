@@ -15,7 +15,8 @@ import pytest
 from markdown_it import MarkdownIt
 from typer.testing import CliRunner
 
-from halolab import HalolabError, lab, material
+from halolab import HalolabError, lab
+from halolab.base import material
 from halolab.checking import specification
 from halolab.checking.exercises import Catalog
 from halolab.cli import app

@@ -2,7 +2,8 @@
 
 import pytest
 
-from halolab import HalolabError, draw, lab, material
+from halolab import HalolabError, draw, lab
+from halolab.base import material
 from halolab.checking.exercises import EXERCISES
 
 SOLUTION = (material.shipped() / "kernels/solutions/03_tile.cu").read_text()

@@ -5,10 +5,11 @@ import itertools
 import numpy as np
 import pytest
 
-from halolab import HalolabError, conv2d, standin
+from halolab import HalolabError, conv2d
 from halolab.convolution.layer import Layer
 from halolab.convolution.plans import require_match
 from halolab.convolution.tensor_layer import TensorLayer
+from halolab.loading import standin
 from halolab.ops import cards, layouts
 
 LAYER = Layer(2, 8, 12, 7, 6, 3, 2, stride=(1, 2), padding=(1, 0), bias=True)

@@ -8,7 +8,7 @@ import zipfile
 import nbformat
 import pytest
 
-from halolab import material
+from halolab.base import material
 from halolab.course import lessons
 from halolab.measuring import bench, recording
 

@@ -11,7 +11,8 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
-from halolab import draw, material
+from halolab import draw
+from halolab.base import material
 from halolab.course import workspace
 from halolab.display import widgets
 

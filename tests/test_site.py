@@ -12,7 +12,8 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 pytest.importorskip("latex2mathml")
 pytest.importorskip("mdit_py_plugins")
 
-from halolab import HalolabError, material
+from halolab import HalolabError
+from halolab.base import material
 from halolab.course import lessons
 from halolab.course.site import cells, prose
 from halolab.course.site.folder import Site

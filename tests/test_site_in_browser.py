@@ -5,7 +5,8 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from browsing import LAPTOP, PHONE, expect, new_page, widths_of_letters
-from halolab import draw, lab, material
+from halolab import draw, lab
+from halolab.base import material
 
 pytestmark = pytest.mark.xdist_group("site")
 LESSONS = sorted(path.stem for path in material.shipped().glob("notebooks/*.ipynb"))

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from halolab import HalolabError, exercise_times, lab, material
+from halolab import HalolabError, exercise_times, lab
+from halolab.base import material
 from halolab.checking import marking, skeletons
 from halolab.checking.exercises import EXERCISES, Catalog
 from halolab.checking.fields import SpecificationError

@@ -13,7 +13,8 @@ import nbformat
 import psutil
 import pytest
 
-from halolab import HalolabError, lab, material
+from halolab import HalolabError, lab
+from halolab.base import material
 from halolab.checking.exercises import EXERCISES
 from halolab.checking.marking import Verdict
 from halolab.checking.questions import QUESTIONS

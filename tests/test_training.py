@@ -7,7 +7,8 @@ import pytest
 from typer.testing import CliRunner
 
 import halolab
-from halolab import HalolabError, draw, material, training
+from halolab import HalolabError, draw, training
+from halolab.base import material
 from halolab.cli import app
 from halolab.convolution.layer import Layer
 from halolab.course import workspace

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import halolab
-from halolab import HalolabError, lab, standin
+from halolab import HalolabError, lab
+from halolab.loading import standin
 
 VARIABLES = """#include <cuda_fp16.h>
 #include <cuda_bf16.h>

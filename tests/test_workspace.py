@@ -12,7 +12,8 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 
-from halolab import HalolabError, material
+from halolab import HalolabError
+from halolab.base import material
 from halolab.course import manifest, workspace
 from halolab.course.workspace import Layout, lay_out
 

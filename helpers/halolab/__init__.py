@@ -3,9 +3,9 @@
 import sys
 from typing import Any
 
+from halolab.base.errors import HalolabError
 from halolab.checking.checker import check
-from halolab.errors import HalolabError
-from halolab.loading import load
+from halolab.loading.modules import load
 from halolab.ops.functions import conv2d, correlate
 from halolab.programs.results import run_program
 

@@ -12,10 +12,10 @@ import typer
 from typer import Argument, Option, echo
 from typer.core import TyperCommand
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.course import contents, instructor, jupyter, student
 from halolab.course import doctor as checkup
-from halolab.errors import HalolabError
 from halolab.grading import marks
 from halolab.measuring import bench as benchmark
 from halolab.measuring import recording

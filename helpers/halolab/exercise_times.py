@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.checking import marking, skeletons
 from halolab.checking.exercises import EXERCISES, FOLDER
 from halolab.checking.harness import Harness
@@ -14,7 +15,6 @@ from halolab.compiling import source as sources
 from halolab.compiling.text import read_text
 from halolab.convolution.planner import plan
 from halolab.convolution.plans import Plan
-from halolab.errors import HalolabError
 from halolab.measuring.comparison import Comparison, compare
 from halolab.runtime.planning import setting
 

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from matplotlib import cbook, image
 
-from halolab import exercise_times, material, standin
+from halolab import exercise_times
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.checking import (
     host_exercise,
     launch_exercises,
@@ -31,7 +33,7 @@ from halolab.course import contents, doctor, handout, syllabus
 from halolab.display.listings import Listing, panel
 from halolab.display.picture import Picture
 from halolab.display.tiles import tile
-from halolab.errors import HalolabError
+from halolab.loading import standin
 from halolab.measuring import bench, comparison
 from halolab.measuring.own import split, tuned
 from halolab.measuring.peers import cudnn, cupyx, device_copy, one_cpu_core

@@ -5,14 +5,14 @@ import shlex
 from contextlib import suppress
 from typing import Any
 
+from halolab.base.errors import HalolabError
 from halolab.checking.launch_exercises import LaunchVerdict
 from halolab.checking.marking import NOT_STARTED, Verdict
 from halolab.checking.report import Report
 from halolab.compiling import source
 from halolab.display import waiting
-from halolab.errors import HalolabError
 from halolab.exercise_times import TimedVerdict
-from halolab.loading import Module
+from halolab.loading.modules import Module
 from halolab.programs import command
 from halolab.simulator import jobs
 

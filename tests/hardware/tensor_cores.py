@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from halolab.compiling import source
-from halolab.loading import Module
+from halolab.loading.modules import Module
 
 READINGS = Path(__file__).with_suffix(".npz")
 WARPS = 48

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from halolab import material
+from halolab.base import material
 
 OPERAND = r"[\w.]+(?: [*+] [\w.]+)*"
 COMPARISON = rf"{OPERAND} (?:<|>=) {OPERAND}"

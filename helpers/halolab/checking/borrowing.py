@@ -3,7 +3,7 @@
 from collections.abc import Container
 from pathlib import Path, PurePosixPath
 
-from halolab import material
+from halolab.base import material
 from halolab.compiling import compiler
 from halolab.compiling.source import Source
 from halolab.compiling.text import read_text, without_comments

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from halolab.base.errors import HalolabError
 from halolab.checking.traffic import WORD, Traffic
-from halolab.errors import HalolabError
 from halolab.simulator.values import WARP
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.convolution.layer import Layer
 from halolab.convolution.problems import Image, Problem, Signal, Volume, whole_number
-from halolab.errors import HalolabError
 
 MAX_FILTER_SIZE = 65
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from halolab.base.errors import HalolabError
 from halolab.checking import cases, ladders
 from halolab.checking.examination import examine, filter_size
 from halolab.checking.ladders import Sizes
@@ -14,7 +15,6 @@ from halolab.convolution.custom import Custom
 from halolab.convolution.launch_functions import Run, bind
 from halolab.convolution.layer import Layer
 from halolab.convolution.problems import Pair, Problem, pair
-from halolab.errors import HalolabError
 
 _KINDS = {"1d": cases.signals, "2d": cases.images, "3d": cases.volumes}
 _USUAL_FILTERS = (3, 5, 7)

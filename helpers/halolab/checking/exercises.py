@@ -4,12 +4,12 @@ import ast
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.checking import skeletons, specification
 from halolab.checking.fields import SpecificationError
 from halolab.checking.specification import Exercise
 from halolab.compiling.text import read_text
-from halolab.errors import HalolabError
 
 FOLDER = Path("kernels", "exercises")
 SOLUTIONS = Path("kernels", "solutions")

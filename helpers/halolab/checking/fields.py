@@ -11,7 +11,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 
 
 class SpecificationError(HalolabError):

@@ -8,6 +8,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.checking.examination import examine
 from halolab.checking.ladders import Ladder
 from halolab.checking.report import Report
@@ -15,8 +16,7 @@ from halolab.checking.trial import Trial, attempt
 from halolab.compiling import compiler, signature
 from halolab.compiling.source import Source
 from halolab.convolution.problems import Problem
-from halolab.errors import HalolabError
-from halolab.loading import Module, interceptor
+from halolab.loading.modules import Module, interceptor
 from halolab.runtime import limits
 from halolab.runtime.launch import Launch
 from halolab.simulator import ptx

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.checking.marking import SOLVED, WRONG, Verdict, not_started
 from halolab.compiling import source as sources
 from halolab.convolution.problems import Image
-from halolab.errors import HalolabError
 from halolab.programs import building, calls, running
 from halolab.programs.project import File, Project
 from halolab.programs.results import Text

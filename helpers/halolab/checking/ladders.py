@@ -11,8 +11,8 @@ from contextlib import suppress
 from numbers import Integral
 from typing import NamedTuple
 
+from halolab.base.errors import HalolabError
 from halolab.convolution.problems import Problem
-from halolab.errors import HalolabError
 
 Sizes = Mapping[str, int]
 

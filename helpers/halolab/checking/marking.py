@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.checking import skeletons
 from halolab.checking.borrowing import borrowed_file
 from halolab.checking.budgets import Budget, is_spent_by_printf
@@ -22,7 +23,6 @@ from halolab.checking.specification import Exercise
 from halolab.checking.traffic import Traffic
 from halolab.checking.trial import Trial, attempt
 from halolab.compiling import source as sources
-from halolab.errors import HalolabError
 from halolab.estimating import sample
 from halolab.simulator.frame import KernelAbortError, KernelFaultError
 from halolab.simulator.sanitizer import Finding

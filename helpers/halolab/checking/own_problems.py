@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.checking import fields
 from halolab.convolution.problems import Problem, Shape
-from halolab.errors import HalolabError
 from halolab.runtime.arguments import to_numpy
 from halolab.simulator.values import Array
 

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.checking import host_exercise, marking
 from halolab.checking.exercises import EXERCISES
 from halolab.checking.harness import Harness
 from halolab.compiling import source as sources
 from halolab.convolution.problems import Problem
-from halolab.errors import HalolabError
 from halolab.runtime import trace
 
 Shown = TypeVar("Shown")

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.convolution.layer import Layer
-from halolab.errors import HalolabError
 from halolab.simulator.counters import SECTOR_BYTES, wavefronts
 
 _LANES = np.arange(32)

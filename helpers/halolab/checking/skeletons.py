@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.compiling import source as sources
-from halolab.errors import HalolabError
 
 KEPT = Path(".halolab", "skeletons")  # in a course folder: an instructor's, as handed out
 SHIPPED = material.LIBRARY_KERNELS / "exercises"

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.checking import fields, ladders
 from halolab.checking.budgets import Budget
 from halolab.checking.fields import SpecificationError, blaming, require
@@ -20,7 +21,6 @@ from halolab.checking.own_problems import FILTER, OUTPUT_TYPES, Layout, OwnProbl
 from halolab.compiling.text import read_text
 from halolab.convolution import stand_ins
 from halolab.convolution.problems import Problem, Shape, whole_number
-from halolab.errors import HalolabError
 from halolab.runtime import limits
 
 FORMAT = 1

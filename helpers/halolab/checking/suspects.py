@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from halolab.base.errors import HalolabError
 from halolab.checking import cases, ladders
 from halolab.checking.harness import Harness, Task
 from halolab.checking.ladders import Ladder
@@ -9,7 +10,6 @@ from halolab.checking.marking import FIXED, STILL_WRONG, Verdict, failure, requi
 from halolab.compiling import source as sources
 from halolab.convolution.launch_functions import cover
 from halolab.convolution.problems import Problem
-from halolab.errors import HalolabError
 
 
 def _ladders(problems: Sequence[Problem]) -> Callable[[], list[Ladder]]:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.convolution.launch_functions import Run
 from halolab.convolution.problems import Problem
-from halolab.errors import HalolabError
-from halolab.loading import interceptor
+from halolab.loading.modules import interceptor
 from halolab.runtime import on_simulator, sanitizing
 from halolab.runtime.arguments import ArrayArgument, to_numpy
 from halolab.runtime.launch import Launch

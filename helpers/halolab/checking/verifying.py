@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.checking import host_exercise, marking
 from halolab.checking.exercises import FOLDER, SOLUTIONS, Catalog
 from halolab.checking.fields import SpecificationError
 from halolab.checking.marking import Verdict
 from halolab.compiling import source as sources
-from halolab.errors import HalolabError
 
 _LIMITS = (
     "Marking works out larger cases from yours. If the exercise is not meant for such sizes, say "

@@ -7,10 +7,10 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from halolab import installation
+from halolab.base import installation
+from halolab.base.errors import HalolabError
 from halolab.compiling import supplied
 from halolab.compiling.nvrtc import LANGUAGE, Output, Resources
-from halolab.errors import HalolabError
 from halolab.simulator.ptx import source_name
 
 _PRELUDE = Path(__file__).with_name("clang_prelude.cuh")

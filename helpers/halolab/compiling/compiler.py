@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
+from halolab.base.errors import HalolabError
 from halolab.compiling import (
     conditions,
     diagnostics,
@@ -15,10 +16,7 @@ from halolab.compiling import (
 )
 from halolab.compiling.diagnostics import Diagnostic
 from halolab.compiling.source import Source
-from halolab.compiling.toolchain import compile_text as compile_text
-from halolab.compiling.toolchain import resources as resources
-from halolab.compiling.toolchain import selected as selected
-from halolab.errors import HalolabError
+from halolab.compiling.toolchain import compile_text, resources, selected
 from halolab.simulator import ptx
 
 

@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from halolab.base.errors import HalolabError
 from halolab.compiling import structure
 from halolab.compiling.source import ALIAS, COMPUTED_INCLUDE, NO_HEADER, Source
 from halolab.compiling.text import blank
-from halolab.errors import HalolabError
 
 _NAME = re.compile(r"\b(?!defined\b)[A-Za-z_]\w*")
 _PARTS = re.compile(r"\s*#\s*(\w*)(.*)", re.S)

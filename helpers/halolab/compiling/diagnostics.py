@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from halolab.base.errors import HalolabError
 from halolab.compiling.source import ALIAS, Source
-from halolab.errors import HalolabError
 
 _ERROR = re.compile(
     rf"^(?:.*{ALIAS}(\d+)[(:](\d+)(?:\)|:\d+)|.*?): "

@@ -5,9 +5,9 @@ import os
 from contextvars import ContextVar
 from pathlib import Path
 
-from halolab import material
-from halolab.errors import HalolabError
-from halolab.installation import command
+from halolab.base import material
+from halolab.base.errors import HalolabError
+from halolab.base.installation import command
 
 only_folder: ContextVar[Path | None] = ContextVar("only_folder", default=None)
 

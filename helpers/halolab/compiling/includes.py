@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from halolab.base.errors import HalolabError
 from halolab.compiling import toolchain
-from halolab.errors import HalolabError
 
 Folders = Iterable[str | os.PathLike[str]] | str | os.PathLike[str]
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.compiling import probe
 from halolab.compiling.compiler import Compiled, compile_text
 from halolab.compiling.signature import Parameter
-from halolab.errors import HalolabError
 from halolab.simulator import jobs, ptx
 from halolab.simulator.memory import Buffer, Memory
 from halolab.simulator.values import Array, is_literal

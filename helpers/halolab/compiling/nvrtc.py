@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any
 
-from halolab import installation
+from halolab.base import installation
+from halolab.base.errors import HalolabError
 from halolab.compiling import supplied, toolkit, wmma
-from halolab.errors import HalolabError
 
 LANGUAGE = "--std=c++17"
 ARCHITECTURE = "90"  # what the simulator imitates: the card of the shipped recording

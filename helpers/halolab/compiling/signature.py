@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.compiling import diagnostics, instrumenting, lacking, nvrtc, probe, structure
 from halolab.compiling.compiler import Compiled, compile_text
-from halolab.errors import HalolabError
 from halolab.simulator import fusing, local_arrays, ptx
 
 

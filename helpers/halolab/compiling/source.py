@@ -15,9 +15,9 @@ from pathlib import Path
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.compiling import includes, supplied, toolchain
-from halolab.compiling.finding import find as find
-from halolab.compiling.finding import only_folder as only_folder
+from halolab.compiling.finding import find, only_folder
 from halolab.compiling.text import (
     MAX_FILE_BYTES,
     READS_A_FILE,
@@ -27,7 +27,6 @@ from halolab.compiling.text import (
     without_comments,
     without_dollars,
 )
-from halolab.errors import HalolabError
 
 Defines = Mapping[str, object]
 ALIAS = "halolab_file_"  # the compiler sees these numbered names in place of real paths

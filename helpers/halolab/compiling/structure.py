@@ -9,8 +9,8 @@ import tree_sitter
 import tree_sitter_cuda
 from tree_sitter import Node
 
+from halolab.base.errors import HalolabError
 from halolab.compiling.text import RAW_STRING, blank, safely_edited
-from halolab.errors import HalolabError
 
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.M)
 _DEFINE = re.compile(r"\s*#\s*define\s+(\w+)(.*)", re.S)

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 
 MAX_FILE_BYTES = 1 << 20
 

@@ -5,8 +5,8 @@ import sys
 from functools import cache, lru_cache
 from types import ModuleType
 
+from halolab.base.errors import HalolabError
 from halolab.compiling import clang, nvrtc, supplied, toolkit
-from halolab.errors import HalolabError
 
 
 @cache

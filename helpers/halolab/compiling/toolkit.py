@@ -4,8 +4,8 @@ import re
 from functools import cache
 from pathlib import Path
 
-from halolab import installation
-from halolab.errors import HalolabError
+from halolab.base import installation
+from halolab.base.errors import HalolabError
 
 _FOR_KERNELS = re.compile(
     r"(cuda_(fp16|bf16|fp[468]|pipeline(_primitives)?)|mma|cuComplex|math_constants)\.h|"

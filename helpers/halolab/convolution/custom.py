@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.convolution.problems import Problem, Shape, shrunk, whole_number
-from halolab.errors import HalolabError
 from halolab.runtime.arguments import to_numpy
 from halolab.simulator.values import Array
 

@@ -7,11 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.compiling import source as sources
 from halolab.compiling.text import read_text
 from halolab.convolution.launch_functions import Run, promise_of
-from halolab.errors import HalolabError
 
 FILE_NAME = "launches.py"
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.convolution.problems import MAX_ELEMENTS, Problem, Shape
-from halolab.errors import HalolabError
 from halolab.runtime.planning import rehearsal
 from halolab.simulator.values import Array
 

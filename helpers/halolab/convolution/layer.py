@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.convolution.problems import (
     MAX_ELEMENTS,
     Pair,
@@ -15,7 +16,6 @@ from halolab.convolution.problems import (
     precision,
     whole_number,
 )
-from halolab.errors import HalolabError
 
 
 @dataclass(frozen=True, init=False)

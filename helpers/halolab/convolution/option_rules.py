@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.convolution.problems import MAX_ELEMENTS
-from halolab.errors import HalolabError
 from halolab.runtime.limits import MAX_SHARED_BYTES
 
 MAX_UNROLLED = 4096  # far past what registers hold, and where compiling takes minutes

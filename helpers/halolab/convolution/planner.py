@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.convolution import launch_files
 from halolab.convolution import option_rules as rules
 from halolab.convolution.launch_functions import Run, promise_of
@@ -14,7 +15,6 @@ from halolab.convolution.layer import Layer
 from halolab.convolution.plans import Plan
 from halolab.convolution.problems import Problem
 from halolab.convolution.tensor_layer import TensorLayer
-from halolab.errors import HalolabError
 
 
 def plan(file: str | os.PathLike[str] | Run, problem: Problem, **options: Any) -> Plan:

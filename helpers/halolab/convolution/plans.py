@@ -12,14 +12,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from halolab import loading
+from halolab.base.errors import HalolabError
 from halolab.compiling import compiler
 from halolab.compiling import source as sources
 from halolab.compiling.nvrtc import Resources
 from halolab.convolution import option_rules as rules
 from halolab.convolution.launch_functions import Run, bind, promise_of
 from halolab.convolution.problems import Problem, refuse_masked, whole_number
-from halolab.errors import HalolabError
 from halolab.estimating import (
     Estimate,
     Occupancy,
@@ -28,6 +27,7 @@ from halolab.estimating import (
     occupancy_of,
     total,
 )
+from halolab.loading import modules as loading
 from halolab.runtime import backend as backends
 from halolab.runtime import on_simulator, planning, profile, sanitizing, trace
 from halolab.runtime.arguments import is_cupy, to_numpy

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import ndimage
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.simulator.values import Array
 
 Shape = tuple[int, ...]

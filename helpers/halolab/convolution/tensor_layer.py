@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.convolution.layer import Layer
 from halolab.convolution.problems import Shape
-from halolab.errors import HalolabError
 from halolab.simulator.values import Array
 
 PRECISIONS = ("tf32", "float16")

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
+from halolab.base.errors import HalolabError
 from halolab.compiling.text import decode
 from halolab.course import harmless
-from halolab.errors import HalolabError
 
 WITHHELD, GIVEN = "solution", "given"  # tags of cells
 _ASKS = re.compile(r"\b(answer|check_launch|check_shares)\s*\(")

@@ -6,7 +6,7 @@ import subprocess
 import zipfile
 from pathlib import Path
 
-from halolab import material
+from halolab.base import material
 from halolab.course import workspace
 
 OWN_FOLDER = "my-course"  # course.py and .gitignore name it too

@@ -3,8 +3,8 @@
 import os
 import platform
 
+from halolab.base.errors import HalolabError
 from halolab.compiling import compiler
-from halolab.errors import HalolabError
 from halolab.measuring import recording
 from halolab.runtime import backend, gpu_faults, on_gpu
 

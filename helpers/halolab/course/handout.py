@@ -10,13 +10,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.checking import skeletons
 from halolab.checking.exercises import FOLDER
 from halolab.compiling.text import decode
 from halolab.course import clone, manifest, workspace
 from halolab.course.manifest import Version, version_of
-from halolab.errors import HalolabError
 from halolab.grading import entries
 
 FORMAT = 1

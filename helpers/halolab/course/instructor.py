@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
+from halolab.base.installation import command
 from halolab.checking import skeletons, verifying
 from halolab.checking.exercises import FOLDER, Catalog
 from halolab.course import blanking, handout, places, syllabus, withholding, workspace
-from halolab.errors import HalolabError
-from halolab.installation import command
 
 Say = Callable[[str], None]
 

@@ -11,7 +11,8 @@ from pathlib import Path
 import nbformat
 from nbformat.sign import NotebookNotary
 
-from halolab import installation, material, notebook
+from halolab import notebook
+from halolab.base import installation, material
 
 _ADDITIONS = Path(__file__).with_name("jupyterlab")
 

@@ -14,9 +14,9 @@ from typing import Any
 import nbformat
 from traitlets.config import Config
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.compiling.text import decode, read_bytes
-from halolab.errors import HalolabError
 
 Say = Callable[[str], None]
 

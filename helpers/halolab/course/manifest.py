@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.compiling.text import decode
-from halolab.errors import HalolabError
 
 PATH = ".halolab/manifest.json"
 FORMAT = 2

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from halolab import material
+from halolab.base import material
 from halolab.checking import host_exercise, marking, suspects
 from halolab.grading.process import STOPPED, usage
 

@@ -4,11 +4,11 @@ import difflib
 import os
 from pathlib import Path
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
+from halolab.base.installation import command
 from halolab.checking import skeletons
 from halolab.course import clone, handout, manifest, workspace
-from halolab.errors import HalolabError
-from halolab.installation import command
 
 _NEW_FOLDER = Path("halolab-course")
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from halolab import material
+from halolab.base import material
 from halolab.checking.marking import FIXED, NOT_STARTED, OVER_BUDGET, SOLVED, WRONG
 from halolab.course import marker, places, statuses, syllabus, workspace
 from halolab.course.syllabus import Item, Lesson

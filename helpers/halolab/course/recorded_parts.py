@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from halolab import exercise_times, notebook
+from halolab.base.errors import HalolabError
 from halolab.checking.exercises import EXERCISES
 from halolab.convolution.layer import Layer
 from halolab.course import lessons
-from halolab.errors import HalolabError
 from halolab.measuring import bench, comparison, timing
 from halolab.measuring.timing import Contestant
 

@@ -10,7 +10,7 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from halolab import material
+from halolab.base import material
 from halolab.checking import skeletons
 from halolab.compiling import includes
 from halolab.compiling.text import MAX_FILE_BYTES, decode
@@ -27,7 +27,7 @@ _MAY_BE_PATHS = (
 @cache
 def _marker() -> bytes:
     """All of halolab, with the specifications that it falls back on."""
-    package = sorted(Path(material.__file__).parent.rglob("*"))
+    package = sorted(Path(material.__file__).parents[1].rglob("*"))
     files = [*package, *sorted(material.shipped().glob("kernels/exercises/*.py"))]
     code = (path for path in files if path.suffix in (".py", ".cu", ".cuh", ".h", ".hpp"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in code)).digest()

@@ -4,11 +4,11 @@ import difflib
 from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
+from halolab.base.installation import command
 from halolab.compiling.text import read_text
 from halolab.course import clone, contents, handout, places, progress, statuses, syllabus, workspace
-from halolab.errors import HalolabError
-from halolab.installation import command
 
 
 def prepare(folder: Path | None, say: Callable[[str], None], source: Path | None = None) -> Path:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from halolab import training
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.measuring import peers
 from halolab.runtime import backend, on_gpu
 from halolab.training import step_times

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from halolab import material
+from halolab.base import material
 from halolab.checking import host_exercise, skeletons, verifying
 from halolab.checking.exercises import FOLDER, Catalog
 from halolab.compiling.text import decode

@@ -9,10 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.course import manifest
 from halolab.course.manifest import Version, version_of
-from halolab.errors import HalolabError
 
 RUNS = ".halolab/runs"  # notebooks that had only been run when a newer version replaced them
 _TOPS = ("notebooks", "kernels")

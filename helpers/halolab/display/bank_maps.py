@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.figure import Figure
 
+from halolab.base.errors import HalolabError
 from halolab.display.cell_grids import blank, paint, tint
 from halolab.display.kinds import numbers
 from halolab.display.picture import ORANGE, PALE, SKY, canvas, drawing
-from halolab.errors import HalolabError
 from halolab.simulator.values import Array
 
 _MOST_SIDE, _MOST_LAYOUTS = 8, 3

@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from halolab.base.errors import HalolabError
 from halolab.display.kinds import numbers
 from halolab.display.picture import BLUE, GREY, INK, RED, canvas, drawing
-from halolab.errors import HalolabError
 from halolab.simulator.values import Array
 
 _CELL_WIDTH, _GAP = 1.4, 3.6

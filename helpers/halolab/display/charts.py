@@ -10,11 +10,11 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from halolab.base.errors import HalolabError
 from halolab.display import time_style as style
 from halolab.display.bars import bars
 from halolab.display.picture import GREY, INK, canvas, drawing, number
 from halolab.display.provenance import sign
-from halolab.errors import HalolabError
 from halolab.measuring.comparison import Comparison
 from halolab.measuring.timing import Timing
 

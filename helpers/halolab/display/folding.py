@@ -2,9 +2,9 @@
 
 import html
 
+from halolab.base.errors import HalolabError
 from halolab.display.listings import Listing, preformatted
 from halolab.display.picture import Picture
-from halolab.errors import HalolabError
 
 
 def as_html(thing: object) -> str:

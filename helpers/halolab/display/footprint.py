@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.runtime.trace import Trace
 from halolab.simulator.tracer import Event
 from halolab.simulator.values import Array

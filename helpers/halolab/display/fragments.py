@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
+from halolab.base.errors import HalolabError
 from halolab.display.picture import ORANGE, PALE, SKY, canvas, drawing
-from halolab.errors import HalolabError
 from halolab.runtime.trace import Trace
 from halolab.simulator.values import WARP, Array
 

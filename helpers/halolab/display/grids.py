@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
+from halolab.base.errors import HalolabError
 from halolab.display.kinds import numbers
 from halolab.display.picture import INK, PALE, RED, SKY, canvas, drawing
-from halolab.errors import HalolabError
 
 _MOST_LINES, _MOST_LABELS = 100, 12
 

@@ -10,7 +10,7 @@ from typing import Any, ParamSpec, TypeVar, Union, get_args, get_origin, get_typ
 
 import numpy as np
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.runtime.arguments import to_numpy
 from halolab.simulator.values import Array
 

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from scipy import special
 
+from halolab.base.errors import HalolabError
 from halolab.display.kinds import numbers
 from halolab.display.picture import BLUE, CYCLE, GREY, INK, ORANGE, PALE, RED, canvas, drawing
-from halolab.errors import HalolabError
 from halolab.simulator.values import Array
 from halolab.training import weights
 from halolab.training.data import CLASSES, Examples

@@ -9,9 +9,9 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
+from halolab.base.errors import HalolabError
 from halolab.display.kinds import numbers
 from halolab.display.picture import INK, ORANGE, PALE, SKY, canvas, drawing
-from halolab.errors import HalolabError
 from halolab.simulator.values import Array
 
 _GREY_LEVELS = 255

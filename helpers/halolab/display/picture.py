@@ -18,9 +18,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.display.kinds import checked
-from halolab.errors import HalolabError
 
 # Okabe and Ito's colours, with three of Paul Tol's: all can be told apart without red-green vision.
 BLUE, ORANGE, GREEN, SKY = "#0072B2", "#E69F00", "#009E73", "#56B4E9"

@@ -9,8 +9,8 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from halolab.base.errors import HalolabError
 from halolab.display.picture import BLUE, CYCLE, ORANGE, PALE, SKY, canvas, drawing
-from halolab.errors import HalolabError
 from halolab.runtime.trace import Trace
 from halolab.simulator.counters import BANKS, SECTOR_BYTES, wavefronts
 from halolab.simulator.tracer import Event

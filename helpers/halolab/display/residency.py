@@ -6,8 +6,8 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from halolab.base.errors import HalolabError
 from halolab.display.picture import BLUE, PALE, RED, canvas, drawing
-from halolab.errors import HalolabError
 from halolab.estimating import Occupancy
 
 _MOST_PANELS = 8

@@ -9,6 +9,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
+from halolab.base.errors import HalolabError
 from halolab.checking.report import Report
 from halolab.convolution.layer import Layer
 from halolab.display.kinds import numbers
@@ -28,7 +29,6 @@ from halolab.display.picture import (
     side_legend,
 )
 from halolab.display.window_2d import window_2d
-from halolab.errors import HalolabError
 from halolab.simulator.values import Array
 
 

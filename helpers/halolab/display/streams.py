@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from halolab.base.errors import HalolabError
 from halolab.display.picture import (
     BLUE,
     GREEN,
@@ -15,7 +16,6 @@ from halolab.display.picture import (
     drawing,
 )
 from halolab.display.provenance import sign, why_missing
-from halolab.errors import HalolabError
 from halolab.measuring.comparison import Comparison
 from halolab.ops.devices import PHASES
 from halolab.simulator.values import Array

@@ -13,11 +13,11 @@ from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
 
+from halolab.base.errors import HalolabError
 from halolab.display.folding import as_html
 from halolab.display.kinds import kind_of
 from halolab.display.listings import panel
 from halolab.display.picture import Picture
-from halolab.errors import HalolabError
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 _RUN_AGAIN = "Run the lesson's first cell and then this one to get its controls back."

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from halolab.base.errors import HalolabError
 from halolab.display.cell_grids import blank, paint, tint
 from halolab.display.cell_text import written
 from halolab.display.kinds import numbers
 from halolab.display.picture import GREEN, INK, ORANGE, PINK, SKY, canvas, drawing
-from halolab.errors import HalolabError
 from halolab.simulator.values import Array
 
 # Each row makes one value of a transform.

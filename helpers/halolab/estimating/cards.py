@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 
 KB = 1024
 REGISTERS = 64 * KB  # on every card, in one file for each scheduler

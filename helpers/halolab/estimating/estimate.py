@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.estimating import units
 from halolab.estimating.dependence import steered_by_data
 from halolab.estimating.explanations import explain

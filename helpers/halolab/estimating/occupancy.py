@@ -3,9 +3,9 @@
 import math
 from dataclasses import dataclass
 
+from halolab.base.errors import HalolabError
 from halolab.compiling import compiler, nvrtc
 from halolab.compiling.signature import Entry
-from halolab.errors import HalolabError
 from halolab.estimating import cards
 from halolab.estimating.cards import Card
 from halolab.simulator.events import Dim3

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from halolab.base.errors import HalolabError
 from halolab.compiling.text import decode
-from halolab.errors import HalolabError
 from halolab.grading import canvas, names
 from halolab.grading.canvas import Reading
 from halolab.grading.entries import ARCHIVE, READ_ERRORS, Entry, readable

@@ -9,19 +9,15 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.checking import marking
 from halolab.checking.exercises import Catalog
 from halolab.checking.marking import Verdict
-from halolab.errors import HalolabError
 from halolab.grading import entries, exports, names, process, results, solutions, staging, student
 from halolab.grading.exports import Export, Student, Submission
 from halolab.grading.process import Limits, Pool
-from halolab.grading.results import FEEDBACK as FEEDBACK
-from halolab.grading.results import GRADES as GRADES
-from halolab.grading.results import REPORT as REPORT
-from halolab.grading.results import Result
-from halolab.grading.results import as_text as as_text
+from halolab.grading.results import FEEDBACK, GRADES, REPORT, Result, as_text
 from halolab.grading.staging import Note, Staged
 
 MISSING, STOPPED = student.MISSING, process.STOPPED

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
-from halolab import material
+from halolab.base import material
 from halolab.checking import host_exercise, launch_exercises, questions
 
 # What the lessons mark and the grader does not, with the reason.

@@ -18,9 +18,9 @@ from typing import NamedTuple
 
 import psutil
 
+from halolab.base.errors import HalolabError
 from halolab.checking.fields import SpecificationError
 from halolab.checking.marking import Verdict
-from halolab.errors import HalolabError
 
 STOPPED = "stopped"
 _MEASURE_SECONDS = 0.5  # measuring walks the list of all processes

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from halolab import material
+from halolab.base import material
 from halolab.checking.exercises import FOLDER
 from halolab.compiling.text import decode, without_comments
 from halolab.grading import names

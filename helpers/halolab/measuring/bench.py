@@ -6,14 +6,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from halolab.base.errors import HalolabError
 from halolab.convolution.layer import Layer
-from halolab.errors import HalolabError
 from halolab.measuring import own, peers, tables
 from halolab.measuring.comparison import Comparison, compare
 from halolab.measuring.peers import Peer
-from halolab.measuring.workloads import CLIFFS, Workload
-from halolab.measuring.workloads import SUITES as SUITES
-from halolab.measuring.workloads import WORKLOADS as WORKLOADS
+from halolab.measuring.workloads import CLIFFS, SUITES, WORKLOADS, Workload
 
 OURS, CUDNN, TF32, CUPYX = (
     "halolab",

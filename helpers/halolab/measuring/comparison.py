@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
 
+from halolab.base.errors import HalolabError
 from halolab.convolution.launch_functions import promise_of
 from halolab.convolution.layer import Layer
 from halolab.convolution.planner import library_plan
 from halolab.convolution.plans import Plan
 from halolab.convolution.problems import Arithmetic, Problem
 from halolab.convolution.tensor_layer import TensorLayer
-from halolab.errors import HalolabError
 from halolab.measuring import peers, timing
 from halolab.measuring.timing import Contestant, Timing
 from halolab.measuring.vetting import vet

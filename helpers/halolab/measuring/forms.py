@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
+from halolab.base.errors import HalolabError
 from halolab.convolution.layer import Layer
 from halolab.convolution.problems import Problem
 from halolab.convolution.tensor_layer import TensorLayer, check_precision
-from halolab.errors import HalolabError
 
 LAYOUTS = {"nchw": "NCHW", "channels_last": "channels-last"}
 _PRECISIONS = {"tf32": "TF32", "float16": "float16"}

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
+from halolab.base.errors import HalolabError
 from halolab.convolution.layer import Layer
 from halolab.convolution.problems import Problem
-from halolab.errors import HalolabError
 from halolab.measuring import forms
 from halolab.measuring.peers import Peer
 from halolab.measuring.workbench import Leg, Workbench

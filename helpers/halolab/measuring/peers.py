@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from halolab import installation
+from halolab.base import installation
+from halolab.base.errors import HalolabError
 from halolab.convolution.filtering import Filtering
 from halolab.convolution.layer import Layer
 from halolab.convolution.problems import Copy, Image, Problem, Signal
-from halolab.errors import HalolabError
 from halolab.measuring import forms
 from halolab.measuring.workbench import Leg, Workbench, fastest
 from halolab.runtime import stopwatch

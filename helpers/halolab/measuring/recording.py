@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.compiling.text import decode, read_bytes
-from halolab.errors import HalolabError
 from halolab.ops.devices import PHASES
 
 FORMAT = 1

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from halolab.base.errors import HalolabError
 from halolab.compiling import nvrtc
 from halolab.convolution.plans import Plan
-from halolab.errors import HalolabError
 from halolab.estimating import Estimate
 from halolab.measuring import peers, recording
 from halolab.measuring.peers import Peer

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from halolab import standin
+from halolab.base.errors import HalolabError
 from halolab.convolution.layer import Layer
 from halolab.convolution.problems import Shape, whole_number
-from halolab.errors import HalolabError
+from halolab.loading import standin
 from halolab.runtime import on_gpu
 from halolab.simulator.values import Array
 

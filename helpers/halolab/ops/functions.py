@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.convolution.filtering import Filtering, SignalFiltering
 from halolab.convolution.layer import Layer
 from halolab.convolution.problems import Image, Pair, Problem, Shape, Signal, pair, whole_number
 from halolab.convolution.tensor_layer import TensorLayer, check_precision
-from halolab.errors import HalolabError
 from halolab.ops import layouts, operands, running, shortcuts
 from halolab.ops.frameworks import is_tensor, owner_of
-from halolab.ops.running import choose as choose
-from halolab.ops.running import split as split
+from halolab.ops.running import choose, split
 from halolab.runtime.arguments import is_cupy
 from halolab.runtime.limits import MAX_CONSTANT_BYTES, MAX_GRID
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from halolab import standin
+from halolab.base.errors import HalolabError
 from halolab.convolution.problems import refuse_masked
-from halolab.errors import HalolabError
+from halolab.loading import standin
 from halolab.ops import layouts
 from halolab.ops.frameworks import is_tensor
 from halolab.runtime import backend

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from halolab import standin
 from halolab.compiling import nvrtc
 from halolab.convolution.layer import Layer
 from halolab.convolution.plans import Plan
 from halolab.convolution.problems import Image, Problem, Signal
 from halolab.convolution.tensor_layer import TensorLayer
+from halolab.loading import standin
 from halolab.ops import cards, frameworks, layouts, operands, shortcuts, tuning
 from halolab.ops.choice import Choice
 from halolab.ops.devices import Pipeline, check_devices

@@ -5,10 +5,10 @@ from dataclasses import asdict, replace
 from functools import lru_cache
 from itertools import product
 
+from halolab.base.errors import HalolabError
 from halolab.convolution.launch_functions import cover
 from halolab.convolution.tensor_layer import TensorLayer
 from halolab.convolution.tensor_tiles import TiledLayer, Tiling, unit_channels
-from halolab.errors import HalolabError
 from halolab.ops import tensor_costs
 from halolab.ops.cards import Card
 

@@ -7,17 +7,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from halolab.base import children
+from halolab.base.errors import HalolabError
 from halolab.compiling.text import without_dollars
-from halolab.errors import HalolabError
-from halolab.programs import (
-    calls,
-    children,
-    device_source,
-    host_headers,
-    shielding,
-    tables,
-    toolchain,
-)
+from halolab.programs import calls, device_source, host_headers, shielding, tables, toolchain
 from halolab.programs.kernels import DeviceCode
 from halolab.programs.project import File, Project
 from halolab.programs.translation import Site, translate

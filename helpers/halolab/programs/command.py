@@ -7,10 +7,10 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
+from halolab.base.errors import HalolabError
 from halolab.compiling import source as sources
 from halolab.compiling.text import tidy, without_literals
-from halolab.errors import HalolabError
-from halolab.loading import Module
+from halolab.loading.modules import Module
 from halolab.programs import running
 from halolab.programs.project import File, Project, parse_define
 from halolab.programs.results import Text

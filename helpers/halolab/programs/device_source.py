@@ -6,10 +6,10 @@ So both sides read the same headers, take the same arms of each #if and expand t
 from contextlib import suppress
 from pathlib import Path
 
+from halolab.base.errors import HalolabError
 from halolab.compiling import includes, nvrtc, supplied
 from halolab.compiling import source as sources
 from halolab.compiling.text import read_text, tidy, without_dollars
-from halolab.errors import HalolabError
 from halolab.programs import tokens
 from halolab.programs.project import File
 

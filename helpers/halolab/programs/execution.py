@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.compiling.signature import Parameter
-from halolab.errors import HalolabError
 from halolab.programs import kernel_faults, short_grids, sizes
 from halolab.programs.device import DEFAULT_STREAMS, Device, Unfinished
 from halolab.programs.heap import Allocation, place_of

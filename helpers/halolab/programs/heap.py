@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.programs.translation import Site
 from halolab.simulator.jobs import MAX_ARRAY_BYTES
 from halolab.simulator.memory import Place

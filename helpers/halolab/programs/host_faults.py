@@ -4,7 +4,7 @@ import re
 import shutil
 from pathlib import Path
 
-from halolab.programs import children
+from halolab.base import children
 from halolab.programs.device import Device
 from halolab.programs.heap import Allocation
 from halolab.programs.process import UNKNOWN

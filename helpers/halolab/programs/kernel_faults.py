@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.programs.copying import unwritten
 from halolab.programs.device import Device
 from halolab.programs.heap import Allocation, Kind

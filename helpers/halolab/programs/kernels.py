@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from halolab.base.errors import HalolabError
 from halolab.compiling import compiler, signature
 from halolab.compiling.source import Source
-from halolab.errors import HalolabError
 from halolab.programs.estimates import Estimates
 from halolab.programs.heap import Allocation
 from halolab.runtime import limits

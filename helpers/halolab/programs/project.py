@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from halolab.base.errors import HalolabError
 from halolab.compiling.text import read_text, tidy
-from halolab.errors import HalolabError
 
 _LANGUAGES = {".cu": "cuda", ".cpp": "c++", ".cc": "c++", ".cxx": "c++", ".c": "c"}
 _HEADERS = (".h", ".hpp", ".cuh", ".hh")

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.compiling import source as sources
-from halolab.errors import HalolabError
 from halolab.estimating import Estimate, Occupancy, estimate_launch, occupancy_of
 from halolab.programs import running
 from halolab.programs.project import File, Project

@@ -14,8 +14,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from halolab.errors import HalolabError
-from halolab.programs import building, children, serving, toolchain
+from halolab.base import children
+from halolab.base.errors import HalolabError
+from halolab.programs import building, serving, toolchain
 from halolab.programs.device import Device
 from halolab.programs.kernel_faults import HangError
 from halolab.programs.process import EndedError, Process

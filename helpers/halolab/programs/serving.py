@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.programs import calls, host_faults
 from halolab.programs.building import Built
 from halolab.programs.device import CallError, Device

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.programs.heap import ShortGrid
 from halolab.simulator import jobs
 from halolab.simulator.events import Access, Batch, Fault, Observer

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.programs.results import ProgramLaunch
 from halolab.programs.translation import Site
 from halolab.runtime.launch import Launch

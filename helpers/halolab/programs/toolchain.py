@@ -11,9 +11,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from halolab import installation
-from halolab.errors import HalolabError
-from halolab.programs import children
+from halolab.base import children, installation
+from halolab.base.errors import HalolabError
 
 _ZIG = "ziglang>=0.14"
 # course.py keeps these two, and starts afresh if it finds the second.

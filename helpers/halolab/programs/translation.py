@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.programs import written_sizes
 from halolab.programs.tokens import Tokens
 from halolab.simulator.ptx import Location

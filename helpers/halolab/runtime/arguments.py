@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.compiling import layouts
 from halolab.compiling.compiler import Compiled
 from halolab.compiling.signature import Entry, Parameter
-from halolab.errors import HalolabError
 from halolab.runtime.simulated_devices import SimulatedArray
 from halolab.simulator import halves
 from halolab.simulator.memory import Place

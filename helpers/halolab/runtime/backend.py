@@ -7,8 +7,8 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Literal, NamedTuple
 
-from halolab import installation
-from halolab.errors import HalolabError
+from halolab.base import installation
+from halolab.base.errors import HalolabError
 from halolab.runtime import gpu_faults
 from halolab.runtime.gpu_faults import Fault
 

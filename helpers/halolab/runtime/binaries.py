@@ -9,10 +9,10 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.compiling import nvrtc, supplied
 from halolab.compiling.signature import Entry
-from halolab.errors import HalolabError
 from halolab.runtime import capability
 
 _HOPPER = 90

@@ -3,10 +3,10 @@
 import re
 from typing import NamedTuple
 
-from halolab import installation
+from halolab.base import installation
+from halolab.base.errors import HalolabError
+from halolab.base.installation import CUPY_12, NVRTC_12, PYTORCH_12, pip
 from halolab.compiling import nvrtc
-from halolab.errors import HalolabError
-from halolab.installation import CUPY_12, NVRTC_12, PYTORCH_12, pip
 
 _OLDEST_DRIVERS = {12: 528, 13: 580}  # for each CUDA, on Linux and Windows alike
 _CUDA_13_WHEELS = ("cupy-cuda13x", "nvidia-cuda-nvrtc", "nvidia-cuda-runtime")

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from halolab.base.errors import HalolabError
 from halolab.compiling.compiler import Compiled
 from halolab.compiling.signature import Entry
-from halolab.errors import HalolabError
 from halolab.runtime.arguments import Argument, ArrayArgument, arrays_of
 from halolab.simulator.events import Dim3
 from halolab.simulator.memory import Place

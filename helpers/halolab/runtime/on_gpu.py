@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.compiling import layouts, probe
-from halolab.errors import HalolabError
 from halolab.runtime import binaries, limits
 from halolab.runtime.arguments import ArrayArgument, is_cupy, to_numpy
 from halolab.runtime.enqueuing import Enqueuer, Step

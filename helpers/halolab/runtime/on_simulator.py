@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.runtime import element_sizes
 from halolab.runtime.arguments import Argument, ArrayArgument, StructArgument, is_cupy, location_of
 from halolab.runtime.launch import Launch

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 
 DEVICE_COUNT = 4
 _entered: ContextVar[tuple[int, ...]] = ContextVar("simulated devices", default=(0,))

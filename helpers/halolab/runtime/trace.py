@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from halolab.base.errors import HalolabError
 from halolab.compiling.source import Source
-from halolab.errors import HalolabError
 from halolab.runtime import on_simulator
 from halolab.runtime.launch import Launch
 from halolab.simulator.events import Dim3

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.compiling.layouts import DeviceVariable
-from halolab.errors import HalolabError
 from halolab.runtime import arguments
 from halolab.runtime.simulated_devices import SimulatedArray, SimulatedPointer
 from halolab.simulator import halves

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.simulator import dataflow, externals
 from halolab.simulator.basic_blocks import BasicBlock
 from halolab.simulator.flow import blocks_of, registers_of

@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.simulator.basic_blocks import BasicBlock
 from halolab.simulator.events import Batch, Fault, Observer, Part
 from halolab.simulator.memory import Memory

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 from tqdm import tqdm
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.simulator.decoder import decode
 from halolab.simulator.events import Batch, Dim3, Observer
 from halolab.simulator.externals import MAX_PRINTED

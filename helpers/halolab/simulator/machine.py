@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.simulator import externals, loops, warps
 from halolab.simulator.activation import Activation, either
 from halolab.simulator.basic_blocks import BasicBlock

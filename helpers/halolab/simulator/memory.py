@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.simulator.ptx import Variable, function_address, source_name, type_size
 from halolab.simulator.values import UNSIGNED, Array, is_literal, literal, spread
 

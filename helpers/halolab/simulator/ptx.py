@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 
 
 class Location(NamedTuple):

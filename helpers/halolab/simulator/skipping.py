@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.simulator.activation import Activation
 from halolab.simulator.basic_blocks import BasicBlock
 from halolab.simulator.decoder import Code, Decoded

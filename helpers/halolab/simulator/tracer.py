@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.simulator.basic_blocks import BasicBlock
 from halolab.simulator.events import Access, Part
 from halolab.simulator.ptx import Location

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from halolab import loading
+from halolab.base.errors import HalolabError
 from halolab.checking.checker import check
 from halolab.checking.diagnosis import Diagnosis
 from halolab.checking.report import Report
@@ -21,7 +21,7 @@ from halolab.convolution.layer import Layer
 from halolab.convolution.planner import plan
 from halolab.convolution.plans import require_match
 from halolab.convolution.problems import Problem
-from halolab.errors import HalolabError
+from halolab.loading import modules as loading
 from halolab.runtime.arguments import is_cupy, to_numpy
 from halolab.simulator.values import Array
 from halolab.training import fusing, kernels, weights

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.simulator.values import Array
 from halolab.training import in_pytorch, reference, step_check
 from halolab.training.data import Examples, require_examples

@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from halolab import loading
 from halolab.compiling import layouts
+from halolab.loading import modules as loading
 from halolab.runtime import on_gpu
 from halolab.runtime.launch import Launch
 from halolab.runtime.planning import setting

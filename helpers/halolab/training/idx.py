@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.simulator.values import Array
 
 MAX_ITEMS = 1_000_000

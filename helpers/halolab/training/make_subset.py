@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from halolab import material
-from halolab.errors import HalolabError
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.training import data
 
 PER_CLASS = {"train": 320, "test": 100}

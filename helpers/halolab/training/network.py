@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from halolab.base.errors import HalolabError
 from halolab.convolution.problems import whole_number
-from halolab.errors import HalolabError
 from halolab.runtime import backend, on_gpu
 from halolab.runtime.arguments import to_numpy
 from halolab.simulator import jobs

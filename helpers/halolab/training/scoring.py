@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from halolab.base.errors import HalolabError
 from halolab.convolution.launch_functions import solves
 from halolab.convolution.plans import Plan
-from halolab.errors import HalolabError
 from halolab.estimating import Estimate
 from halolab.measuring import comparison
 from halolab.simulator.values import Array

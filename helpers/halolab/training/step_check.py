@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halolab import loading
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
+from halolab.loading import modules as loading
 from halolab.runtime import backend, on_simulator, sanitizing
 from halolab.runtime.launch import Launch
 from halolab.runtime.planning import setting

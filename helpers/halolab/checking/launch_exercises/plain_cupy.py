@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.compiling.signature import Parameter
-from halolab.errors import HalolabError
-from halolab.loading import Kernel, Module, interceptor
+from halolab.loading.modules import Kernel, Module, interceptor
 from halolab.runtime.launch import Launch
 from halolab.runtime.planning import setting
 

@@ -7,12 +7,12 @@ import posixpath
 from pathlib import Path
 from typing import Any
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.compiling.text import decode
 from halolab.course import lessons, syllabus
 from halolab.course.site import cells, frame, links, prose
 from halolab.course.site.output import COPIES, INDEX, Output
-from halolab.errors import HalolabError
 
 _GLOSSARY = "docs/glossary.md"
 _CUDA = (".cu", ".cuh", ".h", ".hpp", ".c", ".cpp")

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.course.site import frame
-from halolab.errors import HalolabError
 
 RECORD = ".halolab/pages.json"
 FORMAT = 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.programs import tables
 from halolab.programs.calls.queries import check_device
 from halolab.programs.calls.registry import serves

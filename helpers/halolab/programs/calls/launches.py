@@ -2,8 +2,8 @@
 
 import math
 
+from halolab.base.errors import HalolabError
 from halolab.compiling import compiler
-from halolab.errors import HalolabError
 from halolab.estimating import h100, occupancy_of
 from halolab.programs import execution, tables
 from halolab.programs.calls.registry import serves

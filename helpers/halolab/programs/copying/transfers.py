@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from halolab.errors import HalolabError
+from halolab.base.errors import HalolabError
 from halolab.programs import sizes
 from halolab.programs.copying import ends, unwritten
 from halolab.programs.copying.ends import End, Shape

@@ -8,10 +8,10 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
 
-from halolab import material
+from halolab.base import material
+from halolab.base.errors import HalolabError
 from halolab.compiling import compiler, includes, layouts, signature
 from halolab.compiling import source as sources
-from halolab.errors import HalolabError
 from halolab.estimating import Estimate, Occupancy, estimate_launch, occupancy_of
 from halolab.runtime import (
     arguments,

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-_PACKAGE = Path(__file__).resolve().parent
+_PACKAGE = Path(__file__).resolve().parents[1]
 # In a clone, the student may edit the shipped kernels/. So the library has copies.
 LIBRARY_KERNELS = _PACKAGE / "library_kernels"
 COURSE_VARIABLE = "HALOLAB_COURSE"

@@ -10,9 +10,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.compiling import source
-from halolab.errors import HalolabError
-from halolab.loading import Kernel, Module
+from halolab.loading.modules import Kernel, Module
 from halolab.runtime.arguments import to_numpy
 from halolab.runtime.simulated_devices import DEVICE_COUNT, Device, SimulatedArray
 

@@ -8,9 +8,9 @@ import cupy
 import torch
 
 import halolab
+from halolab.library.functions import choose
+from halolab.library.shortlist import plan_of
 from halolab.measuring.workloads import WORKLOADS
-from halolab.ops.functions import choose
-from halolab.ops.shortlist import plan_of
 from halolab.runtime.on_gpu import device_name
 
 NAMES = "stem-1", "pointwise-1", "resnet-56", "resnet-14", "resnet-28-single"

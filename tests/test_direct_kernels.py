@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from halolab import correlate
-from halolab.convolution.filtering import Filtering, SignalFiltering
-from halolab.convolution.planner import library_plan
-from halolab.convolution.tensor_layer import TensorLayer
-from halolab.ops import direct_choice
+from halolab.library import direct_choice
+from halolab.plans.planner import library_plan
+from halolab.problems.filtering import Filtering, SignalFiltering
+from halolab.problems.tensor_layer import TensorLayer
 
 
 def random_layer(seed):

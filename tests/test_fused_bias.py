@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from halolab.convolution.layer import Layer
-from halolab.convolution.planner import library_plan, plan
+from halolab.plans.planner import library_plan, plan
+from halolab.problems.layer import Layer
 
 GROUPED = Layer(2, 6, 9, 11, 8, 3, 2, (2, 1), (2, 1), (1, 2), groups=3, dtype="float64")
 MANY_FILTERS = Layer(2, 19, 67, 5, 7, 3, 3, padding=1)

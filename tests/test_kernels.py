@@ -7,13 +7,13 @@ from scipy import signal
 import halolab
 from halolab.base import material
 from halolab.compiling import compiler, nvrtc
-from halolab.convolution.half_problems import HalfImage
-from halolab.convolution.launch_files import course_kernels
-from halolab.convolution.layer import Layer
-from halolab.convolution.planner import plan
-from halolab.convolution.plans import require_match
-from halolab.convolution.problems import Arithmetic, Copy, Image, RowFilter, Signal, Transpose
-from halolab.convolution.tensor_layer import TensorLayer
+from halolab.plans.launch_files import course_kernels
+from halolab.plans.plan import require_match
+from halolab.plans.planner import plan
+from halolab.problems.core import Arithmetic, Copy, Image, RowFilter, Signal, Transpose
+from halolab.problems.half_problems import HalfImage
+from halolab.problems.layer import Layer
+from halolab.problems.tensor_layer import TensorLayer
 from halolab.runtime import limits
 
 KERNELS = {file: run.promise for file, run in course_kernels().items()}

@@ -13,15 +13,15 @@ import halolab
 from halolab import HalolabError, conv2d, correlate, lab
 from halolab.base import material
 from halolab.compiling import source
-from halolab.convolution import launch_files
-from halolab.convolution.layer import LAYERS, OTHER_LAYERS, Layer
-from halolab.convolution.planner import plan
-from halolab.convolution.plans import require_match
-from halolab.convolution.problems import Copy, Image, Signal
+from halolab.library import devices, tuning
+from halolab.library.choice import candidates
 from halolab.loading import standin
 from halolab.measuring import bench
-from halolab.ops import devices, tuning
-from halolab.ops.choice import candidates
+from halolab.plans import launch_files
+from halolab.plans.plan import require_match
+from halolab.plans.planner import plan
+from halolab.problems.core import Copy, Image, Signal
+from halolab.problems.layer import LAYERS, OTHER_LAYERS, Layer
 from halolab.runtime import stopwatch
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from halolab import conv2d, correlate
-from halolab.convolution.layer import Layer
+from halolab.library import cards, operands, tensor_choice
+from halolab.library.shortlist import plan_of, shortlist
 from halolab.loading import standin
-from halolab.ops import cards, operands, tensor_choice
-from halolab.ops.shortlist import plan_of, shortlist
+from halolab.problems.layer import Layer
 
 pytestmark = pytest.mark.filterwarnings("ignore:invalid value", "ignore:overflow")
 

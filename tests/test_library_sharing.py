@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from halolab import conv2d, correlate
-from halolab.convolution.layer import Layer
+from halolab.problems.layer import Layer
 
 pytestmark = pytest.mark.gpu
 SIDE, CALLS = 1024, 6

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import special
 
-from halolab.convolution.layer import Layer
 from halolab.loading import modules as loading
+from halolab.problems.layer import Layer
 from halolab.runtime import backend as backends
 from halolab.runtime import sanitizing
 from halolab.runtime.planning import setting

@@ -8,9 +8,9 @@ import pytest
 import halolab
 from halolab import lab
 from halolab.compiling import compiler, nvrtc
-from halolab.convolution.half_problems import HalfImage
-from halolab.convolution.tensor_layer import TensorLayer
 from halolab.measuring import timing
+from halolab.problems.half_problems import HalfImage
+from halolab.problems.tensor_layer import TensorLayer
 from halolab.runtime import backend, capability, on_gpu
 
 LAYER = TensorLayer(1, 8, 6, 5, 7, 3, 2, dtype="float16", precision="float16", channels_last=True)

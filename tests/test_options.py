@@ -6,11 +6,11 @@ import random
 import pytest
 
 from halolab import HalolabError
-from halolab.convolution.launch_files import course_kernels
-from halolab.convolution.layer import Layer
-from halolab.convolution.planner import plan
-from halolab.convolution.problems import Copy, Image, RowFilter, Signal, Transpose
-from halolab.convolution.tensor_layer import TensorLayer
+from halolab.plans.launch_files import course_kernels
+from halolab.plans.planner import plan
+from halolab.problems.core import Copy, Image, RowFilter, Signal, Transpose
+from halolab.problems.layer import Layer
+from halolab.problems.tensor_layer import TensorLayer
 
 KERNELS = {file: run.promise for file, run in course_kernels().items()}
 SETS = int(os.environ.get("HALOLAB_SWEEP", "1"))

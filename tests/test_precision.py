@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from halolab import HalolabError, conv2d
-from halolab.convolution.layer import Layer
-from halolab.convolution.plans import require_match
-from halolab.convolution.tensor_layer import TensorLayer
+from halolab.library import cards, layouts
 from halolab.loading import standin
-from halolab.ops import cards, layouts
+from halolab.plans.plan import require_match
+from halolab.problems.layer import Layer
+from halolab.problems.tensor_layer import TensorLayer
 
 LAYER = Layer(2, 8, 12, 7, 6, 3, 2, stride=(1, 2), padding=(1, 0), bias=True)
 FORMATS = [("tf32", "float32"), ("float16", "float32"), ("float16", "float16")]

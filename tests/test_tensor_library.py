@@ -5,15 +5,15 @@ import pytest
 
 from halolab import HalolabError, conv2d
 from halolab.compiling import compiler, nvrtc
-from halolab.convolution.layer import Layer
-from halolab.convolution.planner import library_plan
-from halolab.convolution.plans import require_match
-from halolab.convolution.tensor_layer import TensorLayer
-from halolab.convolution.tensor_tiles import TiledLayer, Tiling
+from halolab.library import cards, tensor_choice, tuning
+from halolab.library.executable import Executable
+from halolab.library.shortlist import plan_of, shortlist
+from halolab.library.tensor_tiles import TiledLayer, Tiling
 from halolab.measuring.workloads import WORKLOADS
-from halolab.ops import cards, tensor_choice, tuning
-from halolab.ops.executable import Executable
-from halolab.ops.shortlist import plan_of, shortlist
+from halolab.plans.plan import require_match
+from halolab.plans.planner import library_plan
+from halolab.problems.layer import Layer
+from halolab.problems.tensor_layer import TensorLayer
 
 T4, A100, GTX_1080 = (
     cards.Card(40, 75, 64 << 10),

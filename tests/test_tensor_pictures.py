@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from halolab import HalolabError, draw, lab
-from halolab.convolution.tensor_layer import TensorLayer
 from halolab.display import time_style
 from halolab.display.fragments import owners
 from halolab.display.number_formats import FORMATS
+from halolab.problems.tensor_layer import TensorLayer
 
 PRODUCT = """#include <mma.h>
 using namespace nvcuda::wmma;

@@ -136,7 +136,7 @@ def test_a_repeated_call_skips_the_checks_on_any_stream(torch, monkeypatch, prec
         assert_right(torch, torch.from_dlpack(out), *tensors, precision)
 
     call()
-    monkeypatch.setattr("halolab.ops.operands.checked", lambda *arrays: pytest.fail("checked"))
+    monkeypatch.setattr("halolab.library.operands.checked", lambda *arrays: pytest.fail("checked"))
     call()
 
 

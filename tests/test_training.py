@@ -10,10 +10,10 @@ import halolab
 from halolab import HalolabError, draw, training
 from halolab.base import material
 from halolab.cli import app
-from halolab.convolution.layer import Layer
 from halolab.course import workspace
 from halolab.measuring import recording, timing
 from halolab.measuring.recording import Measurement
+from halolab.problems.layer import Layer
 from halolab.runtime import backend as backends
 from halolab.runtime.planning import setting
 from halolab.training import drop_in, graph, reference, scoring, step_check, step_times, weights

@@ -5,8 +5,8 @@ from typing import Any
 
 from halolab.base.errors import HalolabError
 from halolab.checking.checker import check
+from halolab.library.functions import conv2d, correlate
 from halolab.loading.modules import load
-from halolab.ops.functions import conv2d, correlate
 from halolab.programs.results import run_program
 
 __all__ = ["HalolabError", "check", "conv2d", "correlate", "load", "run_program"]

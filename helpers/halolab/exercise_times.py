@@ -13,9 +13,9 @@ from halolab.checking.exercises import EXERCISES, FOLDER
 from halolab.checking.harness import Harness
 from halolab.compiling import source as sources
 from halolab.compiling.text import read_text
-from halolab.convolution.planner import plan
-from halolab.convolution.plans import Plan
 from halolab.measuring.comparison import Comparison, compare
+from halolab.plans.plan import Plan
+from halolab.plans.planner import plan
 from halolab.runtime.planning import setting
 
 

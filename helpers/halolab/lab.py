@@ -21,14 +21,6 @@ from halolab.checking import (
     suspects,
 )
 from halolab.compiling import source
-from halolab.convolution.custom import Custom
-from halolab.convolution.half_problems import HalfImage
-from halolab.convolution.layer import LAYERS, Layer
-from halolab.convolution.planner import plan
-from halolab.convolution.plans import Plan
-from halolab.convolution.problems import Copy, Image, RowFilter, Signal, Transpose, Volume
-from halolab.convolution.separable import Separable
-from halolab.convolution.tensor_layer import TensorLayer
 from halolab.course import contents, doctor, handout, syllabus
 from halolab.display.listings import Listing, panel
 from halolab.display.picture import Picture
@@ -37,6 +29,14 @@ from halolab.loading import standin
 from halolab.measuring import bench, comparison
 from halolab.measuring.own import split, tuned
 from halolab.measuring.peers import cudnn, cupyx, device_copy, one_cpu_core
+from halolab.plans.plan import Plan
+from halolab.plans.planner import plan
+from halolab.problems.core import Copy, Image, RowFilter, Signal, Transpose, Volume
+from halolab.problems.custom import Custom
+from halolab.problems.half_problems import HalfImage
+from halolab.problems.layer import LAYERS, Layer
+from halolab.problems.separable import Separable
+from halolab.problems.tensor_layer import TensorLayer
 from halolab.runtime.backend import choose
 from halolab.simulator.values import Array
 

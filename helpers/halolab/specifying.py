@@ -9,8 +9,8 @@ from halolab.checking.exercise_problems import (
     SimpleLayer,
 )
 from halolab.checking.specification import FixedLaunch, Specification
-from halolab.convolution.launch_functions import cover
-from halolab.convolution.problems import Image, Signal, Transpose, Volume
+from halolab.plans.launch_functions import cover
+from halolab.problems.core import Image, Signal, Transpose, Volume
 
 __all__ = [
     "Budget",

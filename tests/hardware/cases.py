@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 
 import halolab
-from halolab.convolution.half_problems import HalfImage
-from halolab.convolution.launch_files import course_kernels
-from halolab.convolution.layer import Layer
-from halolab.convolution.planner import plan
-from halolab.convolution.problems import Arithmetic, Copy, Image, RowFilter, Signal, Transpose
-from halolab.convolution.tensor_layer import TensorLayer
+from halolab.plans.launch_files import course_kernels
+from halolab.plans.planner import plan
+from halolab.problems.core import Arithmetic, Copy, Image, RowFilter, Signal, Transpose
+from halolab.problems.half_problems import HalfImage
+from halolab.problems.layer import Layer
+from halolab.problems.tensor_layer import TensorLayer
 
 READINGS = Path(__file__).with_name("readings.json")
 

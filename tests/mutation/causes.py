@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from halolab.convolution.layer import Layer
+from halolab.problems.layer import Layer
 
 LAUNCH_WORDS = re.compile(r"launch|\bgrid\b|set_constant|shared_mem", re.I)
 ORACLE_KINDS = {"uninitialized-shared": "unset", "divergent-barrier": "split"}

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from halolab.checking.exercises import EXERCISES
-from halolab.convolution.layer import Layer
+from halolab.problems.layer import Layer
 from mutation.edits import solution
 
 COMPILER = shutil.which("g++") if sys.platform == "linux" else None

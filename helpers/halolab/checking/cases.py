@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from halolab.base.errors import HalolabError
-from halolab.convolution.layer import Layer
-from halolab.convolution.problems import Image, Problem, Signal, Volume, whole_number
+from halolab.problems.core import Image, Problem, Signal, Volume, whole_number
+from halolab.problems.layer import Layer
 
 MAX_FILTER_SIZE = 65
 

@@ -10,11 +10,11 @@ from halolab.checking.examination import examine, filter_size
 from halolab.checking.ladders import Sizes
 from halolab.checking.report import Report
 from halolab.checking.trial import attempt
-from halolab.convolution import stand_ins
-from halolab.convolution.custom import Custom
-from halolab.convolution.launch_functions import Run, bind
-from halolab.convolution.layer import Layer
-from halolab.convolution.problems import Pair, Problem, pair
+from halolab.plans.launch_functions import Run, bind
+from halolab.problems import stand_ins
+from halolab.problems.core import Pair, Problem, pair
+from halolab.problems.custom import Custom
+from halolab.problems.layer import Layer
 
 _KINDS = {"1d": cases.signals, "2d": cases.images, "3d": cases.volumes}
 _USUAL_FILTERS = (3, 5, 7)

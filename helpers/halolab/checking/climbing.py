@@ -7,8 +7,8 @@ from halolab.checking.fields import SpecificationError
 from halolab.checking.glance import Glance
 from halolab.checking.ladders import Choice, Ladder
 from halolab.checking.trial import Trial, attempt
-from halolab.convolution.launch_functions import Run
-from halolab.convolution.problems import Problem
+from halolab.plans.launch_functions import Run
+from halolab.problems.core import Problem
 from halolab.runtime import limits
 
 MAX_STEPS = 60_000  # of one glance: a few tenths of a second

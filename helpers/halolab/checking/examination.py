@@ -10,10 +10,10 @@ from halolab.checking.diagnosis import diagnose
 from halolab.checking.ladders import Ladder
 from halolab.checking.report import Report
 from halolab.checking.trial import Trial, attempt
-from halolab.convolution.custom import Custom
-from halolab.convolution.launch_functions import Run
-from halolab.convolution.layer import Layer
-from halolab.convolution.problems import Problem
+from halolab.plans.launch_functions import Run
+from halolab.problems.core import Problem
+from halolab.problems.custom import Custom
+from halolab.problems.layer import Layer
 
 _PRINTED_LINES, _PRINTED_CHARACTERS = 32, 4000
 _TELLING_OUTPUTS = 50  # fewer fit too many explanations

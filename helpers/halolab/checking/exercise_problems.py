@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from halolab.convolution.layer import Layer
-from halolab.convolution.problems import Image, Shape
+from halolab.problems.core import Image, Shape
+from halolab.problems.layer import Layer
 from halolab.simulator.values import Array
 
 

@@ -11,8 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from halolab.checking.trial import Trial, holds, run_trial
-from halolab.convolution.launch_functions import Run
-from halolab.convolution.problems import Problem
+from halolab.plans.launch_functions import Run
+from halolab.problems.core import Problem
 from halolab.runtime import on_simulator
 from halolab.runtime.launch import Launch
 from halolab.simulator import jobs

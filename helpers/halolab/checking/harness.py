@@ -15,8 +15,8 @@ from halolab.checking.report import Report
 from halolab.checking.trial import Trial, attempt
 from halolab.compiling import compiler, signature
 from halolab.compiling.source import Source
-from halolab.convolution.problems import Problem
 from halolab.loading.modules import Module, interceptor
+from halolab.problems.core import Problem
 from halolab.runtime import limits
 from halolab.runtime.launch import Launch
 from halolab.simulator import ptx

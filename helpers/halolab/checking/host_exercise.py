@@ -11,7 +11,7 @@ import numpy as np
 from halolab.base.errors import HalolabError
 from halolab.checking.marking import SOLVED, WRONG, Verdict, not_started
 from halolab.compiling import source as sources
-from halolab.convolution.problems import Image
+from halolab.problems.core import Image
 from halolab.programs import building, calls, running
 from halolab.programs.project import File, Project
 from halolab.programs.results import Text

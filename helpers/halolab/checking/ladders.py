@@ -12,7 +12,7 @@ from numbers import Integral
 from typing import NamedTuple
 
 from halolab.base.errors import HalolabError
-from halolab.convolution.problems import Problem
+from halolab.problems.core import Problem
 
 Sizes = Mapping[str, int]
 

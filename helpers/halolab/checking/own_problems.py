@@ -11,7 +11,7 @@ import numpy as np
 
 from halolab.base.errors import HalolabError
 from halolab.checking import fields
-from halolab.convolution.problems import Problem, Shape
+from halolab.problems.core import Problem, Shape
 from halolab.runtime.arguments import to_numpy
 from halolab.simulator.values import Array
 

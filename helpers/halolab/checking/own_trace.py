@@ -12,7 +12,7 @@ from halolab.checking import host_exercise, marking
 from halolab.checking.exercises import EXERCISES
 from halolab.checking.harness import Harness
 from halolab.compiling import source as sources
-from halolab.convolution.problems import Problem
+from halolab.problems.core import Problem
 from halolab.runtime import trace
 
 Shown = TypeVar("Shown")

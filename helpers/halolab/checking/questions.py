@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from halolab.base.errors import HalolabError
-from halolab.convolution.layer import Layer
+from halolab.problems.layer import Layer
 from halolab.simulator.counters import SECTOR_BYTES, wavefronts
 
 _LANES = np.arange(32)

@@ -7,7 +7,7 @@ import numpy as np
 
 from halolab.checking.diagnosis import Diagnosis
 from halolab.checking.trial import Trial
-from halolab.convolution.problems import Problem
+from halolab.problems.core import Problem
 from halolab.simulator.sanitizer import Finding, Findings
 from halolab.simulator.values import Array
 

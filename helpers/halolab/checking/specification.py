@@ -19,8 +19,8 @@ from halolab.checking.fields import SpecificationError, blaming, require
 from halolab.checking.harness import Task
 from halolab.checking.own_problems import FILTER, OUTPUT_TYPES, Layout, OwnProblem, Rules
 from halolab.compiling.text import read_text
-from halolab.convolution import stand_ins
-from halolab.convolution.problems import Problem, Shape, whole_number
+from halolab.problems import stand_ins
+from halolab.problems.core import Problem, Shape, whole_number
 from halolab.runtime import limits
 
 FORMAT = 1

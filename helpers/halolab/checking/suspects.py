@@ -8,8 +8,8 @@ from halolab.checking.harness import Harness, Task
 from halolab.checking.ladders import Ladder
 from halolab.checking.marking import FIXED, STILL_WRONG, Verdict, failure, require_known
 from halolab.compiling import source as sources
-from halolab.convolution.launch_functions import cover
-from halolab.convolution.problems import Problem
+from halolab.plans.launch_functions import cover
+from halolab.problems.core import Problem
 
 
 def _ladders(problems: Sequence[Problem]) -> Callable[[], list[Ladder]]:

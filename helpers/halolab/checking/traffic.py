@@ -11,7 +11,7 @@ import numpy as np
 
 from halolab.checking.lineage import Lineage
 from halolab.compiling import signature
-from halolab.convolution.problems import Problem
+from halolab.problems.core import Problem
 from halolab.runtime import on_simulator
 from halolab.runtime.launch import Launch
 from halolab.runtime.profile import Profile, measure

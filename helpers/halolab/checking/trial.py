@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from halolab.base.errors import HalolabError
-from halolab.convolution.launch_functions import Run
-from halolab.convolution.problems import Problem
 from halolab.loading.modules import interceptor
+from halolab.plans.launch_functions import Run
+from halolab.problems.core import Problem
 from halolab.runtime import on_simulator, sanitizing
 from halolab.runtime.arguments import ArrayArgument, to_numpy
 from halolab.runtime.launch import Launch

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from halolab import exercise_times, notebook
 from halolab.base.errors import HalolabError
 from halolab.checking.exercises import EXERCISES
-from halolab.convolution.layer import Layer
 from halolab.course import lessons
 from halolab.measuring import bench, comparison, timing
 from halolab.measuring.timing import Contestant
+from halolab.problems.layer import Layer
 
 
 class Part(NamedTuple):

@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from halolab.base.errors import HalolabError
-from halolab.convolution.layer import Layer
 from halolab.display.cell_grids import WHITE, blank, paint, tint
 from halolab.display.cell_text import written
 from halolab.display.kinds import numbers
 from halolab.display.picture import GREEN, GREY, ORANGE, PALE, SKY, canvas, drawing
+from halolab.problems.layer import Layer
 from halolab.simulator.values import Array
 
 _MOST_PLANES, _MOST_SIDE, _MOST_PANELS = 4, 16, 4

@@ -15,8 +15,8 @@ from pygments.styles import get_style_by_name
 from halolab.base.errors import HalolabError
 from halolab.compiling import source as sources
 from halolab.compiling.text import read_text, tidy
-from halolab.convolution.plans import Plan
 from halolab.display.kinds import checked
+from halolab.plans.plan import Plan
 from halolab.runtime.profile import Profile
 from halolab.simulator.counters import SECTOR_BYTES, Counts
 

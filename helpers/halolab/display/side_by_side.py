@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from matplotlib.figure import Figure
 
 from halolab.base.errors import HalolabError
-from halolab.convolution.plans import Plan
 from halolab.display.picture import canvas, colour_of, drawing
+from halolab.plans.plan import Plan
 from halolab.runtime.profile import Profile
 
 _COUNTS: dict[str, Callable[[Profile], int]] = {

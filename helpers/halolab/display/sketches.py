@@ -11,7 +11,6 @@ from matplotlib.patches import Patch, Rectangle
 
 from halolab.base.errors import HalolabError
 from halolab.checking.report import Report
-from halolab.convolution.layer import Layer
 from halolab.display.kinds import numbers
 from halolab.display.picture import (
     GREEN,
@@ -29,6 +28,7 @@ from halolab.display.picture import (
     side_legend,
 )
 from halolab.display.window_2d import window_2d
+from halolab.problems.layer import Layer
 from halolab.simulator.values import Array
 
 

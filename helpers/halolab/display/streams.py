@@ -16,8 +16,8 @@ from halolab.display.picture import (
     drawing,
 )
 from halolab.display.provenance import sign, why_missing
+from halolab.library.devices import PHASES
 from halolab.measuring.comparison import Comparison
-from halolab.ops.devices import PHASES
 from halolab.simulator.values import Array
 
 _TIGHT = {"handlelength": 1.2, "columnspacing": 1.0, "handletextpad": 0.4}

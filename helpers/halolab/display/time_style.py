@@ -9,13 +9,13 @@ import numpy as np
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from halolab.convolution.layer import Layer
-from halolab.convolution.plans import Plan
 from halolab.display.picture import colour_of, number
 from halolab.measuring.comparison import Comparison
 from halolab.measuring.forms import Form
 from halolab.measuring.peers import Peer
 from halolab.measuring.timing import Timing
+from halolab.plans.plan import Plan
+from halolab.problems.layer import Layer
 
 HATCH = "////"
 _TINTS = (0, 0.45, -0.45, 0.7)  # towards white, or black

@@ -7,11 +7,11 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from halolab.base.errors import HalolabError
-from halolab.convolution.layer import Layer
 from halolab.measuring import own, peers, tables
 from halolab.measuring.comparison import Comparison, compare
 from halolab.measuring.peers import Peer
 from halolab.measuring.workloads import CLIFFS, SUITES, WORKLOADS, Workload
+from halolab.problems.layer import Layer
 
 OURS, CUDNN, TF32, CUPYX = (
     "halolab",

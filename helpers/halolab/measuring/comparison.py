@@ -7,15 +7,15 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from halolab.base.errors import HalolabError
-from halolab.convolution.launch_functions import promise_of
-from halolab.convolution.layer import Layer
-from halolab.convolution.planner import library_plan
-from halolab.convolution.plans import Plan
-from halolab.convolution.problems import Arithmetic, Problem
-from halolab.convolution.tensor_layer import TensorLayer
 from halolab.measuring import peers, timing
 from halolab.measuring.timing import Contestant, Timing
 from halolab.measuring.vetting import vet
+from halolab.plans.launch_functions import promise_of
+from halolab.plans.plan import Plan
+from halolab.plans.planner import library_plan
+from halolab.problems.core import Arithmetic, Problem
+from halolab.problems.layer import Layer
+from halolab.problems.tensor_layer import TensorLayer
 from halolab.runtime import backend
 
 WINOGRAD_SAVING = 36 / 16

@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 from halolab.base.errors import HalolabError
-from halolab.convolution.layer import Layer
-from halolab.convolution.problems import Problem
-from halolab.convolution.tensor_layer import TensorLayer, check_precision
+from halolab.problems.core import Problem
+from halolab.problems.layer import Layer
+from halolab.problems.tensor_layer import TensorLayer, check_precision
 
 LAYOUTS = {"nchw": "NCHW", "channels_last": "channels-last"}
 _PRECISIONS = {"tf32": "TF32", "float16": "float16"}

@@ -6,15 +6,15 @@ from functools import lru_cache, partial
 from typing import Any
 
 from halolab.base.errors import HalolabError
-from halolab.convolution.layer import Layer
-from halolab.convolution.problems import Problem
+from halolab.library import functions, layouts, running, tensor_choice
+from halolab.library.devices import PHASES
+from halolab.library.shortlist import plan_of
 from halolab.measuring import forms
 from halolab.measuring.peers import Peer
 from halolab.measuring.workbench import Leg, Workbench
 from halolab.measuring.workloads import Workload
-from halolab.ops import functions, layouts, running, tensor_choice
-from halolab.ops.devices import PHASES
-from halolab.ops.shortlist import plan_of
+from halolab.problems.core import Problem
+from halolab.problems.layer import Layer
 from halolab.runtime import on_gpu, stopwatch
 
 _TRANSFER_RUNS = 51  # the link to the host is shared, and far noisier than a kernel

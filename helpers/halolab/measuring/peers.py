@@ -13,11 +13,11 @@ import numpy as np
 
 from halolab.base import installation
 from halolab.base.errors import HalolabError
-from halolab.convolution.filtering import Filtering
-from halolab.convolution.layer import Layer
-from halolab.convolution.problems import Copy, Image, Problem, Signal
 from halolab.measuring import forms
 from halolab.measuring.workbench import Leg, Workbench, fastest
+from halolab.problems.core import Copy, Image, Problem, Signal
+from halolab.problems.filtering import Filtering
+from halolab.problems.layer import Layer
 from halolab.runtime import stopwatch
 
 _CPU_PIECE = 1 << 15

@@ -11,7 +11,7 @@ from pathlib import Path
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.compiling.text import decode, read_bytes
-from halolab.ops.devices import PHASES
+from halolab.library.devices import PHASES
 
 FORMAT = 1
 SHIPPED = Path(__file__).with_name("h100.json")

@@ -15,13 +15,13 @@ from pathlib import Path
 
 from halolab.base.errors import HalolabError
 from halolab.compiling import nvrtc
-from halolab.convolution.plans import Plan
 from halolab.estimating import Estimate
+from halolab.library.tuning import SIMULATED_PROCESSORS
 from halolab.measuring import peers, recording
 from halolab.measuring.peers import Peer
 from halolab.measuring.recording import Measurement, Recording
 from halolab.measuring.workbench import Workbench
-from halolab.ops.tuning import SIMULATED_PROCESSORS
+from halolab.plans.plan import Plan
 from halolab.runtime import backend, capability, on_gpu, stopwatch
 from halolab.runtime.launch import Launch
 

@@ -5,9 +5,9 @@ import math
 from contextlib import redirect_stdout
 
 from halolab.base.errors import HalolabError
-from halolab.convolution import stand_ins
-from halolab.convolution.plans import Plan
-from halolab.convolution.problems import Problem
+from halolab.plans.plan import Plan
+from halolab.problems import stand_ins
+from halolab.problems.core import Problem
 
 _FIXED_SIZES = (
     "A plan is tried on a small problem before it is timed, and this one launches the same grid "

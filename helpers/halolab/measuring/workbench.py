@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from halolab.base.errors import HalolabError
-from halolab.convolution.launch_functions import promise_of
-from halolab.convolution.plans import DEPENDS_ON_DATA, Plan, require_match
-from halolab.convolution.problems import Problem
+from halolab.plans.launch_functions import promise_of
+from halolab.plans.plan import DEPENDS_ON_DATA, Plan, require_match
+from halolab.problems.core import Problem
 from halolab.runtime import on_gpu, stopwatch
 from halolab.runtime.arguments import location_of, to_numpy
 from halolab.runtime.launch import Launch

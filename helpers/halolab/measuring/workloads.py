@@ -1,8 +1,8 @@
 """What the benchmark runs."""
 
-from halolab.convolution.filtering import Filtering
-from halolab.convolution.layer import LAYERS, OTHER_LAYERS, Layer
-from halolab.convolution.problems import Image, Signal
+from halolab.problems.core import Image, Signal
+from halolab.problems.filtering import Filtering
+from halolab.problems.layer import LAYERS, OTHER_LAYERS, Layer
 
 Workload = Layer | Signal | Image | Filtering
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from halolab.convolution.custom import Custom
-from halolab.convolution.layer import Layer
-from halolab.convolution.problems import Problem, Shape
+from halolab.problems.core import Problem, Shape
+from halolab.problems.custom import Custom
+from halolab.problems.layer import Layer
 
 
 @dataclass(frozen=True)

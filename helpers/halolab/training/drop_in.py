@@ -14,14 +14,14 @@ from halolab.checking.checker import check
 from halolab.checking.diagnosis import Diagnosis
 from halolab.checking.report import Report
 from halolab.compiling import source as sources
-from halolab.convolution import launch_files
-from halolab.convolution.custom import Custom
-from halolab.convolution.launch_functions import Run, bind, blank, cover, promise_of
-from halolab.convolution.layer import Layer
-from halolab.convolution.planner import plan
-from halolab.convolution.plans import require_match
-from halolab.convolution.problems import Problem
 from halolab.loading import modules as loading
+from halolab.plans import launch_files
+from halolab.plans.launch_functions import Run, bind, blank, cover, promise_of
+from halolab.plans.plan import require_match
+from halolab.plans.planner import plan
+from halolab.problems.core import Problem
+from halolab.problems.custom import Custom
+from halolab.problems.layer import Layer
 from halolab.runtime.arguments import is_cupy, to_numpy
 from halolab.simulator.values import Array
 from halolab.training import fusing, kernels, weights

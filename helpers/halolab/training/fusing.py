@@ -9,8 +9,8 @@ import numpy as np
 from halolab.checking.checker import check
 from halolab.checking.report import Report
 from halolab.checking.trial import Trial
-from halolab.convolution.launch_functions import Run
-from halolab.convolution.layer import Layer
+from halolab.plans.launch_functions import Run
+from halolab.problems.layer import Layer
 from halolab.runtime.arguments import to_numpy
 from halolab.simulator.values import Array
 

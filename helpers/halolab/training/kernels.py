@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from halolab.compiling import source as sources
-from halolab.convolution.launch_files import functions_in
+from halolab.plans.launch_files import functions_in
 from halolab.simulator.values import Array
 from halolab.training import weights
 

@@ -11,7 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from halolab.base.errors import HalolabError
-from halolab.convolution.problems import whole_number
+from halolab.problems.core import whole_number
 from halolab.runtime import backend, on_gpu
 from halolab.runtime.arguments import to_numpy
 from halolab.simulator import jobs

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from halolab.base.errors import HalolabError
-from halolab.convolution.launch_functions import solves
-from halolab.convolution.plans import Plan
 from halolab.estimating import Estimate
 from halolab.measuring import comparison
+from halolab.plans.launch_functions import solves
+from halolab.plans.plan import Plan
 from halolab.simulator.values import Array
 from halolab.training import drop_in, kernels, weights
 from halolab.training.activated import Activated

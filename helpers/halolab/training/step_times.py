@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from halolab.convolution.plans import Plan
-from halolab.convolution.problems import Problem, Shape
 from halolab.estimating import Estimate, estimate_launch, total
 from halolab.measuring import comparison, timing
 from halolab.measuring.comparison import Comparison
 from halolab.measuring.peers import Peer
 from halolab.measuring.workbench import Workbench
+from halolab.plans.plan import Plan
+from halolab.problems.core import Problem, Shape
 from halolab.runtime import stopwatch
 from halolab.runtime.arguments import to_numpy
 from halolab.runtime.planning import PlannedLaunch

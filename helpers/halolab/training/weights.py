@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from halolab.convolution.layer import Layer
+from halolab.problems.layer import Layer
 from halolab.simulator.values import Array
 
 SHAPES = {

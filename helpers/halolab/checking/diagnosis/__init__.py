@@ -5,8 +5,8 @@ import itertools
 from halolab.checking.diagnosis import foreseen, lookalikes, omissions, places
 from halolab.checking.diagnosis.terms import Diagnosis
 from halolab.checking.trial import Trial
-from halolab.convolution.layer import Layer
-from halolab.convolution.problems import Image, Signal
+from halolab.problems.core import Image, Signal
+from halolab.problems.layer import Layer
 
 __all__ = ["Diagnosis", "diagnose"]
 

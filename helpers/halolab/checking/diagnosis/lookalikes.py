@@ -8,8 +8,8 @@ import numpy as np
 
 from halolab.checking.diagnosis.terms import Diagnosis, reach, spatial_axes
 from halolab.checking.trial import Trial
-from halolab.convolution.layer import Layer
-from halolab.convolution.problems import Image
+from halolab.problems.core import Image
+from halolab.problems.layer import Layer
 from halolab.simulator.values import Array
 
 _ENOUGH = 20  # outputs that must match for it to be no accident

@@ -7,7 +7,7 @@ from itertools import permutations
 
 from halolab.checking.diagnosis.terms import Diagnosis
 from halolab.checking.trial import Trial, attempt
-from halolab.convolution.launch_functions import cover
+from halolab.plans.launch_functions import cover
 from halolab.runtime.launch import Launch
 from halolab.simulator import ptx
 from halolab.simulator.events import Dim3

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from halolab.checking.trial import Trial
-from halolab.convolution.layer import Layer
+from halolab.problems.layer import Layer
 
 
 class Diagnosis(NamedTuple):

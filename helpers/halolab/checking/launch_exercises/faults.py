@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from halolab.checking.launch_exercises.tasks import Case
-from halolab.convolution.launch_functions import cover
 from halolab.loading.modules import Module
+from halolab.plans.launch_functions import cover
 from halolab.runtime.arguments import to_numpy
 from halolab.runtime.launch import Launch
 from halolab.simulator.values import WARP, Array

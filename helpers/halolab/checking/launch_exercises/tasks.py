@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from halolab.convolution.problems import Image, Signal
+from halolab.problems.core import Image, Signal
 from halolab.simulator.values import Array
 
 # The first size is ragged for every usual block, and long enough that a swap of x and y shows.

@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass
 
 import halolab
-from halolab.convolution.problems import Problem
 from halolab.launching import Array, TensorLayer, blank, cover, rules, solves
+from halolab.problems.core import Problem
 
 MOST_UNROLLED = 3200  # multiply-adds, beyond which the code overflows the instruction cache
 MOST_STAGED = 8192  # weights in shared memory

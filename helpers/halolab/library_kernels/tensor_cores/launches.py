@@ -1,8 +1,8 @@
 """How the library's tensor-core layer is launched. Its options are the fields of `Tiling`."""
 
 import halolab
-from halolab.convolution.tensor_tiles import TiledLayer, Tiling
 from halolab.launching import Array, TensorLayer, blank, cover, scratch, solves
+from halolab.library.tensor_tiles import TiledLayer, Tiling
 
 _MAY_BE_ZERO = "WGMMA", "STRIP", "PACKED", "LATE", "PRODUCER", "TRANSPOSES", "SHORT"
 

@@ -1,0 +1,107 @@
+"""Split a batch across devices, each with its own stream and its own copy of the filters."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from halolab.base.errors import HalolabError
+from halolab.loading import standin
+from halolab.problems.core import Shape, whole_number
+from halolab.problems.layer import Layer
+from halolab.runtime import on_gpu
+from halolab.simulator.values import Array
+
+# Given a share's layer, the function (*inputs, out) that enqueues it on the current device.
+Runner = Callable[[Layer], Callable[..., Any]]
+PHASES = ("copy in", "kernel", "copy out")
+
+
+def shares(images: int, devices: int) -> list[int]:
+    """How many images each device gets. They differ by at most one, and may be zero."""
+    each, left = divmod(images, devices)
+    return [each + (device < left) for device in range(devices)]
+
+
+def check_devices(devices: Any, backend: str) -> list[int]:
+    if (
+        not isinstance(devices, Sequence | np.ndarray)
+        or isinstance(devices, str)
+        or not len(devices)
+    ):
+        raise HalolabError(
+            f"devices must be a list of device numbers, such as [0, 1], not {devices!r}."
+        )
+    numbers = [whole_number("A device number", getattr(d, "id", d), 0) for d in devices]
+    count = standin.array_module(backend).cuda.runtime.getDeviceCount()
+    if max(numbers) >= count:
+        raise HalolabError(
+            f"There is no device {max(numbers)}: the numbers here run from 0 to {count - 1}. "
+            "A device may be listed twice."
+        )
+    return numbers
+
+
+@dataclass
+class _Share:
+    device: Any
+    stream: Any
+    images: slice
+    run: Callable[..., Any]
+    arrays: list[Any]  # the inputs and the output, on the device
+
+
+class Pipeline:
+    """Everything that a split batch needs, allocated once: allocating would stall the streams."""
+
+    def __init__(self, layer: Layer, devices: list[int], runner: Runner, backend: str) -> None:
+        cp = standin.array_module(backend)
+        self._on_stream = on_gpu.on_stream if backend == "gpu" else lambda stream: stream
+        self.shares: list[_Share] = []
+        first = 0
+        for number, count in zip(devices, shares(layer.N, len(devices)), strict=True):
+            if count:
+                part, images = layer.with_batch(count), slice(first, first + count)
+                with cp.cuda.Device(number) as device:
+                    stream = cp.cuda.Stream(non_blocking=True)
+                    with self._on_stream(stream):
+                        arrays = [cp.empty(shape, layer.dtype) for shape in _shapes(part)]
+                        self.shares.append(_Share(device, stream, images, runner(part), arrays))
+            first += count
+        # Last, so that a batch too large for the devices fails before it pins the host's memory.
+        *self.inputs, self.out = (_pinned(s, layer.dtype, backend) for s in _shapes(layer))
+
+    def run(self, mark: Callable[[Any], None] = lambda stream: None) -> Array:
+        """Enqueue every share, then wait for all. `mark` is called around each phase."""
+        for share in self.shares:
+            x, *whole, out = share.arrays
+            stream = share.stream
+            with share.device, self._on_stream(stream):
+                mark(stream)
+                for array, pinned in zip(whole, self.inputs[1:], strict=True):
+                    array.set(pinned, stream)
+                x.set(self.inputs[0][share.images], stream)
+                mark(stream)
+                share.run(*share.arrays)
+                mark(stream)
+                out.get(stream, out=self.out[share.images], blocking=False)
+                mark(stream)
+        for share in self.shares:
+            with share.device:
+                share.stream.synchronize()
+        return self.out
+
+
+def _shapes(layer: Layer) -> tuple[Shape, ...]:
+    return (*layer.input_shapes, layer.output_shape)
+
+
+def _pinned(shape: tuple[int, ...], dtype: str, backend: str) -> Array:
+    """Host memory that a GPU can copy from and to while the host and other streams go on."""
+    if backend == "sim":
+        return np.empty(shape, dtype)
+    import cupyx
+
+    array: Array = cupyx.empty_pinned(shape, dtype)
+    return array

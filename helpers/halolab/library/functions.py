@@ -1,0 +1,179 @@
+"""`conv2d` and `correlate`: the course's own kernels, compiled for the shape at hand."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from halolab.base.errors import HalolabError
+from halolab.library import layouts, operands, running, shortcuts
+from halolab.library.frameworks import is_tensor, owner_of
+from halolab.library.running import choose, split
+from halolab.problems.core import Image, Pair, Problem, Shape, Signal, pair, whole_number
+from halolab.problems.filtering import Filtering, SignalFiltering
+from halolab.problems.layer import Layer
+from halolab.problems.tensor_layer import TensorLayer, check_precision
+from halolab.runtime.arguments import is_cupy
+from halolab.runtime.limits import MAX_CONSTANT_BYTES, MAX_GRID
+
+_MOST_TAPS = 97  # along a row: a longer window no longer fits in registers
+_WIDEST_SQUARE = 31  # of 2d/registers.cu
+
+
+def conv2d(
+    x: Any,
+    weights: Any,
+    stride: int | Pair = 1,
+    padding: int | Pair | str = 0,
+    dilation: int | Pair = 1,
+    groups: int = 1,
+    devices: Sequence[int] | None = None,
+    bias: Any = None,
+    precision: str | None = None,
+) -> Any:
+    """A convolution layer, as PyTorch's: x is (N, C, H, W) and weights are (K, C / groups, R, S).
+
+    NumPy, CuPy or a CUDA tensor in, the same kind out. `devices` splits the batch. `bias` is (K,).
+    `precision`, "tf32" or "float16", allows x and weights to be rounded to that format, and makes
+    the output channels-last if x is.
+    """
+    given = (x, weights) if bias is None else (x, weights, bias)
+    settings = stride, padding, dilation, groups, precision
+    if devices is None and (out := shortcuts.take(given, settings)) is not None:
+        return out
+    arrays = operands.checked(*given)
+    layer = _layer(arrays, *settings)
+    if devices is None:
+        return operands.handed_back(x, running.run(layer, arrays, settings))
+    return operands.handed_back(x, running.run_split(layer, arrays, devices))
+
+
+def correlate(x: Any, weights: Any) -> Any:
+    """Slide a 1D or 2D filter over x: same size, zero ghost cells, the filter not flipped.
+
+    NumPy, CuPy or a CUDA tensor in, the same kind out. The centre of a filter is at its size // 2.
+    """
+    if (out := shortcuts.take((x, weights), ())) is not None:
+        return out
+    arrays = operands.checked(x, weights)
+    shape, taps = (tuple(array.shape) for array in arrays)
+    if len(shape) not in (1, 2) or len(taps) != len(shape):
+        raise HalolabError(
+            f"x and weights must both be 1D or both 2D; their shapes are {shape} and {taps}. "
+            "For channels or batches use conv2d."
+        )
+    dtype = _dtype(arrays[0], None)
+    if dtype == "float32" and (problem := _in_registers(shape, taps)):
+        return operands.handed_back(x, running.run(problem, arrays, ()))
+    return operands.handed_back(x, _as_a_layer(arrays, dtype))
+
+
+def _layer(
+    arrays: list[Any],
+    stride: int | Pair,
+    padding: int | Pair | str,
+    dilation: int | Pair,
+    groups: int,
+    precision: str | None,
+) -> Layer:
+    x_shape, weights_shape, *bias_shape = (tuple(array.shape) for array in arrays)
+    if len(x_shape) != 4 or len(weights_shape) != 4:
+        raise HalolabError(
+            f"x must be (N, C, H, W) and weights (K, C / groups, R, S); their shapes are {x_shape} "
+            f"and {weights_shape}. Add a missing axis with x[None]; for one plane use correlate."
+        )
+    (N, C, H, W), (K, channels, R, S) = x_shape, weights_shape
+    if bias_shape and bias_shape[0] != (K,):
+        raise HalolabError(
+            f"bias needs one number for each filter: its shape must be ({K},), not {bias_shape[0]}."
+        )
+    _check_channels(x_shape, channels, whole_number("groups", groups, 1))
+    _refuse_a_bias_as_stride(stride, K)
+    if isinstance(padding, str):
+        padding = _named_padding(padding, (R, S), stride, dilation)
+    sizes = N, C, K, H, W, R, S, stride, padding, dilation, groups
+    dtype, has_bias = _dtype(arrays[0], precision), bool(bias_shape)
+    if precision is None:
+        return Layer(*sizes, dtype, has_bias)
+    last = layouts.is_channels_last(arrays[0])
+    forms = {"channels_last": last, "weights_last": layouts.weights_are_last(arrays[1], last)}
+    return TensorLayer(*sizes, dtype, has_bias, precision=precision, **forms)
+
+
+def _check_channels(x_shape: Shape, channels: int, groups: int) -> None:
+    if (needed := channels * groups) == x_shape[1]:
+        return
+    hint = (
+        " Is x channels-last? Its shape must be (N, C, H, W), like x.transpose(0, 3, 1, 2)."
+        if needed == x_shape[3]
+        else ""
+    )
+    raise HalolabError(
+        f"The weights have {channels} channels and groups={groups}, so x should have {needed} "
+        f"channels, not {x_shape[1]}.{hint}"
+    )
+
+
+def _refuse_a_bias_as_stride(stride: Any, filters: int) -> None:
+    """PyTorch's third argument is the bias."""
+    is_array = getattr(stride, "shape", None) == (filters,)
+    if stride is None or (is_array and "float" in str(stride.dtype)):
+        raise HalolabError(
+            "The third argument is stride, which must be a whole number or a pair. Unlike "
+            "PyTorch's conv2d, this one takes the bias by name: conv2d(x, weights, bias=bias)."
+        )
+
+
+def _dtype(x: Any, precision: object) -> str:
+    """The output's, which the other arrays take too. Small integers fit float32 exactly."""
+    own = operands.dtype_of(x)
+    is_wide = np.result_type(own, np.float32).itemsize == 8
+    if precision is None:
+        return "float64" if is_wide else "float32"
+    check_precision(precision)
+    if is_wide:
+        raise HalolabError(
+            f"x holds {own}, and precision={precision!r} would round it to about three digits. "
+            "If you want that, convert x to float32 first. If not, leave precision out."
+        )
+    return "float16" if precision == own.name else "float32"
+
+
+def _named_padding(name: str, size: Pair, stride: int | Pair, dilation: int | Pair) -> Pair:
+    if name == "valid":
+        return 0, 0
+    rows, cols = ((n - 1) * d for n, d in zip(size, pair("dilation", dilation, 1), strict=True))
+    if name != "same" or pair("stride", stride, 1) != (1, 1) or rows % 2 or cols % 2:
+        raise HalolabError(
+            f'padding={name!r} does not work here. Give numbers, "valid", or "same" with stride 1 '
+            "and a filter that spans an odd number of cells."
+        )
+    return rows // 2, cols // 2
+
+
+def _in_registers(shape: Shape, taps: Shape) -> Problem | None:
+    """The problem of a kernel that keeps its windows in registers, if one can take this filter."""
+    R, S = (1, *taps)[-2:]
+    if S > _MOST_TAPS or 4 * R * S > MAX_CONSTANT_BYTES:
+        return None
+    if len(shape) == 1:
+        return Signal(shape[0], S // 2) if S % 2 else SignalFiltering(shape[0], S)
+    height, width = shape
+    if R == S <= _WIDEST_SQUARE and S % 2 and height <= 4 * MAX_GRID[1]:
+        return Image(height, width, S // 2)
+    return Filtering(height, width, R, S)
+
+
+def _as_a_layer(arrays: list[Any], dtype: str) -> Any:
+    """With one channel. An even filter gives a row or column too many."""
+    shape = tuple(arrays[0].shape)
+    (H, W), (R, S) = ((1, *array.shape)[-2:] for array in arrays)
+    out = running.run(Layer(1, 1, 1, H, W, R, S, padding=(R // 2, S // 2), dtype=dtype), arrays)
+    if is_tensor(out):
+        return out[0, 0, :H, :W].reshape(shape).contiguous()
+    if is_cupy(out):
+        cut, framework = out[0, 0, :H, :W].reshape(shape).copy(), owner_of(out)
+        framework.keep_for_replays(cut, out, framework.stream(out.device.id))
+        return cut
+    inside = np.ascontiguousarray(operands.on_host(out)[0, 0, :H, :W])
+    return operands.like(arrays[0], inside.reshape(shape), channels_last=False)

@@ -1,0 +1,1 @@
+"""What a launch function launches for a problem."""

@@ -21,7 +21,7 @@ from functools import cache
 from pathlib import Path
 
 from halolab.base import material
-from halolab.checking.exercises import FOLDER, Catalog
+from halolab.exercises.catalogue import FOLDER, Catalog
 from mutation import edits
 
 # Out of 1,000 answers.

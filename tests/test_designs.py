@@ -8,10 +8,10 @@ import pytest
 
 from halolab import HalolabError, lab
 from halolab.base import material
-from halolab.checking import marking, skeletons, specification
-from halolab.checking.exercises import EXERCISES
 from halolab.compiling import source
 from halolab.course import workspace
+from halolab.exercises import marking, skeletons, specification
+from halolab.exercises.catalogue import EXERCISES
 
 
 @pytest.fixture

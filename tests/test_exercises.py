@@ -1,9 +1,9 @@
 import pytest
 
 from halolab import HalolabError, lab
-from halolab.checking import marking, questions
-from halolab.checking.exercises import EXERCISES
 from halolab.compiling import source
+from halolab.exercises import marking, questions
+from halolab.exercises.catalogue import EXERCISES
 
 WRONG, OVER, NO_BETTER = marking.WRONG, marking.OVER_BUDGET, marking.NOT_STARTED
 PLAUSIBLE = [

@@ -12,9 +12,9 @@ import pytest
 
 from halolab import HalolabError
 from halolab.base import material
-from halolab.checking.exercises import EXERCISES
-from halolab.checking.marking import Verdict
 from halolab.course import workspace
+from halolab.exercises.catalogue import EXERCISES
+from halolab.exercises.marking import Verdict
 from halolab.grading import marks, names, process, staging
 
 KERNELS = material.shipped() / "kernels"

@@ -14,8 +14,8 @@ import pytest
 
 from halolab import HalolabError
 from halolab.base.material import shipped
-from halolab.checking import marking
 from halolab.compiling import source
+from halolab.exercises import marking
 from halolab.grading import entries, marks, process, worker
 from halolab.simulator import jobs
 

@@ -13,10 +13,10 @@ import nbformat
 import pytest
 
 from halolab.base import material
-from halolab.checking import host_exercise
-from halolab.checking.exercises import EXERCISES
-from halolab.checking.questions import QUESTIONS
 from halolab.course import workspace
+from halolab.exercises import host_exercise
+from halolab.exercises.catalogue import EXERCISES
+from halolab.exercises.questions import QUESTIONS
 
 ROOT = material.shipped()
 LESSONS = {path.stem: nbformat.read(path, 4) for path in sorted(ROOT.glob("notebooks/*.ipynb"))}

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from halolab.checking import marking
+from halolab.exercises import marking
 from mutation import causes, edits, oracle, trials
 
 pytestmark = pytest.mark.skipif(oracle.COMPILER is None, reason="the oracle needs g++ on Linux")

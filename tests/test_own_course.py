@@ -17,10 +17,10 @@ from typer.testing import CliRunner
 
 from halolab import HalolabError, lab
 from halolab.base import material
-from halolab.checking import specification
-from halolab.checking.exercises import Catalog
 from halolab.cli import app
 from halolab.course import handout, workspace
+from halolab.exercises import specification
+from halolab.exercises.catalogue import Catalog
 
 MANUAL = (Path(__file__).parents[1] / "docs/own-course.md").read_text(encoding="utf-8")
 PAD, SOLVED_PAD = "kernels/exercises/08_pad.cu", material.shipped() / "kernels/solutions/08_pad.cu"

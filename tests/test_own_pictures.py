@@ -4,7 +4,7 @@ import pytest
 
 from halolab import HalolabError, draw, lab
 from halolab.base import material
-from halolab.checking.exercises import EXERCISES
+from halolab.exercises.catalogue import EXERCISES
 
 SOLUTION = (material.shipped() / "kernels/solutions/03_tile.cu").read_text()
 

@@ -8,9 +8,9 @@ from scipy import ndimage
 
 import halolab
 from halolab import HalolabError, check, lab
-from halolab.checking import marking, verifying
-from halolab.checking.exercises import EXERCISES, Catalog
 from halolab.compiling import source
+from halolab.exercises import marking, verifying
+from halolab.exercises.catalogue import EXERCISES, Catalog
 
 ANSWERS = Path(__file__).parent / "faults/answers"
 

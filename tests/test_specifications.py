@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from halolab import HalolabError, exercise_times, lab
+from halolab import HalolabError, lab
 from halolab.base import material
-from halolab.checking import marking, skeletons
-from halolab.checking.exercises import EXERCISES, Catalog
 from halolab.checking.fields import SpecificationError
+from halolab.exercises import exercise_times, marking, skeletons
+from halolab.exercises.catalogue import EXERCISES, Catalog
 
 FIELDS = {
     "format": "1",

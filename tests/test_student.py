@@ -15,10 +15,10 @@ import pytest
 
 from halolab import HalolabError, lab
 from halolab.base import material
-from halolab.checking.exercises import EXERCISES
-from halolab.checking.marking import Verdict
-from halolab.checking.questions import QUESTIONS
 from halolab.course import contents, manifest, marker, progress, student, syllabus, workspace
+from halolab.exercises.catalogue import EXERCISES
+from halolab.exercises.marking import Verdict
+from halolab.exercises.questions import QUESTIONS
 
 ROOT = material.shipped()
 TILE = "kernels/exercises/02_tile.cu"

@@ -3,8 +3,8 @@
 import pytest
 
 from halolab import HalolabError, lab
-from halolab.checking import marking
 from halolab.course import lessons, workspace
+from halolab.exercises import marking
 
 REPAIRS = {
     "one": [("in_row * height", "in_row * width")],

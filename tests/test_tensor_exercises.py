@@ -3,8 +3,8 @@
 import pytest
 
 from halolab import draw, lab
-from halolab.checking import marking
 from halolab.compiling import source
+from halolab.exercises import marking
 
 WRONG, OVER, SOLVED = marking.WRONG, marking.OVER_BUDGET, marking.SOLVED
 JOIN = "__high2half(left), __low2half(right)"

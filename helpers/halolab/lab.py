@@ -9,10 +9,15 @@ from typing import Any
 import numpy as np
 from matplotlib import cbook, image
 
-from halolab import exercise_times
 from halolab.base import material
 from halolab.base.errors import HalolabError
-from halolab.checking import (
+from halolab.compiling import source
+from halolab.course import contents, doctor, handout, syllabus
+from halolab.display.listings import Listing, panel
+from halolab.display.picture import Picture
+from halolab.display.tiles import tile
+from halolab.exercises import (
+    exercise_times,
     host_exercise,
     launch_exercises,
     marking,
@@ -20,11 +25,6 @@ from halolab.checking import (
     questions,
     suspects,
 )
-from halolab.compiling import source
-from halolab.course import contents, doctor, handout, syllabus
-from halolab.display.listings import Listing, panel
-from halolab.display.picture import Picture
-from halolab.display.tiles import tile
 from halolab.loading import standin
 from halolab.measuring import bench, comparison
 from halolab.measuring.own import split, tuned

@@ -6,12 +6,12 @@ from contextlib import suppress
 from typing import Any
 
 from halolab.base.errors import HalolabError
-from halolab.checking.launch_exercises import LaunchVerdict
-from halolab.checking.marking import NOT_STARTED, Verdict
 from halolab.checking.report import Report
 from halolab.compiling import source
 from halolab.display import waiting
-from halolab.exercise_times import TimedVerdict
+from halolab.exercises.exercise_times import TimedVerdict
+from halolab.exercises.launch_exercises import LaunchVerdict
+from halolab.exercises.marking import NOT_STARTED, Verdict
 from halolab.loading.modules import Module
 from halolab.programs import command
 from halolab.simulator import jobs

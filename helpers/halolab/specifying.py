@@ -1,14 +1,15 @@
 """What an exercise's specification, kernels/exercises/NAME.py, is written with."""
 
-from halolab.checking import budgets, cases
-from halolab.checking.budgets import Budget
-from halolab.checking.exercise_problems import (
+from halolab.checking import cases
+from halolab.exercises import budgets
+from halolab.exercises.budgets import Budget
+from halolab.exercises.exercise_problems import (
     ChannelsLast,
     ClampedPhoto,
     InputGradient,
     SimpleLayer,
 )
-from halolab.checking.specification import FixedLaunch, Specification
+from halolab.exercises.specification import FixedLaunch, Specification
 from halolab.plans.launch_functions import cover
 from halolab.problems.core import Image, Signal, Transpose, Volume
 

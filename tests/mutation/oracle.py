@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halolab.checking.exercises import EXERCISES
+from halolab.exercises.catalogue import EXERCISES
 from halolab.problems.layer import Layer
 from mutation.edits import solution
 

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from halolab.checking import marking
+from halolab.exercises import marking
 from mutation import causes
 from mutation.edits import Mutant
 from mutation.oracle import Oracle

@@ -1,1 +1,1 @@
-"""Judge a learner's kernel: the checker, the exercises and the grader."""
+"""Judge any launch code: the cases, the trial of each, and the cause of a wrong output."""

@@ -10,10 +10,10 @@ from urllib.parse import quote
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.base.installation import command
-from halolab.checking.marking import NOT_STARTED, Verdict
 from halolab.course import clone, progress, statuses
 from halolab.course.progress import Progress
 from halolab.course.syllabus import Item, Lesson
+from halolab.exercises.marking import NOT_STARTED, Verdict
 
 FILE = "contents.md"
 _MARK = "<!-- halolab rewrites this page. Remove this line to keep a version of your own. -->"

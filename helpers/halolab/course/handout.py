@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 from halolab.base import material
 from halolab.base.errors import HalolabError
-from halolab.checking import skeletons
-from halolab.checking.exercises import FOLDER
 from halolab.compiling.text import decode
 from halolab.course import clone, manifest, workspace
 from halolab.course.manifest import Version, version_of
+from halolab.exercises import skeletons
+from halolab.exercises.catalogue import FOLDER
 from halolab.grading import entries
 
 FORMAT = 1

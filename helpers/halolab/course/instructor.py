@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.base.installation import command
-from halolab.checking import skeletons, verifying
-from halolab.checking.exercises import FOLDER, Catalog
 from halolab.course import blanking, handout, places, syllabus, withholding, workspace
+from halolab.exercises import skeletons, verifying
+from halolab.exercises.catalogue import FOLDER, Catalog
 
 Say = Callable[[str], None]
 

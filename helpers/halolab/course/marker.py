@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 from halolab.base import material
-from halolab.checking import host_exercise, marking, suspects
+from halolab.exercises import host_exercise, marking, suspects
 from halolab.grading.process import STOPPED, usage
 
 SECONDS = 120  # of processor time, which a busy machine does not use up

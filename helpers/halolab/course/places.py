@@ -7,8 +7,8 @@ from pathlib import Path
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.base.installation import command
-from halolab.checking import skeletons
 from halolab.course import clone, handout, manifest, workspace
+from halolab.exercises import skeletons
 
 _NEW_FOLDER = Path("halolab-course")
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from halolab.base import material
-from halolab.checking.marking import FIXED, NOT_STARTED, OVER_BUDGET, SOLVED, WRONG
 from halolab.course import marker, places, statuses, syllabus, workspace
 from halolab.course.syllabus import Item, Lesson
+from halolab.exercises.marking import FIXED, NOT_STARTED, OVER_BUDGET, SOLVED, WRONG
 
 MISSING, UNMARKED = "missing", "changed, not marked yet"
 Announce = Callable[[str], None]

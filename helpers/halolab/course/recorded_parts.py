@@ -6,10 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from halolab import exercise_times, notebook
+from halolab import notebook
 from halolab.base.errors import HalolabError
-from halolab.checking.exercises import EXERCISES
 from halolab.course import lessons
+from halolab.exercises import exercise_times
+from halolab.exercises.catalogue import EXERCISES
 from halolab.measuring import bench, comparison, timing
 from halolab.measuring.timing import Contestant
 from halolab.problems.layer import Layer

@@ -11,10 +11,10 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from halolab.base import material
-from halolab.checking import skeletons
 from halolab.compiling import includes
 from halolab.compiling.text import MAX_FILE_BYTES, decode
 from halolab.course.syllabus import Item
+from halolab.exercises import skeletons
 
 PATH = ".halolab/progress.json"
 FORMAT = 1

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from halolab.checking import host_exercise
-from halolab.checking.exercises import EXERCISES, Catalog
 from halolab.compiling.text import decode
+from halolab.exercises import host_exercise
+from halolab.exercises.catalogue import EXERCISES, Catalog
 
 _CALL = re.compile(r"""^[^#\n]*?\blab\.(\w+)\(\s*(?:["']([\w-]+)["'])?""", re.M)
 _ANSWERED_IN_A_CELL = ("answer", "check_launch")

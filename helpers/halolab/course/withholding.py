@@ -12,11 +12,11 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from halolab.base import material
-from halolab.checking import host_exercise, skeletons, verifying
-from halolab.checking.exercises import FOLDER, Catalog
 from halolab.compiling.text import decode
 from halolab.course import blanking, clone, contents, handout, harmless, manifest
 from halolab.course.manifest import Version, version_of
+from halolab.exercises import host_exercise, skeletons, verifying
+from halolab.exercises.catalogue import FOLDER, Catalog
 from halolab.grading import entries, results
 from halolab.measuring import recording
 

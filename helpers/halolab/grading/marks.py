@@ -11,9 +11,9 @@ from pathlib import Path
 
 from halolab.base import material
 from halolab.base.errors import HalolabError
-from halolab.checking import marking
-from halolab.checking.exercises import Catalog
-from halolab.checking.marking import Verdict
+from halolab.exercises import marking
+from halolab.exercises.catalogue import Catalog
+from halolab.exercises.marking import Verdict
 from halolab.grading import entries, exports, names, process, results, solutions, staging, student
 from halolab.grading.exports import Export, Student, Submission
 from halolab.grading.process import Limits, Pool

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from halolab.base import material
-from halolab.checking import host_exercise, launch_exercises, questions
+from halolab.exercises import host_exercise, launch_exercises, questions
 
 # What the lessons mark and the grader does not, with the reason.
 UNGRADED = {

@@ -20,7 +20,7 @@ import psutil
 
 from halolab.base.errors import HalolabError
 from halolab.checking.fields import SpecificationError
-from halolab.checking.marking import Verdict
+from halolab.exercises.marking import Verdict
 
 STOPPED = "stopped"
 _MEASURE_SECONDS = 0.5  # measuring walks the list of all processes

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from halolab.checking import marking
-from halolab.checking.marking import Verdict
-from halolab.checking.specification import Exercise
+from halolab.exercises import marking
+from halolab.exercises.marking import Verdict
+from halolab.exercises.specification import Exercise
 from halolab.grading.exports import Student, Submission
 from halolab.grading.process import STOPPED
 from halolab.grading.staging import Note, portable

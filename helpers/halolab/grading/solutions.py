@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from halolab.base import material
-from halolab.checking.exercises import FOLDER
 from halolab.compiling.text import decode, without_comments
+from halolab.exercises.catalogue import FOLDER
 from halolab.grading import names
 from halolab.grading.entries import Entry
 

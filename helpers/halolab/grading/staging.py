@@ -15,8 +15,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from halolab.checking import host_exercise
 from halolab.compiling.text import MAX_FILE_BYTES, decode
+from halolab.exercises import host_exercise
 from halolab.grading import entries, names, solutions
 from halolab.grading.entries import READ_ERRORS, Entry
 from halolab.grading.exports import Submission

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from halolab.checking import marking
-from halolab.checking.marking import Verdict
+from halolab.exercises import marking
+from halolab.exercises.marking import Verdict
 from halolab.grading import names, process
 from halolab.grading.exports import Submission
 from halolab.grading.results import Result

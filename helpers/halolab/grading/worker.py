@@ -6,10 +6,10 @@ import os
 import sys
 from pathlib import Path
 
-from halolab.checking import marking
-from halolab.checking.exercises import Catalog
 from halolab.checking.fields import SpecificationError
 from halolab.compiling import compiler
+from halolab.exercises import marking
+from halolab.exercises.catalogue import Catalog
 
 
 def _reply(job: dict[str, str], course: Path) -> dict[str, str]:

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from halolab.base import material
 from halolab.base.errors import HalolabError
-from halolab.checking import host_exercise, marking
-from halolab.checking.exercises import FOLDER, SOLUTIONS, Catalog
 from halolab.checking.fields import SpecificationError
-from halolab.checking.marking import Verdict
 from halolab.compiling import source as sources
+from halolab.exercises import host_exercise, marking
+from halolab.exercises.catalogue import FOLDER, SOLUTIONS, Catalog
+from halolab.exercises.marking import Verdict
 
 _LIMITS = (
     "Marking works out larger cases from yours. If the exercise is not meant for such sizes, say "

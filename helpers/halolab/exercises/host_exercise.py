@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from halolab.base.errors import HalolabError
-from halolab.checking.marking import SOLVED, WRONG, Verdict, not_started
 from halolab.compiling import source as sources
+from halolab.exercises.marking import SOLVED, WRONG, Verdict, not_started
 from halolab.problems.core import Image
 from halolab.programs import building, calls, running
 from halolab.programs.project import File, Project

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from halolab.base import material
 from halolab.base.errors import HalolabError
-from halolab.checking import marking, skeletons
-from halolab.checking.exercises import EXERCISES, FOLDER
-from halolab.checking.harness import Harness
 from halolab.compiling import source as sources
 from halolab.compiling.text import read_text
+from halolab.exercises import marking, skeletons
+from halolab.exercises.catalogue import EXERCISES, FOLDER
+from halolab.exercises.harness import Harness
 from halolab.measuring.comparison import Comparison, compare
 from halolab.plans.plan import Plan
 from halolab.plans.planner import plan

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from halolab.base import material
 from halolab.base.errors import HalolabError
-from halolab.checking import skeletons, specification
 from halolab.checking.fields import SpecificationError
-from halolab.checking.specification import Exercise
 from halolab.compiling.text import read_text
+from halolab.exercises import skeletons, specification
+from halolab.exercises.specification import Exercise
 
 FOLDER = Path("kernels", "exercises")
 SOLUTIONS = Path("kernels", "solutions")

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from halolab.base.errors import HalolabError
-from halolab.checking import marking
-from halolab.checking.launch_exercises import faults
-from halolab.checking.launch_exercises.plain_cupy import PlainModule, is_wide_integer
-from halolab.checking.launch_exercises.tasks import EXERCISES, Case
+from halolab.exercises import marking
+from halolab.exercises.launch_exercises import faults
+from halolab.exercises.launch_exercises.plain_cupy import PlainModule, is_wide_integer
+from halolab.exercises.launch_exercises.tasks import EXERCISES, Case
 from halolab.loading import modules as loading
 from halolab.runtime import on_gpu, sanitizing
 from halolab.runtime.arguments import is_on_device

@@ -3,7 +3,7 @@
 The answer is Python, which the grader never runs, so these are marked in the notebook only.
 """
 
-from halolab.checking.launch_exercises.judge import LaunchVerdict, mark
-from halolab.checking.launch_exercises.tasks import EXERCISES
+from halolab.exercises.launch_exercises.judge import LaunchVerdict, mark
+from halolab.exercises.launch_exercises.tasks import EXERCISES
 
 __all__ = ["EXERCISES", "LaunchVerdict", "mark"]

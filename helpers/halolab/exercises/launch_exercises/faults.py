@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from halolab.checking.launch_exercises.tasks import Case
+from halolab.exercises.launch_exercises.tasks import Case
 from halolab.loading.modules import Module
 from halolab.plans.launch_functions import cover
 from halolab.runtime.arguments import to_numpy

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 from halolab.base.errors import HalolabError
 from halolab.checking import cases, ladders
-from halolab.checking.harness import Harness, Task
 from halolab.checking.ladders import Ladder
-from halolab.checking.marking import FIXED, STILL_WRONG, Verdict, failure, require_known
 from halolab.compiling import source as sources
+from halolab.exercises.harness import Harness, Task
+from halolab.exercises.marking import FIXED, STILL_WRONG, Verdict, failure, require_known
 from halolab.plans.launch_functions import cover
 from halolab.problems.core import Problem
 

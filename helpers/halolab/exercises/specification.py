@@ -14,11 +14,11 @@ import numpy as np
 
 from halolab.base.errors import HalolabError
 from halolab.checking import fields, ladders
-from halolab.checking.budgets import Budget
 from halolab.checking.fields import SpecificationError, blaming, require
-from halolab.checking.harness import Task
 from halolab.checking.own_problems import FILTER, OUTPUT_TYPES, Layout, OwnProblem, Rules
 from halolab.compiling.text import read_text
+from halolab.exercises.budgets import Budget
+from halolab.exercises.harness import Task
 from halolab.problems import stand_ins
 from halolab.problems.core import Problem, Shape, whole_number
 from halolab.runtime import limits

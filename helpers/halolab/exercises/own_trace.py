@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from halolab.base.errors import HalolabError
-from halolab.checking import host_exercise, marking
-from halolab.checking.exercises import EXERCISES
-from halolab.checking.harness import Harness
 from halolab.compiling import source as sources
+from halolab.exercises import host_exercise, marking
+from halolab.exercises.catalogue import EXERCISES
+from halolab.exercises.harness import Harness
 from halolab.problems.core import Problem
 from halolab.runtime import trace
 

@@ -11,19 +11,19 @@ import numpy as np
 
 from halolab.base import material
 from halolab.base.errors import HalolabError
-from halolab.checking import skeletons
-from halolab.checking.borrowing import borrowed_file
-from halolab.checking.budgets import Budget, is_spent_by_printf
-from halolab.checking.exercises import EXERCISES, FOLDER, Catalog
 from halolab.checking.fields import SpecificationError, blaming
 from halolab.checking.glance import Glance
-from halolab.checking.harness import Harness
 from halolab.checking.report import Report
-from halolab.checking.specification import Exercise
 from halolab.checking.traffic import Traffic
 from halolab.checking.trial import Trial, attempt
 from halolab.compiling import source as sources
 from halolab.estimating import sample
+from halolab.exercises import skeletons
+from halolab.exercises.borrowing import borrowed_file
+from halolab.exercises.budgets import Budget, is_spent_by_printf
+from halolab.exercises.catalogue import EXERCISES, FOLDER, Catalog
+from halolab.exercises.harness import Harness
+from halolab.exercises.specification import Exercise
 from halolab.simulator.frame import KernelAbortError, KernelFaultError
 from halolab.simulator.sanitizer import Finding
 

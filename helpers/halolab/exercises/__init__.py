@@ -1,0 +1,1 @@
+"""Every kind of exercise: how it is posed, marked and reported."""

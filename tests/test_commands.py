@@ -8,7 +8,8 @@ import pytest
 
 from halolab import HalolabError
 from halolab.base import material
-from halolab.course import jupyter, lessons
+from halolab.course import lessons
+from halolab.course.student import jupyter
 
 ROOT = material.shipped()
 

@@ -16,8 +16,9 @@ from IPython.core.interactiveshell import InteractiveShell
 from typer.testing import CliRunner
 
 import halolab
-from halolab import HalolabError, cli, notebook
+from halolab import HalolabError, cli
 from halolab.base import children
+from halolab.course import notebook
 from halolab.programs import building, running, toolchain
 from halolab.programs.project import File, Project
 from programs.record import HERE

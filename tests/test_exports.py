@@ -13,9 +13,9 @@ import pytest
 from halolab import HalolabError
 from halolab.base import material
 from halolab.course import workspace
+from halolab.course.grading import marks, names, process, staging
 from halolab.exercises.catalogue import EXERCISES
 from halolab.exercises.marking import Verdict
-from halolab.grading import marks, names, process, staging
 
 KERNELS = material.shipped() / "kernels"
 RIGHT = (KERNELS / "solutions/08_pad.cu").read_text()

@@ -15,8 +15,8 @@ import pytest
 from halolab import HalolabError
 from halolab.base.material import shipped
 from halolab.compiling import source
+from halolab.course.grading import entries, marks, process, worker
 from halolab.exercises import marking
-from halolab.grading import entries, marks, process, worker
 from halolab.simulator import jobs
 
 SOLUTION = source.find("solutions/01_convolve.cu").read_text()

@@ -14,7 +14,8 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_raw_
 
 from halolab import HalolabError, lab
 from halolab.base import material
-from halolab.course import harmless, workspace
+from halolab.course import workspace
+from halolab.course.instructor import harmless
 from test_own_course import (  # noqa: F401
     ANOTHER_SOLUTION,
     LESSON,

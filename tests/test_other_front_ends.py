@@ -4,9 +4,8 @@ import os
 
 from jupyter_client.manager import start_new_kernel
 
-from halolab import notebook
 from halolab.base import material
-from halolab.course import workspace
+from halolab.course import notebook, workspace
 
 NOTE = "as it was last saved"
 

@@ -6,8 +6,8 @@ from functools import partial
 import pytest
 
 from halolab import HalolabError, lab
-from halolab.course import recorded_parts, recorder
-from halolab.course.recorded_parts import Part
+from halolab.course.recording import recorded_parts, recorder
+from halolab.course.recording.recorded_parts import Part
 from halolab.measuring import timing
 from halolab.measuring.peers import Peer
 from halolab.measuring.recording import Measurement, Recording

@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from halolab import HalolabError, draw, lab
-from halolab.course import recorder, workspace
+from halolab.course import workspace
+from halolab.course.recording import recorder
 from halolab.measuring import bench, comparison, recording, timing
 from halolab.measuring.workloads import FLOAT32_LAYERS
 

@@ -15,7 +15,9 @@ import pytest
 
 from halolab import HalolabError, lab
 from halolab.base import material
-from halolab.course import contents, manifest, marker, progress, student, syllabus, workspace
+from halolab.course import manifest, syllabus, workspace
+from halolab.course.student import commands as student
+from halolab.course.student import contents, marker, progress
 from halolab.exercises.catalogue import EXERCISES
 from halolab.exercises.marking import Verdict
 from halolab.exercises.questions import QUESTIONS

@@ -14,7 +14,7 @@ __all__ = ["HalolabError", "check", "conv2d", "correlate", "load", "run_program"
 
 def load_ipython_extension(shell: Any) -> None:
     """Register the %%cuda magic. Importing halolab in a notebook does this."""
-    from halolab import notebook
+    from halolab.course import notebook
 
     notebook.install(shell)
 

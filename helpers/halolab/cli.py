@@ -14,9 +14,11 @@ from typer.core import TyperCommand
 
 from halolab.base import material
 from halolab.base.errors import HalolabError
-from halolab.course import contents, instructor, jupyter, student
 from halolab.course import doctor as checkup
-from halolab.grading import marks
+from halolab.course.grading import marks
+from halolab.course.instructor import commands as instructor
+from halolab.course.student import commands as student
+from halolab.course.student import contents, jupyter
 from halolab.measuring import bench as benchmark
 from halolab.measuring import recording
 from halolab.programs import command as programs
@@ -174,7 +176,7 @@ def record(
     ] = False,
 ) -> None:
     """Time every lesson and the benchmark on this GPU, for machines that have none."""
-    from halolab.course import recorder
+    from halolab.course.recording import recorder
 
     if only_list:
         lacking = recorder.missing(parts or ())

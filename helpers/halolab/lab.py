@@ -12,7 +12,8 @@ from matplotlib import cbook, image
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.compiling import source
-from halolab.course import contents, doctor, handout, syllabus
+from halolab.course import doctor, handout, syllabus
+from halolab.course.student import contents
 from halolab.display.listings import Listing, panel
 from halolab.display.picture import Picture
 from halolab.display.tiles import tile

@@ -14,10 +14,10 @@ from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.compiling.text import decode
 from halolab.course import clone, manifest, workspace
+from halolab.course.grading import entries
 from halolab.course.manifest import Version, version_of
 from halolab.exercises import skeletons
 from halolab.exercises.catalogue import FOLDER
-from halolab.grading import entries
 
 FORMAT = 1
 MAX_BYTES = 1 << 30

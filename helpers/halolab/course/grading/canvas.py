@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
-from halolab.grading import names
+from halolab.course.grading import names
 
 # Canvas takes every _123_ out of a name.
 _NAME = r"(?!(?:LATE|late)_\d)[^_]*?(?:_(?!\d+_|(?:LATE|late)_\d)[^_]*?)*?"

@@ -16,11 +16,11 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from halolab.compiling.text import MAX_FILE_BYTES, decode
+from halolab.course.grading import entries, names, solutions
+from halolab.course.grading.entries import READ_ERRORS, Entry
+from halolab.course.grading.exports import Submission
+from halolab.course.grading.process import machine_fault
 from halolab.exercises import host_exercise
-from halolab.grading import entries, names, solutions
-from halolab.grading.entries import READ_ERRORS, Entry
-from halolab.grading.exports import Submission
-from halolab.grading.process import machine_fault
 
 MAX_BYTES = 64 << 20  # of source files in one submission
 MAX_ARCHIVE_BYTES = 1 << 30  # of its archives, which may hold data or a whole environment too

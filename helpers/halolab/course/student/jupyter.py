@@ -11,8 +11,8 @@ from pathlib import Path
 import nbformat
 from nbformat.sign import NotebookNotary
 
-from halolab import notebook
 from halolab.base import installation, material
+from halolab.course import notebook
 
 _ADDITIONS = Path(__file__).with_name("jupyterlab")
 
@@ -77,7 +77,7 @@ def open_lab(folder: Path, page: str, port: int | None, browser: bool) -> None:
             f"--LabApp.default_url=/lab/tree/{page}",
             f"--LabApp.app_settings_dir={settings}",
             f"--LabApp.extra_labextensions_path={_ADDITIONS / 'extensions'}",
-            "--ContentsManager.post_save_hook=halolab.course.contents.after_save",
+            "--ContentsManager.post_save_hook=halolab.course.student.contents.after_save",
             *([f"--port={port}"] if port else []),
             *([] if browser else ["--no-browser"]),
             # The browser runs in Windows, and cannot open a file that lies inside WSL.

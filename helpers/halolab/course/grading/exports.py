@@ -11,9 +11,9 @@ import yaml
 
 from halolab.base.errors import HalolabError
 from halolab.compiling.text import decode
-from halolab.grading import canvas, names
-from halolab.grading.canvas import Reading
-from halolab.grading.entries import ARCHIVE, READ_ERRORS, Entry, readable
+from halolab.course.grading import canvas, names
+from halolab.course.grading.canvas import Reading
+from halolab.course.grading.entries import ARCHIVE, READ_ERRORS, Entry, readable
 
 FOLDERS = "a folder for each student"
 METADATA = "submission_metadata.yml"

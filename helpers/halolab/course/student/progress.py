@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from halolab.base import material
-from halolab.course import marker, places, statuses, syllabus, workspace
+from halolab.course import places, syllabus, workspace
+from halolab.course.student import marker, statuses
 from halolab.course.syllabus import Item, Lesson
 from halolab.exercises.marking import FIXED, NOT_STARTED, OVER_BUDGET, SOLVED, WRONG
 

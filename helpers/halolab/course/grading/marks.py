@@ -11,14 +11,23 @@ from pathlib import Path
 
 from halolab.base import material
 from halolab.base.errors import HalolabError
+from halolab.course.grading import (
+    entries,
+    exports,
+    names,
+    process,
+    results,
+    solutions,
+    staging,
+    student,
+)
+from halolab.course.grading.exports import Export, Student, Submission
+from halolab.course.grading.process import Limits, Pool
+from halolab.course.grading.results import FEEDBACK, GRADES, REPORT, Result, as_text
+from halolab.course.grading.staging import Note, Staged
 from halolab.exercises import marking
 from halolab.exercises.catalogue import Catalog
 from halolab.exercises.marking import Verdict
-from halolab.grading import entries, exports, names, process, results, solutions, staging, student
-from halolab.grading.exports import Export, Student, Submission
-from halolab.grading.process import Limits, Pool
-from halolab.grading.results import FEEDBACK, GRADES, REPORT, Result, as_text
-from halolab.grading.staging import Note, Staged
 
 MISSING, STOPPED = student.MISSING, process.STOPPED
 # Several times what the simulator needs to call a loop endless, so that few files go unmarked.

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from halolab.base.errors import HalolabError
-from halolab.course import recorded_parts
-from halolab.course.recorded_parts import Part
-from halolab.course.recording_worker import Worker
+from halolab.course.recording import recorded_parts
+from halolab.course.recording.recorded_parts import Part
+from halolab.course.recording.recording_worker import Worker
 from halolab.measuring import peers, timing
 from halolab.measuring.recording import Recording
 from halolab.runtime import backend, on_gpu

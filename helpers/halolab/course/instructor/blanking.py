@@ -8,7 +8,7 @@ from typing import Any
 
 from halolab.base.errors import HalolabError
 from halolab.compiling.text import decode
-from halolab.course import harmless
+from halolab.course.instructor import harmless
 
 WITHHELD, GIVEN = "solution", "given"  # tags of cells
 _ASKS = re.compile(r"\b(answer|check_launch|check_shares)\s*\(")

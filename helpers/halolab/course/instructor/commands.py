@@ -9,7 +9,8 @@ from pathlib import Path, PurePosixPath
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.base.installation import command
-from halolab.course import blanking, handout, places, syllabus, withholding, workspace
+from halolab.course import handout, places, syllabus, workspace
+from halolab.course.instructor import blanking, withholding
 from halolab.exercises import skeletons, verifying
 from halolab.exercises.catalogue import FOLDER, Catalog
 

@@ -13,11 +13,13 @@ from pathlib import Path, PurePosixPath
 
 from halolab.base import material
 from halolab.compiling.text import decode
-from halolab.course import blanking, clone, contents, handout, harmless, manifest
+from halolab.course import clone, handout, manifest
+from halolab.course.grading import entries, results
+from halolab.course.instructor import blanking, harmless
 from halolab.course.manifest import Version, version_of
+from halolab.course.student import contents
 from halolab.exercises import host_exercise, skeletons, verifying
 from halolab.exercises.catalogue import FOLDER, Catalog
-from halolab.grading import entries, results
 from halolab.measuring import recording
 
 LAST = ".halolab/handed-out"  # the instructor's lessons and kernels, as students last got them

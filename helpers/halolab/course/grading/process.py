@@ -135,7 +135,7 @@ class _Worker:
         self.limits, self.cancelled = limits, cancelled
         self.has_started = False
         self.process = psutil.Popen(
-            [sys.executable, "-P", "-m", "halolab.grading.worker", str(course)],
+            [sys.executable, "-P", "-m", "halolab.course.grading.worker", str(course)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -10,8 +10,9 @@ from urllib.parse import quote
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.base.installation import command
-from halolab.course import clone, progress, statuses
-from halolab.course.progress import Progress
+from halolab.course import clone
+from halolab.course.student import progress, statuses
+from halolab.course.student.progress import Progress
 from halolab.course.syllabus import Item, Lesson
 from halolab.exercises.marking import NOT_STARTED, Verdict
 

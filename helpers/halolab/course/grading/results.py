@@ -8,12 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from halolab.course.grading.exports import Student, Submission
+from halolab.course.grading.process import STOPPED
+from halolab.course.grading.staging import Note, portable
 from halolab.exercises import marking
 from halolab.exercises.marking import Verdict
 from halolab.exercises.specification import Exercise
-from halolab.grading.exports import Student, Submission
-from halolab.grading.process import STOPPED
-from halolab.grading.staging import Note, portable
 
 GRADES, FEEDBACK, REPORT = "grades.csv", "feedback", "grading-report.txt"
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"

@@ -8,7 +8,8 @@ from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.base.installation import command
 from halolab.compiling.text import read_text
-from halolab.course import clone, contents, handout, places, progress, statuses, syllabus, workspace
+from halolab.course import clone, handout, places, syllabus, workspace
+from halolab.course.student import contents, progress, statuses
 
 
 def prepare(folder: Path | None, say: Callable[[str], None], source: Path | None = None) -> Path:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from halolab.base import material
 from halolab.compiling.text import decode, without_comments
+from halolab.course.grading import names
+from halolab.course.grading.entries import Entry
 from halolab.exercises.catalogue import FOLDER
-from halolab.grading import names
-from halolab.grading.entries import Entry
 
 NAME = "solutions"  # of their folder
 # Those that earlier releases put in every student's folder.

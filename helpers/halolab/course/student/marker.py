@@ -9,8 +9,8 @@ from pathlib import Path
 import psutil
 
 from halolab.base import material
+from halolab.course.grading.process import STOPPED, usage
 from halolab.exercises import host_exercise, marking, suspects
-from halolab.grading.process import STOPPED, usage
 
 SECONDS = 120  # of processor time, which a busy machine does not use up
 IDLE_LOOKS = 120  # in a row, half a second apart, at a process that does no work at all

@@ -6,9 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from halolab import notebook
 from halolab.base.errors import HalolabError
-from halolab.course import lessons
+from halolab.course import lessons, notebook
 from halolab.exercises import exercise_times
 from halolab.exercises.catalogue import EXERCISES
 from halolab.measuring import bench, comparison, timing

@@ -10,8 +10,8 @@ from contextlib import suppress
 from typing import Any
 
 from halolab.base.errors import HalolabError
-from halolab.course import recorded_parts
-from halolab.course.recorded_parts import Part, noting
+from halolab.course.recording import recorded_parts
+from halolab.course.recording.recorded_parts import Part, noting
 from halolab.measuring import peers, timing
 from halolab.measuring.recording import Recording
 from halolab.measuring.timing import Contestant

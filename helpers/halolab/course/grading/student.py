@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from halolab.course.grading import names, process
+from halolab.course.grading.exports import Submission
+from halolab.course.grading.results import Result
+from halolab.course.grading.staging import Answer, Note, Staged, included_by
 from halolab.exercises import marking
 from halolab.exercises.marking import Verdict
-from halolab.grading import names, process
-from halolab.grading.exports import Submission
-from halolab.grading.results import Result
-from halolab.grading.staging import Answer, Note, Staged, included_by
 
 MISSING, UNREADABLE = "missing", "unreadable"
 _UNTOUCHED = "The file is the skeleton, unchanged but for comments and spacing."

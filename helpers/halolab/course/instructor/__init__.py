@@ -1,0 +1,1 @@
+"""An instructor's side of a course folder: verifying exercises and making handouts."""

@@ -1,0 +1,1 @@
+"""`halolab record`: measure every time that the course shows."""

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from halolab import draw
-from halolab.display.footprint import GHOST, HALO, INTERIOR, footprint
+from halolab.display.traces.footprint import GHOST, HALO, INTERIOR, footprint
 
 BLUR = """
 __global__ void k(const float* in, float* out, int height, int width, int colours, int kept) {

@@ -6,7 +6,7 @@ from scipy import ndimage
 
 import halolab
 from halolab import HalolabError, draw, lab
-from halolab.display.streams import turns
+from halolab.display.times.streams import turns
 
 
 def titles(picture):

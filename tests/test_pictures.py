@@ -7,8 +7,9 @@ import pytest
 
 import halolab
 from halolab import HalolabError, draw, lab
-from halolab.display import footprint, listings
-from halolab.display.tiles import shared_steps
+from halolab.display import listings
+from halolab.display.traces import footprint
+from halolab.display.traces.tiles import shared_steps
 from halolab.measuring.comparison import compare
 
 IMAGE = lab.Image(40, 50, 2)

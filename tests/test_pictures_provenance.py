@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from halolab import draw
-from halolab.display.footprint import footprint
+from halolab.display.traces.footprint import footprint
 
 SMOOTH = """__global__ void k(PARAMETERS) {
   __shared__ float tile[34];

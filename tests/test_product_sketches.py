@@ -5,9 +5,9 @@ import pytest
 from scipy import signal
 
 from halolab import HalolabError, draw, lab
-from halolab.display.prefetching import schedule
-from halolab.display.register_tiles import uses
-from halolab.display.winograd_sketch import stages
+from halolab.display.sketches.prefetching import schedule
+from halolab.display.sketches.register_tiles import uses
+from halolab.display.sketches.winograd_sketch import stages
 
 
 @pytest.mark.parametrize("dimensions", [1, 2])

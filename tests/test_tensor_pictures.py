@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from halolab import HalolabError, draw, lab
-from halolab.display import time_style
-from halolab.display.fragments import owners
-from halolab.display.number_formats import FORMATS
+from halolab.display.sketches.number_formats import FORMATS
+from halolab.display.times import time_style
+from halolab.display.traces.fragments import owners
 from halolab.problems.tensor_layer import TensorLayer
 
 PRODUCT = """#include <mma.h>

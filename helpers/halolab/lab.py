@@ -16,7 +16,7 @@ from halolab.course import doctor, handout, syllabus
 from halolab.course.student import contents
 from halolab.display.listings import Listing, panel
 from halolab.display.picture import Picture
-from halolab.display.tiles import tile
+from halolab.display.traces.tiles import tile
 from halolab.exercises import (
     exercise_times,
     host_exercise,

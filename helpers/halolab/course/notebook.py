@@ -33,7 +33,7 @@ def _say_which_version(verdict: Verdict) -> None:
 def _show(result: Report | Verdict) -> None:
     from IPython.display import display
 
-    from halolab.display.sketches import errors
+    from halolab.display.data import errors
 
     report = result if isinstance(result, Report) else result.report
     if report is None or (plane := report.error_plane()) is None or plane.all():
@@ -49,7 +49,7 @@ def _show(result: Report | Verdict) -> None:
 def _show_with_times(verdict: TimedVerdict) -> None:
     from IPython.display import display
 
-    from halolab.display.charts import times
+    from halolab.display.times.charts import times
 
     print(verdict.mark)
     _say_which_version(verdict)

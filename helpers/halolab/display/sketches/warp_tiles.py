@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from halolab.base.errors import HalolabError
-from halolab.display.cell_grids import blank, paint, tint
 from halolab.display.picture import GREEN, ORANGE, SKY, canvas, drawing
+from halolab.display.sketches.cell_grids import blank, paint, tint
 
 # In squares of 16 x 16, as kernels/tensor/wmma.cu has them.
 _PIXELS, _FILTERS, _CHANNELS = 8, 4, 4

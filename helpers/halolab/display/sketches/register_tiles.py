@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from halolab.base.errors import HalolabError
-from halolab.display.cell_grids import blank, paint, tint
-from halolab.display.cell_text import written
 from halolab.display.kinds import numbers
 from halolab.display.picture import GREEN, GREY, INK, ORANGE, PALE, SKY, canvas, drawing
+from halolab.display.sketches.cell_grids import blank, paint, tint
+from halolab.display.sketches.cell_text import written
 from halolab.problems.core import pair, whole_number
 from halolab.simulator.values import Array
 

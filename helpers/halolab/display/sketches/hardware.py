@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
 from halolab.base.errors import HalolabError
-from halolab.display.cell_grids import tint
 from halolab.display.picture import BLUE, GREEN, GREY, INK, ORANGE, PALE, SKY, canvas, drawing
+from halolab.display.sketches.cell_grids import tint
 from halolab.estimating.cards import SCHEDULERS, card_named
 
 _WARPS_A_BLOCK, _SLOTS_A_ROW = 8, 16

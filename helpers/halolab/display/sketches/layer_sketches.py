@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from halolab.base.errors import HalolabError
-from halolab.display.cell_grids import WHITE, blank, paint, tint
-from halolab.display.cell_text import written
 from halolab.display.kinds import numbers
 from halolab.display.picture import GREEN, GREY, ORANGE, PALE, SKY, canvas, drawing
+from halolab.display.sketches.cell_grids import WHITE, blank, paint, tint
+from halolab.display.sketches.cell_text import written
 from halolab.problems.layer import Layer
 from halolab.simulator.values import Array
 

@@ -15,7 +15,7 @@ from halolab.display.picture import (
     canvas,
     drawing,
 )
-from halolab.display.provenance import sign, why_missing
+from halolab.display.times.provenance import sign, why_missing
 from halolab.library.devices import PHASES
 from halolab.measuring.comparison import Comparison
 from halolab.simulator.values import Array

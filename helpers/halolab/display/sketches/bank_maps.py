@@ -6,9 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from halolab.base.errors import HalolabError
-from halolab.display.cell_grids import blank, paint, tint
 from halolab.display.kinds import numbers
 from halolab.display.picture import ORANGE, PALE, SKY, canvas, drawing
+from halolab.display.sketches.cell_grids import blank, paint, tint
 from halolab.simulator.values import Array
 
 _MOST_SIDE, _MOST_LAYOUTS = 8, 3

@@ -27,7 +27,7 @@ from halolab.display.picture import (
     number,
     side_legend,
 )
-from halolab.display.window_2d import window_2d
+from halolab.display.sketches.window_2d import window_2d
 from halolab.problems.layer import Layer
 from halolab.simulator.values import Array
 

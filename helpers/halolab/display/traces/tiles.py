@@ -12,8 +12,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from halolab.base.errors import HalolabError
-from halolab.display.footprint import Footprint, elements, footprint, has_colours_last
 from halolab.display.picture import BLUE, GREY, INK, ORANGE, PALE, SKY, canvas, drawing
+from halolab.display.traces.footprint import Footprint, elements, footprint, has_colours_last
 from halolab.runtime.trace import Trace
 from halolab.simulator.values import Array
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 from matplotlib.figure import Figure
 
 from halolab.base.errors import HalolabError
-from halolab.display.cell_grids import tint
 from halolab.display.picture import GREEN, INK, ORANGE, PALE, SKY, canvas, drawing
+from halolab.display.sketches.cell_grids import tint
 
 _STEPS, _STAGE, _MULTIPLY = 3, 1, 4  # the lengths are in no particular unit
 _LOADS, _BLOCK = 0, 1  # rows

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from halolab.base.errors import HalolabError
-from halolab.display import provenance
-from halolab.display import time_style as style
 from halolab.display.picture import BLUE, GREY, OWN, canvas, colour_of, drawing, number
+from halolab.display.times import provenance
+from halolab.display.times import time_style as style
 from halolab.measuring.comparison import Comparison
 from halolab.measuring.timing import ESTIMATED, Timing
 from halolab.training import scoring

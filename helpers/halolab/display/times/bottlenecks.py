@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 
 from halolab.base.errors import HalolabError
 from halolab.display.picture import GREY, INK, RED, canvas, drawing, number
-from halolab.display.time_style import HATCH
+from halolab.display.times.time_style import HATCH
 from halolab.estimating import Estimate
 
 _MOST_COLUMNS, _MOST_ESTIMATES = 3, 12

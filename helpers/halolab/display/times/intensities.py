@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from halolab.base.errors import HalolabError
-from halolab.display import time_style as style
 from halolab.display.picture import GREY, INK, canvas, drawing, side_legend
-from halolab.display.provenance import sign
+from halolab.display.times import time_style as style
+from halolab.display.times.provenance import sign
 from halolab.measuring.comparison import Comparison
 from halolab.measuring.timing import Timing
 from halolab.runtime.profile import Profile

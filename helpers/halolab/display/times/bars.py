@@ -6,9 +6,9 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from halolab.display import time_style as style
 from halolab.display.picture import GREY, INK, canvas, number
-from halolab.display.provenance import why_missing
+from halolab.display.times import time_style as style
+from halolab.display.times.provenance import why_missing
 from halolab.measuring.comparison import Comparison
 from halolab.measuring.timing import Timing
 

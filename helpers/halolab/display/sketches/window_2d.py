@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from halolab.base.errors import HalolabError
-from halolab.display.cell_grids import WHITE, blank, paint, tint
 from halolab.display.picture import GREEN, ORANGE, PALE, SKY, canvas
+from halolab.display.sketches.cell_grids import WHITE, blank, paint, tint
 from halolab.simulator.values import Array
 
 _MOST_CELLS = 12  # along a side

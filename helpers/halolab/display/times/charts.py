@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from halolab.base.errors import HalolabError
-from halolab.display import time_style as style
-from halolab.display.bars import bars
 from halolab.display.picture import GREY, INK, canvas, drawing, number
-from halolab.display.provenance import sign
+from halolab.display.times import time_style as style
+from halolab.display.times.bars import bars
+from halolab.display.times.provenance import sign
 from halolab.measuring.comparison import Comparison
 from halolab.measuring.timing import Timing
 

@@ -1,0 +1,1 @@
+"""Pictures of what a block did, drawn from its trace."""

@@ -13,7 +13,7 @@ import pytest
 from halolab import HalolabError
 from halolab.base import material
 from halolab.course import workspace
-from halolab.course.grading import marks, names, process, staging
+from halolab.course.grading import marks, names, process, results, staging
 from halolab.exercises.catalogue import EXERCISES
 from halolab.exercises.marking import Verdict
 
@@ -74,8 +74,10 @@ def grade(tmp_path, write):
             for name, content in files.items():
                 write(content, f"class/{name}")
         marks.grade(given, tmp_path, print, only=only, **options)
-        with open(tmp_path / marks.GRADES, encoding="utf-8-sig", newline="") as file:
-            return list(csv.DictReader(file)), (tmp_path / marks.REPORT).read_text(encoding="utf-8")
+        with open(tmp_path / results.GRADES, encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file)), (tmp_path / results.REPORT).read_text(
+                encoding="utf-8"
+            )
 
     return run
 
@@ -292,7 +294,7 @@ def test_a_broken_specification_marks_nobody(grade, tmp_path):
     mine.write_text(mine.read_text().replace("=Transpose.reference", "=lambda x: 1 / 0"))
     with pytest.raises(HalolabError, match=r"field reference.*Nobody was marked"):
         grade({"a/08_pad.cu": RIGHT}, course=tmp_path / "course")
-    assert not (tmp_path / marks.GRADES).exists()
+    assert not (tmp_path / results.GRADES).exists()
 
 
 @pytest.mark.slow

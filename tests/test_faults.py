@@ -9,7 +9,7 @@ import pytest
 import halolab
 from halolab import lab
 from halolab.compiling import source, structure, supplied
-from halolab.loading import modules as loading
+from halolab.loading import modules
 
 FOLDER = Path(__file__).with_name("faults")
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
@@ -115,6 +115,6 @@ def test_flushing_does_not_depend_on_what_was_compiled_before(backend):
     flushed, kept = source.from_text(text, "k"), source.from_text(text, "k").keeping_subnormals()
     results = []
     for each in (flushed, kept):
-        loading.Module(each, backend).get_function("k")(1, 1, (x := np.float32([2**-130]),))
+        modules.Module(each, backend).get_function("k")(1, 1, (x := np.float32([2**-130]),))
         results.append(x[0])
     assert results == [0, 0.375 * 2**-130]

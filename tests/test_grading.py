@@ -15,7 +15,7 @@ import pytest
 from halolab import HalolabError
 from halolab.base.material import shipped
 from halolab.compiling import source
-from halolab.course.grading import entries, marks, process, worker
+from halolab.course.grading import entries, marks, process, results, worker
 from halolab.exercises import marking
 from halolab.simulator import jobs
 
@@ -237,7 +237,7 @@ def test_including_the_solution_is_no_answer(write, tmp_path):
 
 @pytest.mark.parametrize("name", ["=A1", "+1", "-1", "@x", "\t=1", " =1", "1e5", "3-4", "TRUE"])
 def test_names_stay_text(name):
-    assert marks.as_text(name) == f"'{name}"
+    assert results.as_text(name) == f"'{name}"
 
 
 def test_a_folder_without_students(tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from halolab.loading import modules as loading
+from halolab.loading import modules
 from halolab.problems.layer import Layer
 from halolab.runtime import backend as backends
 from halolab.runtime import sanitizing
@@ -21,9 +21,9 @@ def run(backend):
     def sanitized(launch):
         if backend == "sim":
             assert sanitizing.run(launch).sanitizer.findings() == []
-        loading.dispatch(launch)
+        modules.dispatch(launch)
 
-    with setting(backends.preferred, backend), setting(loading.interceptor, sanitized):
+    with setting(backends.preferred, backend), setting(modules.interceptor, sanitized):
         yield kernels.launches()
 
 

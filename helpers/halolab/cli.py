@@ -15,7 +15,7 @@ from typer.core import TyperCommand
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.course import doctor as checkup
-from halolab.course.grading import marks
+from halolab.course.grading import marks, results
 from halolab.course.instructor import commands as instructor
 from halolab.course.student import commands as student
 from halolab.course.student import contents, jupyter
@@ -295,11 +295,11 @@ def grade(
     force: Force = False,
 ) -> None:
     """Mark a folder or zip of submissions; write grades.csv, feedback/ and a report here."""
-    earlier = Path(marks.GRADES), Path(marks.REPORT), *Path(marks.FEEDBACK).glob("*.txt")
+    earlier = Path(results.GRADES), Path(results.REPORT), *Path(results.FEEDBACK).glob("*.txt")
     _refuse_to_replace(force, *earlier)
     count = marks.grade(folder, Path(), echo, seconds, megabytes, only or (), course)
     students = "1 student" if count == 1 else f"{count} students"
-    echo(f"Marked {students}: see {marks.GRADES} and {marks.FEEDBACK}/.")
+    echo(f"Marked {students}: see {results.GRADES} and {results.FEEDBACK}/.")
 
 
 def main() -> None:

@@ -16,7 +16,9 @@ from halolab.compiling import (
 )
 from halolab.compiling.diagnostics import Diagnostic
 from halolab.compiling.source import Source
-from halolab.compiling.toolchain import compile_text, resources, selected
+from halolab.compiling.toolchain import compile_text as compile_text
+from halolab.compiling.toolchain import resources as resources
+from halolab.compiling.toolchain import selected as selected
 from halolab.simulator import ptx
 
 

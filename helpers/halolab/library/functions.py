@@ -8,7 +8,8 @@ import numpy as np
 from halolab.base.errors import HalolabError
 from halolab.library import layouts, operands, running, shortcuts
 from halolab.library.frameworks import is_tensor, owner_of
-from halolab.library.running import choose, split
+from halolab.library.running import choose as choose
+from halolab.library.running import split as split
 from halolab.problems.core import Image, Pair, Problem, Shape, Signal, pair, whole_number
 from halolab.problems.filtering import Filtering, SignalFiltering
 from halolab.problems.layer import Layer

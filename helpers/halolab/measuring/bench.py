@@ -10,7 +10,7 @@ from halolab.base.errors import HalolabError
 from halolab.measuring import own, peers, tables
 from halolab.measuring.comparison import Comparison, compare
 from halolab.measuring.peers import Peer
-from halolab.measuring.workloads import CLIFFS, SUITES, WORKLOADS, Workload
+from halolab.measuring.workloads import CLIFFS, WORKLOADS, Workload
 from halolab.problems.layer import Layer
 
 OURS, CUDNN, TF32, CUPYX = (

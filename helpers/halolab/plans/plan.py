@@ -24,7 +24,7 @@ from halolab.estimating import (
     occupancy_of,
     total,
 )
-from halolab.loading import modules as loading
+from halolab.loading import modules
 from halolab.plans import option_rules as rules
 from halolab.plans.launch_functions import Run, bind, promise_of
 from halolab.problems.core import Problem, refuse_masked, whole_number
@@ -150,11 +150,11 @@ class Plan:
         """Call the function. `each`, if given, receives its launches in place of the backend."""
         self._check_size(backend)
         chosen = backend and backends.choose(backend)
-        receive = each or loading.interceptor.get() or loading.dispatch
+        receive = each or modules.interceptor.get() or modules.dispatch
         with (
             setting(backends.preferred, chosen or backends.preferred.get()),
             setting(
-                loading.interceptor,
+                modules.interceptor,
                 lambda launch: receive(replace(launch, backend=chosen or launch.backend)),
             ),
         ):

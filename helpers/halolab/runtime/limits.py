@@ -8,7 +8,7 @@ from typing import Any
 from halolab.base.errors import HalolabError
 from halolab.simulator import ptx
 from halolab.simulator.events import Dim3
-from halolab.simulator.values import MAX_SHARED_BYTES
+from halolab.simulator.values import MAX_SHARED_BYTES as MAX_SHARED_BYTES
 
 MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_BLOCK = (1024, 1024, 64)

@@ -14,7 +14,7 @@ from halolab.checking.checker import check
 from halolab.checking.diagnosis import Diagnosis
 from halolab.checking.report import Report
 from halolab.compiling import source as sources
-from halolab.loading import modules as loading
+from halolab.loading import modules
 from halolab.plans import launch_files
 from halolab.plans.launch_functions import Run, bind, blank, cover, promise_of
 from halolab.plans.plan import require_match
@@ -220,7 +220,7 @@ def _in_the_kind_of(like: Array, out: Array) -> Array:
 
 def _a_thread_for_each_output(file: str, x: Array, filters: Array, problem: Layer) -> Array:
     fixes_sizes = "FIXED" in sources.from_file(file).text  # through nchw/fixed_layer.cuh
-    module = loading.load(file, problem.defines if fixes_sizes else None)
+    module = modules.load(file, problem.defines if fixes_sizes else None)
     if len(names := module.kernel_names) != 1:
         raise HalolabError(f"{file} has {len(names)} kernels. {_AS_A_FILE}")
     kernel, out = module.get_function(names[0]), blank(x, problem.output_shape)

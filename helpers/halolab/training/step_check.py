@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from halolab.base.errors import HalolabError
-from halolab.loading import modules as loading
+from halolab.loading import modules
 from halolab.runtime import backend, on_simulator, sanitizing
 from halolab.runtime.launch import Launch
 from halolab.runtime.planning import setting
@@ -45,7 +45,7 @@ def sanitized() -> Iterator[list[str]]:
             raise HalolabError("\n".join(["The training step had to be stopped.", *findings]))
         on_simulator.copy_back(launch, job, outcome)
 
-    with setting(backend.preferred, "sim"), setting(loading.interceptor, run):
+    with setting(backend.preferred, "sim"), setting(modules.interceptor, run):
         yield findings
 
 

@@ -23,7 +23,7 @@ from halolab.course.grading import (
 )
 from halolab.course.grading.exports import Export, Student, Submission
 from halolab.course.grading.process import Limits, Pool
-from halolab.course.grading.results import FEEDBACK, GRADES, REPORT, Result, as_text
+from halolab.course.grading.results import FEEDBACK, GRADES, REPORT, Result
 from halolab.course.grading.staging import Note, Staged
 from halolab.exercises import marking
 from halolab.exercises.catalogue import Catalog

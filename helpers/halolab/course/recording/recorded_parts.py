@@ -12,6 +12,7 @@ from halolab.exercises import exercise_times
 from halolab.exercises.catalogue import EXERCISES
 from halolab.measuring import bench, comparison, timing
 from halolab.measuring.timing import Contestant
+from halolab.measuring.workloads import WORKLOADS
 from halolab.problems.layer import Layer
 
 
@@ -28,7 +29,7 @@ def find(names: Sequence[str] = ()) -> list[Part]:
     for name in names or ("lessons", "bench"):
         if name in groups:
             found += groups[name]()
-        elif name in bench.WORKLOADS:
+        elif name in WORKLOADS:
             found.append(_row(name, theirs=True))
         else:
             try:
@@ -62,16 +63,16 @@ def _exercises() -> list[Part]:
 
 def _peers() -> list[Part]:
     """Together, since a process takes seconds to load cuDNN's kernels."""
-    return [Part("peers", partial(_race, list(bench.WORKLOADS), ours=False, theirs=True))]
+    return [Part("peers", partial(_race, list(WORKLOADS), ours=False, theirs=True))]
 
 
 def _row(name: str, theirs: bool = False) -> Part:
-    cores = 3 if isinstance(bench.WORKLOADS[name], Layer) else 1
+    cores = 3 if isinstance(WORKLOADS[name], Layer) else 1
     return Part(name, partial(_race, [name], ours=True, theirs=theirs), cores=cores)
 
 
 def _benchmark() -> list[Part]:
-    return [*map(_row, bench.WORKLOADS), *_peers()]
+    return [*map(_row, WORKLOADS), *_peers()]
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ from halolab.exercises import marking
 from halolab.exercises.launch_exercises import faults
 from halolab.exercises.launch_exercises.plain_cupy import PlainModule, is_wide_integer
 from halolab.exercises.launch_exercises.tasks import EXERCISES, Case
-from halolab.loading import modules as loading
+from halolab.loading import modules
 from halolab.runtime import on_gpu, sanitizing
 from halolab.runtime.arguments import is_on_device
 from halolab.runtime.launch import Launch
@@ -44,7 +44,7 @@ class _Attempt:
 
     def __init__(self, name: str, function: Callable[..., Any], case: Case) -> None:
         self.case = case
-        self.module = loading.load(f"launch_exercises/{name}.cu")
+        self.module = modules.load(f"launch_exercises/{name}.cu")
         self.cover: Cover | None = None
         self.waste: list[str] = []
         self.wide_integers: list[str] = []
@@ -84,7 +84,7 @@ class _Attempt:
             raise _WastefulError
         if findings := sanitizing.run(launch).sanitizer.findings():
             raise HalolabError(repr(findings[0]))
-        loading.dispatch(launch)
+        modules.dispatch(launch)
 
 
 class _WastefulError(HalolabError):

@@ -36,6 +36,7 @@ def compare(profile, counts, file):
             assert getattr(profile, name) == count, name
 
 
+@pytest.mark.sweep(keep=12)
 @pytest.mark.parametrize("name", PLANS)
 def test_course_kernel(name, require_recorded):
     plan, reading = PLANS[name], HARDWARE["readings"].get(name, {})

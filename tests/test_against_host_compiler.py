@@ -14,6 +14,7 @@ def expected(tmp_path_factory):
     return compare.on_the_host(SEEDS, tmp_path_factory.mktemp("host"))
 
 
+@pytest.mark.sweep(keep=4)
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_random_body(seed, expected, tmp_path):
     optimised, unoptimised, findings = compare.on_the_simulator(seed, tmp_path)

@@ -89,6 +89,7 @@ def test_files_are_replaced_together_or_not_at_all(tmp_path):
     assert list(tmp_path.iterdir()) == [first]
 
 
+@pytest.mark.sweep(keep=1)
 @pytest.mark.parametrize(
     "console",
     [
@@ -129,6 +130,7 @@ def test_what_is_not_a_notebook(write, text):
         lessons.execute(write(text, "a.ipynb"))
 
 
+@pytest.mark.slow
 def test_record_needs_a_gpu_and_results_are_not_replaced(halolab, tmp_path):
     assert "only from a real GPU" in halolab("record", succeeds=False)
     for name, arguments in {"recording.json": ["record"], "grades.csv": ["grade", "."]}.items():

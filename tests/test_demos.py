@@ -50,6 +50,7 @@ def test_every_lesson_has_a_demo():
     assert list(DEMOS) == list(LESSONS)
 
 
+@pytest.mark.sweep(keep=6)
 @pytest.mark.parametrize("lesson", DEMOS)
 def test_a_demos_edit_makes_the_promised_difference(lesson, course, capsys):
     file, old, new, code, before, after = DEMOS[lesson]

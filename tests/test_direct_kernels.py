@@ -26,6 +26,7 @@ def random_layer(seed):
     return TensorLayer(*sizes, *settings, bias=pick(True, False), precision="float16", **forms)
 
 
+@pytest.mark.sweep(keep=3)
 @pytest.mark.parametrize("number", range(16))
 def test_few_filters_is_right_and_clean(backend, number):
     layer = random_layer(number)
@@ -42,6 +43,7 @@ def test_a_filter_too_large_to_unroll(backend, lanes):
     library_plan("direct/few_filters.cu", layer, COLS=5, GROUPS=4, LANES=lanes).verify(backend)
 
 
+@pytest.mark.sweep(keep=3)
 @pytest.mark.parametrize(
     "problem",
     [

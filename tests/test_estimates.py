@@ -38,6 +38,7 @@ def estimate(simulate):
     return of
 
 
+@pytest.mark.slow
 @needs_nvrtc
 @pytest.mark.parametrize("set_name", ["development", "held_out"])
 def test_a_sample_of_the_stored_times_is_met(set_name):

@@ -80,6 +80,7 @@ def test_run_points_to_exec():
     assert "halolab exec 'my file.cu'" in str(invoke("run", "my file.cu").exception)
 
 
+@pytest.mark.sweep(keep=1)
 @pytest.mark.parametrize(
     ("loop", "number"),
     [("", signal.SIGINT), ("k<<<1, 1>>>();", signal.SIGTERM), ("", signal.SIGKILL)],

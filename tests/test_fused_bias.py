@@ -30,12 +30,14 @@ def assert_adds_bias_once(chosen, layer, backend):
         assert chosen.sanitize() == []
 
 
+@pytest.mark.sweep(keep=2)
 @pytest.mark.parametrize(("file", "layer", "options"), CASES, ids=str)
 def test_the_library_kernels(file, layer, options, backend):
     chosen = library_plan(file, layer.resized(bias=True), **options)
     assert_adds_bias_once(chosen, layer, backend)
 
 
+@pytest.mark.sweep(keep=1)
 @pytest.mark.parametrize("file", ["layers/matmul.cu", "layers/implicit_gemm.cu"])
 def test_the_other_users_of_the_fast_product(file, backend):
     assert_adds_bias_once(plan(file, GROUPED.resized(bias=True)), GROUPED, backend)

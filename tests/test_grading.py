@@ -50,6 +50,7 @@ def test_a_class(write, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.sweep(keep=1)
 @pytest.mark.parametrize(
     ("limits", "words"),
     [

@@ -23,6 +23,7 @@ def mark(tmp_path):
     return marked
 
 
+@pytest.mark.sweep(keep=3)
 @pytest.mark.parametrize(
     ("old", "new", "status", "reason"),
     [

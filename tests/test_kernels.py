@@ -85,6 +85,7 @@ CASES = VARIANTS + [
 NAMES = [f"{file} {options or ''} {problem}" for file, problem, options in CASES]
 
 
+@pytest.mark.sweep(keep="file")
 @pytest.mark.parametrize(("file", "problem", "options"), CASES, ids=NAMES)
 def test_right_and_clean(file, problem, options, backend):
     chosen = plan(file, problem, **options)
@@ -149,6 +150,7 @@ def test_the_checksum_layer_gives_its_exact_sum():
     assert halolab.conv2d(x, weights, padding=1).sum() == 122756344698240
 
 
+@pytest.mark.sweep(keep=8)
 @pytest.mark.parametrize("file", KERNELS)
 def test_compiles_for_the_oldest_card(file, monkeypatch):
     if compiler.selected() is not nvrtc or not nvrtc.describe().startswith("NVRTC 12"):

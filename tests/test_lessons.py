@@ -91,6 +91,7 @@ def test_links_lead_somewhere():
             assert (path.parent / target).exists(), f"{path.name} links to {target}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "passes"),
     [("// ghost cells", "// Ghost cells", False), ("", "", True), ("in_i >= 0", "in_i > 0", False)],

@@ -53,6 +53,7 @@ def run(layer, x, weights, **options):
     return conv2d(x, weights, layer.stride, layer.padding, layer.dilation, layer.groups, **options)
 
 
+@pytest.mark.sweep(keep=10)
 @pytest.mark.parametrize("seed", range(30))
 def test_random_shapes(cp, seed):
     layer = random_layer(seed)
@@ -97,6 +98,7 @@ def every_kind_of_candidate():
 KINDS = every_kind_of_candidate()
 
 
+@pytest.mark.sweep(keep=3)
 @pytest.mark.parametrize("kind", KINDS)
 def test_whatever_can_be_chosen_is_right_and_clean(kind):
     file, layer, options = KINDS[kind]
@@ -105,6 +107,7 @@ def test_whatever_can_be_chosen_is_right_and_clean(kind):
     assert chosen.sanitize() == []
 
 
+@pytest.mark.sweep(keep=6)
 @pytest.mark.parametrize("name", LAYERS | OTHER_LAYERS)
 def test_the_tuned_path_builds_no_patch_matrix(name):
     layer = (LAYERS | OTHER_LAYERS)[name]

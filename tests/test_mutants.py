@@ -17,6 +17,7 @@ def sample(exercise):
     return [rng.choice([mutant for mutant in every if mutant.kind == kind]) for kind in kinds]
 
 
+@pytest.mark.sweep(keep=1)
 @pytest.mark.parametrize("exercise", oracle.JUDGED)
 def test_the_marker_agrees_with_the_oracle(exercise):
     for result in trials.results(exercise, sample(exercise)):

@@ -116,6 +116,7 @@ def test_a_header_that_includes_the_types(simulate):
     assert x == -1
 
 
+@pytest.mark.sweep(keep=1)
 @pytest.mark.parametrize("name", cases.FORMATS)
 def test_the_sanitizer_finds_nothing_in_the_headers(simulate, answers, name):
     given = [answers[f"{name} input {i}"][..., -32:].copy() for i in range(4)]

@@ -50,6 +50,7 @@ def accepted_plans(file):
     return list(found.values())
 
 
+@pytest.mark.sweep(keep=6)
 @pytest.mark.parametrize("file", [f for f in KERNELS if number_options(f) and f != "1d/copy.cu"])
 def test_accepted_options_give_right_values(file):
     plans = accepted_plans(file)

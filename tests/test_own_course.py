@@ -250,6 +250,7 @@ def test_a_lesson_says_that_its_exercise_is_held_back(course, capsys):
         lab.exercise("max3")
 
 
+@pytest.mark.sweep(keep=1)
 @pytest.mark.parametrize("route", ["zip", "folder", "in place", "hidden folder lost"])
 def test_a_newer_handout_keeps_a_students_changes(course, route):
     student = course.parent / "student"
@@ -279,6 +280,7 @@ def test_a_newer_handout_keeps_a_students_changes(course, route):
     assert "a correction" in (student / PAD).read_text()
 
 
+@pytest.mark.slow
 def test_a_skeleton_from_an_earlier_handout_earns_nothing(course, write):
     append(PAD, "#define HINT 1\n")
     halolab("handout", "../first.zip", "--add", "08_pad")

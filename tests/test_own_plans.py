@@ -117,6 +117,7 @@ def test_a_wrong_kernel_gets_no_time(launcher, old, new, message):
         lab.time({"mine": plan})
 
 
+@pytest.mark.sweep(keep=1)
 @pytest.mark.parametrize(
     ("grid", "problem", "hard_coded"),
     [

@@ -64,6 +64,7 @@ def assert_found(findings, expected):
         assert all(part in finding.message for part in parts.split("; ")), finding.message
 
 
+@pytest.mark.sweep(keep=10)
 @pytest.mark.xdist_group("programs")
 @pytest.mark.parametrize("name", [name for name in CASES if name != "codes"])
 def test_as_on_an_h100(run, name):
@@ -191,6 +192,7 @@ def test_files_saved_in_other_ways(write):
 KERNEL = "__global__ void k(float* p) { p[0] = 1; }\n"
 
 
+@pytest.mark.sweep(keep=4)
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -140,6 +140,7 @@ def test_a_long_run_shows_progress_but_not_in_a_file(monkeypatch, capsys, is_ter
     assert ("Simulating" in capsys.readouterr().err) == is_terminal
 
 
+@pytest.mark.slow
 def test_memory_at_the_largest_size():
     script = Path(__file__).with_name("simulator_speed.py")
     printed = subprocess.run(

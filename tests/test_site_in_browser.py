@@ -95,6 +95,7 @@ def test_slides_come_one_at_a_time(visit):
     assert page.locator("section:visible").inner_text() == first
 
 
+@pytest.mark.sweep(keep=4)
 @pytest.mark.parametrize("name", LESSONS)
 def test_a_lesson_fits_a_projector_and_a_phone(visit, name):
     assert visit(f"{name}.slides.html").evaluate(CUT_OFF) == []

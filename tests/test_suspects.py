@@ -94,6 +94,7 @@ def test_an_unknown_suspect():
         lab.suspect("fiv")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("repaired", [("two", "five"), tuple(REPAIRS)])
 def test_run_all(edit, tmp_path, repaired):
     for name in repaired:

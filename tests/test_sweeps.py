@@ -10,6 +10,7 @@ TESTS = Path(__file__).parent
 SWEEP = """
 import pytest
 
+@pytest.mark.sweep(keep="file")
 @pytest.mark.parametrize("size", [1, 2, 3])
 @pytest.mark.parametrize("file", ["a", "b"])
 def test_right_and_clean(file, size):
@@ -23,12 +24,6 @@ import pytest, sweeps
 
 pytest_collection_modifyitems = pytest.hookimpl(tryfirst=True)(lambda items: sweeps.mark(items))
 """
-
-
-def test_every_entry_names_a_test():
-    for entry in sweeps.KEPT:
-        file, name = entry.split("::")
-        assert f"def {name}(" in (TESTS / file).read_text(encoding="utf-8"), entry
 
 
 def test_a_number_keeps_cases_from_all_over():

@@ -54,6 +54,7 @@ WMMA = [
 ]
 
 
+@pytest.mark.sweep(keep=4)
 @pytest.mark.parametrize(
     ("name", "old", "new", "status", "words"),
     [("13_half2", *edit) for edit in HALF2] + [("13_wmma", *edit) for edit in WMMA],

@@ -62,6 +62,7 @@ def check(layer, choices, backend):
         require_match(repr(choice), layer, inputs, out, right)
 
 
+@pytest.mark.sweep(keep=2)
 @pytest.mark.parametrize(
     "seed", [*range(6), *(pytest.param(s, marks=pytest.mark.slow) for s in range(6, 42))]
 )
@@ -87,6 +88,7 @@ def split_plan(options):
     return library_plan(tensor_choice.FILE, TensorLayer.of(RAGGED), **options)
 
 
+@pytest.mark.sweep(keep=2)
 @pytest.mark.parametrize("options", TILINGS)
 @pytest.mark.parametrize(
     "scales",
@@ -160,6 +162,7 @@ def test_the_default_is_as_exact_as_cudnns_float32(layer):
         assert (ours - right).norm() < 3 * (theirs - right).norm()
 
 
+@pytest.mark.sweep(keep=1)
 @pytest.mark.skipif(compiler.selected() is not nvrtc, reason="needs NVRTC")
 @pytest.mark.parametrize(
     ("card", "form"), [(T4, "float16-last"), (A100, "tf32"), (cards.H100, "split")]

@@ -1,6 +1,6 @@
 """The H100's rates and delays, in cycles of one multiprocessor unless a name says otherwise.
 
-All but FITTED are the card's dimensions or come from tests/estimates/microbenchmarks.py. They are
+All but FITTED are the card's dimensions or come from tools/estimates/microbenchmarks.py. They are
 rounded, and leave out the benchmark's own instructions, so its results differ by a few percent.
 """
 
@@ -82,7 +82,7 @@ BARRIER_LATENCY, BARRIER_LATENCY_A_WARP = 8, 2
 
 @dataclass(frozen=True)
 class Fitted:
-    """The numbers that no microbenchmark gives. tests/estimates/fit.py finds them."""
+    """The numbers that no microbenchmark gives. tools/estimates/fit.py finds them."""
 
     unit_overlap: float = 4.9  # see `overlapped`
     latency_overlap: float = 1.37  # the same, for a block that is alone on its multiprocessor

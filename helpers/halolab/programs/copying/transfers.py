@@ -11,7 +11,7 @@ from halolab.programs.tables import Code
 from halolab.simulator.jobs import MAX_ARRAY_BYTES
 from halolab.simulator.values import Array
 
-# An H100's copies, as tests/programs/copy_rates.cu measures them.
+# An H100's copies, as tests/samples/programs/copy_rates.cu measures them.
 _START_US = 8.0
 _PAGEABLE_BYTES_PER_US = 10e3
 _PINNED_BYTES_PER_US = 54e3

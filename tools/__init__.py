@@ -1,0 +1,1 @@
+"""Benchmarks, sweeps and recorders. Run each from the clone: python -m tools.NAME"""

@@ -1,0 +1,44 @@
+"""Put mutants to both the marker and the oracle."""
+
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from halolab.exercises import marking
+from tools.mutation import causes
+from tools.mutation.edits import Mutant
+from tools.mutation.oracle import Oracle
+
+
+class Result(NamedTuple):
+    mutant: Mutant
+    changes_behaviour: bool
+    verdict: marking.Verdict
+    claims: list
+
+    @property
+    def is_wrong(self):
+        return self.verdict.status == marking.WRONG
+
+    def complaints(self):
+        if self.changes_behaviour != self.is_wrong:
+            does = "changes" if self.changes_behaviour else "keeps"
+            yield f"it {does} the behaviour, but is marked {self.verdict.status}"
+        if self.is_wrong and self.verdict.report is None:
+            yield f"it was not run: {self.verdict.details}"
+        for name, words, is_true in self.claims:
+            if not is_true:
+                yield f"untrue {name}: {words}"
+
+
+def results(exercise, mutants):
+    with tempfile.TemporaryDirectory() as folder:
+        oracle = Oracle(exercise, [mutant.text for mutant in mutants], folder)
+        path = Path(folder) / "mutant.cu"
+        for mutant in mutants:
+            path.write_text(mutant.text, encoding="utf-8")
+            verdict = marking.mark(exercise, path)
+            # The marker may know a shape that the oracle's own do not have.
+            also = [verdict.report.case] if verdict.report is not None else []
+            changes = oracle.changes_behaviour(mutant.text, also)
+            yield Result(mutant, changes, verdict, list(causes.claims(oracle, mutant, verdict)))

@@ -1,6 +1,5 @@
 """`halolab exec` and %%cuda, as a user meets them."""
 
-import os
 import platform
 import re
 import shutil
@@ -97,7 +96,7 @@ def test_stopping_it_leaves_nothing_behind(write, tmp_path, loop, number):
         [*EXEC, path],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        env=os.environ | {"TMPDIR": str(scratch)},
+        settings={"TMPDIR": str(scratch)},
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as command:
         program = psutil.Process(int(command.stdout.readline()))

@@ -1,41 +1,101 @@
-"""Start other processes so that none outlives its caller, whatever interrupts it."""
+"""Start other processes so that none outlives its caller, whatever interrupts it.
+
+Every process is started by `start` and ended by `end`. What differs between systems is kept here.
+"""
 
 import os
+import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import IO, Any
+from pathlib import Path
+from typing import IO, Any, NamedTuple
 
 import psutil
 
+Child = subprocess.Popen[bytes]
+Words = Sequence[str | Path]
+_SIGNALS_FROM_OUTSIDE = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGKILL", "SIGXCPU", "SIGBUS")
+_CTRL_C_ON_WINDOWS = 0xC000013A
+_IN_ENGLISH = {"LC_ALL": "C"}  # for tools, since their messages are read
 
-def end(child: subprocess.Popen[bytes]) -> None:
+
+def start(command: Words, settings: dict[str, str] | None = None, **options: Any) -> Child:
+    """`settings` are added to the environment, and `options` are Popen's. Prefer `started`."""
+    return subprocess.Popen(command, env=os.environ | (settings or {}), **options)
+
+
+def end(child: Child) -> None:
     """Kill a process, with all that it has started."""
-    if child.poll() is None:
+    descendants = _family(child)[1:]
+    for descendant in descendants:
         with suppress(psutil.Error):
-            for descendant in psutil.Process(child.pid).children(recursive=True):
-                with suppress(psutil.Error):
-                    descendant.kill()
-        child.kill()
-        child.wait()
+            descendant.kill()
+    child.kill()
+    child.wait()
+    if os.name == "nt":  # a file cannot be removed there until all who opened it have gone
+        psutil.wait_procs(descendants, timeout=10)
 
 
 @contextmanager
-def started(command: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
-    child = subprocess.Popen(command, **options)
+def started(
+    command: Words, settings: dict[str, str] | None = None, **options: Any
+) -> Iterator[Child]:
+    child = start(command, settings, **options)
     try:
         yield child
     finally:
         end(child)
 
 
-def output_of(command: Sequence[str]) -> tuple[bool, str]:
-    """Whether a tool succeeded, and what it said."""
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with started(command, **pipes, env=_plain()) as child:
-        said = child.communicate()[0]
-        return child.returncode == 0, said.decode(errors="replace")
+def _family(child: Child) -> list[psutil.Process]:
+    """On Windows, a virtual environment's python.exe only launches the real one, as its child."""
+    if child.poll() is None:
+        with suppress(psutil.Error):
+            process = psutil.Process(child.pid)
+            return [process, *process.children(recursive=True)]
+    return []
+
+
+class Usage(NamedTuple):
+    seconds: float  # of processor time, which a busy machine does not use up
+    megabytes: float
+
+
+def usage(child: Child) -> Usage:
+    """Of a process together with those that it runs, or has run."""
+    seconds, size = 0.0, 0
+    for member in _family(child):
+        with suppress(psutil.Error):
+            spent = member.cpu_times()
+            seconds += spent.user + spent.system + spent.children_user + spent.children_system
+            size += member.memory_info().rss
+    return Usage(seconds, size / (1 << 20))
+
+
+def was_ended_from_outside(status: int) -> bool:
+    """By a person or by the system, and so by no fault of its own."""
+    signals = [getattr(signal, name) for name in _SIGNALS_FROM_OUTSIDE if hasattr(signal, name)]
+    return -status in signals or status == _CTRL_C_ON_WINDOWS
+
+
+class Finished(NamedTuple):
+    status: int  # negative after a signal
+    stdout: bytes
+    stderr: bytes
+
+    @property
+    def said(self) -> str:
+        return (self.stdout + self.stderr).decode(errors="replace")
+
+
+def run(command: Words, cwd: str | Path | None = None) -> Finished:
+    """Run a tool to its end. Raises OSError if there is no such tool."""
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with started(command, _IN_ENGLISH, cwd=cwd, **pipes) as child:
+        stdout, stderr = child.communicate()
+        return Finished(child.returncode, stdout, stderr)
 
 
 class Jobs(ExitStack):
@@ -43,15 +103,15 @@ class Jobs(ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self._jobs: list[tuple[subprocess.Popen[bytes], IO[bytes]]] = []
+        self._jobs: list[tuple[Child, IO[bytes]]] = []
 
-    def start(self, command: Sequence[str]) -> None:
+    def start(self, command: Words) -> None:
         running = [child for child, _ in self._jobs if child.poll() is None]
         if len(running) >= max(2, os.cpu_count() or 1):
             running[0].wait()
         log = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         pipes = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-        self._jobs.append((self.enter_context(started(command, **pipes, env=_plain())), log))
+        self._jobs.append((self.enter_context(started(command, _IN_ENGLISH, **pipes)), log))
 
     def finish_within(self, seconds: float) -> bool:
         with suppress(subprocess.TimeoutExpired):
@@ -65,8 +125,3 @@ class Jobs(ExitStack):
             if child.wait():
                 log.seek(0)
                 yield log.read().decode(errors="replace")
-
-
-def _plain() -> dict[str, str]:
-    """An environment in which tools speak English, since their messages are read here."""
-    return os.environ | {"LC_ALL": "C"}

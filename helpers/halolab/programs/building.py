@@ -133,12 +133,12 @@ class _Builder:
 
     def _preprocess(self, flags: list[str | Path]) -> None:
         """A header of the toolkit that we lack is taken as empty, so only its use is an error."""
-        while not (outcome := children.output_of(self._command(*flags)))[0]:
-            missing = [_MISSING_HEADER.fullmatch(error[2]) for error in _ERROR.findall(outcome[1])]
+        while (done := children.run(self._command(*flags))).status:
+            missing = [_MISSING_HEADER.fullmatch(error[2]) for error in _ERROR.findall(done.said)]
             name = next((found[1] or found[2] for found in missing if found), "")
             stand_in = self.headers / name
             if not _TOOLKIT_HEADER.fullmatch(name) or stand_in.exists():
-                raise self._explain(outcome[1])
+                raise self._explain(done.said)
             stand_in.parent.mkdir(parents=True, exist_ok=True)
             stand_in.write_text(_EMPTY_LIBRARY)
 

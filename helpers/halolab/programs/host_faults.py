@@ -82,7 +82,7 @@ def _line(executable: Path, own_files: set[str], origin: int, frames: list[int])
     inside = [hex(offset) for offset in offsets if 0 <= offset < 1 << 32]
     if not tool or not inside:
         return None
-    said = children.output_of([tool, "-e", str(executable), *inside])[1]
+    said = children.run([tool, "-e", executable, *inside]).said
     names = {Path(name).resolve(): name for name in own_files}
     for path, line in re.findall(r"^(.+):(\d+)(?: \(.*\))?$", said, re.M):
         if name := names.get(Path(path).resolve()):

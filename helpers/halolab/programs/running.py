@@ -106,9 +106,8 @@ def _natively(job: Run, nvcc: str, folder: Path) -> Ending:
         for log in jobs.failures():
             raise HalolabError(f"nvcc cannot build the program.\n{log.strip()}")
     executable = folder / ("program.exe" if os.name == "nt" else "program")
-    linked, log = children.output_of([nvcc, *flags, *objects, "-o", str(executable)])
-    if not linked:
-        raise HalolabError(f"nvcc cannot link the program.\n{log.strip()}")
+    if (linked := children.run([nvcc, *flags, *objects, "-o", executable])).status:
+        raise HalolabError(f"nvcc cannot link the program.\n{linked.said.strip()}")
     with _started(job, executable) as child:
         return Ending(_status(child.wait(), job.say), [])
 
@@ -118,11 +117,11 @@ def simulate(job: Run, built: building.Built) -> Ending:
         code.variables, code.statics = {}, {}
     reporter = Reporter(job.say)
     ours, theirs = socket.socketpair()
-    environment = os.environ | {"HALOLAB_CHANNEL": str(theirs.fileno())}
+    settings = {"HALOLAB_CHANNEL": str(theirs.fileno())}
     with (
         ours,
         theirs,
-        _started(job, built.executable, env=environment, pass_fds=[theirs.fileno()]) as child,
+        _started(job, built.executable, settings=settings, pass_fds=[theirs.fileno()]) as child,
     ):
         theirs.close()
         process = Process(ours)

@@ -68,16 +68,16 @@ def _fetch_zig() -> None:
 def _is_apples_placeholder(path: str) -> bool:
     """Without its developer tools, macOS has a c++ that only opens a dialogue."""
     is_apples = sys.platform == "darwin" and path.startswith("/usr/bin/")
-    return is_apples and not children.output_of(["xcode-select", "-p"])[0]
+    return is_apples and children.run(["xcode-select", "-p"]).status != 0
 
 
 @cache
 def _tried(command: tuple[str, ...]) -> HostCompiler | None:
     try:
-        works, banner = children.output_of([*command, "--version"])
+        done = children.run([*command, "--version"])
     except OSError:
         return None
-    return HostCompiler(command, "clang" in banner) if works else None
+    return None if done.status else HostCompiler(command, "clang" in done.said)
 
 
 def nvcc() -> str | None:

@@ -23,9 +23,11 @@ from halolab.display.picture import (
     canvas,
     colour_of,
     drawing,
+    footnote,
     line_styles,
     number,
     side_legend,
+    swept_axis,
 )
 from halolab.display.sketches.window_2d import window_2d
 from halolab.problems.layer import Layer
@@ -195,12 +197,7 @@ def counts(values: Mapping[str, Any], title: str, unit: str, x: str = "") -> Fig
         figure = _count_curves(values, title, unit, x)
     else:
         figure = _count_bars(values, title, unit)
-    figure.supxlabel(
-        "Worked out, not timed: the same on every machine with this compiler.",
-        fontsize=11,
-        color="#444444",
-    )
-    return figure
+    return footnote(figure, "Worked out, not timed: the same on every machine with this compiler.")
 
 
 def _count_bars(values: Mapping[str, Any], title: str, unit: str) -> Figure:
@@ -225,11 +222,7 @@ def _count_curves(values: Mapping[str, Any], title: str, unit: str, x: str) -> F
         if str(label).endswith(".cu"):
             style["color"] = colour_of(str(label))
         (lines[label],) = axes.plot(across, up, marker=next(markers), label=str(label), **style)
-    keys = sorted({key for row in values.values() for key in row})
-    if keys[0] > 0 and keys[-1] / keys[0] >= 16:
-        axes.set_xscale("log")
-        axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
-    axes.set_xticks(keys, keys)
+    swept_axis(axes, sorted({key for row in values.values() for key in row}))
     axes.set(xlabel=x, ylabel=unit, ylim=(0, None))
     axes.grid()
     if len(values) > 1:

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch, Rectangle
+from matplotlib.patches import Rectangle
 
 from halolab.base.errors import HalolabError
 from halolab.display.kinds import numbers
-from halolab.display.picture import INK, PALE, RED, SKY, canvas, drawing
+from halolab.display.picture import INK, PALE, RED, SKY, canvas, drawing, key_below
 
 _MOST_LINES, _MOST_LABELS = 100, 12
 
@@ -57,9 +57,7 @@ def grid(shape: Any, blocks: Any, outputs: Any) -> Figure:
         axes.set(xlabel="output", yticks=[])
     else:
         axes.set(xlabel="column (x)", ylabel="row (y)", aspect=1)
-    key = [Patch(color=colour, label=label) for colour, _, _, label, cells in areas[::-1] if cells]
-    figure.legend(handles=key, loc="outside lower center", ncols=len(key))
-    return figure
+    return key_below(figure, {label: colour for colour, _, _, label, n in areas[::-1] if n})
 
 
 def _outline(axes: Any, across: int, down: int, step_x: int, step_y: int) -> None:

@@ -7,7 +7,7 @@ import itertools
 import math
 import os
 import textwrap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import Any, BinaryIO, ParamSpec
@@ -16,6 +16,7 @@ import matplotlib
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from PIL import Image
 
 from halolab.base import material
@@ -29,7 +30,7 @@ INK, GREY, PALE = "#1A1A1A", "#767676", "#E4E4E4"
 OWN = "#8C510A"  # a learner's kernel
 CYCLE = (BLUE, ORANGE, GREEN, PINK, SKY, RED, INDIGO, OLIVE)
 WIDTH = 10  # inches
-_TITLE_CHARACTERS = 70
+_TITLE_CHARACTERS, _FOOTNOTE_CHARACTERS = 70, 115
 _LEGEND_ROWS = 11
 
 _KERNELS = {
@@ -165,6 +166,21 @@ def canvas(
     return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
 
 
+def footnote(figure: Figure, *lines: str) -> Figure:
+    """Small print under a figure: where its numbers come from."""
+    text = "\n".join(textwrap.fill(line, _FOOTNOTE_CHARACTERS) for line in lines)
+    figure.supxlabel(text, fontsize=11, color="#444444")
+    return figure
+
+
+def key_below(figure: Figure, key: Mapping[str, Any], side: str = "center") -> Figure:
+    """A legend in one row. `key` gives each label a colour, or an artist of Matplotlib's."""
+    handles = [Patch(color=each) if isinstance(each, str) else each for each in key.values()]
+    place: Any = f"outside lower {side}"
+    figure.legend(handles, key, loc=place, ncols=len(key))
+    return figure
+
+
 def side_legend(axes: Any, handles: Mapping[Any, Any]) -> None:
     """To the right of the axes. Left to itself, Matplotlib drops labels that start with _."""
     legend = axes.legend(
@@ -176,6 +192,14 @@ def side_legend(axes: Any, handles: Mapping[Any, Any]) -> None:
     )
     for text, label in zip(legend.get_texts(), handles, strict=True):
         text.set_text(str(label))
+
+
+def swept_axis(axes: Any, keys: Sequence[Any]) -> None:
+    """A tick at each of a sweep's sorted values, on a log scale if they span enough."""
+    if keys[0] > 0 and keys[-1] / keys[0] >= 16:
+        axes.set_xscale("log")
+        axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
+    axes.set_xticks(keys, [f"{key:,}" for key in keys])
 
 
 def line_styles() -> Iterator[dict[str, str]]:

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
 from halolab.base.errors import HalolabError
-from halolab.display.picture import BLUE, PALE, RED, canvas, drawing
+from halolab.display.picture import BLUE, PALE, RED, canvas, drawing, key_below
 from halolab.estimating import Occupancy
 
 _MOST_PANELS = 8
@@ -27,13 +26,9 @@ def occupancy(occupancies: Occupancy | Mapping[Any, Occupancy], title: str = "")
     for axes, (label, result) in zip(panels, labelled.items(), strict=True):
         _panel(axes, str(label), result)
     panels[-1].set_xlabel("share of one multiprocessor (%)")
-    key = {
-        "one block": Patch(color=BLUE),
-        "one block, where no more fit": Patch(color=RED),
-        "unused": Patch(color=PALE),
-    }
-    figure.legend(key.values(), key, loc="outside lower center", ncols=len(key))
-    return figure
+    return key_below(
+        figure, {"one block": BLUE, "one block, where no more fit": RED, "unused": PALE}
+    )
 
 
 def _panel(axes: Any, label: str, result: Occupancy) -> None:

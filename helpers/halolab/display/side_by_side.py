@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from matplotlib.figure import Figure
 
 from halolab.base.errors import HalolabError
-from halolab.display.picture import canvas, colour_of, drawing
+from halolab.display.picture import canvas, colour_of, drawing, footnote, number
 from halolab.plans.plan import Plan
 from halolab.runtime.profile import Profile
 
@@ -47,14 +47,10 @@ def compare(profiles: Mapping[str, Profile | Plan], title: str = "Work for each 
     colours = [colour_of(each.source.name) for each in counted.values()]
     for axes, (name, row) in zip(panels, table.items(), strict=False):
         bars = axes.barh(range(len(row)), row, color=colours, tick_label=list(map(str, counted)))
-        axes.bar_label(bars, [f"{n:,.0f}" if n >= 100 else f"{n:.3g}" for n in row], padding=4)
+        axes.bar_label(bars, list(map(number, row)), padding=4)
         axes.set(title=name, xticks=[], xlim=(0, 1.35 * max(row)), ylim=(len(row) - 0.4, -0.6))
         axes.spines["bottom"].set_visible(False)
     for axes in panels[len(table) :]:
         axes.set_visible(False)
-    notes = [
-        "Counted on the simulator, per output.",
-        *dict.fromkeys(p.caveat for p in counted.values()),
-    ]
-    figure.supxlabel(" ".join(notes).strip(), fontsize=11, color="#444444", wrap=True)
-    return figure
+    caveats = dict.fromkeys(each.caveat for each in counted.values())
+    return footnote(figure, " ".join(["Counted on the simulator, per output.", *caveats]))

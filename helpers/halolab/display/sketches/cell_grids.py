@@ -22,6 +22,12 @@ def blank(shape: tuple[int, ...], colour: str = WHITE) -> Array:
     return np.full(shape, colour, object)
 
 
+def written(values: Array, digits: int = 4) -> Array:
+    """Each number as text, with a proper minus sign and never a minus zero."""
+    texts: Array = np.vectorize(lambda value: f"{value:.{digits}g}".replace("-", "−"))(values + 0.0)
+    return texts
+
+
 def paint(axes: Any, colours: Array, texts: Array | None = None, size: float = 13) -> None:
     """Cell (row, col) is centred on x = col, y = row. A colour of None leaves the cell out."""
     for (row, col), colour in np.ndenumerate(colours):

@@ -3,10 +3,21 @@
 from typing import Any
 
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch, Rectangle
+from matplotlib.patches import Rectangle
 
 from halolab.base.errors import HalolabError
-from halolab.display.picture import BLUE, GREEN, GREY, INK, ORANGE, PALE, SKY, canvas, drawing
+from halolab.display.picture import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PALE,
+    SKY,
+    canvas,
+    drawing,
+    key_below,
+)
 from halolab.display.sketches.cell_grids import tint
 from halolab.estimating.cards import SCHEDULERS, card_named
 
@@ -98,6 +109,5 @@ def waiting(warps: int) -> Figure:
     axes.set_yticks(list(rows), list(rows.values()))
     axes.set(xlim=(0, _CYCLES), xticks=range(0, _CYCLES + 1, 16), xlabel="cycle, in a toy GPU")
     axes.invert_yaxis()
-    key = [Patch(color=BLUE, label="working"), Patch(color=PALE, label="waiting for a load")]
-    figure.legend(handles=key, loc="outside lower center", ncols=2)
+    key_below(figure, {"working": BLUE, "waiting for a load": PALE})
     return figure

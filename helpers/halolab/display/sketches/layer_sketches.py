@@ -10,9 +10,8 @@ from matplotlib.patches import Patch
 
 from halolab.base.errors import HalolabError
 from halolab.display.kinds import numbers
-from halolab.display.picture import GREEN, GREY, ORANGE, PALE, SKY, canvas, drawing
-from halolab.display.sketches.cell_grids import WHITE, blank, paint, tint
-from halolab.display.sketches.cell_text import written
+from halolab.display.picture import GREEN, GREY, ORANGE, PALE, SKY, canvas, drawing, key_below
+from halolab.display.sketches.cell_grids import WHITE, blank, paint, tint, written
 from halolab.problems.layer import Layer
 from halolab.simulator.values import Array
 
@@ -111,14 +110,8 @@ def windows(layers: Mapping[str, Layer], title: str = "Where the windows lie") -
             colours[window] = np.where(colours[window] == first, both, second)
         paint(axes, colours, texts, size=11)
         axes.set(title=str(label), xlabel=f"{shape.P} × {shape.Q} outputs")
-    handles = [
-        Patch(color=first, label="read by output (0, 0)"),
-        Patch(color=second, label="by output (0, 1)"),
-        Patch(color=both, label="by both"),
-        Patch(facecolor=PALE, edgecolor=GREY, label="0: ghost cell"),
-    ]
-    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
-    return figure
+    key = {"read by output (0, 0)": first, "by output (0, 1)": second, "by both": both}
+    return key_below(figure, {**key, "0: ghost cell": Patch(facecolor=PALE, edgecolor=GREY)})
 
 
 @drawing

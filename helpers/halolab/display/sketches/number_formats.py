@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch, Rectangle
+from matplotlib.patches import Rectangle
 
 from halolab.base.errors import HalolabError
 from halolab.display.kinds import numbers
-from halolab.display.picture import INK, ORANGE, PALE, SKY, canvas, drawing
+from halolab.display.picture import INK, ORANGE, PALE, SKY, canvas, drawing, key_below
 from halolab.simulator.values import Array
 
 _GREY_LEVELS = 255
@@ -63,8 +63,7 @@ def formats(value: float | int) -> Figure:
     axes.set_yticks(range(len(FORMATS)), FORMATS)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    handles = [Patch(color=colour, label=label) for label, colour in _FIELDS.items()]
-    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
+    key_below(figure, _FIELDS)
     return figure
 
 

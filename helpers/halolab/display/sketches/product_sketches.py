@@ -9,8 +9,7 @@ from matplotlib.patches import Patch, Rectangle
 from halolab.base.errors import HalolabError
 from halolab.display.kinds import numbers
 from halolab.display.picture import BLUE, GREEN, INK, ORANGE, PINK, SKY, canvas, drawing
-from halolab.display.sketches.cell_grids import blank, paint, tint
-from halolab.display.sketches.cell_text import written
+from halolab.display.sketches.cell_grids import blank, paint, tint, written
 from halolab.problems.core import pair, whole_number
 from halolab.simulator.values import Array
 

@@ -9,9 +9,8 @@ from matplotlib.patches import Patch, Rectangle
 
 from halolab.base.errors import HalolabError
 from halolab.display.kinds import numbers
-from halolab.display.picture import GREEN, GREY, INK, ORANGE, PALE, SKY, canvas, drawing
-from halolab.display.sketches.cell_grids import blank, paint, tint
-from halolab.display.sketches.cell_text import written
+from halolab.display.picture import GREEN, GREY, INK, ORANGE, PALE, SKY, canvas, drawing, key_below
+from halolab.display.sketches.cell_grids import blank, paint, tint, written
 from halolab.problems.core import pair, whole_number
 from halolab.simulator.values import Array
 
@@ -56,8 +55,7 @@ def register_tiles(shapes: Mapping[str, Any], radius: int = 2, quads: bool = Fal
     }
     if quads:
         key["one load"] = Patch(fill=False, edgecolor=INK, linewidth=1.8)
-    figure.legend(key.values(), key, loc="outside lower center", ncols=len(key))
-    return figure
+    return key_below(figure, key)
 
 
 def _paint_uses(axes: Any, counts: Array, quads: bool) -> None:

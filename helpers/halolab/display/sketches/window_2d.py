@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from halolab.base.errors import HalolabError
 from halolab.display.picture import GREEN, ORANGE, PALE, SKY, canvas
-from halolab.display.sketches.cell_grids import WHITE, blank, paint, tint
+from halolab.display.sketches.cell_grids import WHITE, blank, paint, tint, written
 from halolab.simulator.values import Array
 
 _MOST_CELLS = 12  # along a side
@@ -34,7 +34,7 @@ def window_2d(x: Array, weights: Array, at: tuple[int, ...]) -> Figure:
         ("out", out, out_colours),
     )
     for axes, (name, values, colours) in zip(panels, parts, strict=True):
-        paint(axes, colours, np.char.replace(np.char.mod("%g", values), "-", "−"), 15)
+        paint(axes, colours, written(values, 6), 15)
         axes.set_title(name)
     return figure
 

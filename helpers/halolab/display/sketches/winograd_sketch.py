@@ -8,8 +8,7 @@ from matplotlib.figure import Figure
 from halolab.base.errors import HalolabError
 from halolab.display.kinds import numbers
 from halolab.display.picture import GREEN, INK, ORANGE, PINK, SKY, canvas, drawing
-from halolab.display.sketches.cell_grids import blank, paint, tint
-from halolab.display.sketches.cell_text import written
+from halolab.display.sketches.cell_grids import blank, paint, tint, written
 from halolab.simulator.values import Array
 
 # Each row makes one value of a transform.

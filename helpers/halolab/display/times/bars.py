@@ -8,12 +8,11 @@ from matplotlib.patches import Patch
 
 from halolab.display.picture import GREY, INK, canvas, number
 from halolab.display.times import time_style as style
-from halolab.display.times.provenance import why_missing
+from halolab.display.times.time_style import why_missing
 from halolab.measuring.comparison import Comparison
 from halolab.measuring.timing import Timing
 
 _FLOOR = "floor: the GPU's bandwidth or arithmetic rate"
-_BACKING = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
 _Groups = dict[str, dict[str, Timing]]
 
 
@@ -51,7 +50,7 @@ def bars(results: Comparison, keys: list[Any], title: str) -> Figure:
             at += _rows(timing)
         at += gap
     if results.has_estimates:
-        legend["estimated"] = Patch(facecolor="white", edgecolor=GREY, hatch=style.HATCH)
+        legend["estimated"] = Patch(**style.hatched(GREY))
     axes.set_yticks(ticks, groups)
     axes.set_ylim(at - 0.4, -0.9)
     axes.legend(
@@ -85,17 +84,14 @@ def _scale(axes: Any, results: Comparison) -> float:
 
 
 def _draw(axes: Any, timing: Timing, at: float, colour: Any, start: float) -> None:
-    def label(text: str, end: float) -> None:
-        place = {"textcoords": "offset points", "va": "center"}
-        axes.annotate(text, (end, at), (6, 0), fontsize=11.5, bbox=_BACKING, **place)
-
     if entry := timing.entry:
-        whiskers = {"xerr": style.spread([timing]), "error_kw": {"capsize": 3, "lw": 1}}
+        whiskers = {"xerr": style.spread([timing]), "error_kw": style.WHISKERS}
         axes.barh(at, entry.median_us, 0.9, color=colour, linewidth=0, **whiskers)
-        label(number(entry.median_us), entry.slowest_us)
+        style.label_bar(axes, number(entry.median_us), entry.slowest_us, at)
         at += 1
     if estimate := timing.estimate:
-        axes.barh(at, estimate.us, 0.8, facecolor="white", edgecolor=colour, hatch=style.HATCH)
-        label(f"{number(estimate.us)} estimated ({estimate.limit})", estimate.us)
+        axes.barh(at, estimate.us, 0.8, **style.hatched(colour))
+        text = f"{number(estimate.us)} estimated ({estimate.limit})"
+        style.label_bar(axes, text, estimate.us, at)
     elif not entry:
-        label(why_missing(timing), start)
+        style.label_bar(axes, why_missing(timing), start, at)

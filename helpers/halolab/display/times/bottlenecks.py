@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from halolab.base.errors import HalolabError
-from halolab.display.picture import GREY, INK, RED, canvas, drawing, number
-from halolab.display.times.time_style import HATCH
+from halolab.display.picture import GREY, INK, RED, canvas, drawing, key_below, number
+from halolab.display.times import time_style as style
 from halolab.estimating import Estimate
 
 _MOST_COLUMNS, _MOST_ESTIMATES = 3, 12
@@ -41,11 +41,11 @@ def bottlenecks(estimates: Estimate | Mapping[Any, Estimate], title: str = "") -
         axes.set_visible(False)
     panels[0].invert_yaxis()
     key = {
-        "busiest unit, estimated": Patch(facecolor="white", edgecolor=RED, hatch=HATCH),
-        "other units, estimated": Patch(facecolor="white", edgecolor=GREY, hatch=HATCH),
+        "busiest unit, estimated": Patch(**style.hatched(RED)),
+        "other units, estimated": Patch(**style.hatched(GREY)),
         f"whole time, estimated{where}": panels[0].lines[0],
     }
-    figure.legend(key.values(), key, loc="outside lower center", ncols=len(key))
+    key_below(figure, key)
     if words:
         panels[0].set_xlabel("\n".join([panels[0].get_xlabel(), "", *words]))
     return figure
@@ -72,17 +72,9 @@ def _panel(axes: Any, label: str, estimate: Estimate, longest: float) -> None:
     for place, (unit, us) in enumerate(estimate.limits.items()):
         is_limit = unit == estimate.limit
         colour = RED if is_limit else GREY
-        axes.barh(place, us, 0.7, facecolor="white", edgecolor=colour, hatch=HATCH, linewidth=1.5)
-        axes.annotate(
-            f"{us / estimate.us:.0%}",
-            (us, place),
-            xytext=(4, 0),
-            textcoords="offset points",
-            va="center",
-            fontsize=12,
-            fontweight="bold" if is_limit else "normal",
-            bbox={"facecolor": "white", "edgecolor": "none", "pad": 0.5},
-        )
+        axes.barh(place, us, 0.7, linewidth=1.5, **style.hatched(colour))
+        weight = "bold" if is_limit else "normal"
+        style.label_bar(axes, f"{us / estimate.us:.0%}", us, place, fontsize=12, weight=weight)
     axes.axvline(estimate.us, color=INK, linestyle="--", linewidth=1.2, zorder=1)
     axes.set_yticks(range(len(estimate.limits)), estimate.limits)
     axes.set_xlim(0, 1.22 * longest)

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from halolab.base.errors import HalolabError
-from halolab.display.picture import GREY, INK, canvas, drawing, number
+from halolab.display.picture import GREY, INK, canvas, drawing, number, swept_axis
 from halolab.display.times import time_style as style
 from halolab.display.times.bars import bars
-from halolab.display.times.provenance import sign
+from halolab.display.times.time_style import sign
 from halolab.measuring.comparison import Comparison
 from halolab.measuring.timing import Timing
 
@@ -27,7 +27,7 @@ _HEAT = LinearSegmentedColormap.from_list(
 @drawing
 def times(results: Comparison, title: str = "Times", x: str = "") -> Figure:
     """Bars, or curves if the comparison sweeps a number; `x` names what is swept."""
-    keys = list(dict.fromkeys(key for row in results.series.values() for key in row))
+    keys = style.swept(results)
     if all(isinstance(key, Real) for key in keys):
         return sign(_curves(results, keys, title, x), results)
     return sign(bars(results, keys, title), results)
@@ -39,7 +39,7 @@ def _estimates(axes: Any, name: str, x: Sequence[float], y: Any, look: dict[str,
         return
     if look["linestyle"] != "none":
         axes.plot(x, y, color=look["color"], linewidth=0.8, zorder=1)
-    colours = {"facecolor": "white", "edgecolor": look["color"], "hatch": 2 * style.HATCH}
+    colours = style.hatched(look["color"], 2)
     axes.scatter(
         x, y, 190, marker=look["marker"], label=f"{name}, estimated", zorder=1.5, **colours
     )
@@ -84,10 +84,7 @@ def _curves(results: Comparison, keys: list[Any], title: str, x: str) -> Figure:
         style.log_axis(axes.yaxis, max(known) / min(known))
     else:
         axes.set_ylim(bottom=0)
-    if keys[0] > 0 and keys[-1] / keys[0] >= 16:
-        axes.set_xscale("log")
-        axes.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
-    axes.set_xticks(keys, [f"{key:,}" for key in keys])
+    swept_axis(axes, keys)
     axes.set(xlabel=x, ylabel=f"time ({unit})")
     axes.grid()
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
@@ -162,7 +159,7 @@ def heat_map(results: Comparison, title: str, x: str, y: str) -> Figure:
         raise HalolabError("A heat map needs a sweep: lab.time({row: {column: plan}}).")
     figure, (axes,) = canvas(title, 2.4 + 0.55 * len(results.series))
     rows = list(results.series.values())
-    keys = list(dict.fromkeys(key for row in rows for key in row))
+    keys = style.swept(results)
     # Colours compare like with like: if any cell is only estimated, all show their estimates.
     us = style.estimated_us if results.has_estimates else style.measured_us
     grid = np.array([[us(row[key]) if key in row else math.nan for key in keys] for row in rows])

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from halolab.base.errors import HalolabError
 from halolab.display.picture import GREY, INK, canvas, drawing, side_legend
 from halolab.display.times import time_style as style
-from halolab.display.times.provenance import sign
+from halolab.display.times.time_style import sign
 from halolab.measuring.comparison import Comparison
 from halolab.measuring.timing import Timing
 from halolab.runtime.profile import Profile
@@ -61,7 +61,7 @@ def _kernel(axes: Any, results: Comparison, timing: Timing, places: tuple[float,
     look: dict[str, Any] = {"facecolor": colour, "edgecolor": colour}
     us = style.measured_us(timing)
     if results.has_estimates:
-        look |= {"facecolor": "white", "hatch": 2 * style.HATCH}
+        look = style.hatched(colour, 2)
         us = style.estimated_us(timing)
     rate = timing.contestant.problem.flops / us / 1e6
     for place, marker in zip(places, (_ASKED, _LEAST), strict=True):

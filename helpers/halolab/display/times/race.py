@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from halolab.base.errors import HalolabError
 from halolab.display.picture import INK, canvas, colour_of, drawing, number
 from halolab.display.times import time_style as style
-from halolab.display.times.provenance import sign
+from halolab.display.times.time_style import sign
 from halolab.measuring.comparison import Comparison
 from halolab.measuring.timing import Timing
 
@@ -24,7 +24,7 @@ def race(results: Comparison, title: str = "Times") -> Figure:
             f"A race needs 1 to {len(_MARKERS)} contestants, each with a dict of problems: "
             "lab.time({contestant: {problem: plan}})."
         )
-    keys = list(dict.fromkeys(key for row in results.series.values() for key in row))
+    keys = style.swept(results)
     shares = (6, len(results.series))
     height = 2.4 + 0.36 * len(keys)
     figure, (dots, table) = canvas(title, height, columns=2, sharey=True, width_ratios=shares)
@@ -64,7 +64,7 @@ def _colour(row: dict[Any, Timing]) -> str:
 
 def _dot(axes: Any, timing: Timing, place: int, look: dict[str, Any]) -> None:
     if timing.estimate:
-        hatched = {"facecolor": "white", "edgecolor": look["color"], "hatch": 2 * style.HATCH}
+        hatched = style.hatched(look["color"], 2)
         axes.scatter(timing.estimate.us, place, 190, marker=look["marker"], zorder=1.9, **hatched)
     if timing.entry:
         axes.errorbar(timing.us, place, xerr=style.spread([timing]), markersize=9, **look)

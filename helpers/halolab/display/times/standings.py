@@ -1,6 +1,5 @@
 """Times that are parts of a whole: the launches of a step, and the layers on a scoreboard."""
 
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,31 +7,15 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from halolab.base.errors import HalolabError
-from halolab.display.picture import BLUE, GREY, OWN, canvas, colour_of, drawing, number
-from halolab.display.times import provenance
+from halolab.display.picture import BLUE, GREY, OWN, canvas, colour_of, drawing, footnote, number
 from halolab.display.times import time_style as style
 from halolab.measuring.comparison import Comparison
-from halolab.measuring.timing import ESTIMATED, Timing
+from halolab.measuring.timing import Timing
 from halolab.training import scoring
 from halolab.training.scoring import Scoreboard
 from halolab.training.step_times import BATCH
 
-_WHISKERS = {"error_kw": {"capsize": 3, "lw": 1}}
 _CONVOLUTIONS = "convolve", "filter_gradient", "input_gradient"
-
-
-def _label(axes: Any, text: str, end: float, at: float) -> None:
-    axes.annotate(text, (end, at), (6, 0), textcoords="offset points", va="center", fontsize=11.5)
-
-
-def _sign(figure: Figure, results: Comparison, what: str) -> None:
-    lines = [what]
-    if origins := dict.fromkeys(each.origin for each in results if each.entry):
-        lines.append(f"{'; '.join(origins)}. Medians; whiskers span the runs.")
-    if results.has_estimates:
-        lines.append(f"Hatched: {ESTIMATED} by a model, not measured.")
-    text = "\n".join(textwrap.fill(line, 115) for line in lines)
-    figure.supxlabel(text, fontsize=11, color="#444444")
 
 
 @drawing
@@ -46,25 +29,23 @@ def shares(results: Comparison, title: str = "Shares of the time") -> Figure:
     if not measured and not all(each.estimate for each in timings):
         axes.set_axis_off()
         axes.text(0.5, 0.5, "There are no shares until every part has a time.", ha="center")
-        return provenance.sign(figure, results, note="")
+        return style.sign(figure, results, note="")
     times = list(map(style.measured_us if measured else style.estimated_us, timings))
     for at, (timing, us) in enumerate(zip(timings, times, strict=True)):
         colour = BLUE if style.name_of(timing).startswith(_CONVOLUTIONS) else GREY
         if measured:
-            axes.barh(at, us, color=colour, xerr=style.spread([timing]), **_WHISKERS)
+            axes.barh(at, us, color=colour, xerr=style.spread([timing]), error_kw=style.WHISKERS)
         else:
-            axes.barh(at, us, facecolor="white", edgecolor=colour, hatch=style.HATCH)
+            axes.barh(at, us, **style.hatched(colour))
         end = timing.entry.slowest_us if measured and timing.entry else us
-        _label(axes, f"{us / sum(times):.0%}", end, at)
+        style.label_bar(axes, f"{us / sum(times):.0%}", end, at)
     axes.set_yticks(range(len(times)), list(results.series), fontsize=12)
     axes.set(xlim=(0, 1.12 * axes.get_xlim()[1]), ylim=(len(times) - 0.4, -0.6))
     axes.set_xlabel("time (µs)" if measured else "estimated time (µs)")
     axes.grid(axis="x")
-    how = f"{timings[0].origin}. Medians; whiskers span the runs."
-    how = how if measured else f"Hatched: {ESTIMATED} by a model, not measured."
+    how = f"{timings[0].origin}. {style.MEDIANS}" if measured else style.HATCHED
     total = f"Each was taken alone; they add up to {number(sum(times))} µs. Blue: convolutions."
-    figure.supxlabel(f"{total}\n{how}", fontsize=11, color="#444444")
-    return figure
+    return footnote(figure, total, how)
 
 
 @drawing
@@ -82,7 +63,7 @@ def scoreboard(board: Scoreboard, title: str = "The same network on each convolu
         right.text(3, at, f"{share:.0%}", color="white" if share > 0.3 else "black", va="center")
         _layers(fast, layers, at, colour)
     for at in range(len(board.accuracy), rows):
-        _label(fast, "no score: see the message", 0, at)
+        style.label_bar(fast, "no score: see the message", 0, at)
     right.set_yticks(range(rows), [*map(str, board.accuracy), *map(str, board.refused)])
     right.set(xlim=(0, 100), ylim=(rows - 0.4, -0.6), xlabel=f"% of {board.images:,} images")
     right.set_title("named rightly")
@@ -90,12 +71,11 @@ def scoreboard(board: Scoreboard, title: str = "The same network on each convolu
     fast.grid(axis="x")
     key = {"layer 1": Patch(color=GREY), "layer 2": Patch(color=style.tinted(GREY, 1))}
     if board.times.has_estimates:
-        key["estimated"] = Patch(facecolor="white", edgecolor=GREY, hatch=style.HATCH)
+        key["estimated"] = Patch(**style.hatched(GREY))
     place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "borderaxespad": 0}
     fast.legend(key.values(), key, ncols=3, **place)
     what = f"The forward launches of both layers at batch {BATCH}, with bias and ReLU."
-    _sign(figure, board.times, what)
-    return figure
+    return style.sign(figure, board.times, first=what)
 
 
 def _colour(label: str, timing: Timing) -> str:
@@ -115,14 +95,10 @@ def _layers(axes: Any, layers: Sequence[Timing], at: float, colour: str) -> None
             axes.barh(at - apart, entry.median_us, height, end, color=style.tinted(colour, layer))
             end += entry.median_us
         below, above = style.spread(layers).sum(axis=1)
-        axes.errorbar(end, at - apart, xerr=[[below], [above]], color="black", capsize=3, lw=1)
-        _label(axes, number(end), end + above, at - apart)
+        axes.errorbar(end, at - apart, xerr=[[below], [above]], color="black", **style.WHISKERS)
+        style.label_bar(axes, number(end), end + above, at - apart)
     for layer, us in enumerate(estimates):
-        look = {
-            "facecolor": "white",
-            "edgecolor": style.tinted(colour, layer),
-            "hatch": style.HATCH,
-        }
+        look = style.hatched(style.tinted(colour, layer))
         axes.barh(at + apart, us, height, sum(estimates[:layer]), **look)
     if estimates:
-        _label(axes, f"{number(sum(estimates))} estimated", sum(estimates), at + apart)
+        style.label_bar(axes, f"{number(sum(estimates))} estimated", sum(estimates), at + apart)

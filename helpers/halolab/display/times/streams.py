@@ -7,15 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from halolab.base.errors import HalolabError
-from halolab.display.picture import (
-    BLUE,
-    GREEN,
-    GREY,
-    ORANGE,
-    canvas,
-    drawing,
-)
-from halolab.display.times.provenance import sign, why_missing
+from halolab.display.picture import BLUE, GREEN, GREY, ORANGE, canvas, drawing
+from halolab.display.times.time_style import sign, why_missing
 from halolab.library.devices import PHASES
 from halolab.measuring.comparison import Comparison
 from halolab.simulator.values import Array

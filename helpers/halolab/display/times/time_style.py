@@ -7,17 +7,21 @@ from typing import Any
 
 import numpy as np
 from matplotlib.colors import to_hex, to_rgb
+from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from halolab.display.picture import colour_of, number
+from halolab.display.picture import colour_of, footnote, number
 from halolab.measuring.comparison import Comparison
 from halolab.measuring.forms import Form
 from halolab.measuring.peers import Peer
-from halolab.measuring.timing import Timing
+from halolab.measuring.timing import ESTIMATED, Timing
 from halolab.plans.plan import Plan
 from halolab.problems.layer import Layer
 
 HATCH = "////"
+HATCHED = f"Hatched: {ESTIMATED} by a model, not measured."
+MEDIANS = "Medians; whiskers span the runs."
+WHISKERS = {"capsize": 3, "lw": 1}
 _TINTS = (0, 0.45, -0.45, 0.7)  # towards white, or black
 
 
@@ -84,3 +88,38 @@ def floor(results: Comparison, timing: Timing) -> float:
     if isinstance(contestant, Peer) and contestant.precision and isinstance(problem, Layer):
         problem = Form(contestant.precision).of(problem, "nchw")
     return results.ceilings.floor_us(problem, winograd=uses)
+
+
+def hatched(colour: Any, density: int = 1) -> dict[str, Any]:
+    """The look of an estimate's bar or marker."""
+    return {"facecolor": "white", "edgecolor": colour, "hatch": density * HATCH}
+
+
+def label_bar(axes: Any, text: str, end: float, at: float, **look: Any) -> None:
+    backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
+    look = {"fontsize": 11.5, "va": "center", "bbox": backing, **look}
+    axes.annotate(text, (end, at), (6, 0), textcoords="offset points", **look)
+
+
+def swept(results: Comparison) -> list[Any]:
+    """The keys of all series, in the order in which they first come."""
+    return list(dict.fromkeys(key for row in results.series.values() for key in row))
+
+
+def why_missing(timing: Timing) -> str:
+    return "needs PyTorch" if timing.live else "no recording: timing it needs a GPU"
+
+
+def sign(figure: Figure, results: Comparison, note: str = MEDIANS, first: str = "") -> Figure:
+    """The footer of every timing figure: which GPU, how times were found, and what is missing."""
+    lines = [first] if first else []
+    if origins := dict.fromkeys(timing.origin for timing in results if not timing.estimated):
+        lines.append(f"{'; '.join(origins)}. {note}")
+    if results.has_estimates:
+        lines += [HATCHED, *results.caveats]
+    if missing := [
+        label for label, row in results.series.items() if not all(t.is_known for t in row.values())
+    ]:
+        reason = next(why_missing(timing) for timing in results if not timing.is_known)
+        lines.append(f"Missing: {', '.join(map(str, missing))} ({reason}).")
+    return footnote(figure, *lines)

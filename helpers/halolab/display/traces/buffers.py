@@ -4,9 +4,8 @@ from collections.abc import Mapping
 
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch
 
-from halolab.display.picture import BLUE, INK, ORANGE, canvas, drawing
+from halolab.display.picture import BLUE, INK, ORANGE, canvas, drawing, key_below
 from halolab.runtime.trace import Trace
 
 _KINDS = {"store": (ORANGE, "a store, or the start of a copy"), "load": (BLUE, "a load")}
@@ -31,7 +30,6 @@ def buffers(traces: Mapping[str, Trace], array: str, title: str) -> Figure:
         axes.set_title(str(label), loc="left")
         axes.set_ylabel(f"place in\n{array}[] (KB)")
     panels[-1].set_xlabel(f"the block's instructions that reach {array}[], in order")
-    handles: list[Patch | Line2D] = [Patch(color=c, label=words) for c, words in _KINDS.values()]
-    handles.append(Line2D([], [], color=INK, linewidth=1.5, linestyle="--", label="a barrier"))
-    figure.legend(handles=handles, loc="outside lower center", ncols=len(handles))
-    return figure
+    key = {words: colour for colour, words in _KINDS.values()}
+    barrier = Line2D([], [], color=INK, linewidth=1.5, linestyle="--")
+    return key_below(figure, {**key, "a barrier": barrier})

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 
 from halolab.base.errors import HalolabError
-from halolab.display.picture import BLUE, CYCLE, ORANGE, PALE, SKY, canvas, drawing
+from halolab.display.picture import BLUE, CYCLE, ORANGE, PALE, SKY, canvas, drawing, key_below
 from halolab.runtime.trace import Trace
 from halolab.simulator.counters import BANKS, SECTOR_BYTES, wavefronts
 from halolab.simulator.tracer import Event
@@ -99,13 +98,8 @@ def coalescing(
         axes.spines[:].set_visible(False)
         widest = max(widest, len(sectors))
     panels[0].set_xlim(-0.5, widest - 0.5)
-    handles = [
-        Patch(color=SKY, label="4 bytes, with the lane that wants them"),
-        Patch(color=PALE, label="wasted"),
-        Patch(color="white", label="a column is a sector"),
-    ]
-    figure.legend(handles=handles, loc="outside lower center", ncols=3)
-    return figure
+    key = {"4 bytes, with the lane that wants them": SKY, "wasted": PALE}
+    return key_below(figure, key | {"a column is a sector": "white"})
 
 
 @drawing
@@ -152,12 +146,7 @@ def banks(
         ylim=(0.5, tallest + 0.5),
         yticks=sorted({1, *range(max(1, tallest // 4), tallest + 1, max(1, tallest // 4))}),
     )
-    handles = [
-        Patch(color=SKY, label="a lane's word, served first"),
-        Patch(color=ORANGE, label="must wait"),
-    ]
-    figure.legend(handles=handles, loc="outside lower center", ncols=2)
-    return figure
+    return key_below(figure, {"a lane's word, served first": SKY, "must wait": ORANGE})
 
 
 @drawing

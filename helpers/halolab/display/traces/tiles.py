@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from halolab.base.errors import HalolabError
-from halolab.display.picture import BLUE, GREY, INK, ORANGE, PALE, SKY, canvas, drawing
+from halolab.display.picture import BLUE, GREY, INK, ORANGE, PALE, SKY, canvas, drawing, key_below
 from halolab.display.traces.footprint import Footprint, elements, footprint, has_colours_last
 from halolab.runtime.trace import Trace
 from halolab.simulator.values import Array
@@ -191,9 +191,5 @@ def stages(
             axes.set_title(heading)
     names = {"empty": PALE, "written earlier": SKY, "written now": BLUE}
     if not all(title.startswith("reads") for _, (title, _, _) in shown):
-        figure.legend(
-            handles=[Patch(color=c, label=n) for n, c in names.items()],
-            loc="outside lower left",
-            ncols=3,
-        )
+        key_below(figure, names, "left")
     return figure

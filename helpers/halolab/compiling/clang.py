@@ -2,12 +2,11 @@
 
 import importlib.util
 import re
-import subprocess
 import tempfile
 from functools import cache
 from pathlib import Path
 
-from halolab.base import installation
+from halolab.base import children, installation
 from halolab.base.errors import HalolabError
 from halolab.compiling import supplied
 from halolab.compiling.nvrtc import LANGUAGE, Output, Resources
@@ -39,8 +38,8 @@ def _command() -> list[str]:
 
 
 def describe() -> str:
-    banner = subprocess.run([*_command(), "--version"], capture_output=True, text=True, check=False)
-    return " ".join(banner.stdout.split()[:3]).replace(" version", "")
+    banner = children.run([*_command(), "--version"]).said
+    return " ".join(banner.split()[:3]).replace(" version", "")
 
 
 def compile_text(text: str, expressions: tuple[str, ...], debug: bool) -> Output:
@@ -49,38 +48,26 @@ def compile_text(text: str, expressions: tuple[str, ...], debug: bool) -> Output
         f"__device__ void* __hl_name_{i} = (void*)&{e.removeprefix('&')};\n"
         for i, e in enumerate(expressions)
     )
+    expanded = supplied.expand(text, with_stand_ins=True)
+    whole = f"{_PRELUDE.read_text('utf-8')}{expanded}\n{''.join(pointers)}"
+    options = [
+        *_OPTIONS,
+        *(() if supplied.KEEP_SUBNORMALS in text else _FLUSHING),
+        *(_UNOPTIMISED if debug else ("-O3",)),
+    ]
     with tempfile.TemporaryDirectory() as folder:
-        whole = (
-            _PRELUDE.read_text(encoding="utf-8")
-            + supplied.expand(text, with_stand_ins=True)
-            + "\n"
-            + "".join(pointers)
-        )
         Path(folder, "halolab.cu").write_text(whole, encoding="utf-8")
-        command = [
-            *_command(),
-            *_OPTIONS,
-            *(() if supplied.KEEP_SUBNORMALS in text else _FLUSHING),
-            *(_UNOPTIMISED if debug else ("-O3",)),
-            "halolab.cu",
-            "-o",
-            "-",
-        ]
-        done = subprocess.run(
-            command,
-            cwd=folder,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            check=False,
-        )
-    if done.returncode < 0:  # no fault of the source
-        raise ChildProcessError(f"The compiler was ended by signal {-done.returncode}.")
-    if done.returncode:
-        return Output(None, done.stderr)
-    found = dict(re.findall(r"__hl_name_(\d+) = (?:generic\()?([\w$]+)", done.stdout))
-    ptx = _without_unused_constexpr(done.stdout, whole)
-    return Output(ptx, done.stderr, tuple(found.get(str(i), "") for i in range(len(expressions))))
+        done = children.run([*_command(), *options, "halolab.cu", "-o", "-"], cwd=Path(folder))
+    if done.status < 0:  # no fault of the source
+        raise ChildProcessError(f"The compiler was ended by signal {-done.status}.")
+    ptx, log = (  # on Windows, its lines end in two characters
+        said.decode(errors="replace").replace("\r\n", "\n") for said in (done.stdout, done.stderr)
+    )
+    if done.status:
+        return Output(None, log)
+    found = dict(re.findall(r"__hl_name_(\d+) = (?:generic\()?([\w$]+)", ptx))
+    symbols = tuple(found.get(str(i), "") for i in range(len(expressions)))
+    return Output(_without_unused_constexpr(ptx, whole), log, symbols)
 
 
 def _without_unused_constexpr(ptx: str, text: str) -> str:

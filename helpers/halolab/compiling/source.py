@@ -90,12 +90,14 @@ def from_file(
     defines: Defines | None = None,
     confine_to: Path | None = None,
     include: includes.Folders | None = None,
+    under: Path | None = None,
 ) -> Source:
-    """`confine_to` is a folder that neither the file nor its includes may lead out of.
+    """`under` is the folder that `path` starts from; without it, the file is searched for.
 
-    They may not lead into a solutions/ inside it either.
+    `confine_to` is a folder that neither the file nor its includes may lead out of. They may not
+    lead into a solutions/ inside it either.
     """
-    found = find(path)
+    found = under / path if under else find(path)
     gatherer = _Gatherer(defines, confine_to, include)
     gatherer.check_confined(found, f"The link {found.name}")
     return gatherer.gather(read_text(found), found, Path(path).as_posix())

@@ -6,7 +6,8 @@ import pytest
 
 from halolab import HalolabError, draw
 from halolab.compiling import compiler, nvrtc
-from halolab.estimating import Occupancy, cards
+from halolab.estimating import Occupancy
+from halolab.runtime import cards
 from tools.estimates import take_occupancy
 from tools.estimates.cases import FOLDER
 

@@ -9,7 +9,8 @@ from unittest.mock import MagicMock
 
 import numpy as np
 
-from halolab.runtime.enqueuing import Enqueuer, Step
+from halolab.runtime import on_gpu
+from halolab.runtime.enqueuing import Enqueuer
 
 TEXT = """
 struct View { int n; float* cells; };
@@ -35,8 +36,12 @@ def test_each_call_and_each_thread_passes_its_own_addresses(simulate, monkeypatc
     monkeypatch.setitem(
         sys.modules, "cupy", MagicMock(**{"cuda.driver.launchKernel": launch_kernel})
     )
-    step = Step.of(launch, SimpleNamespace(kernel=SimpleNamespace(ptr=99)))
-    both = Enqueuer([step, step.renumbered([2, 0])], arrays=3)
+    function = SimpleNamespace(
+        kernel=SimpleNamespace(ptr=99), num_regs=32, max_dynamic_shared_size_bytes=64
+    )
+    monkeypatch.setattr(on_gpu, "_load", lambda launch: (None, function))
+    loaded = on_gpu.LoadedLaunch(launch)
+    both = Enqueuer([(loaded, [0, 1]), (loaded, [2, 0])], arrays=3)
     both.enqueue([100, 200, 300], stream=7)
     with ThreadPoolExecutor(1) as thread:
         thread.submit(both.enqueue, [400, 500, 600], 8).result()

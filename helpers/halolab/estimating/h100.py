@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from halolab.estimating.operations import Kind
+from halolab.runtime import cards
 
-MULTIPROCESSORS = 132
-CYCLES_PER_US = 1980
+MULTIPROCESSORS = cards.H100.processors
+CYCLES_PER_US = cards.H100_MEGAHERTZ
 LAUNCH_US = 1.07  # an empty kernel, among others in a CUDA graph
 BLOCK_START = 158  # between two blocks that start on one multiprocessor
 BLOCK_TURNOVER = 450  # from the end of a block to the start of the next in its place

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from halolab.base.errors import HalolabError
 from halolab.compiling import compiler, nvrtc
 from halolab.compiling.signature import Entry
-from halolab.estimating import cards
-from halolab.estimating.cards import Card
+from halolab.runtime import cards
+from halolab.runtime.cards import Card
 from halolab.simulator.events import Dim3
 from halolab.simulator.values import WARP
 
@@ -107,10 +107,10 @@ def assembled(compiled: compiler.Compiled, entry: Entry, card: Card) -> nvrtc.As
     """The kernel compiled for a card; None under clang."""
     if compiler.selected() is not nvrtc:
         return None
-    if found := nvrtc.assemble(compiled.text, entry.expression, card.architecture):
+    if found := nvrtc.assemble(compiled.text, entry.expression, str(card.capability)):
         return found
     raise HalolabError(
-        f"{entry.name} does not compile for the {card.name} (sm_{card.architecture}). It uses an "
+        f"{entry.name} does not compile for the {card.name} (sm_{card.capability}). It uses an "
         "instruction that this card lacks, or more memory than a block can have."
     )
 

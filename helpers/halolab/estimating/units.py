@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from halolab.estimating import h100, latency
-from halolab.estimating.cards import SCHEDULERS
 from halolab.estimating.h100 import Fitted
 from halolab.estimating.operations import Kind
 from halolab.estimating.requests import SECTORS_PER_LINE
 from halolab.estimating.traffic import bypasses_l1
 from halolab.estimating.work import MemoryWork, Work
+from halolab.runtime.cards import SCHEDULERS
 
 
 def dram(work: Work, fitted: Fitted) -> float:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from halolab.estimating import cards, guessed_code, machine_code, sample, traffic
+from halolab.estimating import guessed_code, machine_code, sample, traffic
 from halolab.estimating.atomics import longest_queue
 from halolab.estimating.occupancy import assembled, occupancy_of
 from halolab.estimating.operations import MEMORY_KINDS, Kind
@@ -13,7 +13,7 @@ from halolab.estimating.sample import Sample
 from halolab.estimating.schedule import Scheduled, schedule
 from halolab.estimating.spread import Spread
 from halolab.estimating.traffic import Misses, Traffic
-from halolab.runtime import limits
+from halolab.runtime import cards, limits
 from halolab.runtime.launch import Launch
 from halolab.simulator.counters import SECTOR_BYTES
 from halolab.simulator.ptx import Instruction

@@ -2,8 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Sequence
-from contextvars import ContextVar
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
@@ -20,13 +19,14 @@ from halolab.runtime import (
     on_gpu,
     on_simulator,
     profile,
+    routing,
     sanitizing,
     variables,
 )
 from halolab.runtime import backend as backends
 from halolab.runtime import trace as traces
 from halolab.runtime.launch import Launch
-from halolab.runtime.planning import PlannedLaunch, Rehearsal, numbers_among, rehearsal
+from halolab.runtime.planning import PlannedLaunch, Rehearsal, numbers_among
 from halolab.runtime.simulated_devices import Device
 from halolab.simulator.sanitizer import Finding
 from halolab.simulator.values import Array
@@ -34,8 +34,7 @@ from halolab.simulator.values import Array
 Size = int | Sequence[int]
 _CEILING = "1d/arithmetic.cu"  # the rate that lessons' kernels are held to, so compiled like them
 
-# While this is set, it receives every launch in place of the backends.
-interceptor: ContextVar[Callable[[Launch], None] | None] = ContextVar("interceptor", default=None)
+interceptor = routing.Field("receive")
 
 
 def load(
@@ -50,6 +49,8 @@ def load(
     default is the HALOLAB_BACKEND variable, else the GPU if one is usable. `include` lists folders
     to look for headers in, like nvcc's -I.
     """
+    if read := routing.current().read:
+        return Module(read(os.fspath(path), defines or {}), backend, defines)
     if sources.only_folder.get() == material.LIBRARY_KERNELS and include is None:
         return Module(_library_source(os.fspath(path), **(defines or {})), backend, defines)
     return Module(sources.from_file(path, defines, include=include), backend, defines)
@@ -91,7 +92,7 @@ class Module:
         self._source, self._defines = source, dict(defines or {})
         self._by_device: dict[int, variables.Variables] = {}
         self._most_dynamic_shared: dict[str, int] = {}  # by the name of each kernel that set it
-        if not rehearsal.get():
+        if not routing.current().rehearsal:
             _ = self._compiled
 
     @cached_property
@@ -126,7 +127,7 @@ class Module:
 
         Numbers are converted to the variable's type, and what they do not fill becomes zero.
         """
-        if noted := rehearsal.get():
+        if noted := routing.current().rehearsal:
             noted.constants.setdefault(self, {})[name] = values
             return
         symbol, data = self._as_constant(name, values)
@@ -160,7 +161,7 @@ class Module:
 
 
 def _refuse_in_a_plan(what: str, remedy: str) -> None:
-    if rehearsal.get():
+    if routing.current().rehearsal:
         raise HalolabError(f"A plan only notes launches, so it cannot follow {what}. {remedy}")
 
 
@@ -170,7 +171,7 @@ class Kernel:
     def __init__(self, module: Module, name: str) -> None:
         self.name = name
         self._module = module
-        if not rehearsal.get():
+        if not routing.current().rehearsal:
             _ = self._entry
 
     @cached_property
@@ -189,7 +190,7 @@ class Kernel:
 
     @max_dynamic_shared_size_bytes.setter
     def max_dynamic_shared_size_bytes(self, most: int) -> None:
-        declared = 0 if rehearsal.get() else self._entry.static_shared
+        declared = 0 if routing.current().rehearsal else self._entry.static_shared
         self._module._most_dynamic_shared[self.name] = limits.shared_opt_in(most, declared)
 
     @property
@@ -198,10 +199,10 @@ class Kernel:
 
     def __call__(self, grid: Size, block: Size, args: Sequence[Any], shared_mem: int = 0) -> None:
         """Launch. NumPy arrays are copied in and back; CuPy arrays are used in place."""
-        if noted := rehearsal.get():
+        if noted := routing.current().rehearsal:
             self._note(noted, grid, block, args, shared_mem)
         else:
-            (interceptor.get() or dispatch)(self._prepare(grid, block, args, shared_mem))
+            (routing.current().receive or dispatch)(self._prepare(grid, block, args, shared_mem))
 
     def profile(
         self, grid: Size, block: Size, args: Sequence[Any], shared_mem: int = 0

@@ -13,7 +13,7 @@ import numpy as np
 
 from halolab.base.errors import HalolabError
 from halolab.problems.core import MAX_ELEMENTS, Problem, Shape
-from halolab.runtime.planning import rehearsal
+from halolab.runtime import routing
 from halolab.simulator.values import Array
 
 Run = Callable[..., Any]
@@ -81,7 +81,7 @@ def cover(length: int, piece: int) -> int:
 
 def blank(like: Array, shape: Shape | None = None, dtype: Any = None) -> Array:
     """An output of the same kind as an input. It is NaN, so that what is never written shows."""
-    if rehearsal.get():  # nothing will read it, and an empty array takes no memory
+    if routing.current().rehearsal:  # nothing will read it, and an empty array takes no memory
         return np.empty_like(like, dtype, shape=shape)
     return np.full_like(like, np.nan, dtype, shape=shape)
 
@@ -92,6 +92,6 @@ def scratch(name: str, like: Array, length: int, dtype: Any = None) -> Array:
         raise HalolabError(
             f"The {name} array would have {length:,} elements, over {MAX_ELEMENTS:,}."
         )
-    if noted := rehearsal.get():
+    if noted := routing.current().rehearsal:
         noted.scratch[name] = cover(length * np.dtype(dtype or like.dtype).itemsize, like.itemsize)
     return blank(like, (length,), dtype)

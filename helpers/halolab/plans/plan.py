@@ -27,10 +27,11 @@ from halolab.estimating import (
 from halolab.loading import modules
 from halolab.plans import option_rules as rules
 from halolab.plans.launch_functions import Run, bind, promise_of
+from halolab.problems.comparing import require_match as require_match
 from halolab.problems.core import Problem, refuse_masked, whole_number
 from halolab.runtime import backend as backends
-from halolab.runtime import on_simulator, planning, profile, sanitizing, trace
-from halolab.runtime.arguments import is_cupy, to_numpy
+from halolab.runtime import on_simulator, planning, profile, routing, sanitizing, trace
+from halolab.runtime.arguments import to_numpy
 from halolab.runtime.launch import Launch
 from halolab.runtime.planning import PlannedLaunch, Rehearsal, setting
 from halolab.simulator import jobs
@@ -53,6 +54,7 @@ class Plan:
     named_file: str | None = None  # set if it was asked for by its kernel's file
     folder: Path | None = None  # the only place where its files are looked for
     pinned: tuple[PlannedLaunch, ...] | None = None  # what the function must still launch
+    read: routing.Reader | None = None  # gives the sources that it loads, in place of a search
 
     def __repr__(self) -> str:
         return "\n".join(map(str, self.launches))
@@ -98,9 +100,8 @@ class Plan:
 
     def rehearse(self, inputs: list[Array] | None = None) -> Rehearsal:
         """Call the function, by default on zeros, and only note what it launches."""
-        with setting(planning.rehearsal, Rehearsal()) as noted:
-            assert noted
-            noted.inputs = inputs or self.problem.zeros()
+        noted = Rehearsal(inputs=inputs or self.problem.zeros())
+        with routing.routed(rehearsal=noted):
             noted.output = self._call_quietly(noted.inputs)
         if not noted.planned:
             raise HalolabError(
@@ -131,7 +132,7 @@ class Plan:
             ) from error
 
     def _call(self, inputs: Sequence[Any]) -> Any:
-        with setting(sources.only_folder, self.folder):
+        with setting(sources.only_folder, self.folder), routing.routed(read=self.read):
             try:
                 return bind(self.function, self.problem, self.options)(*inputs)
             except rules.Unsuitable as reason:
@@ -150,13 +151,11 @@ class Plan:
         """Call the function. `each`, if given, receives its launches in place of the backend."""
         self._check_size(backend)
         chosen = backend and backends.choose(backend)
-        receive = each or modules.interceptor.get() or modules.dispatch
-        with (
-            setting(backends.preferred, chosen or backends.preferred.get()),
-            setting(
-                modules.interceptor,
-                lambda launch: receive(replace(launch, backend=chosen or launch.backend)),
-            ),
+        outer = routing.current()
+        receive = each or outer.receive or modules.dispatch
+        with routing.routed(
+            backend=chosen or outer.backend,
+            receive=lambda launch: receive(replace(launch, backend=chosen or launch.backend)),
         ):
             return self._call(inputs)
 
@@ -280,25 +279,3 @@ DEPENDS_ON_DATA = (
     "Your function makes other launches on random data than on zeros. A plan needs launches that "
     "depend only on the arrays' shapes."
 )
-
-
-def require_match(
-    name: str, problem: Problem, inputs: Any, output: Any, expected: Any = None, slack: float = 1
-) -> None:
-    """Raise unless every output is within rounding of the reference. NaN never is."""
-    if (shape := getattr(output, "shape", None)) != problem.output_shape:
-        what = f"a {type(output).__name__}" if shape is None else f"an array of shape {shape}"
-        raise HalolabError(
-            f"The launch function of {name} returned {what}. On {problem} it must return the "
-            f"output, of shape {problem.output_shape}."
-        )
-    expected = problem.reference(*inputs) if expected is None else expected
-    output = np.asarray(output, like=expected) if is_cupy(expected) else to_numpy(output)
-    error = np.atleast_1d(output - expected)
-    wrong = ~(np.abs(error, out=error) <= slack * problem.tolerance(*inputs))
-    if count := int(wrong.sum()):
-        first = tuple(map(int, np.unravel_index(int(wrong.argmax()), wrong.shape)))
-        raise HalolabError(
-            f"{name} is wrong on {problem}: {count:,} of {wrong.size:,} outputs differ from the "
-            f"float64 reference, the first at {first}."
-        )

@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 
 from halolab.base.errors import HalolabError
+from halolab.problems.comparing import share_of_largest
 from halolab.problems.core import Problem, Shape, shrunk, whole_number
 from halolab.runtime.arguments import to_numpy
 from halolab.simulator.values import Array
 
 _SMALL_SIDES = {1: 8192, 2: 128, 3: 32}  # by the number of axes; 16 for more
-_USUAL_TOLERANCE = {"float64": 1e-12, "float16": 1e-2}
-_FLOAT32_TOLERANCE = 1e-4
 
 
 class Custom(Problem):
@@ -106,7 +105,7 @@ class Custom(Problem):
 
     def random_inputs(self, seed: int = 0) -> list[Array]:
         rng = np.random.default_rng(seed)
-        return [_random(rng, *each) for each in zip(self._shapes, self._types, strict=True)]
+        return [random_array(rng, *each) for each in zip(self._shapes, self._types, strict=True)]
 
     def reference(self, *inputs: Any) -> Array:
         expected = self._ask(inputs)
@@ -141,8 +140,7 @@ class Custom(Problem):
         ):
             self.reference(*inputs)
         assert self._largest
-        usual = _USUAL_TOLERANCE.get(self.dtype, _FLOAT32_TOLERANCE)
-        return (usual if self._tolerance is None else self._tolerance) * max(1, self._largest[1])
+        return share_of_largest(self._largest[1], self.dtype, self._tolerance)
 
     @property
     def extents(self) -> dict[str, int]:
@@ -205,7 +203,7 @@ def _inputs_of(like: Problem | Sequence[Any]) -> tuple[tuple[Shape, ...], tuple[
     return shapes, tuple(kind.name for kind in types)
 
 
-def _random(rng: np.random.Generator, shape: Shape, dtype: str) -> Array:
+def random_array(rng: np.random.Generator, shape: Shape, dtype: str) -> Array:
     """Integers are as in a photograph: from 0 to 255, or as much of that as fits."""
     if np.dtype(dtype).kind == "f":
         return rng.standard_normal(shape, np.float32).astype(dtype, copy=False)

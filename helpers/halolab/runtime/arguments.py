@@ -14,7 +14,7 @@ from halolab.compiling.signature import Entry, Parameter
 from halolab.runtime.simulated_devices import SimulatedArray
 from halolab.simulator import halves
 from halolab.simulator.memory import Place
-from halolab.simulator.values import Array
+from halolab.simulator.values import Array, Struct
 
 
 @dataclass(eq=False)
@@ -29,17 +29,11 @@ class ArrayArgument:
     unset: Array | None = None  # 0xFF for each byte that nothing has written, if there are any
 
 
-@dataclass(frozen=True)
-class StructArgument:
-    data: bytes
-    pointers: dict[int, ArrayArgument]  # by the offset of the member that points to each
-
-
-Argument = ArrayArgument | StructArgument | bytes
+Argument = ArrayArgument | Struct[ArrayArgument] | bytes
 
 
 def arrays_of(argument: Argument) -> list[ArrayArgument]:
-    if isinstance(argument, StructArgument):
+    if isinstance(argument, Struct):
         return list(argument.pointers.values())
     return [argument] if isinstance(argument, ArrayArgument) else []
 
@@ -130,7 +124,7 @@ def _struct(
     value: Any,
     fields: list[tuple[int, Parameter]] | None,
     arrays: list[ArrayArgument],
-) -> StructArgument:
+) -> Struct[ArrayArgument]:
     if fields is None:
         raise HalolabError(
             f"{label} does not have these members. Give a value for each of its public members, in "
@@ -143,7 +137,7 @@ def _struct(
             pointers[offset] = member
         else:
             data[offset : offset + len(member)] = member
-    return StructArgument(bytes(data), pointers)
+    return Struct(bytes(data), pointers)
 
 
 def _check_array(label: str, parameter: Parameter, value: Any) -> None:

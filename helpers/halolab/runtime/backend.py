@@ -3,17 +3,16 @@
 import os
 import shutil
 import warnings
-from contextvars import ContextVar
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple, cast
 
 from halolab.base import installation
 from halolab.base.errors import HalolabError
-from halolab.runtime import gpu_faults
+from halolab.runtime import gpu_faults, routing
 from halolab.runtime.gpu_faults import Fault
+from halolab.runtime.routing import Backend as Backend
 
-Backend = Literal["gpu", "sim"]
-preferred: ContextVar[Backend | None] = ContextVar("preferred", default=None)  # over the variable
+preferred = routing.Field("backend")
 
 
 class Availability(NamedTuple):
@@ -63,17 +62,27 @@ def _explain(error: Exception) -> Fault:
     )
 
 
+def wanted(backend: str | None = None) -> Backend | None:
+    """The one that is asked for: by the argument, the routing or HALOLAB_BACKEND, in that order."""
+    origin, name = _request(backend)
+    if name not in ("gpu", "sim", None):
+        raise HalolabError(f'{origin} must be "gpu" or "sim", not {name!r}.')
+    return cast("Backend | None", name)
+
+
+def _request(backend: str | None) -> tuple[str, str | None]:
+    if backend is not None or (backend := routing.current().backend):
+        return "backend", backend
+    return "HALOLAB_BACKEND", os.environ.get("HALOLAB_BACKEND", "").strip().lower() or None
+
+
 def choose(backend: str | None = None) -> Backend:
-    if backend is None:
-        backend = preferred.get()
-    origin = "backend" if backend is not None else "HALOLAB_BACKEND"
-    wanted = backend if backend is not None else os.environ.get(origin, "").strip().lower() or None
-    if wanted not in ("gpu", "sim", None):
-        raise HalolabError(f'{origin} must be "gpu" or "sim", not {wanted!r}.')
-    if wanted == "sim":
+    """The one that is wanted, or else the GPU if it is usable."""
+    if (name := wanted(backend)) == "sim":
         return "sim"
     gpu = gpu_availability()
-    if wanted == "gpu" and not gpu.usable:
+    if name == "gpu" and not gpu.usable:
+        origin, _ = _request(backend)
         raise HalolabError(
             f'{origin} asks for the GPU, but {gpu.reason}. {gpu.remedy} Or use "sim".'
         )

@@ -5,49 +5,19 @@ import struct
 import threading
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Protocol
 
-from halolab.runtime.arguments import Argument, ArrayArgument
-from halolab.runtime.launch import Launch
+from halolab.simulator.values import Struct
 
 _POINTER = struct.Struct("Q")
 
 
-class _Struct(NamedTuple):
-    data: bytes
-    slots: dict[int, int]  # by the offset of each pointer
-
-
-class Step(NamedTuple):
-    """A launch without its arrays. Each is a slot: a position among the addresses of a call."""
+class Loaded(Protocol):
+    """What is needed of an on_gpu.LoadedLaunch."""
 
     function: Any  # CuPy's, which keeps its module loaded
     shape: tuple[int, ...]  # grid, block and shared memory
-    arguments: list[int | _Struct]
-
-    @classmethod
-    def of(cls, launch: Launch, kernel: Any) -> "Step":
-        """The slots are in the order of the launch's own arrays."""
-        slot = launch.arrays.index
-
-        def described(argument: Argument) -> int | _Struct:
-            if isinstance(argument, ArrayArgument):
-                return slot(argument)
-            if isinstance(argument, bytes):
-                return _Struct(argument, {})
-            return _Struct(argument.data, {at: slot(a) for at, a in argument.pointers.items()})
-
-        shape = *launch.grid, *launch.block, launch.shared_mem
-        return cls(kernel.kernel, shape, list(map(described, launch.arguments)))
-
-    def renumbered(self, slots: Sequence[int]) -> "Step":
-        arguments = [
-            slots[each]
-            if isinstance(each, int)
-            else _Struct(each.data, {at: slots[slot] for at, slot in each.slots.items()})
-            for each in self.arguments
-        ]
-        return self._replace(arguments=arguments)
+    arguments: list[int | Struct[int]]  # an array is its position among the launch's arrays
 
 
 class Enqueuer(threading.local):
@@ -56,7 +26,8 @@ class Enqueuer(threading.local):
     Each thread builds its own on first use, since another may run while the driver reads them.
     """
 
-    def __init__(self, steps: Sequence[Step], arrays: int) -> None:
+    def __init__(self, loaded: Sequence[tuple[Loaded, Sequence[int]]], arrays: int) -> None:
+        """With each launch come its arrays' slots: positions among the addresses of a call."""
         import cupy
 
         # The driver needs a context on this thread, and only the runtime's calls set one.
@@ -65,20 +36,21 @@ class Enqueuer(threading.local):
         self._alive: list[object] = []  # what the tables point to
         self._members: list[tuple[Any, int, int]] = []  # a struct, an offset in it, and a slot
         launches = []
-        for function, shape, arguments in steps:
-            table = (ctypes.c_void_p * len(arguments))(*map(self._place_of, arguments))
-            self._alive += function, table
-            start = partial(cupy.cuda.driver.launchKernel, function.ptr, *shape)
+        for launch, slots in loaded:
+            places = [self._place_of(argument, slots) for argument in launch.arguments]
+            table = (ctypes.c_void_p * len(places))(*places)
+            self._alive += launch.function, table
+            start = partial(cupy.cuda.driver.launchKernel, launch.function.ptr, *launch.shape)
             launches.append((start, ctypes.addressof(table)))
         write = partial(struct.Struct(f"{arrays}Q").pack_into, self._addresses, 0)
         self._state = write, self._members, launches
 
-    def _place_of(self, argument: int | _Struct) -> int:
+    def _place_of(self, argument: int | Struct[int], slots: Sequence[int]) -> int:
         """Where the driver finds it."""
         if isinstance(argument, int):
-            return ctypes.addressof(self._addresses) + _POINTER.size * argument
+            return ctypes.addressof(self._addresses) + _POINTER.size * slots[argument]
         value = ctypes.create_string_buffer(argument.data)
-        self._members += [(value, offset, slot) for offset, slot in argument.slots.items()]
+        self._members += [(value, at, slots[array]) for at, array in argument.pointers.items()]
         self._alive.append(value)
         return ctypes.addressof(value)
 

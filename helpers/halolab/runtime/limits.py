@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from halolab.base.errors import HalolabError
+from halolab.runtime import cards
 from halolab.simulator import ptx
 from halolab.simulator.events import Dim3
 from halolab.simulator.values import MAX_SHARED_BYTES as MAX_SHARED_BYTES
@@ -13,11 +14,11 @@ from halolab.simulator.values import MAX_SHARED_BYTES as MAX_SHARED_BYTES
 MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_BLOCK = (1024, 1024, 64)
 MAX_BLOCK_THREADS = 1024
-OPT_IN_SHARED_BYTES = 227 << 10  # an H100's, and no card has more
+OPT_IN_SHARED_BYTES = cards.H100.room(1)  # no card has more
 MAX_LOCAL_BYTES = 512 << 10
 MAX_VARIABLE_BYTES = 2 << 30  # halolab's own limit: it keeps a copy on the host
 MAX_CONSTANT_BYTES = 64 << 10
-REGISTERS_PER_BLOCK = 1 << 16
+REGISTERS_PER_BLOCK = cards.REGISTERS
 
 
 def extent(what: str, given: Any) -> tuple[int, ...]:
@@ -40,7 +41,8 @@ def _dim3(what: str, given: Any, limits: Dim3) -> Dim3:
         if size < 1:
             raise HalolabError(
                 f"{what}.{axis} is {size}, so no thread would run. It must be at least 1: "
-                "round up with (n + size - 1) // size, and skip the launch for an empty input."
+                "round up by adding size - 1 before you divide, and skip the launch for an "
+                "empty input."
             )
         if size > limit:
             fix = "Move that dimension to grid.x" if what == "grid" else "Use more, smaller blocks"

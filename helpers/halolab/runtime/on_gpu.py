@@ -13,11 +13,11 @@ import numpy as np
 from halolab.base.errors import HalolabError
 from halolab.compiling import layouts, probe
 from halolab.runtime import binaries, limits
-from halolab.runtime.arguments import ArrayArgument, is_cupy, to_numpy
-from halolab.runtime.enqueuing import Enqueuer, Step
+from halolab.runtime.arguments import Argument, ArrayArgument, is_cupy, to_numpy
+from halolab.runtime.enqueuing import Enqueuer
 from halolab.runtime.launch import Launch
 from halolab.simulator import ptx
-from halolab.simulator.values import Array
+from halolab.simulator.values import Array, Struct
 
 _STICKY = (
     "ILLEGAL",
@@ -209,18 +209,36 @@ def _allow_shared_memory(function: Any, launch: Launch) -> None:
     function.max_dynamic_shared_size_bytes = launch.shared_mem
 
 
+def _without_arrays(argument: Argument, arrays: list[ArrayArgument]) -> int | Struct[int]:
+    if isinstance(argument, ArrayArgument):
+        return arrays.index(argument)
+    return Struct(argument, {}) if isinstance(argument, bytes) else argument.pointing(arrays.index)
+
+
 class LoadedLaunch:
     """A launch on the current device, ready to be enqueued on any arrays like its own."""
 
     def __init__(self, launch: Launch) -> None:
         import cupy
 
-        self._cuda = cupy.cuda
+        self._cuda, arrays = cupy.cuda, launch.arrays
         self._module, self._function = _load(launch)
         limits.check_registers(self._function.num_regs, launch.block)
         _allow_shared_memory(self._function, launch)
-        self.step = Step.of(launch, self._function)
-        self._enqueuer = Enqueuer([self.step], len(launch.arrays))
+        self.function = self._function.kernel
+        self.shape: tuple[int, ...] = (*launch.grid, *launch.block, launch.shared_mem)
+        self.arguments = [_without_arrays(argument, arrays) for argument in launch.arguments]
+        self._enqueuer = Enqueuer([(self, range(len(arrays)))], len(arrays))
+
+    # For callers that have yet to move.
+    step = property(lambda self: self)
+
+    def renumbered(self, slots: Sequence[int]) -> Any:
+        return self, slots
+
+    def _replace(self, function: Any) -> Any:
+        self.function = function
+        return self
 
     def set_variables(self, variables: dict[str, Array]) -> None:
         """Others may have used the module since, so all of them are set each time."""

@@ -7,13 +7,13 @@ import numpy as np
 
 from halolab.base.errors import HalolabError
 from halolab.runtime import element_sizes
-from halolab.runtime.arguments import Argument, ArrayArgument, StructArgument, is_cupy, location_of
+from halolab.runtime.arguments import Argument, ArrayArgument, is_cupy, location_of
 from halolab.runtime.launch import Launch
 from halolab.runtime.simulated_devices import Device, SimulatedArray
 from halolab.simulator import jobs as simulator
 from halolab.simulator.events import Observer
 from halolab.simulator.memory import Buffer
-from halolab.simulator.values import Array
+from halolab.simulator.values import Array, Struct
 
 
 def _host(array: ArrayArgument) -> Array:
@@ -37,10 +37,9 @@ def _buffer(array: ArrayArgument) -> Buffer:
 
 def _passed(
     argument: Argument, buffers: dict[ArrayArgument, Buffer]
-) -> Buffer | simulator.Struct | bytes:
-    if isinstance(argument, StructArgument):
-        pointers = {offset: buffers[array] for offset, array in argument.pointers.items()}
-        return simulator.Struct(argument.data, pointers)
+) -> Buffer | Struct[Buffer] | bytes:
+    if isinstance(argument, Struct):
+        return argument.pointing(buffers.__getitem__)
     return buffers[argument] if isinstance(argument, ArrayArgument) else argument
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, TypeVar
@@ -80,11 +79,8 @@ class Rehearsal:
         return [prepare() for prepare in self.preparers]
 
 
-rehearsal: ContextVar[Rehearsal | None] = ContextVar("rehearsal", default=None)
-
-
 @contextmanager
-def setting(variable: ContextVar[Value], value: Value) -> Iterator[Value]:
+def setting(variable: Any, value: Value) -> Iterator[Value]:
     token = variable.set(value)
     try:
         yield value

@@ -2,39 +2,32 @@
 
 import ctypes
 import math
-from contextvars import ContextVar
-from types import TracebackType
 from typing import Any, Self
 
 import numpy as np
 
 from halolab.base.errors import HalolabError
+from halolab.runtime import routing
 
 DEVICE_COUNT = 4
-_entered: ContextVar[tuple[int, ...]] = ContextVar("simulated devices", default=(0,))
 
 
 class Device:
     """Like cupy.cuda.Device: `with Device(1):` makes that device the current one."""
 
     def __init__(self, device: int | None = None) -> None:
-        self.id = _entered.get()[-1] if device is None else device
+        self.id = routing.current().devices[-1] if device is None else device
         if self.id not in range(DEVICE_COUNT):
             raise HalolabError(
                 f"The simulator has devices 0 to {DEVICE_COUNT - 1}, not {device!r}."
             )
 
     def __enter__(self) -> Self:
-        _entered.set((*_entered.get(), self.id))
+        routing.change(devices=(*routing.current().devices, self.id))
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        at: TracebackType | None,
-    ) -> None:
-        _entered.set(_entered.get()[:-1])
+    def __exit__(self, *error: object) -> None:
+        routing.change(devices=routing.current().devices[:-1])
 
     def synchronize(self) -> None:
         """Simulated work is finished by the time its call returns."""

@@ -38,7 +38,7 @@ def sort_out(
         location = frame.locate(instruction)
         fault = Fault(fault_kind, location, block, thread, *details, batch.count(culprits))
         reach = int(addresses[culprits].max()) + width - region.base if region else 0
-        context.fault(fault._replace(address=address, reach=reach))
+        context.fault(fault._replace(address=address, verb=VERBS[kind], reach=reach))
 
     while remaining.any():
         region = context.memory.region_at(int(addresses[batch.first_of(remaining)]))
@@ -84,10 +84,10 @@ def _nowhere(kind: str, address: int) -> _Details:
     if 0 <= address < 1 << 20:
         what = f"{VERBS[kind]} address {address:#x}, which is in no array"
         return what, "The pointer is null.", None, None
-    what = f"{VERBS[kind]} an address that is in none of this launch's arrays"
+    what = f"{VERBS[kind]} an address that is in none of the kernel's arrays"
     cause = (
-        "Check the pointer and its index. A pointer that is kept from an earlier launch can be "
-        "simulated only if its array is passed to this one too."
+        "Check the pointer and its index. A pointer that was kept in memory can be simulated only "
+        "if its array is passed to the kernel too."
     )
     return what, cause, None, None
 
@@ -129,7 +129,7 @@ def _why_outside(frame: Frame, region: Region, index: int, length: int) -> str:
         return "The index went below zero."
     if region.is_dynamic and memory.shared_bytes < MAX_SHARED_BYTES:
         in_bytes = " That is in bytes, not elements." if index < region.size else ""
-        return f"Its size comes from the launch, which gave shared_mem={region.size}.{in_bytes}"
+        return f"Its size comes from the launch, which gave it {region.size} bytes.{in_bytes}"
     if region.space != "global":
         return "Compare the index with the array's size."
     threads = math.prod(batch.grid) * batch.threads

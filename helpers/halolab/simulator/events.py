@@ -95,6 +95,7 @@ class Fault(NamedTuple):
     instances: int = 1
     other: Location | None = None
     address: int | None = None  # of an access that missed
+    verb: str = ""  # what that access does: "reads", "writes" or "updates"
     reach: int = 0  # bytes from the array's start to the end of the furthest that missed
     is_past_the_limit: bool = False  # such a loop may be right, unlike one known never to end
 

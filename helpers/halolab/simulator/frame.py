@@ -29,7 +29,7 @@ class KernelAbortError(HalolabError):
 
     def __init__(self, message: str, location: Location, by_assert: bool) -> None:
         super().__init__(f"{location}: {message}")
-        self.location, self.by_assert = location, by_assert
+        self.what, self.location, self.by_assert = message, location, by_assert
 
 
 def _read_bytes(pieces: dict[int, Array], offset: int, size: int) -> Array:

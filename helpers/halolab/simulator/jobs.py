@@ -20,7 +20,7 @@ from halolab.simulator.machine import Machine
 from halolab.simulator.memory import Buffer, Memory, Place, Region
 from halolab.simulator.ptx import Function, Program
 from halolab.simulator.tags import Follower
-from halolab.simulator.values import Array, with_pointers
+from halolab.simulator.values import Array, Struct, with_pointers
 
 MAX_THREADS = 1 << 25
 MAX_THREAD_INSTRUCTIONS = 2 * 10**10
@@ -33,15 +33,7 @@ _REHEARSE_AFTER = 4 * 10**8  # instructions times threads in one batch, which ta
 _FEWEST_THREADS = 1 << 13  # an instruction for fewer threads takes no less time
 
 
-@dataclass(frozen=True)
-class Struct:
-    """An argument that holds pointers to arrays."""
-
-    data: bytes
-    pointers: dict[int, Buffer]  # by offset
-
-
-def _as_struct(argument: Buffer | Struct | bytes) -> Struct:
+def _as_struct(argument: Buffer | Struct[Buffer] | bytes) -> Struct[Buffer]:
     if isinstance(argument, Buffer):
         return Struct(bytes(8), {0: argument})
     return argument if isinstance(argument, Struct) else Struct(argument, {})
@@ -55,7 +47,7 @@ class Job:
     kernel: Function
     grid: Dim3
     block: Dim3
-    arguments: Sequence[Buffer | Struct | bytes]
+    arguments: Sequence[Buffer | Struct[Buffer] | bytes]
     dynamic_shared: int = 0
     variables: dict[str, Array] = field(default_factory=dict)  # bytes, by PTX name
     resident: Sequence[Buffer] = ()  # arrays with a Place, to which any pointer may lead

@@ -1,7 +1,7 @@
 """Collect everything that a kernel must not do into one finding per fault."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
 
@@ -37,6 +37,7 @@ class Finding:
     index: int | None  # counted from the array's first element, whatever its dimensions
     count: int  # how many times it happened
     other_line: int | None  # a race's earlier access; an unset variable's read or declaration
+    fault: Fault = field(compare=False)
 
     def __repr__(self) -> str:
         return f"{self.kind}: {self.message}"
@@ -97,7 +98,7 @@ class Sanitizer(Observer):
         return self._copies.explained(race) or self._races.advised(race)
 
     def findings(self) -> Findings[Finding]:
-        return Findings(map(_finding, self.faults()))
+        return Findings(map(finding_of, self.faults()))
 
     def still_unset(self) -> dict[int, Array]:
         return self._unset.still_unset()
@@ -178,7 +179,7 @@ class _Misaligned(Observer):
             self.sanitizer.on_fault(fault)
 
 
-def _finding(fault: Fault) -> Finding:
+def finding_of(fault: Fault) -> Finding:
     return Finding(
         kind=fault.kind,
         line=fault.location.line,
@@ -190,4 +191,5 @@ def _finding(fault: Fault) -> Finding:
         index=fault.element,
         count=fault.instances,
         other_line=fault.other.line if fault.other else None,
+        fault=fault,
     )

@@ -1,7 +1,9 @@
 """PTX's types and literals as NumPy values."""
 
 import re
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +12,8 @@ from halolab.simulator.ptx import type_size
 
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
+Pointee = TypeVar("Pointee")
+Other = TypeVar("Other")
 
 WARP = 32
 MAX_SHARED_BYTES = 48 << 10  # for one block
@@ -55,6 +59,17 @@ def literal(text: str, ptx_type: str) -> Array:
         return np.full((1, 1), number != 0)
     size = type_size(ptx_type)
     return np.full((1, 1), number % (1 << 8 * size), UNSIGNED[size]).view(dtype)
+
+
+@dataclass(frozen=True)
+class Struct(Generic[Pointee]):
+    """An argument that is passed by value, and what its members point to."""
+
+    data: bytes
+    pointers: dict[int, Pointee]  # by the offset of each member
+
+    def pointing(self, to: Callable[[Pointee], Other]) -> "Struct[Other]":
+        return Struct(self.data, {offset: to(each) for offset, each in self.pointers.items()})
 
 
 def with_pointers(struct: bytes, addresses: dict[int, int]) -> bytes:

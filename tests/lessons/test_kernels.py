@@ -6,7 +6,7 @@ from scipy import signal
 
 import halolab
 from halolab.base import material
-from halolab.compiling import compiler, nvrtc
+from halolab.compiling import nvrtc, toolchain
 from halolab.plans.launch_files import course_kernels
 from halolab.plans.plan import require_match
 from halolab.plans.planner import plan
@@ -153,7 +153,7 @@ def test_the_checksum_layer_gives_its_exact_sum():
 @pytest.mark.sweep(keep=8)
 @pytest.mark.parametrize("file", KERNELS)
 def test_compiles_for_the_oldest_card(file, monkeypatch):
-    if compiler.selected() is not nvrtc or not nvrtc.describe().startswith("NVRTC 12"):
+    if toolchain.selected() is not nvrtc or not nvrtc.describe().startswith("NVRTC 12"):
         pytest.skip("only CUDA 12 still targets sm_61")
     monkeypatch.setattr(nvrtc, "ARCHITECTURE", "61")
     if KERNELS[file].problem is TensorLayer:

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from halolab import HalolabError, lab
-from halolab.compiling import compiler, nvrtc
+from halolab.compiling import nvrtc, toolchain
 from halolab.measuring import recording
 
 HALVES = {"dtype": "float16", "precision": "float16", "channels_last": True}
 SMALL = lab.TensorLayer(1, 8, 6, 5, 7, 1, 2, **HALVES)
 LARGE = lab.TensorLayer(32, 128, 128, 28, 28, 3, 3, padding=1, **HALVES)
-needs_machine_code = pytest.mark.skipif(compiler.selected() is not nvrtc, reason="needs NVRTC")
+needs_machine_code = pytest.mark.skipif(toolchain.selected() is not nvrtc, reason="needs NVRTC")
 
 
 @pytest.mark.parametrize(

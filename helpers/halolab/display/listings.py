@@ -13,7 +13,7 @@ from pygments.lexers import CudaLexer, PythonLexer
 from pygments.styles import get_style_by_name
 
 from halolab.base.errors import HalolabError
-from halolab.compiling import source as sources
+from halolab.compiling import finding
 from halolab.compiling.text import read_text, tidy
 from halolab.display.kinds import checked
 from halolab.plans.plan import Plan
@@ -80,7 +80,7 @@ def _row(margin: str, code: str, background: str = "") -> str:
 
 
 def _read(path: Path) -> str:
-    return tidy(read_text(sources.find(path)), str(path)).rstrip("\n")
+    return tidy(read_text(finding.find(path)), str(path)).rstrip("\n")
 
 
 def _span(lines: list[str], start: str | None, stop: str | None) -> range:

@@ -13,6 +13,7 @@ from halolab.base.errors import HalolabError
 from halolab.checking.checker import check
 from halolab.checking.diagnosis import Diagnosis
 from halolab.checking.report import Report
+from halolab.compiling import finding
 from halolab.compiling import source as sources
 from halolab.loading import modules
 from halolab.plans import launch_files
@@ -137,7 +138,7 @@ class Convolution:
         try:
             return launch_files.find(self.name)
         except HalolabError:
-            beside = sources.find(self.name).with_name(launch_files.FILE_NAME)
+            beside = finding.find(self.name).with_name(launch_files.FILE_NAME)
             launch_files.functions_in(beside)  # a fault in there is not to be passed over
             return partial(_a_thread_for_each_output, self.name)
 

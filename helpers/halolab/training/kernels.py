@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from halolab.compiling import source as sources
+from halolab.compiling import finding
 from halolab.plans.launch_files import functions_in
 from halolab.simulator.values import Array
 from halolab.training import weights
@@ -17,7 +17,7 @@ Convolve = Callable[[Array, Array, Array], Array]  # of input, filters and biase
 
 def launches() -> Any:
     """From the student's course folder if it has them, as they are now."""
-    return SimpleNamespace(**functions_in(sources.find("network/launches.py")))
+    return SimpleNamespace(**functions_in(finding.find("network/launches.py")))
 
 
 @dataclass

@@ -1,13 +1,14 @@
 """How `halolab record` shares out its work. Contestants here report made-up times, with no GPU."""
 
 import os
+import sys
 from functools import partial
 
 import pytest
 
 from halolab import HalolabError, lab
 from halolab.course.recording import recorded_parts, recorder
-from halolab.course.recording.recorded_parts import Part
+from halolab.course.recording.recorded_parts import CoursePart
 from halolab.measuring import timing
 from halolab.measuring.peers import Peer
 from halolab.measuring.recording import Measurement, Recording
@@ -23,7 +24,6 @@ def pretend(name, bench):
 
 def ask_for(*names):
     """Runs in a worker, whose GPU it replaces."""
-    import sys
     from unittest.mock import MagicMock
 
     sys.modules["cupy"] = cupy = MagicMock()
@@ -38,10 +38,12 @@ def ask_for(*names):
 @pytest.mark.slow
 def test_a_failure_loses_no_other_time_and_each_is_measured_once(monkeypatch):
     parts = [
-        Part("first", partial(ask_for, "old", "wrong", "shared")),
-        Part("second", partial(ask_for, "kept", "crash")),
-        Part("third", partial(ask_for, "shared", "last")),
+        CoursePart("first", partial(ask_for, "old", "wrong", "shared")),
+        CoursePart("second", partial(ask_for, "kept", "crash")),
+        CoursePart("third", partial(ask_for, "shared", "last")),
     ]
+    here = os.path.dirname(__file__)  # so that a worker finds ask_for
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([here, *sys.path]))
     monkeypatch.setattr(recorded_parts, "find", lambda names: parts)
     monkeypatch.setattr(recorder, "_require_a_gpu", lambda: None)
     monkeypatch.setattr(recorder.on_gpu, "free_bytes", lambda: 4 << 30)

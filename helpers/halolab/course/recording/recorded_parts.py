@@ -16,16 +16,16 @@ from halolab.measuring.workloads import WORKLOADS
 from halolab.problems.layer import Layer
 
 
-class Part(NamedTuple):
+class CoursePart(NamedTuple):
     name: str
     run: Callable[[], list[str]]  # asks for each of its times, and returns what went wrong
     is_a_lesson: bool = False
     cores: int = 1  # about how many it keeps busy while it compiles
 
 
-def find(names: Sequence[str] = ()) -> list[Part]:
+def find(names: Sequence[str] = ()) -> list[CoursePart]:
     groups = {"lessons": _lessons, "bench": _benchmark, "peers": _peers, "exercises": _exercises}
-    found: list[Part] = []
+    found: list[CoursePart] = []
     for name in names or ("lessons", "bench"):
         if name in groups:
             found += groups[name]()
@@ -40,7 +40,7 @@ def find(names: Sequence[str] = ()) -> list[Part]:
     return list({part.name: part for part in found}.values())
 
 
-def lacking(part: Part) -> tuple[dict[str, Contestant], list[str]]:
+def lacking(part: CoursePart) -> tuple[dict[str, Contestant], list[str]]:
     """Run it without measuring. Returns what has no time, by key, and what went wrong."""
     found = timing.found_missing = {}
     try:
@@ -49,29 +49,29 @@ def lacking(part: Part) -> tuple[dict[str, Contestant], list[str]]:
         timing.found_missing = None
 
 
-def _lesson(path: Path) -> Part:
-    return Part(path.stem, partial(_run_lesson, path.resolve()), is_a_lesson=True)
+def _lesson(path: Path) -> CoursePart:
+    return CoursePart(path.stem, partial(_run_lesson, path.resolve()), is_a_lesson=True)
 
 
-def _lessons() -> list[Part]:
+def _lessons() -> list[CoursePart]:
     return [*map(_lesson, lessons.find()), *_exercises()]
 
 
-def _exercises() -> list[Part]:
-    return [Part("exercises", _time_exercises)]
+def _exercises() -> list[CoursePart]:
+    return [CoursePart("exercises", _time_exercises)]
 
 
-def _peers() -> list[Part]:
+def _peers() -> list[CoursePart]:
     """Together, since a process takes seconds to load cuDNN's kernels."""
-    return [Part("peers", partial(_race, list(WORKLOADS), ours=False, theirs=True))]
+    return [CoursePart("peers", partial(_race, list(WORKLOADS), ours=False, theirs=True))]
 
 
-def _row(name: str, theirs: bool = False) -> Part:
+def _row(name: str, theirs: bool = False) -> CoursePart:
     cores = 3 if isinstance(WORKLOADS[name], Layer) else 1
-    return Part(name, partial(_race, [name], ours=True, theirs=theirs), cores=cores)
+    return CoursePart(name, partial(_race, [name], ours=True, theirs=theirs), cores=cores)
 
 
-def _benchmark() -> list[Part]:
+def _benchmark() -> list[CoursePart]:
     return [*map(_row, WORKLOADS), *_peers()]
 
 

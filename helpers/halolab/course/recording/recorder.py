@@ -5,17 +5,20 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from halolab.base.errors import HalolabError
+from halolab.base.workers import StoppedError, Worker
 from halolab.course.recording import recorded_parts
-from halolab.course.recording.recorded_parts import Part
-from halolab.course.recording.recording_worker import Worker
+from halolab.course.recording.recorded_parts import CoursePart
+from halolab.course.recording.recording_worker import Instalment, PartRecorder
 from halolab.measuring import peers, timing
 from halolab.measuring.recording import Recording
 from halolab.runtime import backend, on_gpu
 from halolab.runtime.planning import setting
 
 Say = Callable[[str], None]
+PartWorker = Worker[Recording, Instalment]
 
 _OVERBOOKING = 1.5
 _WORKER_BYTES = 2 << 30  # of the GPU's memory, which also leaves room for the one that measures
@@ -38,19 +41,24 @@ def record(
     made = _continuing(earlier, blank) if earlier else blank
     known = replace(made, entries={} if again else dict(made.entries))
     failed, began = [], time.monotonic()
-    for worker in _ready_workers(parts, known):
-        before, turn = len(known.entries), time.monotonic()
-        for grown in worker.measure(known):
-            known.entries |= grown.entries
-            made.entries |= grown.entries
-            made.versions = grown.versions | made.versions
-            save(made)
+    for part, worker in _ready_workers(parts, known):
+        before, turn, failures = len(known.entries), time.monotonic(), None
+        while failures is None:
+            try:
+                grown, failures = worker.ask(known)
+            except StoppedError as stop:
+                failures = [f"{part.name}: its process ended with status {stop.status}."]
+            else:
+                known.entries |= grown.entries
+                made.entries |= grown.entries
+                made.versions = grown.versions | made.versions
+                if len(known.entries) > before:
+                    save(made)
         new, now = len(known.entries) - before, time.monotonic()
-        seconds = f"{now - turn:.1f} s ({now - began:.0f} s in all)"
-        say(f"{worker.part.name}: {new} new times in {seconds}")
-        for failure in worker.failures:
+        say(f"{part.name}: {new} new times in {now - turn:.1f} s ({now - began:.0f} s in all)")
+        for failure in failures:
             say(failure)
-        failed += [worker.part.name] if worker.failures else []
+        failed += [part.name] if failures else []
     if "cuDNN" not in made.versions:
         say(f"No time of cuDNN's is recorded. {peers.NO_PYTORCH}")
     if failed:
@@ -72,23 +80,27 @@ def _require_a_gpu() -> None:
         raise HalolabError(f"Times come only from a real GPU, and {why}")
 
 
-def _ready_workers(parts: list[Part], known: Recording) -> Iterator[Worker]:
-    """Each is given while no other is busy."""
+def _ready_workers(
+    parts: list[CoursePart], known: Recording
+) -> Iterator[tuple[CoursePart, PartWorker]]:
+    """Each is given while no other is busy. None ends sooner, since that would disturb the GPU."""
     for together in _rounds(parts):
         with contextlib.ExitStack() as running:
-            workers = [running.enter_context(contextlib.closing(Worker(p))) for p in together]
+            workers: list[PartWorker] = []
+            for part in together:
+                workers.append(Worker(partial(PartRecorder, part, known), quiet=False))
+                running.callback(workers[-1].close)
             for worker in workers:
-                worker.get_ready(known)
-            for worker in workers:
-                worker.wait_until_ready()
-            yield from workers
+                with contextlib.suppress(StoppedError):  # which asking it raises again
+                    worker.wait_until_ready()
+            yield from zip(together, workers, strict=True)
 
 
-def _rounds(parts: list[Part]) -> Iterator[list[Part]]:
+def _rounds(parts: list[CoursePart]) -> Iterator[list[CoursePart]]:
     """As many at a time as keep the cores busy. More would only delay the first times."""
     cores = _OVERBOOKING * (os.cpu_count() or 1)
     most = on_gpu.free_bytes() // _WORKER_BYTES
-    together: list[Part] = []
+    together: list[CoursePart] = []
     for part in parts:
         together.append(part)
         if len(together) >= most or sum(each.cores for each in together) >= cores:

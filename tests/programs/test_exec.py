@@ -18,7 +18,8 @@ import halolab
 from halolab import HalolabError, cli
 from halolab.base import children
 from halolab.course import notebook
-from halolab.programs import building, running, toolchain
+from halolab.programs import building, console, running, toolchain
+from halolab.programs.console import Transcript
 from halolab.programs.project import File, Project
 from tools.record_programs import HERE
 
@@ -258,9 +259,8 @@ def test_host_bugs_and_right_programs_that_look_like_them(write, tmp_path):
         if not line.startswith("if (CASE)") or (needs_glibc and platform.libc_ver()[0] != "glibc"):
             continue
         kind, part = line.partition("// ")[2].split(": ")
-        said, capture = [], running.Capture(b"", print, print)
-        job = running.Run(project, (str(number),), said.append, "sim", True, capture)
-        findings = running.simulate(job, built).findings
+        running.simulate(built, [str(number)], transcript := Transcript())
+        findings, said = transcript.findings, transcript.messages
         assert [each.kind for each in findings] == ([] if kind == "note" else [kind]), line
         start = f"{kind}: cases.cu, line {5 if kind == 'host-pointer' else number}: "
         assert any(text.startswith(start) and part in text for text in said), (line, said)
@@ -283,3 +283,13 @@ def test_a_few_races_are_shown_and_the_rest_counted(write):
     run = halolab.run_program(path)
     assert len(run.findings) == 3
     assert re.search(r"has \d+ more races on the same memory", repr(run))
+
+
+@pytest.mark.parametrize("size", [0, 999, 1000, 1001, 300_000])
+def test_a_transcript_keeps_the_start_of_a_long_output(monkeypatch, size):
+    monkeypatch.setattr(console, "MAX_OUTPUT", 1000)
+    said, text = Transcript(), "".join(map(str, range(size)))[:size]
+    with said.streams() as streams, open(streams["stdout"], "w", closefd=False) as stdout:
+        stdout.write(text)
+    more = "\n[output stops here: more than 1,000 bytes]\n" if size > 1000 else ""
+    assert (said.stdout, said.stderr) == (text[:1000] + more, "")

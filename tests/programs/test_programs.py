@@ -11,6 +11,7 @@ import pytest
 import halolab
 from halolab import HalolabError, draw
 from halolab.programs import building, calls, running, toolchain
+from halolab.programs.console import Transcript
 from halolab.programs.project import File, Project, parse_define
 from halolab.simulator import loops
 from tools.record_programs import BUGS, CASES, HERE
@@ -27,21 +28,20 @@ FINDINGS = {
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    """Runs a case, building each program once. Gives the ending, stdout and halolab's lines."""
+    """Runs a case, building each program once. Gives the status, stdout's lines and all that was said."""
 
     @cache
     def build(files, flags):
         include = tuple(HERE / flag[2:] for flag in flags if flag.startswith("-I"))
         defines = dict(parse_define(flag[2:]) for flag in flags if flag.startswith("-D"))
         project = Project(tuple(File.read(HERE / name, name) for name in files), include, defines)
-        return project, building.build(project, tmp_path_factory.mktemp("built"))
+        return building.build(project, tmp_path_factory.mktemp("built"))
 
     def run(name, sanitize=True):
-        case, out, said = CASES[name], [], []
-        project, built = build(case.files, case.flags)
-        capture = running.Capture(case.stdin.encode(), out.append, lambda text: None)
-        job = running.Run(project, case.arguments, said.append, "sim", sanitize, capture)
-        return running.simulate(job, built), "".join(out).splitlines(), said
+        case = CASES[name]
+        said = Transcript(case.stdin.encode())
+        end = running.simulate(build(case.files, case.flags), case.arguments, said, sanitize)
+        return end.status, said.stdout.splitlines(), said
 
     return run
 
@@ -68,12 +68,12 @@ def assert_found(findings, expected):
 @pytest.mark.xdist_group("programs")
 @pytest.mark.parametrize("name", [name for name in CASES if name != "codes"])
 def test_as_on_an_h100(run, name):
-    ending, stdout, _ = run(name)
+    status, stdout, said = run(name)
     program, _, case = name.partition(" ")
     expected = marked(case) if program == "bugs" else FINDINGS.get(name, [])
     assert stdout == H100[name]["stdout"]
-    assert_found(ending.findings, expected)
-    assert ending.status == (H100[name]["status"] or (3 if expected else 0))
+    assert_found(said.findings, expected)
+    assert status == (H100[name]["status"] or (3 if expected else 0))
 
 
 def test_every_code_is_an_h100s(run):
@@ -87,8 +87,10 @@ def test_the_marks_and_the_recording_cover_the_cases():
 
 @pytest.mark.xdist_group("programs")
 def test_notes_are_said_once_and_leave_the_status_alone(run):
-    assert run("tiled_blur")[2] == ["note: event times are estimated for an H100, not measured."]
-    (note,) = run("oversized_block")[2]
+    assert run("tiled_blur")[2].messages == [
+        "note: event times are estimated for an H100, not measured."
+    ]
+    (note,) = run("oversized_block")[2].messages
     assert note.startswith("note: oversized_block.cu, line 7: the launch of clear fails")
     assert "4,096 threads" in note
 
@@ -96,8 +98,8 @@ def test_notes_are_said_once_and_leave_the_status_alone(run):
 @pytest.mark.xdist_group("programs")
 @pytest.mark.parametrize("name", ["copy_in_elements", "bugs late_race", "matmul_check"])
 def test_without_the_sanitizer_the_output_is_the_same(run, name):
-    ending, stdout, _ = run(name, sanitize=False)
-    assert (ending.status, ending.findings, stdout) == (0, [], H100[name]["stdout"])
+    status, stdout, said = run(name, sanitize=False)
+    assert (status, said.findings, stdout) == (0, [], H100[name]["stdout"])
 
 
 def test_the_header_and_the_simulator_have_the_same_calls():

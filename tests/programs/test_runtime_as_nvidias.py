@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import halolab
 from halolab.programs import building, running, tables, toolchain
+from halolab.programs.console import Transcript
 from halolab.programs.project import File, Project
 from halolab.simulator import printing
 from paths import SAMPLES
@@ -42,10 +43,8 @@ def test_a_crash_outlasts_a_reset(tmp_path):
         "trap": "LaunchFailure",
     }
     for crash, code in codes.items():
-        out = []
-        capture = running.Capture(b"", out.append, print)
-        running.simulate(running.Run(project, [crash], print, "sim", True, capture), built)
-        assert "".join(out) == recorded.read_text().replace("IllegalAddress", code)
+        running.simulate(built, [crash], said := Transcript())
+        assert said.stdout == recorded.read_text().replace("IllegalAddress", code)
 
 
 def test_every_enumerator_and_flag_has_nvidias_name_and_number(tmp_path):

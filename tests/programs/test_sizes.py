@@ -10,6 +10,7 @@ import pytest
 import halolab
 from halolab import HalolabError
 from halolab.programs import building, running
+from halolab.programs.console import Transcript
 from halolab.programs.project import File, Project
 from halolab.simulator import witnesses
 from paths import SAMPLES
@@ -31,16 +32,17 @@ def marks():
 def findings_of(tmp_path_factory):
     project = Project((File.read(SIZES, SIZES.name),), (), {})
     built = building.build(project, tmp_path_factory.mktemp("built"))
-    capture = running.Capture(b"", print, print)
-    return lambda case: running.simulate(
-        running.Run(project, [case], print, "sim", True, capture), built
-    )
+
+    def run(case):
+        return running.simulate(built, [case], said := Transcript()).status, said.findings
+
+    return run
 
 
 @pytest.mark.xdist_group("sizes")
 @pytest.mark.parametrize(("case", "expected"), marks().items(), ids=marks())
 def test_a_size_is_blamed_only_when_it_is_at_fault(findings_of, case, expected):
-    status, findings, _ = findings_of(case)
+    status, findings = findings_of(case)
     assert [(f.kind, f.line) for f in findings] == [(kind, line) for kind, line, _ in expected]
     crashes = case == "shared_left_out"
     assert status == (700 % 256 if crashes else 3 if expected else 0)

@@ -13,8 +13,8 @@ from halolab.compiling import source as sources
 from halolab.exercises.marking import SOLVED, WRONG, Verdict, not_started
 from halolab.problems.core import Image
 from halolab.programs import building, calls, running
+from halolab.programs.console import Transcript
 from halolab.programs.project import File, Project
-from halolab.programs.results import Text
 from halolab.programs.tables import Code
 from halolab.programs.translation import Site
 from halolab.runtime.launch import Launch
@@ -56,14 +56,13 @@ def mark(path: str | Path | None = None) -> Verdict:
         project = Project(files, defines={"main": "halolab_own_main"})
         with tempfile.TemporaryDirectory(prefix="halolab-") as folder:
             built = building.build(project, Path(folder))
-            return _judge(_Program(project, built, Path(folder, "results")))
+            return _judge(_Program(built, Path(folder, "results")))
     except HalolabError as error:
         return Verdict(NAME, WRONG, str(error))
 
 
 @dataclass(frozen=True)
 class _Program:
-    project: Project
     built: building.Built
     results: Path
 
@@ -108,27 +107,23 @@ class _Run:
             for x, weights in self.inputs
             for number in (*x.shape, *x.ravel().tolist(), *weights.ravel().tolist())
         )
-        stdout, stderr = Text(), Text()
-        said: list[str] = []
+        said = Transcript(" ".join(map(str, numbers)).encode())
         self.launches: list[Launch] = []
         self.calls = _Calls(failing)
-        job = running.Run(
-            program.project,
+        program.results.write_bytes(b"")
+        self.ending = running.simulate(
+            program.built,
             [str(program.results)],
-            said.append,
-            "sim",
-            capture=running.Capture(
-                " ".join(map(str, numbers)).encode(), stdout.write, stderr.write
-            ),
+            said,
             on_launch=lambda launch, site: self.launches.append(launch),
             amend=self.calls,
         )
-        program.results.write_bytes(b"")
-        self.ending = running.simulate(job, program.built)
         self.results = np.fromfile(program.results, np.float32)
-        self.said = [*said, *str(stderr).splitlines()[:3]]
+        self.said = [*said.messages, *said.stderr.splitlines()[:3]]
         # Without its numbers, which may be times.
-        self.printed = set(re.sub(r"[-+]?\d[\d.e+-]*| ", "", f"{stdout}\n{stderr}").splitlines())
+        self.printed = set(
+            re.sub(r"[-+]?\d[\d.e+-]*| ", "", f"{said.stdout}\n{said.stderr}").splitlines()
+        )
         outputs = sum(image.outputs for image in self.images)
         self.is_clean = not self.ending.status and self.results.size == outputs
 

@@ -1,6 +1,7 @@
 """Build a program's host code, and say in the user's terms why that failed."""
 
 import difflib
+import os
 import re
 import sys
 from dataclasses import dataclass, field
@@ -68,7 +69,7 @@ class _Builder:
     def __init__(self, project: Project, folder: Path) -> None:
         self.project, self.folder = project, folder
         self.compiler = toolchain.host_compiler()
-        self.built = Built(folder / (Path(project.files[0].name).stem + ".out"))
+        self.built = Built(folder / f"{project.name}.out")
         self.headers = folder / "toolkit"
         self.headers.mkdir()
         (self.headers / "halolab_tables.h").write_text(tables.header())
@@ -217,3 +218,22 @@ def _link_error(log: str) -> HalolabError:
         f"Nothing defines {', '.join(names[:_SHOWN])}. Name every source file of the program. "
         "No library is linked but the standard ones."
     )
+
+
+def build_with_nvcc(project: Project, folder: Path, nvcc: str) -> Path:
+    """For a GPU. Gives the executable."""
+    chooses_card = re.compile(r"--?(arch|gencode|gpu-arch|generate-code)")
+    card = [] if any(map(chooses_card.match, project.nvcc_flags)) else ["-arch=native"]
+    command, objects = [nvcc, *card, *project.nvcc_flags], []
+    with children.Jobs() as jobs:
+        for unit, file in enumerate(project.files):
+            suffix = {"cuda": ".cu", "c++": ".cpp", "c": ".c"}[file.language]
+            copy, flags = project.stage(file, folder / str(unit), suffix)
+            objects.append(folder / f"{unit}.{'obj' if os.name == 'nt' else 'o'}")
+            jobs.start([*command, *flags, "-c", copy, "-o", objects[-1]])
+        for log in jobs.failures():
+            raise HalolabError(f"nvcc cannot build the program.\n{log.strip()}")
+    executable = folder / ("program.exe" if os.name == "nt" else "program")
+    if (linked := children.run([*command, *objects, "-o", executable])).status:
+        raise HalolabError(f"nvcc cannot link the program.\n{linked.said.strip()}")
+    return executable

@@ -4,6 +4,7 @@ import re
 import shlex
 import sys
 import warnings
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,16 +13,43 @@ from halolab.compiling import source as sources
 from halolab.compiling.text import tidy, without_literals
 from halolab.loading.modules import Module
 from halolab.programs import running
+from halolab.programs.console import Console, Transcript
 from halolab.programs.project import File, Project, parse_define
-from halolab.programs.results import Text
-from halolab.programs.summary import Summary
+from halolab.programs.results import ProgramLaunch
+from halolab.programs.translation import Site
+from halolab.runtime.launch import Launch
 
 _CELL = "this cell"
 _MAIN = re.compile(r"\b(?:int|auto|void)\s+main\s*\(")
+_MOST_SHAPES = 3  # of one kernel on one line
 
 
-def _say(line: str) -> None:
-    print(f"halolab: {line}", file=sys.stderr, flush=True)
+class _Summary:
+    """What --profile prints: each kernel's first launch from each line, in its first few shapes."""
+
+    def __init__(self) -> None:
+        self._launches: Counter[tuple[str, Site]] = Counter()
+        self._reports: dict[tuple[str, Site], dict[object, str]] = defaultdict(dict)
+
+    def add(self, launch: Launch, site: Site) -> None:
+        key, shape = (launch.entry.name, site), (launch.grid, launch.block, launch.shared_mem)
+        self._launches[key] += 1
+        if shape not in self._reports[key] and len(self._reports[key]) < _MOST_SHAPES:
+            made = ProgramLaunch(launch, site)
+            try:
+                counts = f"{made.profile()!r}\n{made.occupancy()!r}\n{made.estimate()!r}"
+            except HalolabError:
+                counts = "It has a fault, so it is not counted."
+            heading = f"Launch {self._launches[key]:,}: grid {launch.grid}, block {launch.block}"
+            self._reports[key][shape] = f"{heading}\n{counts}"
+
+    def __str__(self) -> str:
+        lines = []
+        for (kernel, site), count in self._launches.items():
+            times = "once" if count == 1 else f"{count:,} times"
+            lines += ["", f"== {site.location}: {kernel}, launched {times}"]
+            lines += self._reports[kernel, site].values()
+        return "\n".join(lines) or "No kernel ran, so there is nothing to profile."
 
 
 def execute(
@@ -34,16 +62,14 @@ def execute(
     profile: bool,
 ) -> int:
     """Gives the exit status."""
-    summary = Summary()
+    console, summary = Console(), _Summary()
     try:
-        read = tuple(File.read(path) for path in files)
+        read = tuple(map(File.read, files))
         project = Project(read, tuple(include), dict(map(parse_define, defines)))
         on_launch = summary.add if profile else None
-        status = running.run(
-            running.Run(project, arguments, _say, backend, sanitize, None, on_launch)
-        ).status
+        status = running.run(project, arguments, console, backend, sanitize, on_launch).status
     except (HalolabError, OSError) as error:
-        _say(str(error))
+        console.say(str(error))
         return running.REFUSED_STATUS
     if profile:
         print(summary, file=sys.stderr)
@@ -66,25 +92,19 @@ def run_cell(words: Sequence[str], cell: str) -> None:
     options = _CellOptions(words)
     # The blank line stands for the %%cuda line, so that numbers match the cell's own.
     file = File(_CELL, Path(), "cuda", tidy("\n" + cell, _CELL))
-    project = Project((file,), tuple(options.include), options.defines)
-    stdout, stderr, summary = Text(), Text(), Summary()
-    job = running.Run(
-        project,
-        (),
-        lambda line: stderr.write(f"halolab: {line}\n"),
-        options.backend,
-        capture=running.Capture(b"", stdout.write, stderr.write),
-        on_launch=summary.add if options.profile else None,
-        nvcc_flags=options.nvcc_flags,
-    )
+    project = Project((file,), tuple(options.include), options.defines, tuple(options.nvcc_flags))
+    said, summary = Transcript(), _Summary()
+    on_launch = summary.add if options.profile else None
     try:
-        if status := running.run(job).status:
-            stderr.write(f"halolab: the exit status is {status}.\n")
-        if options.profile:
-            stdout.write(f"{summary}\n")
+        if status := running.run(project, (), said, options.backend, on_launch=on_launch).status:
+            said.say(f"the exit status is {status}.")
     finally:
-        print(stdout, end="", flush=True)
-        print(stderr, end="", file=sys.stderr, flush=True)
+        print(said.stdout, end="", flush=True)
+        print(said.stderr, end="", file=sys.stderr, flush=True)
+        for line in said.messages:
+            Console().say(line)
+    if options.profile:
+        print(summary)
 
 
 class _CellOptions:

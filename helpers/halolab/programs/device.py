@@ -8,17 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from halolab.programs.console import Console
 from halolab.programs.heap import ARENA, Allocation, Heap, Kind
 from halolab.programs.kernels import DeviceCode, Kernel
 from halolab.programs.process import Command, Process, Request
-from halolab.programs.reporting import Reporter, where
 from halolab.programs.tables import Code
 from halolab.programs.translation import Site
+from halolab.programs.wording import where
 from halolab.runtime.launch import Launch
 from halolab.simulator.ptx import Location
 from halolab.simulator.values import Array
 
 DEFAULT_STREAMS = (0, 1, 2)  # with cudaStreamLegacy and cudaStreamPerThread
+OnLaunch = Callable[[Launch, Site], None]
 
 
 class CallError(Exception):
@@ -27,6 +29,14 @@ class CallError(Exception):
     def __init__(self, code: Code, why: str = "", kind: str = "") -> None:
         super().__init__(why)
         self.code, self.why, self.kind = code, why, kind
+
+
+class Failure(NamedTuple):
+    """A call has failed, and only cudaGetLastError can tell the program so."""
+
+    thread: int
+    location: Location
+    text: str  # of the finding, if the program never asks
 
 
 class Moment(NamedTuple):
@@ -59,20 +69,16 @@ class Sent(NamedTuple):
 @dataclass(eq=False)
 class Device:
     process: Process
-    report: Reporter
+    report: Console
     units: dict[int, DeviceCode]
     sanitize: bool
-    on_launch: Callable[[Launch, Site], None]
+    on_launch: OnLaunch | None
     request: Request = field(init=False)  # the call that is being served
     site: Site = field(init=False)
     heap: Heap = field(default_factory=Heap)
     kernels: dict[tuple[int, bytes], int] = field(default_factory=dict)  # numbers, from 1
     numbered: dict[int, Kernel] = field(default_factory=dict)  # those that have been used
     symbols: dict[int, Allocation] = field(default_factory=dict)  # by their stand-ins' addresses
-    first_values: dict[Allocation, bytes] = field(default_factory=dict)  # of variables
-    host_values: dict[int, Array] = field(default_factory=dict)  # how their stand-ins began
-    # Of each kernel's latest launch, with whether a further block would have had work.
-    shapes: dict[Kernel, tuple[object, bool]] = field(default_factory=dict)
     streams: set[int] = field(default_factory=lambda: set(DEFAULT_STREAMS))
     events: dict[int, Event] = field(default_factory=dict)
     handles: int = 0x1000
@@ -80,13 +86,17 @@ class Device:
     now: Moment = field(default_factory=lambda: Moment(0.0, 0.0, 0))
     is_timing: bool = False  # an event has been recorded, so work needs estimates
     last_errors: dict[int, Code] = field(default_factory=dict)  # by thread
-    unnoticed: list[tuple[int, Location, str]] = field(default_factory=list)  # thread, failure
+    unnoticed: list[Failure] = field(default_factory=list)
     coming_fault: Code | None = None  # a kernel's, which the next synchronisation will see
     lasting_fault: Code | None = None  # and after that every call
     printed: list[tuple[Site, str]] = field(default_factory=list)  # by kernels, and not yet shown
     unfinished: dict[Allocation, Unfinished] = field(default_factory=dict)
     sent: dict[Allocation, dict[int, Sent]] = field(default_factory=dict)  # then by address
     has_crashed: bool = False
+
+    def __post_init__(self) -> None:
+        for code in self.units.values():  # an earlier run may have left its own
+            code.variables, code.statics = {}, {}
 
     def origin(self, allocation: Allocation, seen_from: Location | None = None) -> str:
         """Such as "the cudaMalloc on line 6"."""

@@ -188,16 +188,17 @@ def run(
                 _deliver(device, allocation, allocation.data, stream)
     microseconds = _estimate(device, kernel, bound.launch) if device.is_timing else 0.0
     device.spend(microseconds)
-    device.on_launch(bound.launch, device.site)
+    if device.on_launch:
+        device.on_launch(bound.launch, device.site)
 
 
 def _check_stand_ins(device: Device, bound: Bound) -> None:
     """Host code that sets a device variable by its name sets only a copy of its own."""
     entry = bound.launch.entry
     used = [bound.variables.get(v.name) for v in entry.program.reachable(entry.function)[1]]
-    for stand_in, first in device.host_values.items():
-        variable = device.symbols[stand_in]
-        if variable not in used or variable.history.fills or variable.history.writer:
+    for stand_in, variable in device.symbols.items():
+        first, history = variable.hosts_first_value, variable.history
+        if first is None or variable not in used or history.fills or history.writer:
             continue
         now = device.process.read(stand_in, len(first))
         if now is not None and (now != first).any():
@@ -260,10 +261,10 @@ def _try_further_blocks(
 ) -> None:
     counts = sizes.counts_in(launch)
     shape, found = (launch.grid, launch.block, counts), {}
-    earlier, had_more = device.shapes.get(kernel, (shape, True))
+    earlier, had_more = kernel.latest_shape or (shape, True)
     if written and (had_more or earlier != shape):
         found = short_grids.find(job, counts)
-    device.shapes[kernel] = shape, bool(found)
+    kernel.latest_shape = shape, bool(found)
     for name, allocation in written.items():
         history, short = allocation.history, found.get(name)
         # A kernel that is launched in several shapes may do its work a part at a time.
@@ -320,7 +321,7 @@ def _deliver(device: Device, allocation: Allocation, data: Array, stream: int) -
 
 def _estimate(device: Device, kernel: Kernel, launch: Launch) -> float:
     try:
-        return kernel.estimates.of(launch).us
+        return kernel.estimate(launch).us
     except HalolabError:  # its fault has been reported
         device.report.note(
             "event times leave out this launch, which has a fault.", device.site.location

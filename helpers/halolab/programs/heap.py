@@ -55,12 +55,18 @@ class Allocation:
     version: int = 0  # counts changes to `data`
     is_shared: bool = False  # something else holds `data` and `unset`, so a change needs copies
     item_size: int = 0  # of a number in it, once a kernel's parameter has told us
+    first_value: Array | None = None  # of a variable
+    hosts_first_value: Array | None = None  # the start of its stand-in, which kernels do not see
     history: "History" = field(default_factory=lambda: History())
     _pointers: tuple[int, list[int]] = (-1, [])
 
     @property
     def end(self) -> int:
         return self.address + self.size
+
+    @property
+    def is_variable(self) -> bool:
+        return self.first_value is not None
 
     @property
     def is_on_host(self) -> bool:

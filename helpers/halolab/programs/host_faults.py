@@ -8,7 +8,7 @@ from halolab.base import children
 from halolab.programs.device import Device
 from halolab.programs.heap import Allocation
 from halolab.programs.process import UNKNOWN
-from halolab.programs.reporting import freed_at, where
+from halolab.programs.wording import freed_at, where
 from halolab.simulator.ptx import Location
 
 _HANDLER_FRAMES = 2  # the signal's handler, and the system's way back from it

@@ -6,8 +6,8 @@ from halolab.base.errors import HalolabError
 from halolab.programs.copying import unwritten
 from halolab.programs.device import Device
 from halolab.programs.heap import Allocation, Kind
-from halolab.programs.reporting import freed_at, where
 from halolab.programs.tables import Code
+from halolab.programs.wording import freed_at, where
 from halolab.runtime import element_sizes
 from halolab.runtime.launch import Launch
 from halolab.simulator.events import Fault

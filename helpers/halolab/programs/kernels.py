@@ -8,11 +8,14 @@ from functools import cached_property
 from halolab.base.errors import HalolabError
 from halolab.compiling import compiler, signature
 from halolab.compiling.source import Source
-from halolab.programs.estimates import Estimates
+from halolab.estimating import Estimate, estimate_launch
 from halolab.programs.heap import Allocation
 from halolab.runtime import limits
+from halolab.runtime.launch import Launch
 from halolab.simulator import ptx
 from halolab.simulator.values import Array
+
+_MOST_ESTIMATES = 8  # for one shape of launch
 
 
 @dataclass(eq=False)
@@ -48,7 +51,10 @@ class Kernel:
     code: DeviceCode
     entry: signature.Entry
     most_dynamic_shared: int  # bytes; cudaFuncSetAttribute changes it
-    estimates: Estimates = field(default_factory=Estimates)
+    estimates: dict[object, dict[object, Estimate]] = field(default_factory=dict)
+    latest_shape: tuple[object, bool] | None = (
+        None  # and whether a further block would have had work
+    )
     settled: object = None  # a launch and its memory, if running that is known to change nothing
 
     @classmethod
@@ -69,6 +75,16 @@ class Kernel:
             except HalolabError:
                 raise error from None
         return cls(code, entry, limits.MAX_SHARED_BYTES - entry.static_shared)
+
+    def estimate(self, launch: Launch) -> Estimate:
+        """Each takes a while, so launches of one shape and the same numbers share one."""
+        sizes = tuple(array.value.nbytes for array in launch.arrays)
+        known = self.estimates.setdefault((launch.grid, launch.block, launch.shared_mem, sizes), {})
+        pairs = zip(launch.entry.parameters, launch.arguments, strict=True)
+        numbers = tuple(value for parameter, value in pairs if not parameter.is_pointer)
+        if numbers not in known and len(known) < _MOST_ESTIMATES:
+            known[numbers] = estimate_launch(launch)
+        return known.get(numbers) or next(reversed(known.values()))
 
 
 def _split(function: str) -> tuple[str, str]:

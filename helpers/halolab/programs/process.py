@@ -52,6 +52,7 @@ class Process:
 
     def close(self) -> None:
         self._incoming.close()
+        self._channel.close()
 
     def _receive(self, size: int) -> bytes:
         try:

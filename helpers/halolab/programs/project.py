@@ -42,6 +42,11 @@ class Project:
     files: tuple[File, ...]
     include: tuple[Path, ...] = ()
     defines: dict[str, str] = field(default_factory=dict)
+    nvcc_flags: tuple[str, ...] = ()  # any others, which mean nothing to the simulator
+
+    @property
+    def name(self) -> str:
+        return Path(self.files[0].name).stem
 
     def __post_init__(self) -> None:
         for folder in self.include:

@@ -2,17 +2,18 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from halolab.base.errors import HalolabError
+from halolab.compiling import finding
 from halolab.compiling import source as sources
 from halolab.estimating import Estimate, Occupancy, estimate_launch, occupancy_of
 from halolab.programs import running
+from halolab.programs.console import ProgramFinding, Transcript
 from halolab.programs.project import File, Project
-from halolab.programs.reporting import Finding
 from halolab.programs.translation import Site
 from halolab.runtime import profile, trace
 from halolab.runtime.arguments import ArrayArgument
@@ -22,7 +23,6 @@ from halolab.simulator.values import Array
 
 MAX_KEPT_LAUNCHES = 1000
 MAX_KEPT_BYTES = 1 << 30
-MAX_OUTPUT = 1 << 22  # characters
 _PIECE = 1 << 16
 Pieces = dict[ArrayArgument, list[bytes]]
 AnyPath = str | os.PathLike[str]
@@ -91,32 +91,14 @@ class ProgramLaunch:
         return trace.record(replace(self._launch, resident=tuple(arrays.values())), block_index)
 
 
-class Text:
-    """Collects a stream, up to a limit."""
-
-    def __init__(self) -> None:
-        self._pieces: list[str] = []
-        self._length = 0
-
-    def write(self, text: str) -> None:
-        if self._length <= MAX_OUTPUT:
-            self._pieces.append(text[: MAX_OUTPUT - self._length])
-            self._length += len(text)
-            if self._length > MAX_OUTPUT:
-                self._pieces.append(f"\n[output stops here: more than {MAX_OUTPUT:,} characters]\n")
-
-    def __str__(self) -> str:
-        return "".join(self._pieces)
-
-
 @dataclass(frozen=True, repr=False)
 class ProgramRun:
     status: int  # as `halolab exec` gives it
     stdout: str
     stderr: str  # the program's own
-    findings: list[Finding]
+    findings: list[ProgramFinding]
     messages: list[str]  # all that halolab said: the findings, and notes
-    launches: list[ProgramLaunch] = field(default_factory=list)  # the first thousand
+    launches: list[ProgramLaunch]  # the first thousand
 
     def __repr__(self) -> str:
         ending = [f"The exit status is {self.status}."] if self.status else []
@@ -127,9 +109,9 @@ class ProgramRun:
 class _Keeper:
     """Keeps memory in pieces, so that launches share all that did not change between them."""
 
-    def __init__(self, messages: list[str]) -> None:
+    def __init__(self, said: Transcript) -> None:
         self.launches: list[ProgramLaunch] = []
-        self._messages = messages
+        self._said = said
         self._distinct: dict[bytes, bytes] = {}
         self._bytes = 0
         self._is_full = False
@@ -151,7 +133,7 @@ class _Keeper:
             pieces[bare] = [self._kept(data[at : at + _PIECE].tobytes()) for at in starts]
         if len(self.launches) == MAX_KEPT_LAUNCHES or self._bytes > MAX_KEPT_BYTES:
             self._is_full = True
-            self._messages.append(f"note: only the first {len(self.launches):,} launches are kept.")
+            self._said.note(f"only the first {len(self.launches):,} launches are kept.")
         else:
             self.launches.append(
                 ProgramLaunch(replace(launch, resident=tuple(pieces)), site, pieces)
@@ -173,25 +155,17 @@ def run_program(
     """
     if isinstance(args, str | bytes):
         raise HalolabError('args must be a list, such as ["20", "out.txt"].')
-    paths = [sources.find(file) for file in _listed(files)]
-    if not paths:
+    named = [File.read(finding.find(file), Path(file).as_posix()) for file in _listed(files)]
+    if not named:
         raise HalolabError("Give at least one source file.")
-    named = [
-        File.read(path, Path(given).as_posix())
-        for path, given in zip(paths, _listed(files), strict=True)
-    ]
     values = {name: _define(value) for name, value in (defines or {}).items()}
     project = Project(tuple(named), tuple(map(Path, _listed(include))), values)
-    stdout, stderr = Text(), Text()
-    messages: list[str] = []
-    keeper = _Keeper(messages)
-    data = stdin.encode() if isinstance(stdin, str) else stdin
-    capture = running.Capture(data, stdout.write, stderr.write)
-    job = running.Run(
-        project, list(map(str, args)), messages.append, "sim", sanitize, capture, keeper.keep
+    said = Transcript(stdin.encode() if isinstance(stdin, str) else stdin)
+    keeper = _Keeper(said)
+    end = running.run(project, list(map(str, args)), said, "sim", sanitize, keeper.keep)
+    return ProgramRun(
+        end.status, said.stdout, said.stderr, said.findings, said.messages, keeper.launches
     )
-    status, findings, _ = running.run(job)
-    return ProgramRun(status, str(stdout), str(stderr), findings, messages, keeper.launches)
 
 
 def _listed(paths: AnyPath | Sequence[AnyPath]) -> Sequence[AnyPath]:

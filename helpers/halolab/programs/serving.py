@@ -6,7 +6,7 @@ from collections.abc import Callable
 from halolab.base.errors import HalolabError
 from halolab.programs import calls, host_faults
 from halolab.programs.building import Built
-from halolab.programs.device import CallError, Device
+from halolab.programs.device import CallError, Device, Failure
 from halolab.programs.process import EndedError
 from halolab.programs.translation import Site
 from halolab.simulator.jobs import OutOfMemoryError
@@ -16,7 +16,7 @@ _HOST_CLOCKS = {"chrono", "steady_clock", "high_resolution_clock", "system_clock
 _HOST_CLOCKS |= {"gettimeofday", "clock_gettime"}
 
 
-def serve(device: Device, built: Built, amend: Amend) -> None:
+def serve(device: Device, built: Built, amend: Amend | None) -> None:
     device.site = built.sites[0]
     try:
         while True:
@@ -31,7 +31,10 @@ def serve(device: Device, built: Built, amend: Amend) -> None:
                 device.process.reply(mended)
             else:
                 device.site = built.sites[device.request.site]
-                device.process.reply(amend(device.request.name, device.site, _answer(device)))
+                code = _answer(device)
+                device.process.reply(
+                    amend(device.request.name, device.site, code) if amend else code
+                )
     except EndedError:
         _sum_up(device, built)
 
@@ -61,16 +64,17 @@ def _report(device: Device, error: CallError) -> None:
         device.report.find(error.kind, site.location, text)
         return
     device.report.note(text, site.location)
-    failure = device.request.thread, site.location, what
+    advice = "Test what cudaGetLastError() returns" if is_launch else "Test its result"
+    unchecked = f"{what} failed, and nothing checked. {advice}."
+    failure = Failure(device.request.thread, site.location, unchecked)
     if (is_launch or site.is_ignored) and failure not in device.unnoticed:
         device.unnoticed.append(failure)
 
 
 def _sum_up(device: Device, built: Built) -> None:
     report = device.report
-    for _, location, what in device.unnoticed:
-        advice = "Test what cudaGetLastError() returns" if " " in what else "Test its result"
-        report.find("unchecked-error", location, f"{what} failed, and nothing checked. {advice}.")
+    for failure in device.unnoticed:
+        report.find("unchecked-error", failure.location, failure.text)
     if device.has_crashed:
         return
     for allocation in device.heap.live():

@@ -15,7 +15,7 @@ from halolab.programs.copying.ends import End, Shape
 from halolab.programs.device import Device
 from halolab.programs.heap import Allocation, Kind, Size, Use
 from halolab.programs.process import UNKNOWN
-from halolab.programs.reporting import elements, where
+from halolab.programs.wording import elements, where
 from halolab.runtime import element_sizes
 from halolab.runtime.launch import Launch
 from halolab.simulator.events import Fault

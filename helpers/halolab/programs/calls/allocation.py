@@ -9,8 +9,8 @@ from halolab.programs.calls.registry import serves
 from halolab.programs.device import CallError, Device, pages
 from halolab.programs.heap import UNSET, Allocation, Kind, place_of
 from halolab.programs.process import Command, signed
-from halolab.programs.reporting import freed_at
 from halolab.programs.tables import Code
+from halolab.programs.wording import freed_at
 from halolab.simulator import jobs
 from halolab.simulator.memory import Memory
 
@@ -129,8 +129,8 @@ def _free(device: Device, address: int, stream: int = 0) -> None:
     if allocation.address != address:
         why = f"{pointer} is {address - allocation.address:+,} bytes from what {origin} gave."
         raise CallError(invalid, why, "bad-free")
-    if (wanted := _FREED_BY.get(allocation.kind)) != call or allocation in device.first_values:
-        advice = "is never freed" if allocation in device.first_values else f"needs {wanted}"
+    if (wanted := _FREED_BY.get(allocation.kind)) != call or allocation.is_variable:
+        advice = "is never freed" if allocation.is_variable else f"needs {wanted}"
         raise CallError(invalid, f"{pointer} is from {origin}, and {advice}.", "bad-free")
     if call == device.request.name:
         device.synchronize()
@@ -198,9 +198,6 @@ def _declare(device: Device, stand_in: int, size: int) -> None:
         variable.replace(memory.initial_bytes(declaration))
     elif (data := device.process.read(stand_in, size)) is not None:
         variable.replace(data)
-    if (
-        kind is Kind.VARIABLE
-        and (own := device.process.read(stand_in, min(size, _WATCHED))) is not None
-    ):
-        device.host_values[stand_in] = own
-    device.first_values[variable] = variable.data.tobytes()
+    if kind is Kind.VARIABLE:
+        variable.hosts_first_value = device.process.read(stand_in, min(size, _WATCHED))
+    variable.first_value = variable.data.copy()

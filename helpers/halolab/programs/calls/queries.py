@@ -1,7 +1,5 @@
 """Questions about the device and about errors, and settings."""
 
-import numpy as np
-
 from halolab.programs import tables
 from halolab.programs.calls.registry import serves
 from halolab.programs.device import DEFAULT_STREAMS, CallError, Device
@@ -22,7 +20,7 @@ def _last_error(device: Device) -> Code:
     thread = device.request.thread
     code = device.last_errors.get(thread, Code.cudaSuccess)
     if code and not device.site.is_ignored:
-        device.unnoticed = [failure for failure in device.unnoticed if failure[0] != thread]
+        device.unnoticed = [failure for failure in device.unnoticed if failure.thread != thread]
     if device.request.name == "cudaGetLastError":
         device.last_errors.pop(thread, None)
     return code
@@ -37,10 +35,10 @@ def _reset(device: Device) -> None:
         device.report.note(advice, device.site.location)
     device.synchronize()
     for allocation in device.heap.live():
-        if allocation not in device.first_values:
+        if allocation.first_value is None:
             device.release(allocation)
-    for variable, value in device.first_values.items():
-        variable.replace(np.frombuffer(value, np.uint8))
+        else:
+            allocation.replace(allocation.first_value)
     device.streams, device.events = set(DEFAULT_STREAMS), {}
 
 

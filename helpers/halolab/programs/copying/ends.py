@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from halolab.programs.device import CallError, Device
 from halolab.programs.heap import Allocation, Kind, Size
 from halolab.programs.process import UNKNOWN, signed
-from halolab.programs.reporting import freed_at
 from halolab.programs.tables import Code
+from halolab.programs.wording import freed_at
 
 DIRECTIONS = ("HostToHost", "HostToDevice", "DeviceToHost", "DeviceToDevice", "Default")
 TO_DEVICE, TO_HOST, ON_DEVICE, INFERRED = 1, 2, 3, 4

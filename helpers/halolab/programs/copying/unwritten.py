@@ -4,7 +4,7 @@ import numpy as np
 
 from halolab.programs.device import Device
 from halolab.programs.heap import Allocation
-from halolab.programs.reporting import elements, where
+from halolab.programs.wording import elements, where
 from halolab.simulator.jobs import MAX_ARRAY_BYTES
 from halolab.simulator.ptx import Location
 from halolab.simulator.values import Array

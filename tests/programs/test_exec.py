@@ -16,7 +16,7 @@ from typer.testing import CliRunner
 
 import halolab
 from halolab import HalolabError, cli
-from halolab.base import children
+from halolab.base import children, installation
 from halolab.course import notebook
 from halolab.programs import building, console, running, toolchain
 from halolab.programs.console import Transcript
@@ -122,11 +122,11 @@ def test_nvcc_is_used_when_there_is_a_gpu_too(monkeypatch, write, capfd):
     path = write('int main() { puts("simulated"); }')
     monkeypatch.delenv("HALOLAB_BACKEND", raising=False)
     monkeypatch.setattr(toolchain, "nvcc", lambda: str(nvcc))
-    monkeypatch.setattr(toolchain, "has_gpu", lambda: True)
+    monkeypatch.setattr(installation, "has_gpu", lambda: True)
     assert (invoke("exec", path, "--", "a").exit_code, capfd.readouterr().out) == (5, "native a\n")
     monkeypatch.setenv("HALOLAB_BACKEND", "sim")
     assert (invoke("exec", path).exit_code, capfd.readouterr().out) == (0, "simulated\n")
-    monkeypatch.setattr(toolchain, "has_gpu", lambda: False)
+    monkeypatch.setattr(installation, "has_gpu", lambda: False)
     assert "no GPU was found" in invoke("exec", path, "--backend", "gpu").stderr
 
 
@@ -151,8 +151,7 @@ def no_compiler(monkeypatch, tmp_path):
     monkeypatch.delitem(sys.modules, "ziglang", raising=False)
     monkeypatch.setattr(sys, "path", [str(tmp_path / "site")])
     monkeypatch.setattr(sys, "executable", str(python))
-    monkeypatch.setattr(toolchain, "_MADE_BY_COURSE_PY", tmp_path / "installed")
-    monkeypatch.setattr(toolchain, "_UNFINISHED", tmp_path / "installing")
+    monkeypatch.setattr(sys, "prefix", str(tmp_path))
     return tmp_path
 
 
@@ -162,10 +161,10 @@ def test_a_pip_install_is_told_the_command(no_compiler):
 
 
 def test_the_environment_of_course_py_gets_a_compiler(no_compiler, capfd):
-    (no_compiler / "installed").touch()
+    (no_compiler / "halolab-installed.json").touch()
     assert toolchain.host_compiler().command == (str(no_compiler / "site/ziglang/zig"), "c++")
     assert "-m pip install" in capfd.readouterr().err
-    assert not (no_compiler / "installing").exists()
+    assert not (no_compiler / "halolab-installing").exists()
 
 
 @pytest.fixture

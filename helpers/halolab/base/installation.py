@@ -7,6 +7,7 @@ import re
 import shlex
 import subprocess
 import sys
+from contextlib import suppress
 from importlib import metadata
 
 # These agree with pyproject.toml. Advice names packages, so that it works in any folder.
@@ -27,9 +28,14 @@ def pip(verb: str, *packages: str) -> str:
     return " ".join([subprocess.list2cmdline(words), *(f'"{package}"' for package in packages)])
 
 
+def is_made_by_course_py() -> bool:
+    """Whether course.py made this environment."""
+    return os.path.isfile(os.path.join(sys.prefix, "halolab-installed.json"))
+
+
 def command(words: str) -> str:
     """How to type a halolab command. Where course.py installed it, `halolab` is not on the PATH."""
-    if not os.path.isfile(os.path.join(sys.prefix, "halolab-installed.json")):
+    if not is_made_by_course_py():
         return f"halolab {words}"
     return f"{'py' if os.name == 'nt' else 'python3'} course.py {words}"
 
@@ -40,12 +46,22 @@ def packages() -> dict[str, metadata.Distribution]:
     return {re.sub(r"[-_.]+", "-", name).lower(): each for name, each in named if name}
 
 
+def _ask_the_driver(function: str, needs_starting: bool = False) -> int:
+    """0 if there is no NVIDIA driver, or it fails."""
+    answer = ctypes.c_int()
+    with suppress(OSError, AttributeError):
+        driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+        if not (needs_starting and driver.cuInit(0)):
+            getattr(driver, function)(ctypes.byref(answer))
+    return answer.value
+
+
 def driver_version() -> tuple[int, int] | None:
     """The newest CUDA that the NVIDIA driver runs, or None without one."""
-    version = ctypes.c_int()
-    try:
-        driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
-        driver.cuDriverGetVersion(ctypes.byref(version))
-    except (OSError, AttributeError):
-        return None
-    return (version.value // 1000, version.value % 1000 // 10) if version.value else None
+    version = _ask_the_driver("cuDriverGetVersion")
+    return (version // 1000, version % 1000 // 10) if version else None
+
+
+def has_gpu() -> bool:
+    """With or without CuPy, which a program that nvcc builds does not need."""
+    return _ask_the_driver("cuDeviceGetCount", needs_starting=True) > 0

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 from halolab.simulator.ptx import Location
 from halolab.simulator.sanitizer import Findings
@@ -38,7 +39,7 @@ class Console:
         print(f"halolab: {line}", file=sys.stderr, flush=True)
 
     @contextmanager
-    def streams(self) -> Iterator[dict[str, int]]:
+    def streams(self) -> Iterator[dict[str, Any]]:
         """The program's stdin, stdout and stderr, where they are not this process's."""
         yield {}
 
@@ -79,7 +80,7 @@ class Transcript(Console):
         self.messages.append(line)
 
     @contextmanager
-    def streams(self) -> Iterator[dict[str, int]]:
+    def streams(self) -> Iterator[dict[str, Any]]:
         with (
             tempfile.TemporaryFile() as stdin,
             _collected(self._stdout) as stdout,

@@ -46,8 +46,7 @@ def report(
     if any(fault.kind == "endless-loop" for fault in faults):
         raise HangError
     if abort:
-        text = str(abort).removeprefix(f"{abort.location}: ")
-        device.report.find("assert" if abort.by_assert else "trap", abort.location, text)
+        device.report.find("assert" if abort.by_assert else "trap", abort.location, abort.what)
         codes.append(Code.cudaErrorAssert if abort.by_assert else Code.cudaErrorLaunchFailure)
     if Code.cudaErrorMisalignedAddress in codes:  # a GPU checks that first
         return Code.cudaErrorMisalignedAddress
@@ -103,7 +102,7 @@ class _Reporter:
 
     def _missed(self, address: int) -> Code | None:
         device, fault = self.device, self.fault
-        owner, verb = device.heap.owner(address), fault.what.split()[0]
+        owner, verb = device.heap.owner(address), fault.verb
         if owner and owner.freed:
             freed = freed_at(owner.freed, fault.location)
             self._find("use-after-free", f"{verb} `{owner.name}`, which was freed {freed}.")
@@ -111,8 +110,7 @@ class _Reporter:
         if owner:
             return self._beyond(owner, address, verb)
         if fault.array:  # shared, local or constant
-            cause = fault.cause.replace("shared_mem=", "a size of ")
-            self._find(fault.kind, f"{fault.what}. {cause}")
+            self._find(fault.kind, f"{fault.what}. {fault.cause}")
             return None
         self._stray(address, verb)
         return Code.cudaErrorIllegalAddress

@@ -1,6 +1,5 @@
 """Build a program and run it, on the simulator or with nvcc on a GPU."""
 
-import os
 import signal
 import socket
 import tempfile
@@ -9,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from halolab.base import children
+from halolab.base import children, installation
 from halolab.base.errors import HalolabError
 from halolab.programs import building, serving, toolchain
 from halolab.programs.console import Console
@@ -53,13 +52,10 @@ def run(
 
 
 def _nvcc_to_use(backend: str | None, console: Console, may_use_a_gpu: bool) -> str | None:
-    wanted = backend or backends.preferred.get() or os.environ.get("HALOLAB_BACKEND", "")
-    wanted = wanted.strip().lower()
-    if wanted not in ("gpu", "sim", ""):
-        raise HalolabError(f'The backend must be "gpu" or "sim", not {wanted!r}.')
+    wanted = backends.wanted(backend)
     if wanted == "sim" or not may_use_a_gpu:
         return None
-    nvcc, has_gpu = toolchain.nvcc(), toolchain.has_gpu()
+    nvcc, has_gpu = toolchain.nvcc(), installation.has_gpu()
     if nvcc and has_gpu:
         return nvcc
     if backend == "gpu" or (wanted == "gpu" and not has_gpu):

@@ -15,14 +15,13 @@ from halolab.programs.copying.ends import End, Shape
 from halolab.programs.device import Device
 from halolab.programs.heap import Allocation, Kind, Size, Use
 from halolab.programs.process import UNKNOWN
-from halolab.programs.wording import elements, where
+from halolab.programs.wording import IN_ELEMENTS, elements, where
 from halolab.runtime import element_sizes
 from halolab.runtime.launch import Launch
 from halolab.simulator.events import Fault
 from halolab.simulator.jobs import Job
 from halolab.simulator.ptx import Location, source_name
 
-_IN_ELEMENTS = "Sizes are in bytes, not elements."
 _MOST_FACTORS = 4
 
 
@@ -57,12 +56,12 @@ def _cause(size: Size, use: Use, is_likely: bool) -> str | None:
     is_counted = use.elements in use.counts and size.bytes != use.item
     if size.bytes == use.elements and not size.has_sizeof:
         splits_a_number = size.bytes % math.gcd(use.item, 4)
-        return _IN_ELEMENTS if is_likely or is_given or is_counted or splits_a_number else None
+        return IN_ELEMENTS if is_likely or is_given or is_counted or splits_a_number else None
     named = re.findall(r"sizeof\((float|int|unsigned|unsigned int)\)", size.text)
     if size.bytes == 4 * use.elements and named and (is_likely or is_counted):
         return f"An element has {use.item} bytes, not those of one {named[0]}."
     if size.bytes % math.gcd(use.item, 4) and is_likely and not size.has_sizeof:
-        return f"That ends inside an element. {_IN_ELEMENTS}"
+        return f"That ends inside an element. {IN_ELEMENTS}"
     return None
 
 
@@ -174,7 +173,7 @@ class Blame:
                 use = Use(self.device.site, item, count, frozenset())
                 causes = {
                     4 * count: f"An element has {item} bytes, not 4.",
-                    count: _IN_ELEMENTS,
+                    count: IN_ELEMENTS,
                     0: "Its size goes third between <<< and >>>.",
                 }
                 if given < count * item and (cause := causes.get(given)):

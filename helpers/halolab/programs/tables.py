@@ -4,12 +4,10 @@ import struct
 from enum import IntEnum
 from typing import NamedTuple
 
-from halolab.estimating import cards, h100
-from halolab.runtime import limits
+from halolab.runtime import cards, limits
+from halolab.runtime.cards import H100
 
 VERSION = 13000  # the release of CUDA whose behaviour is followed
-MEMORY_BYTES = 85_017_493_504
-OPT_IN_SHARED_BYTES = cards.H100.shared_bytes - cards.H100.reserved_bytes
 
 
 class Code(IntEnum):
@@ -110,33 +108,31 @@ _ABSENT_SIZES = {
     "maxSurfaceCubemapLayered": 2,
 }
 PROPERTIES = (
-    _size("totalGlobalMem", MEMORY_BYTES),
+    _size("totalGlobalMem", cards.H100_MEMORY_BYTES),
     _size("totalConstMem", limits.MAX_CONSTANT_BYTES, "TotalConstantMemory"),
     _size("sharedMemPerBlock", limits.MAX_SHARED_BYTES, "MaxSharedMemoryPerBlock"),
-    _size("sharedMemPerBlockOptin", OPT_IN_SHARED_BYTES, "MaxSharedMemoryPerBlockOptin"),
-    _size(
-        "sharedMemPerMultiprocessor", cards.H100.shared_bytes, "MaxSharedMemoryPerMultiprocessor"
-    ),
-    _size("reservedSharedMemPerBlock", cards.H100.reserved_bytes, "ReservedSharedMemoryPerBlock"),
+    _size("sharedMemPerBlockOptin", limits.OPT_IN_SHARED_BYTES, "MaxSharedMemoryPerBlockOptin"),
+    _size("sharedMemPerMultiprocessor", H100.shared_bytes, "MaxSharedMemoryPerMultiprocessor"),
+    _size("reservedSharedMemPerBlock", H100.reserved_bytes, "ReservedSharedMemoryPerBlock"),
     _size("memPitch", 2**31 - 1, "MaxPitch"),
     _size("textureAlignment", 512, "TextureAlignment"),
     _size("texturePitchAlignment", 32, "TexturePitchAlignment"),
     _size("surfaceAlignment", 512, "SurfaceAlignment"),
-    _int("major", 9, "ComputeCapabilityMajor"),
-    _int("minor", 0, "ComputeCapabilityMinor"),
-    _int("multiProcessorCount", h100.MULTIPROCESSORS),
+    _int("major", H100.capability // 10, "ComputeCapabilityMajor"),
+    _int("minor", H100.capability % 10, "ComputeCapabilityMinor"),
+    _int("multiProcessorCount", H100.processors),
     _int("warpSize", 32),
     _int("maxThreadsPerBlock", limits.MAX_BLOCK_THREADS),
-    _int("maxThreadsPerMultiProcessor", 32 * cards.H100.warps),
-    _int("maxBlocksPerMultiProcessor", cards.H100.blocks, "MaxBlocksPerMultiprocessor"),
+    _int("maxThreadsPerMultiProcessor", 32 * H100.warps),
+    _int("maxBlocksPerMultiProcessor", H100.blocks, "MaxBlocksPerMultiprocessor"),
     _axes("maxThreadsDim", limits.MAX_BLOCK, "MaxBlockDim", "X", "Y", "Z"),
     _axes("maxGridSize", limits.MAX_GRID, "MaxGridDim", "X", "Y", "Z"),
     _int("regsPerBlock", limits.REGISTERS_PER_BLOCK, "MaxRegistersPerBlock"),
     _int("regsPerMultiprocessor", cards.REGISTERS, "MaxRegistersPerMultiprocessor"),
-    _int("clockRate", 1_980_000),
+    _int("clockRate", 1000 * cards.H100_MEGAHERTZ),
     _int("memoryClockRate", 2_619_000),
     _int("memoryBusWidth", 5120, "GlobalMemoryBusWidth"),
-    _int("l2CacheSize", 50 << 20),
+    _int("l2CacheSize", cards.H100_L2_BYTES),
     _int("persistingL2CacheMaxSize", 32_768_000, "MaxPersistingL2CacheSize"),
     _int("maxTexture1D", 131072, "MaxTexture1DWidth"),
     _axes("maxTexture2D", (131072, 65536), "MaxTexture2D", "Width", "Height"),
@@ -216,14 +212,10 @@ ATTRIBUTES = {number: _VALUES.get(name, 0) for number, name in _ATTRIBUTE_NAMES.
 
 
 def device_properties() -> bytes:
-    """A cudaDeviceProp."""
+    """A cudaDeviceProp, whose uuid and luid are 0."""
     layout = "".join(f"{len(p.values)}{'i' if p.kind == 'int' else 'Q'}" for p in PROPERTIES)
     values = (value for each in PROPERTIES for value in each.values)
-    return struct.pack(
-        f"{_NAME_BYTES}s24x{layout}",
-        NAME.encode(),
-        *values,  # uuid and luid are 0
-    )
+    return struct.pack(f"{_NAME_BYTES}s24x{layout}", NAME.encode(), *values)
 
 
 def header() -> str:

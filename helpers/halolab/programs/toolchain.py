@@ -1,6 +1,5 @@
 """Find the compilers that a whole program needs."""
 
-import ctypes
 import importlib.util
 import os
 import shlex
@@ -15,9 +14,6 @@ from halolab.base import children, installation
 from halolab.base.errors import HalolabError
 
 _ZIG = "ziglang>=0.14"
-# course.py keeps these two, and starts afresh if it finds the second.
-_MADE_BY_COURSE_PY = Path(sys.prefix, "halolab-installed.json")
-_UNFINISHED = Path(sys.prefix, "halolab-installing")
 
 
 class HostCompiler(NamedTuple):
@@ -40,7 +36,7 @@ def host_compiler() -> HostCompiler:
     for path in filter(None, map(shutil.which, ("c++", "g++", "clang++"))):
         if not _is_apples_placeholder(path) and (found := _tried((path,))):
             return found
-    if not importlib.util.find_spec("ziglang") and _MADE_BY_COURSE_PY.exists():
+    if not importlib.util.find_spec("ziglang") and installation.is_made_by_course_py():
         _fetch_zig()
     if (spec := importlib.util.find_spec("ziglang")) and spec.origin:
         return HostCompiler((str(Path(spec.origin).with_name("zig")), "c++"), True, True)
@@ -56,10 +52,11 @@ def _fetch_zig() -> None:
         "halolab: fetching a C++ compiler, which takes 400 MB, once.", file=sys.stderr, flush=True
     )
     command = [sys.executable, "-m", "pip", "install", "--disable-pip-version-check", _ZIG]
-    _UNFINISHED.touch()
+    unfinished = Path(sys.prefix, "halolab-installing")  # course.py starts afresh if it finds this
+    unfinished.touch()
     with children.started(command, stdin=subprocess.DEVNULL, stdout=2) as pip:
         failed = pip.wait()
-    _UNFINISHED.unlink()
+    unfinished.unlink()
     if failed:
         raise HalolabError("The compiler could not be fetched. Check the network and try again.")
     importlib.invalidate_caches()
@@ -83,14 +80,3 @@ def _tried(command: tuple[str, ...]) -> HostCompiler | None:
 def nvcc() -> str | None:
     home = os.environ.get("CUDA_PATH") or os.environ.get("CUDA_HOME") or "/usr/local/cuda"
     return shutil.which("nvcc") or shutil.which("nvcc", path=Path(home, "bin"))
-
-
-def has_gpu() -> bool:
-    """Asks the driver itself, since a program that nvcc builds does not need CuPy."""
-    count = ctypes.c_int()
-    try:
-        driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
-        failed = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
-    except (OSError, AttributeError):
-        return False
-    return not failed and count.value > 0

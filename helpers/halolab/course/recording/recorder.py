@@ -14,8 +14,7 @@ from halolab.course.recording.recorded_parts import CoursePart
 from halolab.course.recording.recording_worker import Instalment, PartRecorder
 from halolab.measuring import peers, timing
 from halolab.measuring.recording import Recording
-from halolab.runtime import backend, on_gpu
-from halolab.runtime.planning import setting
+from halolab.runtime import backend, on_gpu, routing
 
 Say = Callable[[str], None]
 PartWorker = Worker[Recording, Instalment]
@@ -134,7 +133,7 @@ def _continuing(earlier: Recording, blank: Recording) -> Recording:
 def missing(names: Sequence[str] = ()) -> list[str]:
     """What the recording in use has no time for. This needs no GPU."""
     found: dict[str, str] = {}
-    with setting(backend.preferred, "sim"):
+    with routing.routed(backend="sim"):
         for part in recorded_parts.find(names):
             lacking, failures = recorded_parts.lacking(part)
             if failures:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from halolab.base.errors import HalolabError
-from halolab.programs import tables
 from halolab.programs.calls.queries import check_device
 from halolab.programs.calls.registry import serves
 from halolab.programs.device import CallError, Device, pages
@@ -11,6 +10,7 @@ from halolab.programs.heap import UNSET, Allocation, Kind, place_of
 from halolab.programs.process import Command, signed
 from halolab.programs.tables import Code
 from halolab.programs.wording import freed_at
+from halolab.runtime.cards import H100_MEMORY_BYTES
 from halolab.simulator import jobs
 from halolab.simulator.memory import Memory
 
@@ -27,8 +27,8 @@ _FREED_BY = {
 
 def _allocate(device: Device, result: int, size: int, kind: Kind) -> Allocation | None:
     device.give(result, "Q", 0)
-    if size > tables.MEMORY_BYTES - device.heap.bytes_on_device:
-        why = f"it asks for {size:,} bytes, and an H100 has {tables.MEMORY_BYTES >> 30} GB in all."
+    if size > H100_MEMORY_BYTES - device.heap.bytes_on_device:
+        why = f"it asks for {size:,} bytes, and an H100 has {H100_MEMORY_BYTES >> 30} GB in all."
         if signed(size) < 0:
             why = f"its size is {signed(size):,}. Has an int overflowed?"
         raise CallError(Code.cudaErrorMemoryAllocation, why)
@@ -140,8 +140,8 @@ def _free(device: Device, address: int, stream: int = 0) -> None:
 @serves("cudaMemGetInfo")
 def _room(device: Device, free: int, total: int) -> None:
     for address, size in (
-        (free, tables.MEMORY_BYTES - device.heap.bytes_on_device),
-        (total, tables.MEMORY_BYTES),
+        (free, H100_MEMORY_BYTES - device.heap.bytes_on_device),
+        (total, H100_MEMORY_BYTES),
     ):
         if address:
             device.give(address, "Q", size)

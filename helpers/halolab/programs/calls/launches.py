@@ -3,15 +3,16 @@
 import math
 
 from halolab.base.errors import HalolabError
-from halolab.compiling import compiler
-from halolab.estimating import h100, occupancy_of
-from halolab.programs import execution, tables
+from halolab.compiling import toolchain
+from halolab.estimating import occupancy_of
+from halolab.programs import execution
 from halolab.programs.calls.registry import serves
 from halolab.programs.device import CallError, Device
 from halolab.programs.kernels import Kernel
 from halolab.programs.process import signed
 from halolab.programs.tables import Code
 from halolab.runtime import limits
+from halolab.runtime.cards import H100
 from halolab.simulator.events import Dim3
 from halolab.simulator.values import WARP
 
@@ -48,7 +49,7 @@ def _check(kernel: Kernel, grid: Dim3, block: Dim3, shared: int) -> None:
     try:
         limits.geometry(grid, block, entry.function.max_threads)
     except HalolabError as error:
-        raise CallError(_BAD_GEOMETRY, str(error).replace("//", "/")) from None
+        raise CallError(_BAD_GEOMETRY, str(error)) from None
     if shared > kernel.most_dynamic_shared:
         why = (
             f"it asks for {shared:,} bytes of dynamic shared memory, and {entry.name} can have "
@@ -58,7 +59,7 @@ def _check(kernel: Kernel, grid: Dim3, block: Dim3, shared: int) -> None:
     limits.check_local_memory(entry.name, entry.local_bytes)
     # A thread has at most 255 registers, so only blocks over 256 threads can run out.
     if math.prod(block) > 256 and (
-        resources := compiler.resources(kernel.code.compiled.text, entry.expression)
+        resources := toolchain.resources(kernel.code.compiled.text, entry.expression)
     ):
         try:
             limits.check_registers(resources.registers, block)
@@ -115,7 +116,7 @@ def _launch_by_address(device: Device, number: int, *words: int) -> None:
 def _set_attribute(device: Device, number: int, attribute: int, value: int) -> None:
     kernel = _kernel(device, number)
     if attribute == _MAX_DYNAMIC_SHARED:
-        if value > (most := tables.OPT_IN_SHARED_BYTES - kernel.entry.static_shared):
+        if value > (most := limits.OPT_IN_SHARED_BYTES - kernel.entry.static_shared):
             why = (
                 f"it asks for {signed(value):,} bytes of shared memory, and {most:,} are possible."
             )
@@ -126,7 +127,9 @@ def _set_attribute(device: Device, number: int, attribute: int, value: int) -> N
 def _resident_blocks(kernel: Kernel, threads: int, shared: int) -> int:
     if threads > _most_threads(kernel) or shared > kernel.most_dynamic_shared:
         return 0
-    return occupancy_of(kernel.code.compiled, kernel.entry, (threads, 1, 1), shared, "H100").blocks
+    return occupancy_of(
+        kernel.code.compiled, kernel.entry, (threads, 1, 1), shared, H100.name
+    ).blocks
 
 
 def _most_threads(kernel: Kernel) -> int:
@@ -137,13 +140,19 @@ def _most_threads(kernel: Kernel) -> int:
 def _get_attributes(device: Device, result: int, number: int) -> None:
     kernel = _kernel(device, number)
     entry, compiled = kernel.entry, kernel.code.compiled
-    registers = occupancy_of(compiled, entry, (WARP, 1, 1), 0, "H100").registers
+    registers = occupancy_of(compiled, entry, (WARP, 1, 1), 0, H100.name).registers
     if registers is None:
         device.report.note("numRegs is 0, since clang cannot count registers.")
     constants = sum(v.size for v in compiled.program.variables.values() if v.space == "const")
     fitting = (n for n in range(_most_threads(kernel), 0, -WARP) if _resident_blocks(kernel, n, 0))
     sizes = entry.static_shared, constants, entry.local_bytes
-    numbers = next(fitting, 0), registers or 0, 90, 90, kernel.most_dynamic_shared
+    numbers = (
+        next(fitting, 0),
+        registers or 0,
+        H100.capability,
+        H100.capability,
+        kernel.most_dynamic_shared,
+    )
     device.give(result, "3Q5i", *sizes, *numbers)
 
 
@@ -162,5 +171,5 @@ def _best_block(device: Device, grid: int, block: int, number: int, shared: int,
     sizes = [most, *range((most - 1) // WARP * WARP, 0, -WARP)]
     blocks = {threads: _resident_blocks(kernel, threads, shared) for threads in sizes}
     best = max(sizes, key=lambda threads: threads * blocks[threads])
-    device.give(grid, "i", blocks[best] * h100.MULTIPROCESSORS)
+    device.give(grid, "i", blocks[best] * H100.processors)
     device.give(block, "i", best if blocks[best] else 0)

@@ -6,7 +6,7 @@ from halolab.programs.device import CallError, Device
 from halolab.programs.heap import Allocation, Kind, Size
 from halolab.programs.process import UNKNOWN, signed
 from halolab.programs.tables import Code
-from halolab.programs.wording import freed_at
+from halolab.programs.wording import IN_ELEMENTS, freed_at
 
 DIRECTIONS = ("HostToHost", "HostToDevice", "DeviceToHost", "DeviceToDevice", "Default")
 TO_DEVICE, TO_HOST, ON_DEVICE, INFERRED = 1, 2, 3, 4
@@ -34,6 +34,7 @@ class End:
     rows: int = 0  # in a slice of a volume
     declared_room: int = UNKNOWN  # the bytes of the host's array, if the compiler knew them
     allocation: Allocation | None = None
+    is_an_address: bool = False  # the argument was written with an &
 
     @classmethod
     def of(
@@ -42,7 +43,8 @@ class End:
         """From an argument of the call that is being served."""
         room = device.request.rooms[position] if position < 2 else UNKNOWN
         label = device.argument(position, "the source" if position else "the destination")
-        return cls(address, label, pitch, rows, room, device.heap.owner(address))
+        is_an_address = device.site.argument(position).startswith("&")
+        return cls(address, label, pitch, rows, room, device.heap.owner(address), is_an_address)
 
     @property
     def on_device(self) -> Allocation | None:
@@ -101,7 +103,7 @@ def check_extent(device: Device, end: End, shape: Shape, verb: str) -> None:
         )
         is_counted = not Size.of(allocation.site, allocation.size).has_sizeof
         if is_counted and not offset and span / allocation.size in (4, 8):
-            why += " Sizes are in bytes, not elements."
+            why += f" {IN_ELEMENTS}"
         raise CallError(_INVALID, why, "allocation-too-small")
 
 
@@ -112,7 +114,7 @@ def _check_host_extent(device: Device, end: End, span: int, verb: str) -> None:
             f"{device.request.name} {verb} {in_bytes(span)} of {end.label}, which has only "
             f"{room:,} on the host."
         )
-        if end.label.startswith("`&") and room == 8:
+        if end.is_an_address and room == 8:
             text += " If that is a pointer already, it needs no &."
         device.report.find("allocation-too-small", device.site.location, text)
 

@@ -8,8 +8,8 @@ import cupy
 import torch
 
 import halolab
-from halolab.library.functions import choose
-from halolab.library.shortlist import plan_of
+from halolab.library.kernel_files import plan_of
+from halolab.library.tuning import choose
 from halolab.measuring.workloads import WORKLOADS
 from halolab.runtime.on_gpu import device_name
 

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from halolab import correlate
-from halolab.library import direct_choice
-from halolab.plans.planner import library_plan
+from halolab.library.choice import Choice
+from halolab.library.direct import choice as direct_choice
+from halolab.library.kernel_files import plan_of
 from halolab.problems.filtering import Filtering, SignalFiltering
 from halolab.problems.tensor_layer import TensorLayer
 
@@ -31,8 +32,8 @@ def random_layer(seed):
 def test_few_filters_is_right_and_clean(backend, number):
     layer = random_layer(number)
     choices = direct_choice.candidates(layer, 1 if number % 2 else 132)
-    for file, options in choices if backend == "gpu" else [choices[number % len(choices)]]:
-        plan = library_plan(file, layer, **options)
+    for chosen in choices if backend == "gpu" else [choices[number % len(choices)]]:
+        plan = plan_of(chosen, layer)
         plan.verify(backend)
         assert backend == "gpu" or plan.sanitize() == []
 
@@ -40,7 +41,8 @@ def test_few_filters_is_right_and_clean(backend, number):
 @pytest.mark.parametrize("lanes", [2, 64])  # the second has too many weights to stage
 def test_a_filter_too_large_to_unroll(backend, lanes):
     layer = TensorLayer(1, 8, 8, 4, 9, 13, 13, padding=6, groups=8, channels_last=True)
-    library_plan("direct/few_filters.cu", layer, COLS=5, GROUPS=4, LANES=lanes).verify(backend)
+    chosen = Choice("direct/few_filters.cu", {"COLS": 5, "GROUPS": 4, "LANES": lanes})
+    plan_of(chosen, layer).verify(backend)
 
 
 @pytest.mark.sweep(keep=3)
@@ -59,7 +61,7 @@ def test_a_filter_too_large_to_unroll(backend, lanes):
     ids=repr,
 )
 def test_any_filter_is_right_and_clean(backend, problem):
-    plan = library_plan("direct/any_filter.cu", problem)
+    plan = plan_of(Choice("direct/any_filter.cu", {}), problem)
     plan.verify(backend)
     assert backend == "gpu" or plan.sanitize() == []
 

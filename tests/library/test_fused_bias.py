@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
-from halolab.plans.planner import library_plan, plan
+from halolab.library.choice import Choice
+from halolab.library.kernel_files import plan_of
+from halolab.plans.planner import plan
 from halolab.problems.layer import Layer
 
 GROUPED = Layer(2, 6, 9, 11, 8, 3, 2, (2, 1), (2, 1), (1, 2), groups=3, dtype="float64")
@@ -33,7 +35,7 @@ def assert_adds_bias_once(chosen, layer, backend):
 @pytest.mark.sweep(keep=2)
 @pytest.mark.parametrize(("file", "layer", "options"), CASES, ids=str)
 def test_the_library_kernels(file, layer, options, backend):
-    chosen = library_plan(file, layer.resized(bias=True), **options)
+    chosen = plan_of(Choice(file, options), layer.resized(bias=True))
     assert_adds_bias_once(chosen, layer, backend)
 
 

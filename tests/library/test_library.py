@@ -1,7 +1,7 @@
 """halolab.conv2d and halolab.correlate, on each backend."""
 
-import inspect
 from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,17 +12,17 @@ from scipy import ndimage
 import halolab
 from halolab import HalolabError, conv2d, correlate, lab
 from halolab.base import material
-from halolab.compiling import source
-from halolab.library import devices, tuning
-from halolab.library.choice import candidates
+from halolab.library import devices, kernel_files
+from halolab.library.choice import Choice
+from halolab.library.kernel_files import plan_of
+from halolab.library.taught import candidates
 from halolab.loading import standin
 from halolab.measuring import bench
-from halolab.plans import launch_files
-from halolab.plans.plan import require_match
 from halolab.plans.planner import plan
+from halolab.problems.comparing import require_match
 from halolab.problems.core import Copy, Image, Signal
 from halolab.problems.layer import LAYERS, OTHER_LAYERS, Layer
-from halolab.runtime import stopwatch
+from halolab.runtime import cards, stopwatch
 
 
 @pytest.fixture
@@ -111,7 +111,7 @@ def test_whatever_can_be_chosen_is_right_and_clean(kind):
 @pytest.mark.parametrize("name", LAYERS | OTHER_LAYERS)
 def test_the_tuned_path_builds_no_patch_matrix(name):
     layer = (LAYERS | OTHER_LAYERS)[name]
-    for file, options in candidates(layer, tuning.SIMULATED_PROCESSORS):
+    for file, options in candidates(layer, cards.H100.processors):
         scratch = plan(file, layer, **options).scratch
         assert scratch.keys() <= {"parts"}
         assert scratch.get("parts", 0) <= 9 << 20
@@ -295,51 +295,22 @@ def test_a_profile_names_the_launches_that_it_leaves_out():
     assert "Not counted" not in repr(plan("layers/implicit_gemm.cu", layer).profile())
 
 
-def library_files():
-    root = material.LIBRARY_KERNELS
-    names = (path.relative_to(root).as_posix() for path in root.rglob("*.cu*"))
-    return sorted(name for name in names if not name.startswith("exercises/"))
+def test_the_library_runs_the_code_of_the_lessons():
+    for file, layer, options in KINDS.values():
+        assert plan_of(Choice(file, options), layer).key() == plan(file, layer, **options).key()
 
 
-LIBRARY_ONLY = ("direct/", "tensor_cores/")
-
-
-@pytest.mark.parametrize("name", [n for n in library_files() if not n.startswith(LIBRARY_ONLY)])
-def test_the_library_has_the_code_of_the_lessons(name):
-    copy = source.from_file(material.LIBRARY_KERNELS / name)
-    original = source.from_file(material.shipped() / "kernels" / name)
-    assert copy.fingerprint() == original.fingerprint(), f"copy kernels/{name} to library_kernels/"
-
-
-@pytest.mark.parametrize("family", ["1d", "2d", "nchw", "layers"])
-def test_the_library_has_the_launches_of_the_lessons(family):
-    name = f"{family}/launches.py"
-    copy = launch_files.functions_in(material.LIBRARY_KERNELS / name)
-    original = launch_files.functions_in(material.shipped() / "kernels" / name)
-    assert copy
-    for function in copy:
-        same = inspect.getsource(copy[function]) == inspect.getsource(original[function])
-        assert same, f"copy {function} from kernels/{name} to library_kernels/"
-
-
-def test_the_library_has_every_kernel_that_it_can_choose():
-    plans = [plan(file, layer, **options) for file, layer, options in KINDS.values()]
-    assert {launch.file for each in plans for launch in each.launches} <= set(library_files())
-
-
-@pytest.mark.parametrize("place", ["course", "clone", "current folder"])
+@pytest.mark.parametrize("place", ["course", "current folder"])
 def test_broken_lesson_kernels_do_not_reach_the_library(cp, place, write, tmp_path, monkeypatch):
     recorded = [timing.us for timing in bench.race(["stem-1", "1d-5"], recorded=True)]
-    for name in library_files():
+    roots = material.shipped() / "kernels", Path(kernel_files.__file__).parent
+    for name in (str(path.relative_to(root)) for root in roots for path in root.rglob("*.cu*")):
         write("#error edited RADIUS COLS", name if place == "current folder" else f"kernels/{name}")
     write("raise RuntimeError", "kernels/layers/launches.py")
     write("raise RuntimeError('edited')", "kernels/2d/launches.py")
-    if place == "clone":
-        write("raise RuntimeError('edited')", "kernels/1d/launches.py")
     (tmp_path / "notebooks").mkdir()
-    if place == "clone":
-        monkeypatch.setattr(material, "shipped", lambda: tmp_path)
     monkeypatch.chdir(tmp_path)
+    kernel_files._read.cache_clear()
     with pytest.raises(HalolabError, match="edited"):
         plan("1d/registers.cu", Signal(3, 1)).verify()
 

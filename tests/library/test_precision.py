@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from halolab import HalolabError, conv2d
-from halolab.library import cards, layouts
+from halolab.library import layouts, shortlist
 from halolab.loading import standin
-from halolab.plans.plan import require_match
+from halolab.problems.comparing import require_match
 from halolab.problems.layer import Layer
 from halolab.problems.tensor_layer import TensorLayer
 
@@ -81,7 +81,7 @@ def test_a_split_batch_keeps_the_layout_and_the_bits(cp):
 
 @pytest.mark.parametrize("devices", [None, [0, 0]])
 def test_a_card_without_the_format_gives_the_same_kind_of_output(cp, monkeypatch, devices):
-    monkeypatch.setattr(cards.Card, "supports", lambda card, problem: False)
+    monkeypatch.setattr(shortlist, "supports", lambda card, layer: False)
     layer = TensorLayer.of(LAYER, H=9, precision="float16", dtype="float16", channels_last=True)
     stored = layer.random_inputs()
     for place in (np.asarray, cp.asarray, cp.asarray):

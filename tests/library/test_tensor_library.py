@@ -4,22 +4,23 @@ import numpy as np
 import pytest
 
 from halolab import HalolabError, conv2d
-from halolab.compiling import compiler, nvrtc
-from halolab.library import cards, tensor_choice, tuning
+from halolab.compiling import nvrtc, toolchain
+from halolab.library import tuning
+from halolab.library.choice import Choice
 from halolab.library.executable import Executable
-from halolab.library.shortlist import plan_of, shortlist
-from halolab.library.tensor_tiles import TiledLayer, Tiling
+from halolab.library.kernel_files import plan_of
+from halolab.library.shortlist import SIMULATOR, shortlist, supports
+from halolab.library.tensor_cores import choice as tensor_choice
+from halolab.library.tensor_cores.launch import FILE
+from halolab.library.tensor_cores.tiling import TensorTiling, TiledTensorLayer
 from halolab.measuring.workloads import WORKLOADS
-from halolab.plans.plan import require_match
-from halolab.plans.planner import library_plan
+from halolab.problems.comparing import require_match
 from halolab.problems.layer import Layer
 from halolab.problems.tensor_layer import TensorLayer
+from halolab.runtime import cards
 
-T4, A100, GTX_1080 = (
-    cards.Card(40, 75, 64 << 10),
-    cards.Card(108, 80, 164 << 10),
-    cards.Card(20, 61, 96 << 10),
-)
+T4, A100 = map(cards.card_named, ("T4", "A100"))
+GTX_1080 = cards.Card(20, 61, 96 << 10)
 FORMS = {
     "split": {},
     "tf32": {"precision": "tf32"},
@@ -68,7 +69,7 @@ def check(layer, choices, backend):
 )
 def test_portable_tilings_are_right_and_clean(seed):
     layer = TensorLayer.of(random_layer(seed, 3), **list(FORMS.values())[seed % len(FORMS)])
-    choices = tensor_choice.candidates(layer, cards.SIMULATOR)
+    choices = tensor_choice.candidates(layer, SIMULATOR)
     choice = choices[seed // len(FORMS) % len(choices)]
     check(layer, [choice], "sim")
     assert not plan_of(choice, layer).sanitize()
@@ -78,14 +79,14 @@ def test_portable_tilings_are_right_and_clean(seed):
 @pytest.mark.parametrize("seed", range(42))
 def test_tilings_on_a_gpu(seed):
     layer = TensorLayer.of(random_layer(seed, 16), **list(FORMS.values())[seed % len(FORMS)])
-    if not cards.of(0).supports(TensorLayer.of(layer, precision=layer.precision or "tf32")):
+    if not supports(cards.of_device(0), TensorLayer.of(layer, precision=layer.precision or "tf32")):
         pytest.skip("This card lacks the format.")
-    first, *_, last = tensor_choice.candidates(layer, cards.of(0))
+    first, *_, last = tensor_choice.candidates(layer, cards.of_device(0))
     check(layer, [first, last, tensor_choice.candidates(layer, T4)[0]], "gpu")
 
 
 def split_plan(options):
-    return library_plan(tensor_choice.FILE, TensorLayer.of(RAGGED), **options)
+    return plan_of(Choice(FILE, options), RAGGED)
 
 
 @pytest.mark.sweep(keep=2)
@@ -129,7 +130,7 @@ def test_a_long_sum_of_one_sign_does_not_drift(backend):
     """A tensor core's own sums are cut off, not rounded, which would give about 1e-4 here."""
     layer = TensorLayer(1, 1024, 8, 5, 4, 3, 3)
     inputs = [abs(array) for array in layer.random_inputs()]
-    out = library_plan(tensor_choice.FILE, layer, FILTERS=8, WARPS=1).run(*inputs, backend=backend)
+    out = plan_of(Choice(FILE, {"FILTERS": 8, "WARPS": 1}), layer).run(*inputs, backend=backend)
     assert relative_error(out, layer.reference(*inputs)) < 1e-6
 
 
@@ -163,7 +164,7 @@ def test_the_default_is_as_exact_as_cudnns_float32(layer):
 
 
 @pytest.mark.sweep(keep=1)
-@pytest.mark.skipif(compiler.selected() is not nvrtc, reason="needs NVRTC")
+@pytest.mark.skipif(toolchain.selected() is not nvrtc, reason="needs NVRTC")
 @pytest.mark.parametrize(
     ("card", "form"), [(T4, "float16-last"), (A100, "tf32"), (cards.H100, "split")]
 )
@@ -192,20 +193,20 @@ def test_the_first_choice_assembles_for_its_card(card, form):
 @pytest.mark.parametrize("card", [cards.H100, T4], ids=["H100", "T4"])
 def test_odd_shapes_get_tilings_that_fit(layer, card):
     layer = TensorLayer.of(layer, **FORMS["float16-last"])
-    tilings = [Tiling(**options) for _, options in tensor_choice.candidates(layer, card)]
+    tilings = [TensorTiling(**options) for _, options in tensor_choice.candidates(layer, card)]
     assert tilings
     for tiling in tilings:
-        assert TiledLayer(layer, tiling).shared_bytes <= card.room(tiling.BLOCKS)
+        assert TiledTensorLayer(layer, tiling).shared_bytes <= card.room(tiling.BLOCKS)
         assert card.has_wgmma == tiling.WGMMA
 
 
 def test_older_cards_keep_to_float32():
     layer = WORKLOADS["resnet-56"]
-    assert shortlist(layer, cards.H100)[0][0] == tensor_choice.FILE
+    assert shortlist(layer, cards.H100)[0][0] == FILE
     for card in GTX_1080, T4, A100:
-        assert tensor_choice.FILE not in dict(shortlist(layer, card))
+        assert FILE not in dict(shortlist(layer, card))
     forms = [TensorLayer.of(layer, precision=each) for each in ("float16", "tf32")]
-    supported = [[card.supports(form) for form in forms] for card in (GTX_1080, T4, A100)]
+    supported = [[supports(card, form) for form in forms] for card in (GTX_1080, T4, A100)]
     assert supported == [[False, False], [True, False], [True, True]]
 
 
@@ -215,13 +216,13 @@ def test_older_cards_keep_to_float32():
 )
 def test_impossible_tilings_are_refused(options, message):
     with pytest.raises(HalolabError, match=message):
-        split_plan(options)
+        split_plan(options).rehearse()
 
 
 @pytest.mark.gpu
 def test_tuning_passes_over_a_kernel_whose_scratch_does_not_fit(monkeypatch):
     layer = Layer(23, 72, 100, 29, 26, 3, 5)
-    fast, slow = shortlist(layer, A100)[0], ("nchw/flat.cu", {})
+    fast, slow = shortlist(layer, A100)[0], Choice("nchw/flat.cu", {})
 
     class Greedy(Executable):
         def __init__(self, plan):
@@ -230,4 +231,4 @@ def test_tuning_passes_over_a_kernel_whose_scratch_does_not_fit(monkeypatch):
 
     monkeypatch.setattr(tuning, "Executable", Greedy)
     monkeypatch.setattr(tuning, "shortlist", lambda layer, card: [fast, slow])
-    assert tuning.on_device(layer, 0) == slow
+    assert tuning.choose(layer, 0) == slow

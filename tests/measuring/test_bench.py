@@ -18,7 +18,7 @@ def use(tmp_path, monkeypatch):
 
     def select(figures):
         entries = {
-            key: Measurement(recording.with_error("it: k.cu A=1", error), us, us, us)
+            key: Measurement("it", us, us, us, error=error, kernel="k.cu", settings="A=1")
             for key, (us, error) in figures.items()
         }
         replace(SHIPPED, entries=entries).save(tmp_path / "made.json")

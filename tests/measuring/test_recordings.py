@@ -105,6 +105,28 @@ def test_saving_loses_nothing(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("tail", "fields"),
+    [
+        ("", {}),
+        ("; relative error 0.00e+00", {"error": 0}),
+        (": 2d/registers.cu", {"kernel": "2d/registers.cu"}),
+        (": NCHW; relative error 2.90e-04", {"settings": "NCHW", "error": 2.9e-4}),
+        (
+            ": a/b.cu A=1 channels-last; relative error 1.00e-07",
+            {"kernel": "a/b.cu", "settings": "A=1 channels-last", "error": 1e-7},
+        ),
+    ],
+)
+def test_the_first_format_is_still_read(write, tail, fields):
+    entry = {"what": f"it on Copy(n=1){tail}", "median_us": 2, "fastest_us": 1, "slowest_us": 3}
+    old = json.loads(recording.SHIPPED.read_text()) | {"format": 1, "entries": {"k": entry}}
+    path = write(json.dumps(old), "recording.json")
+    recording.load(path).save(path)
+    expected = recording.Measurement("it on Copy(n=1)", 2, 1, 3, **fields)
+    assert recording.load(path).entries == {"k": expected}
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("{", "not a recording"),
@@ -115,7 +137,15 @@ def test_saving_loses_nothing(tmp_path):
             '{"format": 1, "entries": {"k": {"what": "k", "median_us": 1, "fastest_us": 1, "slowest_us": 2, "timeline": [[1]]}}}',
             "impossible timeline",
         ),
-        ('{"format": 2}', "format 2.*Update halolab"),
+        ('{"format": 3}', "format 3.*Update halolab"),
+        (
+            '{"format": 2, "entries": {"k": {"what": "k", "median_us": 1, "fastest_us": 1, "slowest_us": 2, "error": -1}}}',
+            "impossible error",
+        ),
+        (
+            '{"format": 1, "entries": {"k": {"what": 1, "median_us": 1, "fastest_us": 1, "slowest_us": 2}}}',
+            '"what" must be text',
+        ),
         (
             '{"format": 1, "entries": {"k": {"what": "k", "median_us": NaN, "fastest_us": 1, "slowest_us": 2}}}',
             "impossible times",

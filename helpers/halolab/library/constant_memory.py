@@ -25,21 +25,18 @@ def separate_user(stream: Any) -> Hashable | None:
     return threading.get_ident() if stream.ptr == _PER_THREAD_STREAM else None
 
 
-class SeparateLaunch:
-    """Like a LoadedLaunch, but in a module that nothing else uses."""
+class SeparateLaunch(on_gpu.LoadedLaunch):
+    """In a module that nothing else uses."""
 
     def __init__(self, launch: Launch) -> None:
-        import cupy
-
-        self._runtime = cupy.cuda.runtime
+        super().__init__(launch)
         built = binaries.build(launch.compiled.text, launch.entry, launch.entry.expression)
-        module = cupy.cuda.Module()
+        module = self._cuda.Module()
         module.load_file(str(built.path))
         _modules.append(module)
-        function = module.get_function(built.symbol)
-        self.step = on_gpu.LoadedLaunch(launch).step._replace(function=function)
+        self.function = module.get_function(built.symbol)
         self._targets = {name: module.get_global_var(name) for name in launch.constant_origins}
 
     def fill(self, variable: str, address: int, size: int, stream: Any) -> None:
-        runtime, target = self._runtime, self._targets[variable]
+        runtime, target = self._cuda.runtime, self._targets[variable]
         runtime.memcpyAsync(target, address, size, runtime.memcpyDefault, stream.ptr)

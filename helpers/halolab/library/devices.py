@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from halolab.base.errors import HalolabError
+from halolab.library import tuning
+from halolab.library.kernel_files import plan_of
 from halolab.loading import standin
+from halolab.plans.plan import Plan
 from halolab.problems.core import Shape, whole_number
 from halolab.problems.layer import Layer
 from halolab.runtime import on_gpu
+from halolab.simulator import jobs as simulator
 from halolab.simulator.values import Array
 
-# Given a share's layer, the function (*inputs, out) that enqueues it on the current device.
-Runner = Callable[[Layer], Callable[..., Any]]
 PHASES = ("copy in", "kernel", "copy out")
 
 
@@ -48,14 +51,18 @@ class _Share:
     device: Any
     stream: Any
     images: slice
-    run: Callable[..., Any]
+    run: Callable[..., Any]  # enqueues the work on these:
     arrays: list[Any]  # the inputs and the output, on the device
 
 
 class Pipeline:
     """Everything that a split batch needs, allocated once: allocating would stall the streams."""
 
-    def __init__(self, layer: Layer, devices: list[int], runner: Runner, backend: str) -> None:
+    def __init__(self, layer: Layer, devices: list[int], backend: str) -> None:
+        if backend == "sim":
+            simulator.check_array_bytes(layer.bytes)
+        # Every share uses the whole batch's kernel, so that each sum is made in the same order.
+        chosen = tuning.choose(layer, devices[0] if backend == "gpu" else None)
         cp = standin.array_module(backend)
         self._on_stream = on_gpu.on_stream if backend == "gpu" else lambda stream: stream
         self.shares: list[_Share] = []
@@ -67,10 +74,19 @@ class Pipeline:
                     stream = cp.cuda.Stream(non_blocking=True)
                     with self._on_stream(stream):
                         arrays = [cp.empty(shape, layer.dtype) for shape in _shapes(part)]
-                        self.shares.append(_Share(device, stream, images, runner(part), arrays))
+                        run: Callable[..., Any] = (
+                            tuning.executable(part, chosen, number)
+                            if backend == "gpu"
+                            else partial(_simulate, plan_of(chosen, part))
+                        )
+                        self.shares.append(_Share(device, stream, images, run, arrays))
             first += count
         # Last, so that a batch too large for the devices fails before it pins the host's memory.
         *self.inputs, self.out = (_pinned(s, layer.dtype, backend) for s in _shapes(layer))
+
+    def fill(self, inputs: Sequence[Array]) -> None:
+        for pinned, array in zip(self.inputs, inputs, strict=True):
+            pinned[...] = array
 
     def run(self, mark: Callable[[Any], None] = lambda stream: None) -> Array:
         """Enqueue every share, then wait for all. `mark` is called around each phase."""
@@ -91,6 +107,11 @@ class Pipeline:
             with share.device:
                 share.stream.synchronize()
         return self.out
+
+
+def _simulate(plan: Plan, *arrays: Any) -> None:
+    *inputs, out = arrays
+    out.set(plan.run(*(array.get() for array in inputs), backend="sim"))
 
 
 def _shapes(layer: Layer) -> tuple[Shape, ...]:

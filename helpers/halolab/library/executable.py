@@ -1,14 +1,13 @@
 """A plan loaded on one GPU, so that running it on new arrays costs the host only microseconds."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from halolab.library.constant_memory import SeparateLaunch, separate_user
 from halolab.plans.launch_functions import cover
 from halolab.plans.plan import Plan
 from halolab.runtime.enqueuing import Enqueuer
-from halolab.runtime.launch import Launch
 from halolab.runtime.on_gpu import LoadedLaunch, relaxed_capture
 
 _SCRATCH_ALIGNMENT = 512  # as if each array had been allocated alone
@@ -16,7 +15,7 @@ _filling = threading.Lock()  # no thread may refill constant memory between a fi
 
 
 class _Fill(NamedTuple):
-    loaded: LoadedLaunch | SeparateLaunch
+    loaded: LoadedLaunch
     variable: str
     slot: int
     size: int
@@ -27,9 +26,7 @@ class Executable:
     put in constant memory is an input.
     """
 
-    def __init__(
-        self, plan: Plan, load: Callable[[Launch], LoadedLaunch | SeparateLaunch] = LoadedLaunch
-    ) -> None:
+    def __init__(self, plan: Plan, load: type[LoadedLaunch] = LoadedLaunch) -> None:
         self._plan = plan
         self._separate: dict[Hashable, Executable] = {}  # by user
         noted = plan.rehearse()
@@ -50,7 +47,7 @@ class Executable:
             loaded = load(launch)
             for name, array in launch.constant_origins.items():
                 self._fills.append(_Fill(loaded, name, slots[id(array)], array.nbytes))
-            steps.append(loaded.step.renumbered([slots[id(a.value)] for a in launch.arrays]))
+            steps.append((loaded, [slots[id(a.value)] for a in launch.arrays]))
         self._launches = Enqueuer(steps, len(slots))
 
     def __call__(self, *given: Any) -> Any:

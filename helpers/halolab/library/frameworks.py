@@ -98,7 +98,7 @@ class CuPy:
 
         return make
 
-    def scratch(self, size: int, stream: Any) -> tuple[object, int]:
+    def scratch(self, size: int, device: int) -> tuple[object, int]:
         """What keeps the memory from being given away, and its address."""
         memory = self._allocate(size)
         return memory, memory.ptr
@@ -119,17 +119,6 @@ class _Stream:
 _stream = cache(_Stream)
 
 
-@dataclass(slots=True)
-class _Loan:
-    """Memory from PyTorch's allocator. A tensor around it would take microseconds to build."""
-
-    address: int
-    free: Callable[[int], None]
-
-    def __del__(self) -> None:
-        self.free(self.address)
-
-
 class PyTorch:
     def __init__(self) -> None:
         import cupy
@@ -137,21 +126,9 @@ class PyTorch:
 
         self._torch = torch
         self.current_device: Callable[[], int] = cupy.cuda.runtime.getDevice
-        # The public way builds a Stream object, which takes several microseconds.
-        self._stream_handle = getattr(
-            torch._C,
-            "_cuda_getCurrentRawStream",
-            lambda device: torch.cuda.current_stream(device).cuda_stream,
-        )
-        self._allocate = getattr(
-            torch._C,
-            "_cuda_cudaCachingAllocator_raw_alloc",
-            lambda size, stream: torch.cuda.caching_allocator_alloc(size, stream=stream),
-        )
-        self._free = torch.cuda.caching_allocator_delete
 
     def stream(self, device: int) -> _Stream:
-        return _stream(self._stream_handle(device))
+        return _stream(self._torch.cuda.current_stream(device).cuda_stream)
 
     def describe(self, arrays: Sequence[Any], key: list[Hashable]) -> list[int] | None:
         addresses = []
@@ -192,9 +169,9 @@ class PyTorch:
 
         return make
 
-    def scratch(self, size: int, stream: _Stream) -> tuple[object, int]:
-        address = self._allocate(size, stream.ptr)
-        return _Loan(address, self._free), address
+    def scratch(self, size: int, device: int) -> tuple[object, int]:
+        memory = self._torch.empty(size, dtype=self._torch.uint8, device=device)
+        return memory, memory.data_ptr()
 
     def keep_for_replays(self, out: Any, temporaries: object, stream: _Stream) -> None:
         """PyTorch gives each graph a pool of its own."""

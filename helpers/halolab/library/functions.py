@@ -6,15 +6,12 @@ from typing import Any
 import numpy as np
 
 from halolab.base.errors import HalolabError
-from halolab.library import layouts, operands, running, shortcuts
-from halolab.library.frameworks import is_tensor, owner_of
-from halolab.library.running import choose as choose
-from halolab.library.running import split as split
+from halolab.library import layouts, operands, shortcuts
+from halolab.library.running import Call, run
 from halolab.problems.core import Image, Pair, Problem, Shape, Signal, pair, whole_number
 from halolab.problems.filtering import Filtering, SignalFiltering
 from halolab.problems.layer import Layer
 from halolab.problems.tensor_layer import TensorLayer, check_precision
-from halolab.runtime.arguments import is_cupy
 from halolab.runtime.limits import MAX_CONSTANT_BYTES, MAX_GRID
 
 _MOST_TAPS = 97  # along a row: a longer window no longer fits in registers
@@ -42,11 +39,8 @@ def conv2d(
     settings = stride, padding, dilation, groups, precision
     if devices is None and (out := shortcuts.take(given, settings)) is not None:
         return out
-    arrays = operands.checked(*given)
-    layer = _layer(arrays, *settings)
-    if devices is None:
-        return operands.handed_back(x, running.run(layer, arrays, settings))
-    return operands.handed_back(x, running.run_split(layer, arrays, devices))
+    arrays = operands.checked(dict(zip(("x", "weights", "bias"), given, strict=False)))
+    return run(Call(_layer(arrays, *settings), arrays, x, settings, devices))
 
 
 def correlate(x: Any, weights: Any) -> Any:
@@ -56,7 +50,7 @@ def correlate(x: Any, weights: Any) -> Any:
     """
     if (out := shortcuts.take((x, weights), ())) is not None:
         return out
-    arrays = operands.checked(x, weights)
+    arrays = operands.checked({"x": x, "weights": weights})
     shape, taps = (tuple(array.shape) for array in arrays)
     if len(shape) not in (1, 2) or len(taps) != len(shape):
         raise HalolabError(
@@ -65,8 +59,8 @@ def correlate(x: Any, weights: Any) -> Any:
         )
     dtype = _dtype(arrays[0], None)
     if dtype == "float32" and (problem := _in_registers(shape, taps)):
-        return operands.handed_back(x, running.run(problem, arrays, ()))
-    return operands.handed_back(x, _as_a_layer(arrays, dtype))
+        return run(Call(problem, arrays, x, settings=()))
+    return run(Call(one_channel((shape, taps), dtype), arrays, x))
 
 
 def _layer(
@@ -165,16 +159,7 @@ def _in_registers(shape: Shape, taps: Shape) -> Problem | None:
     return Filtering(height, width, R, S)
 
 
-def _as_a_layer(arrays: list[Any], dtype: str) -> Any:
-    """With one channel. An even filter gives a row or column too many."""
-    shape = tuple(arrays[0].shape)
-    (H, W), (R, S) = ((1, *array.shape)[-2:] for array in arrays)
-    out = running.run(Layer(1, 1, 1, H, W, R, S, padding=(R // 2, S // 2), dtype=dtype), arrays)
-    if is_tensor(out):
-        return out[0, 0, :H, :W].reshape(shape).contiguous()
-    if is_cupy(out):
-        cut, framework = out[0, 0, :H, :W].reshape(shape).copy(), owner_of(out)
-        framework.keep_for_replays(cut, out, framework.stream(out.device.id))
-        return cut
-    inside = np.ascontiguousarray(operands.on_host(out)[0, 0, :H, :W])
-    return operands.like(arrays[0], inside.reshape(shape), channels_last=False)
+def one_channel(shapes: Sequence[Shape], dtype: str = "float32") -> Layer:
+    """Filtering as a layer, from the shapes of x and the filter."""
+    (H, W), (R, S) = ((1, *shape)[-2:] for shape in shapes)
+    return Layer(1, 1, 1, H, W, R, S, padding=(R // 2, S // 2), dtype=dtype)

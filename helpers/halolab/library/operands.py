@@ -15,19 +15,18 @@ from halolab.runtime import backend
 from halolab.runtime.arguments import is_cupy, is_on_device, to_numpy
 from halolab.runtime.simulated_devices import SimulatedArray
 
-NAMES = ("x", "weights", "bias")
 _DLPACK_CUDA = (2, 13)  # plain and managed memory
 
 
-def checked(*given: Any) -> list[Any]:
+def checked(given: dict[str, Any]) -> list[Any]:
     """NumPy, CuPy or simulated arrays; or, if x is a PyTorch tensor on a GPU, also tensors."""
-    for_pytorch = is_tensor(given[0]) and given[0].is_cuda
-    arrays = [_checked(name, each, for_pytorch) for name, each in zip(NAMES, given, strict=False)]
-    for name, array in zip(NAMES[1:], arrays[1:], strict=False):
-        first, own = device_of(arrays[0]), device_of(array)
+    for_pytorch = is_tensor(given["x"]) and given["x"].is_cuda
+    arrays = {name: _checked(name, each, for_pytorch) for name, each in given.items()}
+    for name, array in arrays.items():
+        first, own = device_of(arrays["x"]), device_of(array)
         if None not in (first, own) and first != own:
             raise HalolabError(f"x is on device {first} and {name} on device {own}. Copy one over.")
-    return arrays
+    return list(arrays.values())
 
 
 def _checked(name: str, given: Any, for_pytorch: bool) -> Any:
@@ -62,17 +61,18 @@ def _check_tensor(name: str, tensor: Any) -> None:
 
 
 def _as_array(given: Any, for_pytorch: bool) -> Any:
-    if not _is_on_a_gpu(given):
+    if not is_on_a_gpu(given):
         return given if is_on_device(given) else np.asarray(_detached(given))
     if for_pytorch:
         return given if is_tensor(given) else sys.modules["torch"].from_dlpack(given)
     return given if is_cupy(given) else _cupy().from_dlpack(_detached(given))
 
 
-def _is_on_a_gpu(given: Any) -> bool:
+def is_on_a_gpu(given: Any) -> bool:
     if is_tensor(given):
         return bool(given.is_cuda)
-    return hasattr(given, "__dlpack_device__") and given.__dlpack_device__()[0] in _DLPACK_CUDA
+    exports = hasattr(given, "__dlpack_device__")
+    return is_cupy(given) or (exports and given.__dlpack_device__()[0] in _DLPACK_CUDA)
 
 
 def _detached(given: Any) -> Any:

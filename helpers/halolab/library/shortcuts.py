@@ -6,12 +6,9 @@ from typing import Any, NamedTuple
 
 from halolab.library.executable import Executable
 from halolab.library.frameworks import Framework
-from halolab.runtime import backend, on_gpu
+from halolab.runtime import on_gpu, routing
 
 _MOST_KEPT = 1024
-# os.environ.get takes a microsecond, a tenth of the whole call. The dict behind it takes nothing.
-_ENVIRONMENT = getattr(os.environ, "_data", os.environ)
-_BACKEND_VARIABLE = getattr(os.environ, "encodekey", str)("HALOLAB_BACKEND")
 
 
 class Route(NamedTuple):
@@ -29,7 +26,7 @@ class Route(NamedTuple):
         stream = framework.stream(device)
         if executable.scratch_bytes:
             # Once it is freed, its owner gives this memory only to later work on the same stream.
-            memory, address = framework.scratch(executable.scratch_bytes, stream)
+            memory, address = framework.scratch(executable.scratch_bytes, device)
             framework.keep_for_replays(out, memory, stream)
         executable.enqueue(addresses, address, stream)
         return out
@@ -41,7 +38,7 @@ _routes: dict[Hashable, Route] = {}
 
 def _circumstances(device: int, settings: tuple[object, ...]) -> list[Hashable]:
     """By repr, a stride of 1.0 is not 1."""
-    return [device, repr(settings), backend.preferred.get(), _ENVIRONMENT.get(_BACKEND_VARIABLE)]
+    return [device, repr(settings), routing.current().backend, os.environ.get("HALOLAB_BACKEND")]
 
 
 def keep(route: Route, arrays: Sequence[Any], settings: tuple[object, ...]) -> None:

@@ -1,22 +1,47 @@
-"""The kernels that are tried for a layer on a card, from the library's three families."""
+"""The kernels that are tried for a problem on a card. Nothing here knows any layer by name."""
 
-from halolab.library import choice, direct_choice, tensor_choice
-from halolab.library.cards import Card
+from collections.abc import Sequence
+from dataclasses import replace
+
+from halolab.library import taught
 from halolab.library.choice import Choice
-from halolab.plans.plan import Plan
-from halolab.plans.planner import library_plan
-from halolab.problems.core import Problem
+from halolab.library.direct import any_filter
+from halolab.library.direct import choice as direct_choice
+from halolab.library.tensor_cores import choice as tensor_choice
+from halolab.problems.core import Image, Problem, Signal
 from halolab.problems.layer import Layer
 from halolab.problems.tensor_layer import TensorLayer
+from halolab.runtime import cards
+from halolab.runtime.cards import Card
 
-_TAKE_TENSOR_LAYERS = (tensor_choice.FILE, direct_choice.FILE)
+SIMULATOR = replace(cards.H100, capability=80, shared_bytes=48 << 10)  # it runs no wgmma
+_FIRST_WITH = {"float16": 75, "tf32": 80}  # the compute capability whose mma.sync we need
+_TAUGHT_FILTERS = {Signal: "1d/registers.cu", Image: "2d/registers.cu"}
 _SHORT_SUM = 56  # terms. Up to here a layer waits for memory, whatever does its arithmetic
 _LARGE_FLOPS = 50_000_000
 
 
-def shortlist(layer: Layer, card: Card) -> list[Choice]:
+def card_of(device: int | None) -> Card:
+    """None stands for the simulator."""
+    return SIMULATOR if device is None else cards.of_device(device)
+
+
+def supports(card: Card, layer: TensorLayer) -> bool:
+    return not layer.precision or card.capability >= _FIRST_WITH[layer.precision]
+
+
+def runnable(problem: Problem, devices: Sequence[int | None]) -> Problem:
+    """The problem itself or, for a card that lacks its format, the same in plain float32."""
+    if isinstance(problem, TensorLayer) and not all(supports(card_of(d), problem) for d in devices):
+        return problem.plain
+    return problem
+
+
+def shortlist(problem: Problem, card: Card) -> list[Choice]:
     """Never empty, and the likeliest comes first."""
-    return _rounding(layer, card) if isinstance(layer, TensorLayer) else _exact(layer, card)
+    if not isinstance(problem, Layer):
+        return [Choice(_TAUGHT_FILTERS.get(type(problem), any_filter.FILE), {})]
+    return _rounding(problem, card) if isinstance(problem, TensorLayer) else _exact(problem, card)
 
 
 def _is_plain(layer: Layer) -> bool:
@@ -26,22 +51,22 @@ def _is_plain(layer: Layer) -> bool:
 
 
 def _exact(layer: Layer, card: Card) -> list[Choice]:
-    taught = choice.candidates(layer, card.processors)
+    plain = taught.candidates(layer, card.processors)
     # Three products for one pay only at the rate of Hopper's tensor cores.
     if layer.dtype != "float32" or not card.has_wgmma:
-        return taught
+        return plain
     exact = TensorLayer.of(layer)
     if not _fills_tiles(layer):
-        return taught + direct_choice.candidates(exact, card.processors)
+        return plain + direct_choice.candidates(exact, card.processors)
     split = tensor_choice.candidates(exact, card)
     if layer.terms <= _SHORT_SUM or layer.flops < _LARGE_FLOPS:
-        return taught + split[:3]
-    return split + taught[:1]
+        return plain + split[:3]
+    return split + plain[:1]
 
 
 def _rounding(layer: TensorLayer, card: Card) -> list[Choice]:
     """A precision allows rounding. Where a kernel that does none is faster, that one is used."""
-    exact = choice.candidates(layer.plain, card.processors) if _is_plain(layer) else []
+    exact = taught.candidates(layer.plain, card.processors) if _is_plain(layer) else []
     direct = direct_choice.candidates(layer, card.processors)
     if not _fills_tiles(layer):
         return exact + direct
@@ -54,12 +79,3 @@ def _rounding(layer: TensorLayer, card: Card) -> list[Choice]:
 def _fills_tiles(layer: Layer) -> bool:
     """A matrix instruction has at least eight filters, and four channels at a tap."""
     return layer.group_filters * min(layer.group_channels, 4) > 4
-
-
-def plan_of(chosen: Choice, problem: Problem) -> Plan:
-    file, options = chosen
-    if isinstance(problem, Layer) and file in _TAKE_TENSOR_LAYERS:
-        problem = TensorLayer.of(problem)
-    elif isinstance(problem, TensorLayer):
-        problem = problem.plain
-    return library_plan(file, problem, **options)

@@ -1,49 +1,74 @@
-"""Pick a layer's kernel: by timing the candidates once on a GPU, otherwise by rule."""
+"""Pick a problem's kernel: by timing its shortlist once on a GPU, otherwise by rule."""
 
 import math
 import os
 import statistics
+from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import lru_cache, partial
 from typing import Any
 
-from halolab.library import cards
-from halolab.library.cards import Card
 from halolab.library.choice import Choice
 from halolab.library.executable import Executable
-from halolab.library.shortlist import plan_of, shortlist
-from halolab.problems.layer import Layer
+from halolab.library.kernel_files import plan_of
+from halolab.library.shortlist import card_of, shortlist
+from halolab.problems.core import Problem
 from halolab.runtime import stopwatch
 
-SIMULATED_PROCESSORS = cards.H100.processors
+Compilations = dict[Hashable, Callable[[], object]]  # by something that is equal for equal work
+
 _WORTH_TUNING_FLOPS = 5_000_000
 _MAX_TUNING_BYTES = 1 << 30
+_winners: dict[tuple[Problem, int], Choice] = {}  # by device too
 
 
-def by_rule(layer: Layer, card: Card = cards.SIMULATOR) -> Choice:
-    return shortlist(layer, card)[0]
+def choose(problem: Problem, device: int | None, may_time: bool = True) -> Choice:
+    """The kernel for a problem on a GPU, or on the simulator if `device` is None."""
+    if device is not None and may_time and (problem, device) not in _winners:
+        _winners[problem, device] = _fastest(problem, device)
+    if device is not None and (problem, device) in _winners:
+        return _winners[problem, device]
+    return shortlist(problem, card_of(device))[0]
 
 
 @lru_cache(maxsize=1024)
-def on_device(layer: Layer, device: int) -> Choice:
+def executable(problem: Problem, chosen: Choice, device: int) -> Executable:
     import cupy
 
-    choices = shortlist(layer, cards.of(device))
-    worthwhile = layer.flops >= _WORTH_TUNING_FLOPS and layer.bytes <= _MAX_TUNING_BYTES
-    if len(choices) == 1 or not worthwhile or os.environ.get("HALOLAB_AUTOTUNE") == "0":
-        return choices[0]
-
-    def build(choice: Choice) -> Executable:
-        with cupy.cuda.Device(device):
-            return Executable(plan_of(choice, layer))
-
-    with ThreadPoolExecutor(min(len(choices), os.cpu_count() or 1)) as compilers:
-        executables = list(compilers.map(build, choices))
     with cupy.cuda.Device(device):
-        arrays = [_varied(shape, layer.dtype) for shape in layer.input_shapes]
-        arrays.append(cupy.empty(layer.output_shape, layer.dtype))
-        times = [_time(run, arrays) for run in executables]
-    return choices[times.index(min(times))]
+        return Executable(plan_of(chosen, problem))
+
+
+def compilations(problem: Problem, device: int) -> Compilations:
+    """After these, a first call finds all that it tries compiled."""
+    every = ((problem, chosen, device) for chosen in _contenders(problem, device))
+    return {work: partial(executable, *work) for work in every}
+
+
+def compile_side_by_side(jobs: Compilations) -> None:
+    """What fails here fails again when it is needed, and is reported then."""
+    with ThreadPoolExecutor(os.cpu_count()) as compilers:
+        for job in jobs.values():
+            compilers.submit(copy_context().run, job)
+
+
+def _contenders(problem: Problem, device: int) -> list[Choice]:
+    choices = shortlist(problem, card_of(device))
+    worthwhile = problem.flops >= _WORTH_TUNING_FLOPS and problem.bytes <= _MAX_TUNING_BYTES
+    return choices if worthwhile and os.environ.get("HALOLAB_AUTOTUNE") != "0" else choices[:1]
+
+
+def _fastest(problem: Problem, device: int) -> Choice:
+    import cupy
+
+    if len(choices := _contenders(problem, device)) == 1:
+        return choices[0]
+    compile_side_by_side(compilations(problem, device))
+    with cupy.cuda.Device(device):
+        arrays = [_varied(shape, problem.dtype) for shape in problem.input_shapes]
+        arrays.append(cupy.empty(problem.output_shape, problem.dtype))
+        return min(choices, key=lambda chosen: _time(executable(problem, chosen, device), arrays))
 
 
 def _time(run: Executable, arrays: list[Any]) -> float:

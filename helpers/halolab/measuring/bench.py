@@ -97,8 +97,8 @@ def for_a_figure(results: Comparison) -> Comparison:
 def rows(results: Comparison) -> list[dict[str, Any]]:
     table = []
     for name, ours in results.series[OURS].items():
-        gpu, _, how = ours.origin.rpartition(", ")
-        row: dict[str, Any] = {"name": name, "gpu": gpu, "source": how, "ours_us": None}
+        row: dict[str, Any] = {"name": name, "gpu": ours.processor, "source": ours.source}
+        row["ours_us"] = None
         for label, series in results.series.items():
             if name in series and (entry := series[name].entry):
                 field = _ENTRANTS[label].field
@@ -110,13 +110,15 @@ def rows(results: Comparison) -> list[dict[str, Any]]:
         if not math.isnan(floor):
             row["floor_us"] = round(floor, 2)
         if ours.entry:
-            row["kernel"] = ours.entry.remark
+            row["kernel"] = f"{ours.entry.kernel} {ours.entry.settings}".strip()
         table.append(row)
     return table
 
 
 def table(results: Comparison) -> str:
-    return tables.markdown(rows(results))
+    """It has room for a kernel's file, but not for its settings."""
+    files = {name: t.entry.kernel for name, t in results.series[OURS].items() if t.entry}
+    return tables.markdown([row | {"kernel": files.get(row["name"])} for row in rows(results)])
 
 
 def omissions(results: Comparison) -> list[str]:

@@ -7,12 +7,12 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from halolab.base.errors import HalolabError
+from halolab.library.kernel_files import lessons_plan
 from halolab.measuring import peers, timing
 from halolab.measuring.timing import Contestant, Timing
 from halolab.measuring.vetting import vet
 from halolab.plans.launch_functions import promise_of
 from halolab.plans.plan import Plan
-from halolab.plans.planner import library_plan
 from halolab.problems.core import Arithmetic, Problem
 from halolab.problems.layer import Layer
 from halolab.problems.tensor_layer import TensorLayer
@@ -39,7 +39,7 @@ class Ceilings(NamedTuple):
 
 def _ceilings(recorded: bool) -> Ceilings:
     loops = [
-        library_plan("1d/arithmetic.cu", Arithmetic(2**22, dtype))
+        lessons_plan("1d/arithmetic.cu", Arithmetic(2**22, dtype))
         for dtype in ("float32", "float64")
     ]
     copy, *rates = timing.time_all([peers.device_copy(2**26), *loops], recorded)
@@ -111,14 +111,14 @@ def _with_estimates(timings: list[Timing], checks: list[str]) -> list[Timing]:
     if not untimed or timing.found_missing is not None:
         return timings
     checks += vet([plan for plan in untimed if promise_of(plan.function)], gpu_follows=False)
-    return [
-        replace(
-            t, estimate=t.contestant.estimate(), origin=t.origin if t.entry else timing.ESTIMATED
-        )
-        if isinstance(t.contestant, Plan)
-        else t
-        for t in timings
-    ]
+    return [_estimated(each) for each in timings]
+
+
+def _estimated(time: Timing) -> Timing:
+    if not isinstance(time.contestant, Plan):
+        return time
+    estimated = replace(time, estimate=time.contestant.estimate())
+    return estimated if time.entry else replace(estimated, source=timing.ESTIMATED, processor="")
 
 
 def compare(

@@ -46,3 +46,8 @@ def checked(problem: Any, precision: str | None, layout: str | None) -> tuple[An
     if layout not in (None, *LAYOUTS):
         raise HalolabError(f'layout must be None, "nchw" or "channels_last", not {layout!r}.')
     return problem, Form(precision, layout)
+
+
+def settings(layer: Layer) -> dict[str, Any]:
+    """By the names that halolab's conv2d and PyTorch's share."""
+    return {name: getattr(layer, name) for name in ("stride", "padding", "dilation", "groups")}

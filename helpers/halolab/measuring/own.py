@@ -2,20 +2,25 @@
 
 import hashlib
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
 from halolab.base.errors import HalolabError
-from halolab.library import functions, layouts, running, tensor_choice
-from halolab.library.devices import PHASES
-from halolab.library.shortlist import plan_of
+from halolab.library import layouts, tuning
+from halolab.library.devices import PHASES, Pipeline
+from halolab.library.functions import conv2d, correlate
+from halolab.library.kernel_files import plan_of
+from halolab.library.shortlist import runnable, shortlist
+from halolab.library.tensor_cores.launch import FILE as TILED
 from halolab.measuring import forms
 from halolab.measuring.peers import Peer
-from halolab.measuring.workbench import Leg, Workbench
+from halolab.measuring.recording import Measurement
+from halolab.measuring.workbench import Workbench
 from halolab.measuring.workloads import Workload
 from halolab.problems.core import Problem
 from halolab.problems.layer import Layer
-from halolab.runtime import on_gpu, stopwatch
+from halolab.runtime import cards, on_gpu
 
 _TRANSFER_RUNS = 51  # the link to the host is shared, and far noisier than a kernel
 
@@ -23,10 +28,11 @@ _TRANSFER_RUNS = 51  # the link to the host is shared, and far noisier than a ke
 @lru_cache(maxsize=256)
 def _keys(problem: Problem) -> str:
     """Tilings have one source, which is slow to read, so one plan stands for all of them."""
-    choices = running.every_choice(problem)
-    tilings = [choice for choice in choices if choice[0] == tensor_choice.FILE]
+    choices = shortlist(problem, cards.H100)
+    tilings = [choice for choice in choices if choice.file == TILED]
     planned = [choice for choice in choices if choice not in tilings[1:]]
-    return "".join([*(plan_of(choice, problem).key() for choice in planned), *map(repr, tilings)])
+    keys = [plan_of(choice, problem).key() for choice in planned]
+    return "".join([*keys, *(repr(tuple(choice)) for choice in tilings)])
 
 
 def _code(*problems: Problem) -> str:
@@ -51,13 +57,16 @@ def tuned(problem: Workload, precision: str | None = None, layout: str | None = 
     else:
         form = forms.Form()
 
-    def measure(bench: Workbench) -> list[float]:
+    def measure(bench: Workbench) -> Measurement:
         who = f"halolab {form.precision}"
-        return bench.best_layout(who, list(solved), lambda each: _leg(bench, form, solved[each]))
+        return bench.best_layout(who, list(solved), lambda each: _run(bench, form, solved[each]))
 
-    def compilations() -> list[Callable[[], object]]:
+    def compilations() -> tuning.Compilations:
         device = on_gpu.current_device()
-        return [job for each in solved.values() for job in running.compilations(each, device)]
+        jobs: tuning.Compilations = {}
+        for each in solved.values():
+            jobs |= tuning.compilations(runnable(each, [device]), device)
+        return jobs
 
     code = _code(*solved.values())
     return Peer(
@@ -70,7 +79,7 @@ def tuned(problem: Workload, precision: str | None = None, layout: str | None = 
     )
 
 
-def _leg(bench: Workbench, form: forms.Form, solved: Problem) -> Leg:
+def _run(bench: Workbench, form: forms.Form, solved: Problem) -> Measurement:
     import cupy
 
     inputs = [
@@ -79,35 +88,32 @@ def _leg(bench: Workbench, form: forms.Form, solved: Problem) -> Leg:
     ]
     enqueue = _call(solved, inputs, form.precision)
     device = on_gpu.current_device()
-    file, options = functions.choose(running.runnable(solved, [device]), device)
-    words = [f": {file}", *(f"{name}={value}" for name, value in options.items())]
+    file, options = tuning.choose(runnable(solved, [device]), device)
+    words = [f"{name}={value}" for name, value in options.items()]
     if layouts.of_output(solved):
         words.append("channels-last")
     # The output comes from CuPy's pool, where an earlier contestant's right answer may lie.
     cupy.get_default_memory_pool().free_all_blocks()
     cupy.full(solved.output_shape, float("nan"), solved.dtype)
-    error = bench.checked_error("halolab", enqueue(), form.slack(solved, exact=1))
-    return Leg(stopwatch.microseconds(enqueue), error, " ".join(words))
+    measured = bench.check_and_time("halolab", enqueue, form.slack(solved, exact=1))
+    return replace(measured, kernel=file, settings=" ".join(words))
 
 
 def _call(problem: Problem, inputs: list[Any], precision: str | None) -> Callable[[], Any]:
     if not isinstance(problem, Layer):
-        return partial(functions.correlate, *inputs)
-    x, weights, *bias = inputs
-    settings = problem.stride, problem.padding, problem.dilation, problem.groups
-    options: dict[str, Any] = {"bias": bias[0] if bias else None, "precision": precision}
-    return partial(functions.conv2d, x, weights, *settings, **options)
+        return partial(correlate, *inputs)
+    arrays = dict(zip(("x", "weights", *problem.input_names[2:]), inputs, strict=True))
+    return partial(conv2d, **arrays, **forms.settings(problem), precision=precision)
 
 
 def split(layer: Layer, streams: int) -> Peer:
     """From pinned host memory to pinned host memory, in `streams` shares on the current GPU."""
 
-    def measure(bench: Workbench) -> list[float]:
+    def measure(bench: Workbench) -> Measurement:
         import cupy
 
-        pipeline = functions.split(layer, [cupy.cuda.Device().id] * streams, "gpu")
-        for pinned, array in zip(pipeline.inputs, bench.host_inputs, strict=True):
-            pinned[...] = array
+        pipeline = Pipeline(layer, [cupy.cuda.Device().id] * streams, "gpu")
+        pipeline.fill(bench.host_inputs)
         pipeline.out[...] = float("nan")
         bench.check("The split batch", cupy.asarray(pipeline.run()))
 
@@ -124,7 +130,6 @@ def split(layer: Layer, streams: int) -> Peer:
         for _ in range(_TRANSFER_RUNS):  # an idle link takes a while to come up to speed
             pipeline.run()
         runs = sorted((timeline() for _ in range(_TRANSFER_RUNS)), key=length)
-        bench.timeline = runs[len(runs) // 2]
-        return [length(run) for run in runs]
+        return Measurement.of([length(run) for run in runs], timeline=runs[len(runs) // 2])
 
     return Peer(f"halolab in {streams} streams, with transfers", layer, measure, code=_code(layer))

@@ -1,9 +1,8 @@
 """What the course's kernels are compared with. Each is checked, then timed, like a kernel."""
 
 import importlib.util
-import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, partial
@@ -13,8 +12,11 @@ import numpy as np
 
 from halolab.base import installation
 from halolab.base.errors import HalolabError
+from halolab.library.functions import one_channel
+from halolab.library.tuning import Compilations
 from halolab.measuring import forms
-from halolab.measuring.workbench import Leg, Workbench, fastest
+from halolab.measuring.recording import Measurement
+from halolab.measuring.workbench import Workbench, fastest
 from halolab.problems.core import Copy, Image, Problem, Signal
 from halolab.problems.filtering import Filtering
 from halolab.problems.layer import Layer
@@ -33,11 +35,11 @@ NO_PYTORCH = (
 class Peer:
     name: str
     problem: Problem
-    measure: Callable[[Workbench], list[float]]
+    measure: Callable[[Workbench], Measurement]
     on_cpu: bool = False
     needs_pytorch: bool = False
     code: str = ""  # a hash of our own kernels, if it runs any
-    compilations: Callable[[], Sequence[Callable[[], object]]] = list  # can be done side by side
+    compilations: Callable[[], Compilations] = dict
     precision: str | None = None  # if it may round its operands
 
     def key(self) -> str:
@@ -72,7 +74,7 @@ def load_cudnn() -> None:
 def device_copy(floats: int) -> Peer:
     """cudaMemcpy from device to device: the ceiling for anything that reads and writes an array."""
 
-    def measure(bench: Workbench) -> list[float]:
+    def measure(bench: Workbench) -> Measurement:
         source, out = bench.inputs[0], bench.poisoned()
 
         def enqueue() -> Any:
@@ -87,7 +89,7 @@ def device_copy(floats: int) -> Peer:
 def cupyx(problem: Signal | Image | Filtering) -> Peer:
     """cupyx.scipy.ndimage.correlate, writing into an existing array."""
 
-    def measure(bench: Workbench) -> list[float]:
+    def measure(bench: Workbench) -> Measurement:
         from cupyx.scipy import ndimage
 
         call = partial(ndimage.correlate, *bench.inputs, output=bench.poisoned(), mode="constant")
@@ -99,7 +101,7 @@ def cupyx(problem: Signal | Image | Filtering) -> Peer:
 def one_cpu_core(problem: Signal) -> Peer:
     """scipy.ndimage.correlate1d, a compiled loop on one core, in pieces that fit the cache."""
 
-    def measure(bench: Workbench) -> list[float]:
+    def measure(bench: Workbench) -> Measurement:
         import cupy
         from scipy import ndimage
 
@@ -115,7 +117,7 @@ def one_cpu_core(problem: Signal) -> Peer:
                 out[first : first + _CPU_PIECE] = piece[first - start :][:_CPU_PIECE]
             times.append(1e6 * (time.perf_counter() - began))
         bench.check("scipy", cupy.asarray(out))
-        return times
+        return Measurement.of(times)
 
     return Peer("scipy.ndimage.correlate1d", problem, measure, on_cpu=True)
 
@@ -135,49 +137,49 @@ def cudnn(
     if form.precision == "float16" and problem.dtype != "float32":
         raise HalolabError(f'precision="float16" needs a float32 problem, not {problem}.')
 
-    def measure(bench: Workbench) -> list[float]:
+    def measure(bench: Workbench) -> Measurement:
         import torch
 
         flags = {"benchmark": True, "benchmark_limit": 0, "allow_tf32": form.precision == "tf32"}
         with torch.backends.cudnn.flags(enabled=True, **flags):
             run = partial(_best_tuning, bench, form)
-            times = bench.best_layout(f"cuDNN {form.precision}", form.layouts, run)
+            best = bench.best_layout(f"cuDNN {form.precision}", form.layouts, run)
         torch.cuda.empty_cache()
-        return times
+        return best
 
     return Peer(form.label("cuDNN"), problem, measure, needs_pytorch=True, precision=form.precision)
 
 
-def _best_tuning(bench: Workbench, form: forms.Form, layout: str) -> Leg:
+def _best_tuning(bench: Workbench, form: forms.Form, layout: str) -> Measurement:
     """On short calls the autotuner's own timings are noisy, so it gets several tries.
 
     It remembers its choice for each thread, so each try has a new one.
     """
     import cupy
 
-    device, legs = cupy.cuda.Device(), []
+    device, runs = cupy.cuda.Device(), []
     for _ in range(_TUNINGS):
         with ThreadPoolExecutor(1, initializer=device.use) as thread:
-            legs.append(thread.submit(_cudnn_leg, bench, form, layout).result())
-        if statistics.median(fastest(legs).times) > _SHORT_CALL_US:
+            runs.append(thread.submit(_one_tuning, bench, form, layout).result())
+        if fastest(runs).median_us > _SHORT_CALL_US:
             break
-    return fastest(legs)
+    return fastest(runs)
 
 
-def _cudnn_leg(bench: Workbench, form: forms.Form, layout: str) -> Leg:
+def _one_tuning(bench: Workbench, form: forms.Form, layout: str) -> Measurement:
     import cupy
     import torch
 
-    problem, layer = bench.problem, _as_layer(bench.problem)
+    problem = bench.problem
+    layer = problem if isinstance(problem, Layer) else one_channel(problem.input_shapes)
     dtype = getattr(torch, form.dtype(problem))
     memory_format = torch.contiguous_format if layout == "nchw" else torch.channels_last
-    x, weights, *bias = (
+    x, weights, *others = (
         torch.from_dlpack(array).reshape(shape).to(dtype)
         for array, shape in zip(bench.inputs, layer.input_shapes, strict=True)
     )
     x, weights = (each.to(memory_format=memory_format) for each in (x, weights))
-    settings = bias[0] if bias else None, layer.stride, layer.padding, layer.dilation, layer.groups
-    convolve = partial(torch.nn.functional.conv2d, x, weights, *settings)
+    convolve = partial(torch.nn.functional.conv2d, x, weights, *others, **forms.settings(layer))
     output = cupy.from_dlpack(convolve()).reshape(problem.output_shape)
     # At full precision, cuDNN may still choose Winograd or FFT.
     error = bench.checked_error("cuDNN", output, form.slack(problem, exact=16))
@@ -186,11 +188,4 @@ def _cudnn_leg(bench: Workbench, form: forms.Form, layout: str) -> Leg:
         for _ in range(stopwatch.LAUNCHES):
             convolve()
     times = stopwatch.replay_microseconds(graph.replay, cupy.cuda.Stream.null, stopwatch.LAUNCHES)
-    return Leg(times, error, f": {forms.LAYOUTS[layout]}")
-
-
-def _as_layer(problem: Problem) -> Layer:
-    if isinstance(problem, Layer):
-        return problem
-    (H, W), (R, S) = ((1, *shape)[-2:] for shape in problem.input_shapes)
-    return Layer(1, 1, 1, H, W, R, S, padding=(R // 2, S // 2))
+    return Measurement.of(times, error=error, settings=forms.LAYOUTS[layout])

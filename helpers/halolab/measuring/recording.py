@@ -4,20 +4,26 @@ import json
 import math
 import os
 import re
+import statistics
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.compiling.text import decode, read_bytes
 from halolab.library.devices import PHASES
 
-FORMAT = 1
+FORMAT = 2
 SHIPPED = Path(__file__).with_name("h100.json")
 FILE_NAME = "recording.json"  # in a course folder, this is used in place of the shipped one
 _MAX_BYTES = 16 << 20
-_ERROR = re.compile(r"; relative error (\d\.\d+e[+-]\d+)$")
+_FORMAT_1 = re.compile(
+    r"(?P<what>.*?)(?:: (?P<kernel>\S+\.cu)? ?(?P<settings>.*?))?"
+    r"(?:; relative error (?P<error>\d\.\d+e[+-]\d+))?"
+)
 
 
 @dataclass(frozen=True)
@@ -27,20 +33,15 @@ class Measurement:
     fastest_us: float
     slowest_us: float
     timeline: list[list[float]] = field(default_factory=list)  # per stream, when each phase ends
+    error: float | None = None  # relative, against float64
+    kernel: str = ""  # the file that the library chose
+    settings: str = ""  # that kernel's options, and the layout, for people
 
-    @property
-    def error(self) -> float | None:
-        """Against float64. It is kept in `what`, since a new field would need a new format."""
-        return float(found[1]) if (found := _ERROR.search(self.what)) else None
-
-    @property
-    def remark(self) -> str:
-        """What the contestant added, such as the kernel that it chose."""
-        return _ERROR.sub("", self.what).partition(": ")[2]
-
-
-def with_error(what: str, error: float | None) -> str:
-    return what if error is None else f"{what}; relative error {error:.2e}"
+    @classmethod
+    def of(cls, times: Sequence[float], **more: Any) -> "Measurement":
+        """Of runs in microseconds. `what` is filled in when it enters a recording."""
+        median, fastest, slowest = (round(f(times), 2) for f in (statistics.median, min, max))
+        return cls("", median, fastest, slowest, **more)
 
 
 @dataclass
@@ -55,7 +56,7 @@ class Recording:
     def save(self, path: Path) -> None:
         fields = {"format": FORMAT, **asdict(self)}
         entries = (
-            f"{json.dumps(key)}: {json.dumps({k: v for k, v in e.items() if v})}"
+            f"{json.dumps(key)}: {json.dumps({k: v for k, v in e.items() if v or v == 0})}"
             for key, e in fields.pop("entries").items()
         )
         head = json.dumps(fields, indent=1).removesuffix("\n}")
@@ -81,12 +82,15 @@ def _parse(text: str, name: str) -> Recording:
         fields = json.loads(text)
         if type(version := fields.pop("format")) is not int:
             raise ValueError(f"its format must be a whole number, not {json.dumps(version)}")
-        if version != FORMAT:
+        if version not in (1, FORMAT):
             raise HalolabError(
-                f"{name} is a recording of format {version}, and this halolab reads format "
+                f"{name} is a recording of format {version}, and this halolab reads up to "
                 f"{FORMAT}. Update halolab, or record again with `halolab record`."
             )
-        entries = {key: Measurement(**entry) for key, entry in fields.pop("entries").items()}
+        entries = {
+            key: Measurement(**(_upgraded(entry) if version == 1 else entry))
+            for key, entry in fields.pop("entries").items()
+        }
         for entry in entries.values():
             _check(entry)
         return Recording(**fields, entries=entries)
@@ -104,9 +108,20 @@ def _parse(text: str, name: str) -> Recording:
         ) from None
 
 
+def _upgraded(entry: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 kept three more fields inside `what`."""
+    if not (isinstance(what := entry["what"], str) and (parts := _FORMAT_1.fullmatch(what))):
+        return entry
+    found = {name: text for name, text in parts.groupdict().items() if text is not None}
+    return entry | found | {"error": parts["error"] and float(parts["error"])}
+
+
 def _check(entry: Measurement) -> None:
-    if not isinstance(entry.what, str):
-        raise ValueError('"what" must be text')
+    for name in ("what", "kernel", "settings"):
+        if not isinstance(getattr(entry, name), str):
+            raise ValueError(f'"{name}" must be text')
+    if entry.error is not None and not 0 <= entry.error < math.inf:
+        raise ValueError(f"an impossible error for {entry.what}")
     if not 0 < entry.fastest_us <= entry.median_us <= float(entry.slowest_us) < math.inf:
         raise ValueError(f"impossible times for {entry.what}")
     for marks in entry.timeline:

@@ -79,7 +79,7 @@ def _suite(name: str, rows: list[Row]) -> Iterator[str]:
     columns += [[_COLUMNS[key], *(_time(row.get(key)) for row in rows)] for key in shown]
     if gains:
         columns.append(["vs cuDNN", *(_gain(gains.get(row["name"])) for row in rows)])
-    columns.append(["kernel", *((row.get("kernel") or "-").split()[0] for row in rows)])
+    columns.append(["kernel", *(row["kernel"] or "-" for row in rows)])
     cells = [list(line) for line in zip(*columns, strict=True)]
     yield _aligned(cells, text_columns={0, len(columns) - 1})
     if len(gains) > 1:

@@ -1,28 +1,24 @@
 """Measured times: live on a GPU, otherwise from a recording."""
 
 import datetime
-import os
 import platform
-import statistics
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from contextvars import copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from halolab.base.errors import HalolabError
 from halolab.compiling import nvrtc
 from halolab.estimating import Estimate
-from halolab.library.tuning import SIMULATED_PROCESSORS
+from halolab.library import tuning
 from halolab.measuring import peers, recording
 from halolab.measuring.peers import Peer
 from halolab.measuring.recording import Measurement, Recording
 from halolab.measuring.workbench import Workbench
 from halolab.plans.plan import Plan
-from halolab.runtime import backend, capability, on_gpu, stopwatch
+from halolab.runtime import backend, capability, cards, on_gpu, stopwatch
 from halolab.runtime.launch import Launch
 
 Contestant = Plan | Peer
@@ -40,10 +36,15 @@ found_missing: dict[str, Contestant] | None = None
 class Timing:
     contestant: Contestant
     entry: Measurement | None  # None if it can be neither measured nor found
-    origin: str  # the processor, and "live" or "recorded"
+    source: str  # "live", when it was recorded, or that it is an estimate
     live: bool
     estimate: Estimate | None = None  # beside the measurement, or for want of one
     is_outdated: bool = False  # recorded with other versions of the library's kernels
+    processor: str = ""  # on which it was measured
+
+    @property
+    def origin(self) -> str:
+        return f"{self.processor}, {self.source}" if self.processor else self.source
 
     @property
     def estimated(self) -> bool:
@@ -96,7 +97,7 @@ def _may_meet_watchdog(contestants: list[Contestant]) -> bool:
     if not (processors := on_gpu.processors_under_watchdog()):
         return False
     entries = recording.load(recording.SHIPPED).entries
-    slowdown = _SLOWEST_PROCESSOR * SIMULATED_PROCESSORS / processors
+    slowdown = _SLOWEST_PROCESSOR * cards.H100.processors / processors
     for contestant in contestants:
         on_cpu = isinstance(contestant, Peer) and contestant.on_cpu
         entry = entries.get(contestant.key())
@@ -138,37 +139,31 @@ def time_all(contestants: Iterable[Contestant], recorded: bool = False) -> list[
     return [_timing(contestant, source, live) for contestant in contestants]
 
 
-def _timing(contestant: Contestant, source: Recording, live: bool) -> Timing:
+def _timing(contestant: Contestant, times: Recording, live: bool) -> Timing:
     on_cpu = isinstance(contestant, Peer) and contestant.on_cpu
-    processor = f"one core of {source.cpu}" if on_cpu else source.gpu
-    origin = f"{processor}, live" if live else f"{processor}, recorded {source.date}"
-    entry = source.entries.get(contestant.key())
-    if entry or live or isinstance(contestant, Plan):
-        return Timing(contestant, entry, origin, live)
-    for key in filter(contestant.is_other_version, reversed(source.entries)):
-        origin += " with earlier kernels"
-        return Timing(contestant, source.entries[key], origin, live, is_outdated=True)
-    return Timing(contestant, None, origin, live)
+    processor = f"one core of {times.cpu}" if on_cpu else times.gpu
+    source = "live" if live else f"recorded {times.date}"
+    entry = times.entries.get(contestant.key())
+    found = Timing(contestant, entry, source, live, processor=processor)
+    if not (entry or live or isinstance(contestant, Plan)):
+        for key in filter(contestant.is_other_version, reversed(times.entries)):
+            source += " with earlier kernels"
+            return replace(found, entry=times.entries[key], source=source, is_outdated=True)
+    return found
 
 
 def prepare(contestants: list[Contestant]) -> None:
-    """Compile side by side, and before any timing, which loading a kernel would disturb.
-
-    What fails here fails again when it is measured, and is reported then.
-    """
-    jobs: dict[object, Callable[[], object]] = {}
+    """Compile side by side, and before any timing, which loading a kernel would disturb."""
+    jobs: tuning.Compilations = {}
     for contestant in contestants:
-        with suppress(HalolabError):
+        with suppress(HalolabError):  # it is reported when it is measured
             jobs |= _compilations(contestant)
-    with ThreadPoolExecutor(os.cpu_count()) as compilers:
-        for job in jobs.values():
-            compilers.submit(copy_context().run, job)
+    tuning.compile_side_by_side(jobs)
 
 
-def _compilations(contestant: Contestant) -> dict[object, Callable[[], object]]:
-    """By something that is equal for equal work."""
+def _compilations(contestant: Contestant) -> tuning.Compilations:
     if isinstance(contestant, Peer):
-        return {job: job for job in contestant.compilations()}
+        return contestant.compilations()
     noted, device = contestant.rehearse(), on_gpu.current_device()
     return {
         (each.source.fingerprint(), each.function): partial(_load, launch, device)
@@ -199,12 +194,11 @@ def measure(contestant: Contestant, bench: Workbench, into: Recording) -> None:
         if not (versions := peers.pytorch_versions()):
             return
         into.versions = versions | into.versions
-    bench.remark, bench.timeline, bench.error = "", [], None
     with on_gpu.explained_errors():
         if isinstance(contestant, Peer):
-            times = contestant.measure(bench)
+            measured = contestant.measure(bench)
         else:
-            times = bench.time_plan(contestant)
-    median, fastest, slowest = (round(f(times), 2) for f in (statistics.median, min, max))
-    what = recording.with_error(describe(contestant) + bench.remark, bench.error)
-    into.entries[contestant.key()] = Measurement(what, median, fastest, slowest, bench.timeline)
+            measured = bench.time_plan(contestant)
+    if isinstance(measured, list):
+        measured = Measurement.of(measured)
+    into.entries[contestant.key()] = replace(measured, what=describe(contestant))

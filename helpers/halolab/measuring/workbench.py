@@ -1,15 +1,16 @@
 """Check and time one contestant after another on the same random data on the GPU."""
 
-import statistics
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from halolab.base.errors import HalolabError
+from halolab.measuring.recording import Measurement
 from halolab.plans.launch_functions import promise_of
-from halolab.plans.plan import DEPENDS_ON_DATA, Plan, require_match
+from halolab.plans.plan import DEPENDS_ON_DATA, Plan
+from halolab.problems.comparing import require_match
 from halolab.problems.core import Problem
 from halolab.runtime import on_gpu, stopwatch
 from halolab.runtime.arguments import location_of, to_numpy
@@ -18,25 +19,14 @@ from halolab.runtime.launch import Launch
 _USUAL_TYPES = ({"float32"}, {"float64"})
 
 
-class Leg(NamedTuple):
-    """One contestant's run in one precision and layout."""
-
-    times: list[float]
-    error: float
-    remark: str = ""
-
-
-def fastest(legs: Iterable[Leg]) -> Leg:
-    return min(legs, key=lambda leg: statistics.median(leg.times))
+def fastest(runs: Iterable[Measurement]) -> Measurement:
+    return min(runs, key=lambda run: run.median_us)
 
 
 class Workbench:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.remark = ""  # what the last contestant has to add to its entry
-        self.timeline: list[list[float]] = []
-        self.error: float | None = None
-        self._legs: dict[tuple[object, ...], Leg] = {}
+        self._by_layout: dict[tuple[str, str], Measurement] = {}
 
     def clear(self) -> None:
         """Let go of the arrays. They are made again if they are needed."""
@@ -63,35 +53,39 @@ class Workbench:
     def _expected(self) -> Any:
         return self.problem.reference(*self._reference_inputs)
 
-    def poisoned(self, shape: Any = None) -> Any:
+    def poisoned(self) -> Any:
         """An output array in which anything left unwritten fails the check."""
         import cupy
 
-        return cupy.full(shape or self.problem.output_shape, np.nan, self.problem.dtype)
+        return cupy.full(self.problem.output_shape, np.nan, self.problem.dtype)
 
     def check(self, name: str, output: Any, slack: float = 1) -> None:
         require_match(name, self.problem, self._reference_inputs, output, self._expected, slack)
 
-    def check_and_time(self, name: str, enqueue: Callable[[], Any]) -> list[float]:
+    def check_and_time(
+        self, name: str, enqueue: Callable[[], Any], slack: float = 1
+    ) -> Measurement:
         """`enqueue` starts the work on the current stream and returns the output."""
-        self.error = self.checked_error(name, enqueue())
-        return stopwatch.microseconds(enqueue)
+        error = self.checked_error(name, enqueue(), slack)
+        return Measurement.of(stopwatch.microseconds(enqueue), error=error)
 
-    def checked_error(self, name: str, output: Any, slack: float = 1) -> float:
+    def checked_error(self, name: str, output: Any, slack: float) -> float:
         """The length of the difference from float64, over the length of the right answer."""
         self.check(name, output, slack)
         difference = (output if self.problem.is_plain else to_numpy(output)) - self._expected
-        return float((difference**2).sum() / (self._expected**2).sum()) ** 0.5
+        error = float((difference**2).sum() / (self._expected**2).sum()) ** 0.5
+        return float(f"{error:.3g}")
 
-    def best_layout(self, who: str, layouts: list[str], run: Callable[[str], Leg]) -> list[float]:
+    def best_layout(
+        self, who: str, layouts: list[str], run: Callable[[str], Measurement]
+    ) -> Measurement:
         """A contestant in one layout shares its run with the same contestant in either."""
         for layout in layouts:
-            if (who, layout) not in self._legs:
-                self._legs[who, layout] = run(layout)
-        times, self.error, self.remark = fastest(self._legs[who, layout] for layout in layouts)
-        return times
+            if (who, layout) not in self._by_layout:
+                self._by_layout[who, layout] = run(layout)
+        return fastest(self._by_layout[who, layout] for layout in layouts)
 
-    def time_plan(self, plan: Plan) -> list[float]:
+    def time_plan(self, plan: Plan) -> Measurement:
         """Call the launch function once and check its result, then time its launches alone."""
         on_device: dict[object, Any] = {}  # launches that share an array share its copy
         loaded: list[tuple[on_gpu.LoadedLaunch, list[Any]]] = []
@@ -115,7 +109,7 @@ class Workbench:
         self.check(plan.file, plan.execute(inputs, "gpu", run_and_keep))
         if len(loaded) != len(plan.launches):
             raise HalolabError(DEPENDS_ON_DATA)
-        return stopwatch.microseconds(enqueue)
+        return Measurement.of(stopwatch.microseconds(enqueue))
 
 
 _noise: dict[str, Any] = {}

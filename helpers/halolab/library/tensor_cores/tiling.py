@@ -1,4 +1,4 @@
-"""How library_kernels/tensor_cores/ cuts up a layer. Its sizes.cuh explains the terms."""
+"""How the kernels of this folder cut up a layer. sizes.cuh explains the terms."""
 
 import math
 from dataclasses import asdict, dataclass
@@ -17,7 +17,7 @@ _FORMATS = {"float16": "FLOAT16", "tf32": "TF32", None: "SPLIT"}
 
 
 @dataclass(frozen=True)
-class Tiling:
+class TensorTiling:
     WGMMA: int = 0  # 1 for Hopper's instruction, in place of mma.sync
     WARPS: int = 4
     TILES: int = 1  # of 16 pixels, for each warp
@@ -35,11 +35,17 @@ class Tiling:
     TRANSPOSES: int = 0  # 1 to store NCHW outputs by way of shared memory
     SHORT: int = 0  # 1 for SHORT_SPLIT
 
+    @property
+    def options(self) -> dict[str, int]:
+        """The fields that differ from their defaults."""
+        usual = asdict(TensorTiling())
+        return {name: value for name, value in asdict(self).items() if value != usual[name]}
+
 
 @dataclass(frozen=True)
-class TiledLayer:
+class TiledTensorLayer:
     layer: TensorLayer
-    tiling: Tiling
+    tiling: TensorTiling
 
     @cached_property
     def threads(self) -> int:
@@ -272,7 +278,6 @@ class TiledLayer:
         return self._layer_defines | {
             "PARTS": self.parts,
             "CHANNELS_LAST": self.layer.channels_last,
-            "ADDS_BIAS": self.layer.bias,
         }
 
     @cached_property
@@ -284,7 +289,6 @@ class TiledLayer:
             **(self._wgmma_defines if tiling.WGMMA else {}),
             "CHANNELS_LAST": layer.channels_last,
             "RESULT": self._result_type,
-            "ADDS_BIAS": layer.bias and self.parts == 1,
             "PARTS": self.parts,
             **(self._producer_defines if tiling.PRODUCER else {}),
             "STAGES": self.stages,

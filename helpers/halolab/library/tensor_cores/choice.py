@@ -1,18 +1,19 @@
-"""Tilings of tensor_cores/layer.cu that could suit a layer, the likeliest first."""
+"""Tilings of layer.cu that could suit a layer, the likeliest first."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 
 from halolab.base.errors import HalolabError
-from halolab.library import tensor_costs
-from halolab.library.cards import Card
-from halolab.library.tensor_tiles import TiledLayer, Tiling, unit_channels
+from halolab.library.choice import Choice
+from halolab.library.tensor_cores import costs
+from halolab.library.tensor_cores.launch import FILE
+from halolab.library.tensor_cores.tiling import TensorTiling, TiledTensorLayer, unit_channels
 from halolab.plans.launch_functions import cover
 from halolab.problems.tensor_layer import TensorLayer
+from halolab.runtime.cards import Card
 
-FILE = "tensor_cores/layer.cu"
 _CANDIDATES = 6
 _SHAPES_REFINED = 12
 _MOST_STAGES = 6
@@ -24,28 +25,24 @@ _SHORT_TAPS, _SHORT_CHANNELS = 25, 64
 
 
 @lru_cache(maxsize=1024)
-def candidates(layer: TensorLayer, card: Card) -> list[tuple[str, dict[str, int]]]:
+def candidates(layer: TensorLayer, card: Card) -> list[Choice]:
     """Empty if no tiling fits."""
-    plain = asdict(Tiling())
-    return [
-        (FILE, {name: value for name, value in asdict(tiling).items() if value != plain[name]})
-        for tiling in _varied(ranked(layer, card), _CANDIDATES)
-    ]
+    return [Choice(FILE, tiling.options) for tiling in _varied(ranked(layer, card), _CANDIDATES)]
 
 
-def ranked(layer: TensorLayer, card: Card, shapes: int = _SHAPES_REFINED) -> list[Tiling]:
+def ranked(layer: TensorLayer, card: Card, shapes: int = _SHAPES_REFINED) -> list[TensorTiling]:
     """Each shape of block is first tried with one likely kind of step, then the best with all."""
 
-    def by_cost(tilings: Iterable[Tiling]) -> list[Tiling]:
+    def by_cost(tilings: Iterable[TensorTiling]) -> list[TensorTiling]:
         fitted = filter(None, (_fitted(layer, tiling, card) for tiling in tilings))
-        costs = {tiled.tiling: tensor_costs.cycles(tiled, card.processors) for tiled in fitted}
-        return sorted(costs, key=costs.__getitem__)
+        cycles = {tiled.tiling: costs.cycles(tiled, card.processors) for tiled in fitted}
+        return sorted(cycles, key=cycles.__getitem__)
 
-    def with_steps(shape: Tiling) -> Iterator[Tiling]:
+    def with_steps(shape: TensorTiling) -> Iterator[TensorTiling]:
         for strip, units, taps in _steps(layer, shape):
             yield replace(shape, STRIP=strip, UNITS=units, STEP_TAPS=taps)
 
-    def first_that_fits(shape: Tiling) -> Iterable[Tiling]:
+    def first_that_fits(shape: TensorTiling) -> Iterable[TensorTiling]:
         likely = next((t for t in with_steps(shape) if _fitted(layer, t, card)), None)
         return _parts(layer, likely, card) if likely else ()
 
@@ -57,9 +54,9 @@ def ranked(layer: TensorLayer, card: Card, shapes: int = _SHAPES_REFINED) -> lis
     return by_cost(each for tiling in finest for each in _deliveries(layer, tiling))
 
 
-def _varied(tilings: list[Tiling], count: int) -> list[Tiling]:
+def _varied(tilings: list[TensorTiling], count: int) -> list[TensorTiling]:
     """The costs are rough, so near twins must not crowd out other sizes of block."""
-    by_size: dict[object, dict[Tiling, Tiling]] = {}
+    by_size: dict[object, dict[TensorTiling, TensorTiling]] = {}
     for tiling in tilings:
         size = tiling.WARPS * tiling.TILES, tiling.FILTERS, tiling.BLOCKS, tiling.PRODUCER
         by_size.setdefault(size, {}).setdefault(replace(tiling, TRANSPOSES=0), tiling)
@@ -69,16 +66,16 @@ def _varied(tilings: list[Tiling], count: int) -> list[Tiling]:
     return [*firsts[: count - 2], *seconds[:2], *firsts[count - 2 :]][:count]
 
 
-def _shape_of(tiling: Tiling) -> Tiling:
+def _shape_of(tiling: TensorTiling) -> TensorTiling:
     names = "WGMMA", "WARPS", "TILES", "FILTERS", "BLOCKS", "PRODUCER", "SHORT"
-    return Tiling(**{name: getattr(tiling, name) for name in names})
+    return TensorTiling(**{name: getattr(tiling, name) for name in names})
 
 
-def _shapes(layer: TensorLayer, card: Card) -> Iterator[Tiling]:
+def _shapes(layer: TensorLayer, card: Card) -> Iterator[TensorTiling]:
     """A block's warps and outputs, and how many blocks share a multiprocessor."""
     # SHORT errs by 7e-7. Only on such long sums is that within three times of what cuDNN does.
     is_long = layer.R * layer.S >= _SHORT_TAPS and layer.group_channels >= _SHORT_CHANNELS
-    common = Tiling(WGMMA=int(card.has_wgmma), SHORT=int(is_long and not layer.precision))
+    common = TensorTiling(WGMMA=int(card.has_wgmma), SHORT=int(is_long and not layer.precision))
     if card.has_wgmma:
         lockstep = [(4, 2), (4, 4), (4, 6), (8, 1), (8, 2), (8, 3)]
         teams = [(*team, 0) for team in lockstep] + [(4, 1, 1), (4, 2, 1), (8, 1, 1), (8, 2, 1)]
@@ -99,7 +96,7 @@ def _widths(layer: TensorLayer) -> list[int]:
     return sorted({16 * cover(share, 16) for share in shares})
 
 
-def _steps(layer: TensorLayer, shape: Tiling) -> Iterator[tuple[int, int, int]]:
+def _steps(layer: TensorLayer, shape: TensorTiling) -> Iterator[tuple[int, int, int]]:
     """STRIP, UNITS and STEP_TAPS: the likeliest first, and last one that always fits."""
     needed = cover(layer.group_channels, unit_channels(layer))
     widths = [units for units in (8, 4, 2, 1) if units < 2 * needed]
@@ -136,26 +133,26 @@ def _waste(length: int, piece: int) -> float:
     return cover(length, piece) * piece / length
 
 
-def _parts(layer: TensorLayer, tiling: Tiling, card: Card) -> Iterator[Tiling]:
+def _parts(layer: TensorLayer, tiling: TensorTiling, card: Card) -> Iterator[TensorTiling]:
     """As it is and, if that leaves multiprocessors idle, with each sum shared among blocks."""
-    whole = TiledLayer(layer, tiling)
+    whole = TiledTensorLayer(layer, tiling)
     most = min(whole.chunks, _MOST_PARTS, _MOST_PARTS_BYTES // (4 * layer.outputs))
     filling = (blocks * card.processors // whole.blocks for blocks in (1, tiling.BLOCKS))
     for parts in sorted({1, *(max(min(parts, most), 1) for parts in filling)}):
         yield replace(tiling, PARTS=parts)
 
 
-def _deliveries(layer: TensorLayer, tiling: Tiling) -> Iterator[Tiling]:
+def _deliveries(layer: TensorLayer, tiling: TensorTiling) -> Iterator[TensorTiling]:
     """The ways in which weights can reach a block, and sums can leave it."""
     for packed, transposes in product((1, 0), (0,) if layer.channels_last else (0, 1)):
-        tiled = TiledLayer(layer, replace(tiling, PACKED=packed, TRANSPOSES=transposes))
+        tiled = TiledTensorLayer(layer, replace(tiling, PACKED=packed, TRANSPOSES=transposes))
         if tiled.tiling.PACKED or tiled.weights_in_units or tiled.steps == 1:
             yield tiled.tiling
 
 
-def _fitted(layer: TensorLayer, tiling: Tiling, card: Card) -> TiledLayer | None:
+def _fitted(layer: TensorLayer, tiling: TensorTiling, card: Card) -> TiledTensorLayer | None:
     """With as many stages as shared memory holds, and batches as long as the registers do."""
-    tiled = TiledLayer(layer, replace(tiling, STAGES=2, LATE=0))
+    tiled = TiledTensorLayer(layer, replace(tiling, STAGES=2, LATE=0))
     room = card.room(tiling.BLOCKS)
     if not (batch := _batch(tiled)) or tiled.shared_bytes > room:
         return None
@@ -163,7 +160,7 @@ def _fitted(layer: TensorLayer, tiling: Tiling, card: Card) -> TiledLayer | None
     # Two batches' inputs take turns in the registers, so a step must end with the second.
     can_overlap = cover(tiled.step_slices, batch) % 2 == 0 and stages >= 3
     late = int(bool(tiling.PRODUCER and layer.precision and can_overlap))
-    fitted = TiledLayer(layer, replace(tiling, STAGES=stages, BATCH=batch, LATE=late))
+    fitted = TiledTensorLayer(layer, replace(tiling, STAGES=stages, BATCH=batch, LATE=late))
     try:
         fitted.check()
     except HalolabError:
@@ -171,7 +168,7 @@ def _fitted(layer: TensorLayer, tiling: Tiling, card: Card) -> TiledLayer | None
     return fitted
 
 
-def _batch(tiled: TiledLayer) -> int:
+def _batch(tiled: TiledTensorLayer) -> int:
     """Zero if not even the sums fit."""
     tiling, slices = tiled.tiling, tiled.step_slices
     lane_sums = tiling.FILTERS // 2

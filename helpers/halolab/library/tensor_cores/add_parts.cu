@@ -1,6 +1,6 @@
 // The second half of a sum that was split among blocks. Each part is laid out as the output is.
 #include <cuda_fp16.h>
-#include "../nchw/layer.cuh"
+#include "nchw/layer.cuh"
 
 constexpr Layer FIXED = {SIZES};
 constexpr int OUTPUTS = FIXED.N * FIXED.K * FIXED.P * FIXED.Q;

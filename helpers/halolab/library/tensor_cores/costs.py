@@ -6,7 +6,7 @@ serve only to put tilings in order: none is ever shown.
 
 from dataclasses import dataclass
 
-from halolab.library.tensor_tiles import UNIT_BYTES, TiledLayer
+from halolab.library.tensor_cores.tiling import UNIT_BYTES, TiledTensorLayer
 from halolab.plans.launch_functions import cover
 
 
@@ -41,7 +41,7 @@ class Prices:
     helper_byte: float = 0.00066  # that packing or adding parts moves
 
 
-def cycles(tiled: TiledLayer, processors: int, prices: Prices = Prices()) -> float:
+def cycles(tiled: TiledTensorLayer, processors: int, prices: Prices = Prices()) -> float:
     tiling, layer = tiled.tiling, tiled.layer
     sharing = min(tiled.blocks / processors, 1)
     busy, alone = _step_throughput(tiled, sharing, prices), _step_latency(tiled, prices)
@@ -71,21 +71,21 @@ def _longest(*times: float) -> float:
     return float(sum(time**4 for time in times) ** 0.25)
 
 
-def _products(tiled: TiledLayer) -> int:
+def _products(tiled: TiledTensorLayer) -> int:
     return 1 if tiled.layer.precision else 2 if tiled.tiling.SHORT else 3
 
 
-def _copies(tiled: TiledLayer, positions: float) -> float:
+def _copies(tiled: TiledTensorLayer, positions: float) -> float:
     """The requests in which warps fetch a chunk of inputs."""
     request_bytes = 512 if tiled.input_in_units or tiled.input_in_quads else 128
     return positions * tiled.tiling.UNITS * UNIT_BYTES / request_bytes
 
 
-def _loading_warps(tiled: TiledLayer) -> int:
+def _loading_warps(tiled: TiledTensorLayer) -> int:
     return 4 if tiled.tiling.PRODUCER else tiled.tiling.WARPS
 
 
-def _step_throughput(tiled: TiledLayer, sharing: float, prices: Prices) -> float:
+def _step_throughput(tiled: TiledTensorLayer, sharing: float, prices: Prices) -> float:
     """How long one block's step occupies the busiest unit of a multiprocessor."""
     tiling, layer = tiled.tiling, tiled.layer
     tiles = tiling.TILES * tiling.WARPS / 4
@@ -116,7 +116,7 @@ def _step_throughput(tiled: TiledLayer, sharing: float, prices: Prices) -> float
     return _longest(tensor, shared, prices.byte * fetched * max(sharing, 0.5))
 
 
-def _step_latency(tiled: TiledLayer, prices: Prices) -> float:
+def _step_latency(tiled: TiledTensorLayer, prices: Prices) -> float:
     """How long a step takes however idle the multiprocessor is."""
     tiling = tiled.tiling
     products = tiling.TILES * tiled.step_slices * _products(tiled) * tiling.FILTERS
@@ -136,7 +136,7 @@ def _step_latency(tiled: TiledLayer, prices: Prices) -> float:
     )
 
 
-def _storing(tiled: TiledLayer, sharing: float, prices: Prices) -> float:
+def _storing(tiled: TiledTensorLayer, sharing: float, prices: Prices) -> float:
     price = prices.store * max(sharing, 0.5)
     if tiled.tiling.TRANSPOSES:
         price += prices.transposing

@@ -1,11 +1,14 @@
-"""How the kernels in this folder are launched."""
+"""How few_filters.cu is launched. Its options are the fields of `Patch`."""
 
 from dataclasses import asdict, dataclass
 
-import halolab
-from halolab.launching import Array, TensorLayer, blank, cover, rules, solves
-from halolab.problems.core import Problem
+from halolab.loading.modules import load
+from halolab.plans import option_rules as rules
+from halolab.plans.launch_functions import blank, cover, solves
+from halolab.problems.tensor_layer import TensorLayer
+from halolab.simulator.values import Array
 
+FILE = "direct/few_filters.cu"
 MOST_UNROLLED = 3200  # multiply-adds, beyond which the code overflows the instruction cache
 MOST_STAGED = 8192  # weights in shared memory
 
@@ -64,10 +67,8 @@ def _patches(outputs: int, size: int, apart: int) -> int:
     return stretches * apart + min(left_over, apart)
 
 
-@solves(TensorLayer, more_options=Patch)
-def few_filters(
-    x: Array, weights: Array, *bias: Array, problem: TensorLayer, **sizes: int
-) -> Array:
+@solves(TensorLayer)
+def launch(x: Array, weights: Array, *bias: Array, problem: TensorLayer, **sizes: int) -> Array:
     patch, out = Patch(**sizes), blank(x, problem.output_shape)
     patch.check(problem)
     switches = {
@@ -77,38 +78,6 @@ def few_filters(
     }
     defines = problem.defines | asdict(patch) | patch.unrolling(problem)
     defines |= {name: "true" if is_on else "false" for name, is_on in switches.items()}
-    kernel = halolab.load("direct/few_filters.cu", defines).get_function("layer_few_filters")
+    kernel = load(FILE, defines).get_function("layer_few_filters")
     kernel(patch.blocks(problem), patch.THREADS, (x, weights, bias[0] if bias else None, out))
-    return out
-
-
-def _filter_patch(R: int, S: int) -> tuple[int, int]:
-    """The rows and columns of a thread's outputs: a wider halo needs a larger patch."""
-    if R == 1:
-        return (1, 4) if S <= 16 else (1, 8)
-    if (R > 8 and S <= 3) or R == S == 8:
-        return 8, 4
-    for most_weights, patch in ((16, (2, 4)), (40, (4, 4)), (130, (3, 8))):
-        if most_weights >= R * S:
-            return patch
-    return (2, 16) if min(R, S) >= 20 or S > 32 else (4, 8)
-
-
-@solves(Problem)
-def any_filter(x: Array, weights: Array, ROWS: int | None = None, COLS: int | None = None) -> Array:
-    (height, width), (R, S) = (1, *x.shape)[-2:], (1, *weights.shape)[-2:]
-    rows, cols = _filter_patch(R, S)
-    rows, cols, out = ROWS or min(rows, height), COLS or cols, blank(x)
-    rules.multiple("COLS", cols, 4)
-    rules.can_unroll(rows * cols)
-    unroll = rows + R - 1 if rows * cols * R * S <= MOST_UNROLLED else 2
-    defines = {"R": R, "S": S, "ROWS": rows, "COLS": cols, "UNROLL": unroll}
-    module = halolab.load("direct/any_filter.cu", defines)
-    module.set_constant("c_filter", weights)
-    across = 128 if height <= rows else 32
-    down = 128 // across
-    blocks_across = cover(width, across * cols)
-    blocks = blocks_across * cover(height, down * rows)
-    kernel = module.get_function("any_filter")
-    kernel(blocks, (across, down), (x, out, height, width, blocks_across))
     return out

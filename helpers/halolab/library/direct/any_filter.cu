@@ -1,7 +1,7 @@
 // One channel and a filter of R x S weights, even or odd. Each thread computes a ROWS x COLS patch
 // of outputs in registers: it loads each input row of the patch once, and adds it to every output
 // row that needs it. A signal is an image with one row.
-#include "../quad.cuh"
+#include "quad.cuh"
 #ifndef R
 #define R 4
 #define S 4

@@ -1,19 +1,19 @@
-"""Settings of direct/few_filters.cu that could suit a layer, the likeliest first."""
+"""Settings of few_filters.cu that could suit a layer, the likeliest first."""
 
 import math
 from typing import NamedTuple
 
+from halolab.library.choice import Choice
+from halolab.library.direct.few_filters import FILE, MOST_UNROLLED
 from halolab.plans.launch_functions import cover
 from halolab.problems.tensor_layer import TensorLayer
 
-FILE = "direct/few_filters.cu"
 _THREADS = 128
-_MOST_UNROLLED = 3200  # as in direct/launches.py
 _FILTERS_ACROSS = 32  # in a block, channels-last
 _BUSY_THREADS = 256  # on a multiprocessor
 
 
-class _Shape(NamedTuple):
+class _Limits(NamedTuple):
     """Upper limits for a thread's work, and the blocks that must fit on a multiprocessor."""
 
     pack: int
@@ -22,39 +22,35 @@ class _Shape(NamedTuple):
     blocks: int
 
 
-def candidates(layer: TensorLayer, processors: int) -> list[tuple[str, dict[str, int]]]:
+def candidates(layer: TensorLayer, processors: int) -> list[Choice]:
     """Never empty, but only fast for few filters in a group, or few channels."""
-    shapes = _shapes(layer)
-    if layer.outputs < math.prod(shapes[0][:3]) * _BUSY_THREADS * processors:
-        shapes = [_Shape(4, 2, 1, 1), *shapes[:2]]
-    found: list[dict[str, int]] = []
-    for shape in shapes:
-        if (options := _options(layer, shape)) not in found:
-            found.append(options)
-    return [(FILE, options) for options in found]
+    limits = _limits(layer)
+    if layer.outputs < math.prod(limits[0][:3]) * _BUSY_THREADS * processors:
+        limits = [_Limits(4, 2, 1, 1), *limits[:2]]
+    return list(dict.fromkeys(Choice(FILE, _options(layer, most)) for most in limits))
 
 
-def _shapes(layer: TensorLayer) -> list[_Shape]:
+def _limits(layer: TensorLayer) -> list[_Limits]:
     if not layer.channels_last:
-        return [_Shape(4, 7, 1, 4), _Shape(4, 7, 2, 4), _Shape(4, 14, 1, 4)]
+        return [_Limits(4, 7, 1, 4), _Limits(4, 7, 2, 4), _Limits(4, 14, 1, 4)]
     if layer.group_channels > 1:  # each row of a patch keeps many weights in registers
-        return [_Shape(4, 1, 4, 3), _Shape(4, 2, 4, 2), _Shape(8, 1, 4, 2)]
+        return [_Limits(4, 1, 4, 3), _Limits(4, 2, 4, 2), _Limits(8, 1, 4, 2)]
     if layer.R * layer.S > 9:
-        return [_Shape(2, 4, 7, 4), _Shape(2, 4, 4, 5)]
+        return [_Limits(2, 4, 7, 4), _Limits(2, 4, 4, 5)]
     if layer.dtype == "float16":
-        return [_Shape(4, 7, 2, 4), _Shape(4, 4, 4, 4), _Shape(8, 2, 2, 1)]
-    return [_Shape(4, 2, 4, 1), _Shape(4, 4, 1, 1), _Shape(4, 7, 1, 5)]
+        return [_Limits(4, 7, 2, 4), _Limits(4, 4, 4, 4), _Limits(8, 2, 2, 1)]
+    return [_Limits(4, 2, 4, 1), _Limits(4, 4, 1, 1), _Limits(4, 7, 1, 5)]
 
 
-def _options(layer: TensorLayer, shape: _Shape) -> dict[str, int]:
-    filters = _largest_divisor(layer.group_filters, shape.pack)
+def _options(layer: TensorLayer, most: _Limits) -> dict[str, int]:
+    filters = _largest_divisor(layer.group_filters, most.pack)
     channels, groups, lanes = 1, 1, 1
     if layer.channels_last:
         channels = _largest_divisor(layer.group_channels, 4)
         if (filters, channels) == (layer.group_filters, layer.group_channels):
-            groups = math.gcd(layer.groups, max(1, shape.pack // max(filters, channels)))
+            groups = math.gcd(layer.groups, max(1, most.pack // max(filters, channels)))
         lanes = min(layer.K, _FILTERS_ACROSS) // (groups * filters)
-    rows, cols = _patch(layer, shape, groups * filters * channels)
+    rows, cols = _patch(layer, most, groups * filters * channels)
     return {
         "ROWS": rows,
         "COLS": cols,
@@ -63,14 +59,14 @@ def _options(layer: TensorLayer, shape: _Shape) -> dict[str, int]:
         "CHANNELS": channels,
         "LANES": lanes,
         "THREADS": _THREADS // lanes * lanes,
-        "MIN_BLOCKS": shape.blocks,
+        "MIN_BLOCKS": most.blocks,
     }
 
 
-def _patch(layer: TensorLayer, shape: _Shape, products: int) -> tuple[int, int]:
+def _patch(layer: TensorLayer, most: _Limits, products: int) -> tuple[int, int]:
     """`products` are those of one pixel and one tap."""
-    rows, cols = shape.rows, shape.cols
-    if rows * cols * products * layer.R * layer.S > _MOST_UNROLLED:
+    rows, cols = most.rows, most.cols
+    if rows * cols * products * layer.R * layer.S > MOST_UNROLLED:
         rows, cols = 1, max(cols, 4)  # the loop over a window's rows then needs no unrolling
 
     def fitted(size: int, outputs: int, stride: int, dilation: int) -> int:

@@ -1,9 +1,9 @@
 // For layers with too few filters in a group to fill a matrix instruction, depthwise above all.
 // A thread computes a ROWS x COLS patch of pixels for a pack of neighbouring filters, and loads each
 // input of the patch once. The patch's pixels lie a dilation apart, so that their windows overlap.
-// Arrays are float or __half, in either layout, and sums are float. launches.py sets the macros.
+// Arrays are float or __half, in either layout, and sums are float. few_filters.py sets the macros.
 #include "packs.cuh"
-#include "../nchw/fixed_layer.cuh"
+#include "nchw/fixed_layer.cuh"
 
 // A pack is FILTERS filters from each of GROUPS groups, and takes CHANNELS channels of each at a
 // step. With several groups those are all that a group has, so that a pack's inputs are neighbours.

@@ -1,7 +1,7 @@
-// What the kernels of this folder are compiled for. convolution/tensor_tiles.py gives every macro.
+// What the kernels of this folder are compiled for. tiling.py and launch.py give the macros.
 #pragma once
 #include <cuda_fp16.h>
-#include "../nchw/layer.cuh"
+#include "nchw/layer.cuh"
 
 __host__ __device__ constexpr int cover(int length, int piece) { return (length + piece - 1) / piece; }
 

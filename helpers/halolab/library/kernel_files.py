@@ -1,0 +1,56 @@
+"""From a choice to its plan. Only files that came with the package are read, never a course's."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from halolab.base import material
+from halolab.compiling import source as sources
+from halolab.library.choice import Choice
+from halolab.library.direct import any_filter, few_filters
+from halolab.library.tensor_cores import launch as tensor_cores
+from halolab.plans import launch_files
+from halolab.plans.launch_functions import Run
+from halolab.plans.plan import Plan
+from halolab.problems.core import Problem
+from halolab.problems.layer import Layer
+from halolab.problems.tensor_layer import TensorLayer
+
+_HERE = Path(__file__).parent
+_OWN: dict[str, Run] = {
+    family.FILE: family.launch for family in (any_filter, few_filters, tensor_cores)
+}
+
+
+def plan_of(chosen: Choice, problem: Problem) -> Plan:
+    """The library's own kernels take a TensorLayer, and the lessons' a plain one."""
+    file, options = chosen
+    if isinstance(problem, Layer) and file in _OWN:
+        problem = TensorLayer.of(problem)
+    elif isinstance(problem, TensorLayer):
+        problem = problem.plain
+    run = _OWN.get(file) or _lessons_launch(file)
+    return Plan(problem, run, options, file, read=_keeping_subnormals)
+
+
+def lessons_plan(file: str, problem: Problem) -> Plan:
+    """A shipped kernel, compiled as a lesson compiles it."""
+    return Plan(problem, _lessons_launch(file), {}, file, read=lambda f, given: _read(f, **given))
+
+
+def _lessons_launch(file: str) -> Run:
+    kernel = material.shipped() / "kernels" / file
+    return launch_files.functions_in(kernel.with_name(launch_files.FILE_NAME))[kernel.stem]
+
+
+def _keeping_subnormals(file: str, defines: Mapping[str, object]) -> sources.Source:
+    return _read(file, **defines).keeping_subnormals()
+
+
+@lru_cache(maxsize=1024, typed=True)  # tuning reads each file many times
+def _read(file: str, /, **defines: Any) -> sources.Source:
+    kernels = material.shipped() / "kernels"
+    if (_HERE / file).is_file():
+        return sources.from_file(file, defines, include=[kernels], under=_HERE)
+    return sources.from_file(file, defines, under=kernels)

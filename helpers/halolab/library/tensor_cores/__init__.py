@@ -1,0 +1,1 @@
+"""The implicit matrix product on tensor cores: its kernels, tilings, costs and launches."""

@@ -1,0 +1,38 @@
+"""How a layer is launched on tensor cores. Its options are the fields of `TensorTiling`."""
+
+from halolab.library.tensor_cores.tiling import TensorTiling, TiledTensorLayer
+from halolab.loading.modules import load
+from halolab.plans.launch_functions import blank, cover, scratch, solves
+from halolab.problems.tensor_layer import TensorLayer
+from halolab.simulator.values import Array
+
+FILE = "tensor_cores/layer.cu"
+
+
+@solves(TensorLayer)
+def launch(x: Array, weights: Array, *bias: Array, problem: TensorLayer, **options: int) -> Array:
+    tiled = TiledTensorLayer(problem, TensorTiling(**options))
+    tiled.check()
+    out = blank(x, problem.output_shape)
+    bias_or_unread = bias[0] if bias else x
+
+    packed = weights
+    if tiled.tiling.PACKED:
+        packed = scratch("packed", x, tiled.packed_bytes // x.itemsize)
+        pack = load("tensor_cores/pack.cu", tiled.pack_defines).get_function("tensor_pack")
+        pack(cover(tiled.weight_units, 256), 256, (weights, packed))
+
+    sums = out if tiled.parts == 1 else scratch("parts", x, tiled.parts * out.size, "float32")
+    file = "tensor_cores/hopper.cu" if tiled.tiling.PRODUCER else FILE
+    defines = tiled.defines | {"ADDS_BIAS": problem.bias and tiled.parts == 1}
+    multiply = load(file, defines).get_function("tensor_layer")
+    multiply.max_dynamic_shared_size_bytes = tiled.shared_bytes
+    arguments = x, packed, sums, bias_or_unread, weights
+    multiply(tiled.blocks, tiled.threads, arguments, shared_mem=tiled.shared_bytes)
+
+    if tiled.parts > 1:
+        width = 4 if out.size % 4 == 0 else 1
+        defines = tiled.add_defines | {"WIDTH": width, "ADDS_BIAS": problem.bias}
+        add = load("tensor_cores/add_parts.cu", defines).get_function("tensor_add_parts")
+        add(cover(out.size, 256 * width), 256, (sums, out, bias_or_unread))
+    return out

@@ -1,0 +1,1 @@
+"""Fit the prices in halolab/library/tensor_cores/costs.py to times from a GPU."""

@@ -6,9 +6,8 @@ from scipy import special
 
 from halolab.loading import modules
 from halolab.problems.layer import Layer
-from halolab.runtime import backend as backends
 from halolab.runtime import sanitizing
-from halolab.runtime.planning import setting
+from halolab.runtime.routing import routed
 from halolab.training import kernels, reference
 
 LAYERS = [Layer(3, 4, 10, 13, 9, 2, 3), Layer(1, 1, 1, 1, 2, 1, 2)]
@@ -23,7 +22,7 @@ def run(backend):
             assert sanitizing.run(launch).sanitizer.findings() == []
         modules.dispatch(launch)
 
-    with setting(backends.preferred, backend), setting(modules.interceptor, sanitized):
+    with routed(backend=backend, receive=sanitized):
         yield kernels.launches()
 
 

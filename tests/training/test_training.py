@@ -14,8 +14,7 @@ from halolab.course import workspace
 from halolab.measuring import recording, timing
 from halolab.measuring.recording import Measurement
 from halolab.problems.layer import Layer
-from halolab.runtime import backend as backends
-from halolab.runtime.planning import setting
+from halolab.runtime.routing import routed
 from halolab.training import drop_in, graph, reference, scoring, step_check, step_times, weights
 
 TRAIN, TEST = training.fashion_mnist()
@@ -24,7 +23,7 @@ MINE = (material.shipped() / "kernels/network/mine.cu").read_text()
 
 @pytest.fixture
 def chosen(backend):
-    with setting(backends.preferred, backend):
+    with routed(backend=backend):
         yield backend
 
 

@@ -18,8 +18,8 @@ from halolab.compiling import source as sources
 from halolab.loading import modules
 from halolab.plans import launch_files
 from halolab.plans.launch_functions import Run, bind, blank, cover, promise_of
-from halolab.plans.plan import require_match
 from halolab.plans.planner import plan
+from halolab.problems.comparing import agrees, require_match
 from halolab.problems.core import Problem
 from halolab.problems.custom import Custom
 from halolab.problems.layer import Layer
@@ -126,7 +126,7 @@ class Convolution:
         if self._is_fused:
             giveaways["the bias after a ReLU"] = problem.reference(0 * x, *others)
         for what, values in giveaways.items():
-            if np.shape(idle) == values.shape and np.allclose(to_numpy(idle), values, atol=0.1):
+            if np.shape(idle) == values.shape and agrees(to_numpy(idle), values, 0.1).all():
                 raise HalolabError(
                     f"{self.name} returns {what} even when its launches are skipped. Only "
                     "launches are timed, so a kernel has to do the work."

@@ -28,7 +28,7 @@ class Slopes:
 
     @property
     def error(self) -> float:
-        return step_check.relative_error(self.kernels, self.judge)
+        return float(np.abs(self.kernels - self.judge).max() / step_check.scale_of(self.judge))
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,7 +44,7 @@ class GradientCheck:
             f"The gradient of {name} differs from {judge} by {each.error:.2g} of its largest value."
             for judge, arrays in self.slopes.items()
             for name, each in arrays.items()
-            if not each.error <= TOLERANCE
+            if not step_check.is_right(each.kernels, each.judge)
         ]
 
     @property

@@ -6,10 +6,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from halolab.compiling import layouts
-from halolab.loading import modules
 from halolab.runtime import on_gpu
 from halolab.runtime.launch import Launch
-from halolab.runtime.planning import setting
+from halolab.runtime.routing import routed
 
 Result = TypeVar("Result")
 
@@ -17,7 +16,7 @@ Result = TypeVar("Result")
 def note(work: Callable[[], Result]) -> tuple[list[Launch], Result]:
     """The launches that `work` asks for, none of them run, and what it returns."""
     launches: list[Launch] = []
-    with setting(modules.interceptor, launches.append):
+    with routed(receive=launches.append):
         return launches, work()
 
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from halolab.base.errors import HalolabError
-from halolab.loading import modules
-from halolab.runtime import backend, on_simulator, sanitizing
+from halolab.problems.comparing import agrees
+from halolab.runtime import on_simulator, sanitizing
 from halolab.runtime.launch import Launch
-from halolab.runtime.planning import setting
+from halolab.runtime.routing import routed
 from halolab.simulator.values import Array
 from halolab.training import data, kernels, reference, weights
 
@@ -24,9 +24,13 @@ _BATCH = 37  # more than a warp, and prime
 _IMAGES, _SEED = 5, 6
 
 
-def relative_error(found: Array, right: Array) -> float:
-    """The largest difference, as a fraction of the largest right value. NaN if any is."""
-    return float(np.abs(found - right).max() / max(np.abs(right).max(), 1e-5))
+def scale_of(right: Array) -> float:
+    """What an error is a fraction of: the largest right value."""
+    return max(float(np.abs(right).max()), 1e-5)
+
+
+def is_right(found: Array, right: Array) -> bool:
+    return bool(agrees(found, right, TOLERANCE * scale_of(right)).all())
 
 
 @contextmanager
@@ -45,7 +49,7 @@ def sanitized() -> Iterator[list[str]]:
             raise HalolabError("\n".join(["The training step had to be stopped.", *findings]))
         on_simulator.copy_back(launch, job, outcome)
 
-    with setting(backend.preferred, "sim"), setting(modules.interceptor, run):
+    with routed(backend="sim", receive=run):
         yield findings
 
 
@@ -95,7 +99,7 @@ def _of_update(step: kernels.Step) -> list[str]:
 def _differs(what: str, found: Array, right: Array) -> list[str]:
     if np.shape(found) != right.shape:
         return [f"The shape of {what} is {np.shape(found)}, and should be {right.shape}."]
-    if relative_error(found, right) <= TOLERANCE:
+    if is_right(found, right):
         return []
     worst = np.unravel_index(np.argmax(np.abs(found - right)), right.shape)  # a NaN comes first
     return [

@@ -12,6 +12,7 @@ from halolab.estimating import Estimate, estimate_launch, total
 from halolab.measuring import comparison, timing
 from halolab.measuring.comparison import Comparison
 from halolab.measuring.peers import Peer
+from halolab.measuring.recording import Measurement
 from halolab.measuring.workbench import Workbench
 from halolab.plans.plan import Plan
 from halolab.problems.core import Problem, Shape
@@ -99,25 +100,25 @@ def _plan(problem: TrainingStep) -> Plan:
 def _peer(name: str, problem: TrainingStep, planned: Sequence[PlannedLaunch], part: slice) -> Peer:
     """Some of the step's launches, timed once the whole step has been checked."""
 
-    def measure(bench: Workbench) -> list[float]:
+    def measure(bench: Workbench) -> Measurement:
         import cupy
 
         step = _step(cupy, *bench.host_inputs)
         launches, _ = graph.note(step.take)
         graph.enqueuer(launches)()
         bench.check("The training step", to_numpy(step.weights) - bench.host_inputs[-1])
-        return stopwatch.microseconds(graph.enqueuer(launches[part]))
+        return Measurement.of(stopwatch.microseconds(graph.enqueuer(launches[part])))
 
     essence = repr([(each.identity, each.numbers) for each in planned[part]])
     return Peer(name, problem, measure, code=hashlib.sha256(essence.encode()).hexdigest()[:12])
 
 
 def _pytorch(problem: TrainingStep) -> Peer:
-    def measure(bench: Workbench) -> list[float]:
+    def measure(bench: Workbench) -> Measurement:
         def check(after: Array) -> None:
             bench.check("PyTorch's step", after - bench.host_inputs[-1], _TF32_SLACK)
 
-        return in_pytorch.step_microseconds(bench.host_inputs, _RATE, check)
+        return Measurement.of(in_pytorch.step_microseconds(bench.host_inputs, _RATE, check))
 
     return Peer(THEIRS, problem, measure, needs_pytorch=True)
 

@@ -19,7 +19,7 @@ from halolab.display.picture import (
     key_below,
 )
 from halolab.display.sketches.cell_grids import tint
-from halolab.estimating.cards import SCHEDULERS, card_named
+from halolab.runtime.cards import SCHEDULERS, card_named
 
 _WARPS_A_BLOCK, _SLOTS_A_ROW = 8, 16
 _WORK, _WAIT, _CYCLES = 4, 28, 96

@@ -12,20 +12,15 @@ from matplotlib import cbook, image
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.compiling import source
-from halolab.course import doctor, handout, syllabus
+from halolab.course import doctor, handout
 from halolab.course.student import contents
 from halolab.display.listings import Listing, panel
 from halolab.display.picture import Picture
 from halolab.display.traces.tiles import tile
-from halolab.exercises import (
-    exercise_times,
-    host_exercise,
-    launch_exercises,
-    marking,
-    own_trace,
-    questions,
-    suspects,
-)
+from halolab.exercises import own_trace
+from halolab.exercises.catalogue import EXERCISES
+from halolab.exercises.exercise import Exercise
+from halolab.exercises.verdict import Status, Verdict
 from halolab.loading import standin
 from halolab.measuring import bench, comparison
 from halolab.measuring.own import split, tuned
@@ -127,20 +122,21 @@ def race(
     return bench.race(names, recorded, full)
 
 
-def _is_held_back(name: str) -> bool:
-    file = f"kernels/exercises/{name}.cu"
-    return (material.shipped() / file).is_file() and handout.withholds(
-        material.course_folder(), file
-    )
+def _is_held_back(posed: Exercise) -> bool:
+    return posed.file is not None and handout.withholds(material.course_folder(), posed.file)
 
 
-def exercise(name: str, path: str | Path | None = None) -> marking.Verdict:
+def _mark(call: str, name: str, value: Any = None) -> Verdict:
+    """Mark what is in the exercise's own file or in the cell, and tick it on the contents page."""
+    posed = EXERCISES.find(call, name)
+    if _is_held_back(posed):
+        return posed.verdict(Status.NOT_STARTED, _HELD_BACK)
+    return contents.noted(posed, partial(posed.mark, value))
+
+
+def exercise(name: str, path: str | Path | None = None) -> Verdict:
     """Mark kernels/exercises/NAME.cu, or another file. A solved one is shown with its time."""
-    if path is None and _is_held_back(name):
-        return marking.Verdict(name, marking.NOT_STARTED, _HELD_BACK)
-    is_host_code = name == host_exercise.NAME
-    mark = host_exercise.mark if is_host_code else partial(exercise_times.mark, name)
-    return contents.noted(syllabus.exercise(name), mark) if path is None else mark(path)
+    return _mark("exercise", name) if path is None else EXERCISES.find("exercise", name).mark(path)
 
 
 def picture(
@@ -153,39 +149,33 @@ def picture(
     """Draw one block of your exercise with `view(trace, **options)`, or say why that cannot be."""
     if not callable(view):
         raise HalolabError(f"view must be a function such as draw.banks, not {view!r}.")
-    if path is None and _is_held_back(name):
+    posed = EXERCISES.find("exercise", name)
+    if path is None and _is_held_back(posed):
         return None
     try:
         return own_trace.shown(
-            own_trace.of_exercise(name, path, block_index), partial(view, **options)
+            own_trace.of_exercise(posed, path, block_index), partial(view, **options)
         )
     except own_trace.NoPictureError as reason:
         print(f"{name}: no picture. {reason}")
         return None
 
 
-def suspect(name: str) -> marking.Verdict:
+def suspect(name: str) -> Verdict:
     """Say whether kernels/bugs/NAME.cu is fixed, or what is still wrong with it."""
-    return contents.noted(syllabus.suspect(name), partial(suspects.judge, name))
-
-
-def _announce(name: str, verdict: str) -> None:
-    print(verdict)
-    contents.note_answer(name, verdict)
+    return _mark("suspect", name)
 
 
 def answer(name: str, value: Any) -> None:
     """Mark the answer to a pencil question."""
-    _announce(name, questions.answer(name, value))
+    print(_mark("answer", name, value))
 
 
-def check_launch(name: str, launch: Callable[..., Any]) -> marking.Verdict:
+def check_launch(name: str, launch: Callable[..., Any]) -> Verdict:
     """Mark a function that launches kernels/launch_exercises/NAME.cu, as plain CuPy would."""
-    verdict = launch_exercises.mark(name, launch)
-    contents.note_answer(name, repr(verdict))
-    return verdict
+    return _mark("check_launch", name, launch)
 
 
 def check_shares(split: Callable[[int, int], Any]) -> None:
     """Mark lesson 11's exercise."""
-    _announce("shares", questions.shares(split))
+    print(_mark("check_shares", "", split))

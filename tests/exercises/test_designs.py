@@ -10,8 +10,9 @@ from halolab import HalolabError, lab
 from halolab.base import material
 from halolab.compiling import source
 from halolab.course import workspace
-from halolab.exercises import marking, skeletons, specification
+from halolab.exercises import specification
 from halolab.exercises.catalogue import EXERCISES
+from halolab.exercises.verdict import Status
 
 
 @pytest.fixture
@@ -220,20 +221,19 @@ EVASIONS = {
 @pytest.mark.parametrize("design", LEGITIMATE)
 def test_a_legitimate_design_is_solved(mark, design):
     verdict = mark(*LEGITIMATE[design])
-    assert verdict.status == marking.SOLVED, verdict
+    assert verdict.status == Status.SOLVED, verdict
 
 
 @pytest.mark.parametrize("evasion", EVASIONS)
 def test_a_way_around_the_technique_is_over_budget(mark, monkeypatch, evasion):
     words, file, *replacements = EVASIONS[evasion]
     name = file.split("/")[1]
-    quicker = replace(
-        EXERCISES[name], problems=EXERCISES[name].problems[:1], ladders=list, timed_on=None
-    )
-    monkeypatch.setattr(specification, "load", lambda file: quicker)
-    monkeypatch.setattr(skeletons, "originals", lambda name, course: [])  # the budgets alone
+    exercise = EXERCISES[name].by_itself()  # the budgets alone
+    task = replace(exercise.task, problems=exercise.task.problems[:1], ladders=list)
+    quicker = replace(exercise, task=task, timed_on=None)
+    monkeypatch.setattr(specification, "load", lambda file, course: quicker)
     verdict = mark(file, *replacements)
-    assert verdict.status == marking.OVER_BUDGET, verdict
+    assert verdict.status == Status.OVER_BUDGET, verdict
     lines_with_advice = re.findall(r".*the budget is \S+ .*", verdict.details)
     assert words in "\n".join(lines_with_advice), verdict
 
@@ -254,8 +254,8 @@ def test_including_a_course_kernel_is_no_answer(tmp_path, text, confined):
     shutil.copytree(material.shipped() / solutions, tmp_path / solutions, dirs_exist_ok=True)
     path = tmp_path / "kernels/exercises/02_tile.cu"
     path.write_text(text)
-    verdict = marking.mark("02_tile", path, confine_to=tmp_path if confined else None)
-    assert verdict.status == marking.WRONG
+    verdict = EXERCISES["02_tile"].mark(path, confine_to=tmp_path if confined else None)
+    assert verdict.status == Status.WRONG
     assert re.search("comes with the course|does not count as an answer", verdict.details)
 
 
@@ -267,11 +267,23 @@ def test_including_a_course_kernel_is_no_answer(tmp_path, text, confined):
         ("03_tile", "TILE 16", "TILE 32", "the block is fixed at 16 x 16 threads"),
         ("03_tile", "RADIUS 2", "RADIUS 1", "the filter's size is fixed"),
         ("02_tile", "int n)", "int n, int radius)", "Keep the kernel's parameters"),
+        (
+            "02_tile",
+            "float* out",
+            "double* out",
+            "(float32 array, float32 array, float32 array, int)",
+        ),
+        (
+            "02_tile",
+            "void convolve",
+            "void __launch_bounds__(128) convolve",
+            "allow 128 threads, but its block is fixed at 256.",
+        ),
     ],
 )
 def test_what_the_exercise_fixes_is_said(mark, name, old, new, words):
     verdict = mark(f"solutions/{name}", (old, new))
-    assert (verdict.status, words in verdict.details) == (marking.WRONG, True), verdict
+    assert (verdict.status, words in verdict.details) == (Status.WRONG, True), verdict
 
 
 def test_a_dynamic_tile_is_told_its_size_and_not_to_change_the_launch(mark):

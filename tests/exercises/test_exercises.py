@@ -2,10 +2,11 @@ import pytest
 
 from halolab import HalolabError, lab
 from halolab.compiling import source
-from halolab.exercises import marking, questions
-from halolab.exercises.catalogue import EXERCISES
+from halolab.exercises.catalogue import BUILT_IN, EXERCISES
+from halolab.exercises.questions import QUESTIONS, SHARES
+from halolab.exercises.verdict import Status
 
-WRONG, OVER, NO_BETTER = marking.WRONG, marking.OVER_BUDGET, marking.NOT_STARTED
+WRONG, OVER, NO_BETTER = Status.WRONG, Status.OVER_BUDGET, Status.NOT_STARTED
 PLAUSIBLE = [
     ("01_convolve", "in_i <= last", "in_i < last", WRONG),
     (
@@ -134,15 +135,24 @@ WORKED_BY_HAND = {
 }
 
 
-@pytest.mark.parametrize("name", questions.QUESTIONS)
+@pytest.mark.parametrize("name", QUESTIONS)
 def test_pencil_question(name):
-    assert questions.answer(name, WORKED_BY_HAND[name]) == f"{name}: right."
-    assert ": not " in questions.answer(name, WORKED_BY_HAND[name] * 1.02)
-    assert "not answered yet" in questions.answer(name, None)
-    assert ": not nan" in questions.answer(name, float("nan"))
+    mark = QUESTIONS[name].mark
+    assert repr(mark(WORKED_BY_HAND[name])) == f"{name}: right."
+    assert ": not " in repr(mark(WORKED_BY_HAND[name] * 1.02))
+    assert "not answered yet" in repr(mark(None))
+    assert ": not nan" in repr(mark(float("nan")))
+    statuses = [mark(value).status for value in (WORKED_BY_HAND[name], -1, None)]
+    assert statuses == ["solved", "wrong", "not solved yet"]
 
 
 def test_the_shares_exercise():
-    assert "not solved yet" in questions.shares(lambda images, devices: None)
-    assert questions.shares(lambda n, d: [(n + i) // d for i in range(d)]) == "shares: solved."
-    assert "wrong" in questions.shares(lambda n, d: [n // d] * (d - 1) + [n // d + n % d])
+    assert "not solved yet" in repr(SHARES.mark(lambda images, devices: None))
+    assert repr(SHARES.mark(lambda n, d: [(n + i) // d for i in range(d)])) == "shares: solved."
+    assert "wrong" in repr(SHARES.mark(lambda n, d: [n // d] * (d - 1) + [n // d + n % d]))
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_only_a_kernel_is_marked_as_a_submission(name, tmp_path):
+    with pytest.raises(HalolabError, match=f"^{name} is "):
+        BUILT_IN[name].mark(lab.path("solutions/12_host.cu"), confine_to=tmp_path)

@@ -7,7 +7,7 @@ import pytest
 
 from halolab import HalolabError, draw, lab
 from halolab.base import material
-from halolab.exercises.launch_exercises import EXERCISES
+from halolab.exercises.launch_exercises.judge import LAUNCH_EXERCISES as EXERCISES
 
 KERNELS = material.shipped() / "kernels"
 GRID_2D = "((width + 31) // 32, (height + 7) // 8)"

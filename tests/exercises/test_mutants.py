@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from halolab.exercises import marking
+from halolab.exercises.catalogue import EXERCISES
 from tools.mutation import causes, edits, oracle, trials
 
 pytestmark = pytest.mark.skipif(oracle.COMPILER is None, reason="the oracle needs g++ on Linux")
@@ -33,6 +33,6 @@ def test_the_oracle_catches_a_marker_that_is_wrong(tmp_path):
     assert not judge.changes_behaviour(harmless.text)
     assert judge.changes_behaviour(flipped.text)
     (tmp_path / "flipped.cu").write_text(flipped.text)
-    verdict = marking.mark("02_tile", tmp_path / "flipped.cu")
+    verdict = EXERCISES["02_tile"].mark(tmp_path / "flipped.cu")
     assert [is_true for *_, is_true in causes.claims(judge, flipped, verdict)] == [True]
     assert [is_true for *_, is_true in causes.claims(judge, no_halo, verdict)] == [False]

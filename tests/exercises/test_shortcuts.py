@@ -7,8 +7,9 @@ from scipy import ndimage
 import halolab
 from halolab import HalolabError, check, lab
 from halolab.compiling import source
-from halolab.exercises import marking, verifying
+from halolab.exercises import verifying
 from halolab.exercises.catalogue import EXERCISES, Catalog
+from halolab.exercises.verdict import Status
 from paths import SAMPLES
 
 ANSWERS = SAMPLES / "faults/answers"
@@ -33,7 +34,7 @@ def edited(file, *replacements):
 )
 def test_a_known_shortcut_is_wrong(name, shortcut, words):
     verdict = lab.exercise(name, ANSWERS / f"{name}_{shortcut}.cu")
-    assert (verdict.status, words in verdict.details) == (marking.WRONG, True), verdict
+    assert (verdict.status, words in verdict.details) == (Status.WRONG, True), verdict
     assert "right and clean" not in repr(verdict)
 
 
@@ -66,14 +67,14 @@ def slow(*values):
 )  # fmt: skip
 def test_a_shortcut_is_wrong(write, name, old, new, case):
     verdict = lab.exercise(name, write(edited(f"solutions/{name}", old, new)))
-    assert verdict.status == marking.WRONG, verdict
+    assert verdict.status == Status.WRONG, verdict
     assert case in repr(verdict.report.case)
 
 
 def test_a_fault_at_the_size_that_is_timed_makes_it_wrong(write):
     text = edited("solutions/01_convolve", "out[out_i]", "out[out_i << 10 >> 10]")
     verdict = lab.exercise("01_convolve", write(text))
-    assert verdict.status == marking.WRONG
+    assert verdict.status == Status.WRONG
     assert "Signal(n=16777216, radius=3)" in verdict.details and "writes out[-" in verdict.details
 
 
@@ -141,10 +142,10 @@ INSIDE = "row >= 0 && row < H && col >= 0 && col < W"
 @pytest.mark.parametrize(
     ("test", "loop", "status"),
     [
-        ("", f"{LOOP} if ({INSIDE})", marking.OVER_BUDGET),
-        (f"const bool inside = {INSIDE};", f"{LOOP} if (inside)", marking.OVER_BUDGET),
-        (f"const int last = {INSIDE} ? C : 0;", "for (int c = 0; c < last; ++c)", marking.SOLVED),
-        (TEST, f"\n#pragma unroll 1\n{LOOP}", marking.SOLVED),
+        ("", f"{LOOP} if ({INSIDE})", Status.OVER_BUDGET),
+        (f"const bool inside = {INSIDE};", f"{LOOP} if (inside)", Status.OVER_BUDGET),
+        (f"const int last = {INSIDE} ? C : 0;", "for (int c = 0; c < last; ++c)", Status.SOLVED),
+        (TEST, f"\n#pragma unroll 1\n{LOOP}", Status.SOLVED),
     ],
 )
 def test_the_bounds_test_must_leave_the_innermost_loop(write, test, loop, status):
@@ -157,10 +158,10 @@ def test_the_bounds_test_must_leave_the_innermost_loop(write, test, loop, status
 @pytest.mark.parametrize(
     ("name", "old", "new", "status"),
     [
-        ("10_pointwise", "0.0f", "0.f", marking.NOT_STARTED),
-        ("10_pointwise", "int c = 0; c < C; ++c", "int c = C - 1; c >= 0; --c", marking.NOT_STARTED),
-        ("08_pad", "tile[32 * 32]", "tile[32 * 33]", marking.NOT_STARTED),
-        ("08_pad", " * 32 + ", " * 34 + ", marking.OVER_BUDGET),
+        ("10_pointwise", "0.0f", "0.f", Status.NOT_STARTED),
+        ("10_pointwise", "int c = 0; c < C; ++c", "int c = C - 1; c >= 0; --c", Status.NOT_STARTED),
+        ("08_pad", "tile[32 * 32]", "tile[32 * 33]", Status.NOT_STARTED),
+        ("08_pad", " * 32 + ", " * 34 + ", Status.OVER_BUDGET),
     ],
 )  # fmt: skip
 def test_points_need_a_count_that_is_better_than_the_skeletons(write, name, old, new, status):
@@ -199,7 +200,7 @@ exercise = Specification(format=1, inputs=lambda n, radius: {{"in": n}}, cases={
         write(BOX.partition("{")[0] + "{}", "kernels/exercises/box.cu")
         if solution:
             write(solution, "kernels/solutions/box.cu")
-        return lambda text: marking.mark("box", write(text, "answer.cu"))
+        return lambda text: EXERCISES["box"].mark(write(text, "answer.cu"))
 
     return pose
 
@@ -245,7 +246,7 @@ def test_a_specification_is_read_afresh_with_what_it_reads(course, write):
     course(cases="eval(open('cases.txt').read())")
     for n in (5, 6):
         write(f"[({n}, 1)]", "cases.txt")
-        assert EXERCISES["box"].problems[0].n == n
+        assert EXERCISES["box"].task.problems[0].n == n
 
 
 @pytest.mark.parametrize("has_kernel", [False, True])

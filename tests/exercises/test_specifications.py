@@ -7,8 +7,8 @@ import pytest
 from halolab import HalolabError, lab
 from halolab.base import material
 from halolab.checking.fields import SpecificationError
-from halolab.exercises import exercise_times, marking, skeletons
 from halolab.exercises.catalogue import EXERCISES, Catalog
+from halolab.exercises.verdict import Status
 
 FIELDS = {
     "format": "1",
@@ -63,7 +63,7 @@ def test_float16_is_counted_in_elements_and_timed(specify, output, c_type):
     assert "stores per output: 1;" in verdict.details and "input per output: 2;" in verdict.details
     assert verdict.passed and not verdict.why_untimed()
     specify(kernel.replace("2 *", "2.2f *"), **types)
-    assert lab.exercise("add").status == marking.WRONG
+    assert lab.exercise("add").status == Status.WRONG
 
 
 def test_a_budget_on_any_counter(specify):
@@ -92,7 +92,7 @@ def test_a_course_problem_takes_another_reference(specify):
     fields = {"inputs": None, "cases": "[Signal(70, 2)]", "budgets": "[]"}
     flipped = "lambda x, w: __import__('numpy').convolve(x, w, 'same')"
     specify(text, reference=flipped, **fields)
-    assert lab.exercise("add").status == marking.WRONG
+    assert lab.exercise("add").status == Status.WRONG
     specify(
         text.replace("in_i - out_i + radius", "out_i - in_i + radius"), reference=flipped, **fields
     )
@@ -146,18 +146,20 @@ def test_a_broken_specification_spoils_no_other_exercise(specify, write):
     specify(points="oops")
     write("raise SystemExit", "kernels/exercises/scratch.py")
     assert list(EXERCISES) == ["add"]
-    assert lab.exercise("08_pad").status == marking.NOT_STARTED
+    for name in ("kernels/exercises/08_pad.cu", "kernels/exercises/08_pad.py"):
+        write((material.shipped() / name).read_bytes(), name)
+    assert lab.exercise("08_pad").status == Status.NOT_STARTED
     with pytest.raises(HalolabError, match="Did you mean 'add'"):
         lab.exercise("ad")
 
 
-def test_a_skeleton_with_no_specification_takes_the_packages(specify, write):
+def test_a_skeleton_with_no_specification_is_told_how_to_get_one(specify, write):
     specify()
-    write(
-        "// a note\n" + lab.path("exercises/08_pad.cu").read_text(), "kernels/exercises/08_pad.cu"
-    )
-    assert list(EXERCISES) == ["08_pad", "add"]
-    assert lab.exercise("08_pad").status == marking.NOT_STARTED
+    write(lab.path("exercises/08_pad.cu").read_text(), "kernels/exercises/08_pad.cu")
+    assert list(EXERCISES) == ["add"]
+    for call in (lab.exercise, lab.picture):
+        with pytest.raises(HalolabError, match=r"08_pad has no specification here.*start` brings"):
+            call("08_pad")
 
 
 def test_the_folders_specification_comes_before_the_packages(specify, write):
@@ -167,19 +169,9 @@ def test_the_folders_specification_comes_before_the_packages(specify, write):
     assert Catalog(material.shipped())["08_pad"].points == 10
 
 
-def test_the_package_keeps_every_skeleton():
-    """Comments too: a clone whose skeleton differs from its copy seems to hold a student's work."""
-
-    def texts(folder):
-        return {file.name: file.read_text(encoding="utf-8") for file in folder.glob("*.cu")}
-
-    same = texts(skeletons.SHIPPED) == texts(material.shipped() / "kernels/exercises")
-    assert same, "copy kernels/exercises/*.cu to helpers/halolab/library_kernels/exercises/"
-
-
 def test_only_a_right_skeleton_is_a_rival():
-    assert list(exercise_times.rivals("08_pad")) == ["skeleton", "solution"]
-    assert list(exercise_times.rivals("01_convolve")) == ["solution"]
+    assert list(EXERCISES["08_pad"].rivals()) == ["skeleton", "solution"]
+    assert list(EXERCISES["01_convolve"].rivals()) == ["solution"]
 
 
 def test_a_reference_may_take_a_cases_sizes(specify):

@@ -4,7 +4,7 @@ import pytest
 
 from halolab import HalolabError, lab
 from halolab.course import lessons, workspace
-from halolab.exercises import marking
+from halolab.exercises.verdict import Status
 
 REPAIRS = {
     "one": [("in_row * height", "in_row * width")],
@@ -56,7 +56,7 @@ def edit(tmp_path, monkeypatch):
 )
 def test_a_suspect_is_wrong_as_the_lesson_says_until_it_is_repaired(edit, name, pattern, kinds):
     verdict = lab.suspect(name)
-    assert (verdict.status, verdict.report.pattern) == (marking.STILL_WRONG, pattern)
+    assert (verdict.status, verdict.report.pattern) == (Status.STILL_WRONG, pattern)
     assert {finding.kind for finding in verdict.findings} == kinds
     edit(name, REPAIRS[name])
     assert repr(lab.suspect(name)).startswith(f"Suspect {name}: fixed.")

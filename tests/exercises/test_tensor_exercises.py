@@ -4,9 +4,9 @@ import pytest
 
 from halolab import draw, lab
 from halolab.compiling import source
-from halolab.exercises import marking
+from halolab.exercises.verdict import Status
 
-WRONG, OVER, SOLVED = marking.WRONG, marking.OVER_BUDGET, marking.SOLVED
+WRONG, OVER, SOLVED = Status.WRONG, Status.OVER_BUDGET, Status.SOLVED
 JOIN = "__high2half(left), __low2half(right)"
 ADD = "sums = __hfma2(values, __half2half2(filter[tap]), sums);"
 MULTIPLY = "wmma::mma_sync(sums, values, weights, sums);"
@@ -75,7 +75,7 @@ def test_an_idle_product_does_not_meet_the_wmma_budget(write):
       for (int i = 0; i < C / 16; ++i) wmma::mma_sync(c, a, b, c);
       // This is right"""
     text = source.find("exercises/13_wmma.cu").read_text().replace("  // This is right", idle)
-    assert lab.exercise("13_wmma", write(text)).status == marking.NOT_STARTED
+    assert lab.exercise("13_wmma", write(text)).status == Status.NOT_STARTED
 
 
 @pytest.mark.parametrize("folder", ["exercises", "solutions"])

@@ -14,7 +14,6 @@ import pytest
 
 from halolab.base import material
 from halolab.course import workspace
-from halolab.exercises import host_exercise
 from halolab.exercises.catalogue import EXERCISES
 from halolab.exercises.questions import QUESTIONS
 
@@ -72,7 +71,7 @@ def test_an_unexecuted_cell_is_rejected():
 def test_every_exercise_and_question_is_posed_once():
     code = "\n".join(cell.source for notebook in LESSONS.values() for cell in notebook.cells)
     assert sorted(re.findall(r'lab\.exercise\("(\w+)"\)', code)) == sorted(
-        [*EXERCISES, host_exercise.NAME]
+        EXERCISES.names("exercise")
     )
     assert sorted(re.findall(r'lab\.answer\("(\w+)", None\)', code)) == sorted(QUESTIONS)
 

@@ -83,7 +83,7 @@ class Oracle:
     """The solution of one exercise and the given edits of it, in one program."""
 
     def __init__(self, exercise, texts, folder):
-        self.task = EXERCISES[exercise]
+        self.task = EXERCISES[exercise].task
         self.solution = solution(exercise)
         self.texts = [self.solution, *texts]
         rng = random.Random(exercise)

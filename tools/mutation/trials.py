@@ -4,7 +4,8 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from halolab.exercises import marking
+from halolab.exercises.catalogue import EXERCISES
+from halolab.exercises.verdict import Status, Verdict
 from tools.mutation import causes
 from tools.mutation.edits import Mutant
 from tools.mutation.oracle import Oracle
@@ -13,12 +14,12 @@ from tools.mutation.oracle import Oracle
 class Result(NamedTuple):
     mutant: Mutant
     changes_behaviour: bool
-    verdict: marking.Verdict
+    verdict: Verdict
     claims: list
 
     @property
     def is_wrong(self):
-        return self.verdict.status == marking.WRONG
+        return self.verdict.status == Status.WRONG
 
     def complaints(self):
         if self.changes_behaviour != self.is_wrong:
@@ -37,7 +38,7 @@ def results(exercise, mutants):
         path = Path(folder) / "mutant.cu"
         for mutant in mutants:
             path.write_text(mutant.text, encoding="utf-8")
-            verdict = marking.mark(exercise, path)
+            verdict = EXERCISES[exercise].mark(path)
             # The marker may know a shape that the oracle's own do not have.
             also = [verdict.report.case] if verdict.report is not None else []
             changes = oracle.changes_behaviour(mutant.text, also)

@@ -59,14 +59,24 @@ class Report:
         return np.asarray(wrong.reshape(-1, *wrong.shape[-2:]).any(axis=0))
 
     def summary(self) -> str:
+        return f"{self.heading} {self.explanation()}".strip()
+
+    def __repr__(self) -> str:
+        return f"{self.heading} {self.explanation(with_map=True)}".strip()
+
+    @property
+    def heading(self) -> str:
+        cases = f"all {self.cases} cases" if self.cases > 1 else "its one case"
+        return f"Passed {cases}." if self.passed else "Failed."
+
+    def explanation(self, with_map: bool = False) -> str:
         trial = self.smallest
         if trial is None:
-            cases = f"all {self.cases} cases" if self.cases > 1 else "its one case"
-            return f"Passed {cases}. {self.note}".strip()
+            return self.note
         lead = "The smallest failing case is"
         if self.is_right_when_small:
             lead = "It passes the small cases, but not"
-        lines = [f"Failed. {lead} {trial.problem}.", self.note, trial.error]
+        lines = [f"{lead} {trial.problem}.", self.note, trial.error]
         if trial.output is not None and (wrong := trial.wrong).any():
             count = f"{int(wrong.sum()):,} of {wrong.size:,} outputs are wrong"
             lines.append(f"{count}: {_first_error(trial)}.")
@@ -81,14 +91,14 @@ class Report:
             lines.append(f"Not shown: {more} more, in `findings`.")
         if self.diagnosis and self.clearest:
             lines.append(f"On {self.clearest.problem}: {self.diagnosis.advice}")
-        return "\n".join(filter(None, lines))
+        return "\n".join(filter(None, [*lines, *(self._map() if with_map else ())]))
 
-    def __repr__(self) -> str:
+    def _map(self) -> list[str]:
         plane = self.error_plane()
         if plane is None or self.clearest is None:
-            return self.summary()
+            return []
         if plane.all():
-            return f"{self.summary()}\nOn {self.clearest.problem} {_planes(self.clearest)}."
+            return [f"On {self.clearest.problem} {_planes(self.clearest)}."]
         down, across = (
             math.ceil(n / most)
             for n, most in zip(plane.shape, (_MAP_ROWS, _MAP_COLUMNS), strict=True)
@@ -103,7 +113,7 @@ class Report:
         title = (
             f"Where {self.clearest.problem} is wrong (#), {down} x {across} outputs to a character:"
         )
-        return "\n".join([self.summary(), title, *rows])
+        return [title, *rows]
 
 
 def _planes(trial: Trial) -> str:

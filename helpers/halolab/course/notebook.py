@@ -9,9 +9,7 @@ from halolab.base.errors import HalolabError
 from halolab.checking.report import Report
 from halolab.compiling import source
 from halolab.display import waiting
-from halolab.exercises.exercise_times import TimedVerdict
-from halolab.exercises.launch_exercises import LaunchVerdict
-from halolab.exercises.marking import NOT_STARTED, Verdict
+from halolab.exercises.verdict import Status, Verdict
 from halolab.loading.modules import Module
 from halolab.programs import command
 from halolab.simulator import jobs
@@ -26,47 +24,34 @@ def _say_which_version(verdict: Verdict) -> None:
 
     kernel = getattr(get_ipython(), "kernel", None)
     takes_typing = kernel and kernel.get_parent().get("content", {}).get("allow_stdin")
-    if takes_typing and EDITS_ARE_SAVED not in os.environ and verdict.status != NOT_STARTED:
+    if takes_typing and EDITS_ARE_SAVED not in os.environ and verdict.status != Status.NOT_STARTED:
         print("This marks the file as it was last saved.")
 
 
 def _show(result: Report | Verdict) -> None:
+    """Its words, and then a picture of its errors, its grid or its times."""
     from IPython.display import display
 
     from halolab.display.data import errors
-
-    report = result if isinstance(result, Report) else result.report
-    if report is None or (plane := report.error_plane()) is None or plane.all():
-        print(result)
-    else:
-        heading = f"{result.name}: {result.status}." if isinstance(result, Verdict) else "Failed."
-        print(heading + report.summary().removeprefix("Failed."))
-        display(errors(report))
-    if isinstance(result, Verdict):
-        _say_which_version(result)
-
-
-def _show_with_times(verdict: TimedVerdict) -> None:
-    from IPython.display import display
-
+    from halolab.display.grids import grid
     from halolab.display.times.charts import times
 
-    print(verdict.mark)
-    _say_which_version(verdict)
-    if why := verdict.why_untimed():
-        print(why)
+    report = result if isinstance(result, Report) else result.report
+    if report is not None and (plane := report.error_plane()) is not None and not plane.all():
+        print(f"{result.heading} {report.explanation()}")
+        display(errors(report))
     else:
-        display(times(verdict.times, verdict.title))
-
-
-def _show_with_grid(verdict: LaunchVerdict) -> None:
-    from IPython.display import display
-
-    from halolab.display.grids import grid
-
-    print(verdict)
-    if verdict.cover:
-        display(grid(*verdict.cover))
+        print(result if isinstance(result, Report) else result.text)
+    if isinstance(result, Report):
+        return
+    if result.is_of_a_file:
+        _say_which_version(result)
+    if result.cover:
+        display(grid(*result.cover))
+    if why := result.why_untimed():
+        print(why)
+    elif result.stopwatch and result.times is not None:
+        display(times(result.times, result.stopwatch.title))
 
 
 def install(shell: Any) -> None:
@@ -105,8 +90,6 @@ def install(shell: Any) -> None:
         shell.register_magic_function(cuda, "cell", name)
     for kind in (Report, Verdict):
         shell.display_formatter.ipython_display_formatter.for_type(kind, _show)
-    shell.display_formatter.ipython_display_formatter.for_type(TimedVerdict, _show_with_times)
-    shell.display_formatter.ipython_display_formatter.for_type(LaunchVerdict, _show_with_grid)
     if not shell.custom_exceptions:  # there is room for only one handler
         shell.set_custom_exc((KeyboardInterrupt,), waiting.show_interrupt)
     if hasattr(shell, "kernel"):  # not in a terminal

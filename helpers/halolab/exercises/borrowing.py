@@ -1,6 +1,5 @@
 """Tell an answer from a file that only points at the course's own code."""
 
-from collections.abc import Container
 from pathlib import Path, PurePosixPath
 
 from halolab.base import material
@@ -19,13 +18,15 @@ def _is_a_course_kernel(name: str, text: str) -> bool:
     return any(_code(read_text(file)) == _code(text) for file in namesakes)
 
 
-def borrowed_file(path: Path, source: Source, exercises: Container[str]) -> str | None:
+def borrowed_file(path: Path, source: Source, course: Path) -> str | None:
     """The solution or lesson's kernel that a file includes or is a link to, if there is one."""
+
+    posed = (root.glob("kernels/exercises/*.cu") for root in (course, material.shipped()))
+    exercises = {file.stem.lower() for files in posed for file in files}
 
     def is_solution(name: str) -> bool:
         file = PurePosixPath(name.replace("\\", "/"))
-        is_exercise = file.stem in exercises or file.stem.lower() in exercises
-        return file.parent.name.lower() == "solutions" and is_exercise
+        return file.parent.name.lower() == "solutions" and file.stem.lower() in exercises
 
     if is_solution(str(path.resolve())) and not is_solution(str(path.absolute())):
         return f"solutions/{path.resolve().name}"

@@ -21,6 +21,7 @@ class Budget(NamedTuple):
     advice: str
     always_shown: bool = True  # otherwise only when it is exceeded
     unless: "Budget | None" = None  # if that one is exceeded too, this one says nothing new
+    counts_printf: bool = False  # a printf alone can exceed it
 
     def at_most(self, limit: float) -> "Budget":
         """The same count, with another limit."""
@@ -163,6 +164,7 @@ NO_LOCAL_MEMORY = Budget(
     0,
     partial(_requests, space="local"),
     "An array stays in registers only if every index is a constant after unrolling.",
+    counts_printf=True,
 )
 NO_SHARED_MEMORY = Budget(
     "shared-memory requests",
@@ -197,6 +199,7 @@ NO_FILTER_COPY = Budget(
     lambda t: t.weights_copied,
     "Read each weight from constant memory where it is used.",
     always_shown=False,
+    counts_printf=True,
 )
 NO_REPLAYS = Budget(
     "constant-memory replays",
@@ -217,6 +220,7 @@ FEW_INSTRUCTIONS = Budget(
     11,  # a plain layer counts 7.5 under NVRTC, but 10.8 under clang
     lambda t: _per_multiply_add(t.thread_instructions, t),
     "Take work out of the innermost loop.",
+    counts_printf=True,
 )
 FEW_TESTS = Budget(
     "tests per multiply-add",
@@ -228,7 +232,3 @@ TILED = (THROUGH_THE_TILE, SHARED_OUT, LOADED_TOGETHER)
 COALESCED = (COALESCED_STORES, COALESCED_LOADS, FEW_STORE_SECTORS, FEW_LOAD_SECTORS)
 # A filter in constant memory makes no global load, but can be read just as badly.
 COALESCED_LAYER = (*COALESCED, NO_REPLAYS._replace(always_shown=False))
-
-
-def is_spent_by_printf(budget: Budget) -> bool:
-    return budget.what in (NO_LOCAL_MEMORY.what, NO_FILTER_COPY.what, FEW_INSTRUCTIONS.what)

@@ -1,18 +1,55 @@
-"""The kernel exercises of a course folder: each is NAME.cu and NAME.py in kernels/exercises/."""
+"""All that a course folder can ask: its own kernel exercises, and the kinds that are built in."""
 
 import ast
+import difflib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any, NoReturn
 
 from halolab.base import material
 from halolab.base.errors import HalolabError
+from halolab.base.installation import command
 from halolab.checking.fields import SpecificationError
 from halolab.compiling.text import read_text
 from halolab.exercises import skeletons, specification
-from halolab.exercises.specification import Exercise
+from halolab.exercises.exercise import Exercise
+from halolab.exercises.host_exercise import HOST_EXERCISES
+from halolab.exercises.kernel_exercise import KernelExercise
+from halolab.exercises.launch_exercises.judge import LAUNCH_EXERCISES
+from halolab.exercises.questions import QUESTIONS, SHARES
+from halolab.exercises.suspects import SUSPECTS
 
 FOLDER = Path("kernels", "exercises")
 SOLUTIONS = Path("kernels", "solutions")
+
+# By the function of `lab` that marks them, and the name that it is given. Specified ones join the
+# first row.
+_BY_CALL: dict[str, Mapping[str, Exercise]] = {
+    "exercise": HOST_EXERCISES,
+    "suspect": SUSPECTS,
+    "check_launch": LAUNCH_EXERCISES,
+    "answer": QUESTIONS,
+    "check_shares": {"": SHARES},
+}
+_NOUNS = {"check_launch": "launch exercise", "answer": "question"}
+BUILT_IN = {each.name: each for row in _BY_CALL.values() for each in row.values()}
+
+
+def unknown(noun: str, name: object, known: list[str]) -> HalolabError:
+    close = difflib.get_close_matches(str(name), known, n=1)
+    advice = f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(known)}."
+    return HalolabError(f"There is no {noun} {name!r}. {advice}")
+
+
+class Unspecified(Exercise):
+    """One of the package's, in a folder that has lost its specification or never had it."""
+
+    def accept(self, *_: Any) -> NoReturn:
+        raise HalolabError(
+            f"{self.name} has no specification here. `{command('start')}` brings it."
+        )
+
+    judge = accept
 
 
 def _is_specification(file: Path, course: Path) -> bool:
@@ -34,17 +71,10 @@ def _is_specification(file: Path, course: Path) -> bool:
     return "exercise" in bound and "Specification" in named
 
 
-def _specifications(course: Path, only: str | None = None) -> dict[str, Path]:
-    files = (file for file in (course / FOLDER).glob("*.py") if only in (None, file.stem))
-    shown = (file for file in files if not file.name.startswith((".", "_")))
-    return {file.stem: file for file in shown if _is_specification(file, course)}
+class Catalog(Mapping[str, KernelExercise]):
+    """The exercises that NAME.py in kernels/exercises/ specify, in the order of the lessons.
 
-
-class Catalog(Mapping[str, Exercise]):
-    """The exercises by name, in the order of the lessons. Edits take effect at once.
-
-    A folder from the first release has skeletons and no specifications, so a skeleton that has
-    none beside it takes the package's.
+    Edits take effect at once. `find` and `names` take in the other kinds too.
     """
 
     def __init__(self, course: Path | None = None) -> None:
@@ -55,33 +85,23 @@ class Catalog(Mapping[str, Exercise]):
     def course(self) -> Path:
         return self._course or material.course_folder()
 
-    def files(self) -> dict[str, Path]:
-        shipped = _specifications(material.shipped())
-        used = {
-            n: file for n, file in shipped.items() if (self.course / FOLDER / f"{n}.cu").exists()
-        }
-        return (used | _specifications(self.course)) or shipped
+    def _files(self, only: str | None = None) -> dict[str, Path]:
+        course = self.course
+        files = (file for file in (course / FOLDER).glob("*.py") if only in (None, file.stem))
+        shown = (file for file in files if not file.name.startswith((".", "_")))
+        return {file.stem: file for file in shown if _is_specification(file, course)}
 
-    def _file(self, name: object) -> Path | None:
-        """A lesson may still pose an exercise that the folder has lost."""
-        for course in (self.course, material.shipped()):
-            if file := _specifications(course, str(name)).get(str(name)):
-                return file
-        return None
-
-    def __getitem__(self, name: str) -> Exercise:
-        if file := self._file(name):
-            return specification.load(file)
-        raise KeyError(name)
+    def __getitem__(self, name: str) -> KernelExercise:
+        return specification.load(self._files(name)[name], self.course)
 
     def __contains__(self, name: object) -> bool:
-        return self._file(name) is not None
+        return bool(self._files(str(name)))
 
     def __iter__(self) -> Iterator[str]:
-        return iter(sorted(self.files(), key=self._place))
+        return iter(sorted(self._files(), key=self._place))
 
     def __len__(self) -> int:
-        return len(self.files())
+        return len(self._files())
 
     def _place(self, name: str) -> tuple[str, bool, str]:
         try:
@@ -89,6 +109,25 @@ class Catalog(Mapping[str, Exercise]):
         except SpecificationError:  # it is reported when that exercise is used
             stretch = False
         return name.partition("_")[0], stretch, name
+
+    def names(self, call: str) -> list[str]:
+        """All that `lab.CALL` marks."""
+        return list(dict.fromkeys([*(self if call == "exercise" else ()), *_BY_CALL[call]]))
+
+    def posed_by(self, call: str, name: str) -> Exercise | None:
+        """What `lab.CALL(NAME)` marks, if anything."""
+        if call == "exercise" and name in self:
+            return self[name]
+        if call == "exercise" and name in Catalog(material.shipped()):
+            return Unspecified(name=name, file=f"{FOLDER.as_posix()}/{name}.cu")
+        return _BY_CALL.get(call, {}).get(name)
+
+    def find(self, call: str, name: str) -> Exercise:
+        """The same, or an error that lists what there is."""
+        found = self.posed_by(call, name) if isinstance(name, str) else None
+        if found is None:
+            raise unknown(_NOUNS.get(call, call), name, self.names(call))
+        return found
 
 
 EXERCISES = Catalog()

@@ -1,10 +1,11 @@
 """Launch a learner's kernel in a way that the learner cannot change, and report accordingly."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
@@ -16,21 +17,20 @@ from halolab.checking.trial import Trial, attempt
 from halolab.compiling import compiler, signature
 from halolab.compiling.source import Source
 from halolab.loading.modules import Module, interceptor
+from halolab.plans.plan import Plan
+from halolab.plans.planner import plan
 from halolab.problems.core import Problem
-from halolab.runtime import limits
+from halolab.runtime import arguments, limits
 from halolab.runtime.launch import Launch
 from halolab.simulator import ptx
-from halolab.simulator.sanitizer import Finding
+from halolab.simulator.sanitizer import Finding, finding_of
 from halolab.simulator.values import Array
 
 CONSTANT_FILTER = "c_filter"  # as the skeletons call it
 DYNAMIC_SHARED_BYTES = 16 << 10
-_ABOUT_THE_LAUNCH = re.compile(
-    r"launch|\bgrid\b|shared_mem|set_constant|separate output|smaller (input|block)", re.I
-)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Task:
     """A kernel to be written or mended: how it is launched, and what it is tried on."""
 
@@ -55,16 +55,44 @@ class Harness:
         self._dynamic = {ptx.source_name(v.name) for v in variables if _is_dynamic(v)}
         room = max(0, limits.MAX_SHARED_BYTES - entry.static_shared)
         self._shared_mem = min(DYNAMIC_SHARED_BYTES, room) if self._dynamic else 0
-        self.launch(min(task.problems, key=lambda problem: problem.bytes))
+        smallest = min(task.problems, key=lambda problem: problem.bytes)
+        self._require_fit(compiled, entry, smallest)
+        self.launch(smallest)
+
+    def _require_fit(
+        self, compiled: compiler.Compiled, entry: signature.Entry, problem: Problem
+    ) -> None:
+        """A launch's own errors would advise changing the launch, which cannot be done here."""
+        if (most := entry.function.max_threads) and most < math.prod(self.task.block):
+            raise HalolabError(
+                f"The kernel's __launch_bounds__ allow {most:,} threads, but its block is fixed at "
+                f"{self._threads()}."
+            )
+        given = self._arguments(problem, problem.zeros(), garbage=0)[1]
+        try:
+            arguments.check(compiled, entry, given)
+        except HalolabError:
+            names = ", ".join(parameter.name or "_" for parameter in entry.parameters)
+            raise HalolabError(
+                f"{entry.name}({names}) does not take what it is called with: "
+                f"({', '.join(map(_type_of, given))}). Keep the kernel's parameters as they were "
+                "given."
+            ) from None
+
+    def _arguments(
+        self, problem: Problem, inputs: Sequence[Array], garbage: float
+    ) -> tuple[Array, tuple[Any, ...]]:
+        """The output, and all of them."""
+        out = np.zeros(problem.output_shape, getattr(problem, "output_dtype", "float32"))
+        if garbage:  # zeros take no memory
+            out.fill(garbage)
+        return out, (*inputs, out, *problem.sizes[: self.task.sizes])
 
     def run(self, problem: Problem, *inputs: Array, garbage: float = np.nan) -> Array:
         module = Module(self.source, "sim")
         for variable in self._constants if problem.terms else ():
             _fill(module, variable, inputs[1])
-        out = np.zeros(problem.output_shape, getattr(problem, "output_dtype", "float32"))
-        if garbage:  # zeros take no memory
-            out.fill(garbage)
-        args = (*inputs, out, *problem.sizes[: self.task.sizes])
+        out, args = self._arguments(problem, inputs, garbage)
         kernel = module.get_function(self.task.function)
         kernel(self.task.grid(problem), self.task.block, args, self._shared_mem)
         return out
@@ -76,14 +104,12 @@ class Harness:
         try:
             inputs = problem.zeros() if on_zeros else problem.random_inputs()
             self.run(problem, *inputs, garbage=0 if on_zeros else np.nan)
-        except _TooSmallError:
-            raise
-        except HalolabError as error:
-            fact = re.split(r"(?<=\.) (?=[A-Z])", str(error))[0]
-            raise HalolabError(f"{fact} {self._fixed_call()}") from None
         finally:
             interceptor.reset(token)
         return launches[0]
+
+    def plan(self, problem: Problem) -> Plan:
+        return plan(lambda *inputs, problem: self.run(problem, *inputs), problem)
 
     def examine(
         self,
@@ -134,27 +160,17 @@ class Harness:
     def _threads(self) -> str:
         return " x ".join(map(str, self.task.block))
 
-    def _fixed_call(self) -> str:
-        return (
-            "Keep the kernel's parameters as they were given. Its block is fixed at "
-            f"{self._threads()} threads."
-        )
-
     def _without_launch_advice(self, finding: Finding) -> Finding:
-        place, separator, rest = finding.message.partition(f", line {finding.line}: ")
-        times = re.search(r" \([\d,]+ times\)$", rest)
-        fact, *advice = re.split(r"(?<=\.) (?=[A-Z])", rest[: times.start()] if times else rest)
-        kept = list(takewhile(lambda sentence: not _ABOUT_THE_LAUNCH.search(sentence), advice))
-        if finding.kind == "out-of-bounds" and finding.array in self._dynamic:
-            kept = [f"Here an extern __shared__ array has {self._shared_mem:,} bytes."]
-        text = " ".join([fact.replace("this launch's", "the kernel's"), *kept]) + (
-            times[0] if times else ""
-        )
-        return replace(finding, message=place + separator + text)
+        if finding.kind != "out-of-bounds" or finding.array not in self._dynamic:
+            return finding
+        cause = f"Here an extern __shared__ array has {self._shared_mem:,} bytes."
+        return finding_of(finding.fault._replace(cause=cause))
 
 
-class _TooSmallError(HalolabError):
-    """A __constant__ array cannot hold the filter."""
+def _type_of(argument: Any) -> str:
+    if isinstance(argument, np.ndarray) and argument.ndim:
+        return f"{argument.dtype} array"
+    return "int" if isinstance(argument, int) else "struct"
 
 
 def _is_dynamic(variable: ptx.Variable) -> bool:
@@ -173,7 +189,7 @@ def _fill(module: Module, variable: ptx.Variable, weights: Array) -> None:
     try:
         module.set_constant(name, weights)
     except HalolabError:
-        raise _TooSmallError(
+        raise HalolabError(
             f"The __constant__ array {name} is filled with the filter, so it must have room for "
             f"{weights.size:,} floats."
         ) from None

@@ -1,4 +1,4 @@
-"""Mark the exercise that is a program's host code. It runs natively, so `grade` leaves it out."""
+"""The exercise that is a program's host code: it is built with another main(), and run."""
 
 import re
 import tempfile
@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from halolab.base.errors import HalolabError
-from halolab.compiling import source as sources
-from halolab.exercises.marking import SOLVED, WRONG, Verdict, not_started
+from halolab.compiling import finding
+from halolab.exercises.exercise import Exercise
+from halolab.exercises.verdict import Status, Verdict
 from halolab.problems.core import Image
 from halolab.programs import building, calls, running
 from halolab.programs.console import Transcript
@@ -19,7 +19,6 @@ from halolab.programs.tables import Code
 from halolab.programs.translation import Site
 from halolab.runtime.launch import Launch
 
-NAME = "12_host"
 _SIDES = ((1, 1), (16, 16), (5, 77), (77, 5), (37, 45), (16, 4231), (4231, 3))
 _IN_ONE_PROGRAM = ((9, 20), (9, 20), (33, 18), (2, 3))
 _ALL_ZERO = " All are zero, as is c_filter wherever no copy has filled it. Sizes are in bytes."
@@ -48,17 +47,26 @@ int main(int, char** arguments) {
 """
 
 
-def mark(path: str | Path | None = None) -> Verdict:
-    given = path or f"exercises/{NAME}.cu"
-    found = sources.find(given)
-    try:
-        files = File.read(found, Path(given).as_posix()), File("marker", Path(), "c++", _DRIVER)
-        project = Project(files, defines={"main": "halolab_own_main"})
+class HostExercise(Exercise):
+    why_ungraded = "host code, which the grader never runs"
+    is_native = True
+
+    def judge(self, answer: str | Path, confine_to: Path | None) -> Verdict:
+        own = File.read(finding.find(answer), Path(answer).as_posix())
+        driver = File("marker", Path(), "c++", _DRIVER)
+        project = Project((own, driver), defines={"main": "halolab_own_main"})
         with tempfile.TemporaryDirectory(prefix="halolab-") as folder:
             built = building.build(project, Path(folder))
-            return _judge(_Program(built, Path(folder, "results")))
-    except HalolabError as error:
-        return Verdict(NAME, WRONG, str(error))
+            if not built.names & calls.RUNTIME_CALLS:
+                return self.not_started()
+            if fault := _fault(_Program(built, Path(folder, "results"))):
+                return self.verdict(Status.WRONG, fault)
+        shapes = len({*_SIDES, *_IN_ONE_PROGRAM})
+        praise = f"It is right and clean on {shapes} shapes, and no failed call goes unnoticed."
+        return self.verdict(Status.SOLVED, praise)
+
+
+HOST_EXERCISES = {"12_host": HostExercise(name="12_host", file="kernels/exercises/12_host.cu")}
 
 
 @dataclass(frozen=True)
@@ -94,7 +102,7 @@ class _Calls:
         return Code.cudaErrorUnknown
 
 
-class _Run:
+class _HostRun:
     """The program, calling convolve on each of some images with a filter of its own."""
 
     def __init__(
@@ -145,30 +153,23 @@ class _Run:
         return None
 
 
-def _judge(program: _Program) -> Verdict:
-    if not program.built.names & calls.RUNTIME_CALLS:
-        return not_started(NAME)
+def _fault(program: _Program) -> str | None:
     for height, width in _SIDES:
-        if fault := _Run(program, [(height, width)]).fault():
-            return Verdict(
-                NAME, WRONG, f"On an image of height {height} and width {width}: {fault}"
-            )
-    if fault := _Run(program, _IN_ONE_PROGRAM).fault():
+        if fault := _HostRun(program, [(height, width)]).fault():
+            return f"On an image of height {height} and width {width}: {fault}"
+    if fault := _HostRun(program, _IN_ONE_PROGRAM).fault():
         how = "when one program calls it again, with other images and filters"
-        return Verdict(NAME, WRONG, f"The first call of convolve is right. But {how}: {fault}")
-    if unnoticed := _unnoticed_failure(program):
-        return Verdict(NAME, WRONG, f"Its results are right. But {unnoticed}")
-    shapes = len({*_SIDES, *_IN_ONE_PROGRAM})
-    praise = f"It is right and clean on {shapes} shapes, and no failed call goes unnoticed."
-    return Verdict(NAME, SOLVED, praise)
+        return f"The first call of convolve is right. But {how}: {fault}"
+    return _unnoticed_failure(program)
 
 
 def _unnoticed_failure(program: _Program) -> str | None:
-    """Have each call fail in turn. The program must stop, or print something new."""
+    """Have each line's first call fail in turn. The program must stop, or print something new."""
     sides = _IN_ONE_PROGRAM[:1]
-    usual = _Run(program, sides)
-    for site, number in _first_calls(usual.calls).items():
-        run = _Run(program, sides, failing=number)
+    usual = _HostRun(program, sides)
+    sites = [site for _, site in usual.calls.made]
+    for site in dict.fromkeys(sites):
+        run = _HostRun(program, sides, failing=(number := sites.index(site)))
         if run.is_clean and run.printed <= usual.printed:
             is_launch = usual.calls.made[number][0] == "launch"
             what = "the launch" if is_launch else f"the {site.name}"
@@ -181,14 +182,7 @@ def _unnoticed_failure(program: _Program) -> str | None:
             else:
                 advice = "Test what it returns, as CHECK does."
             return (
-                f"when {what} on line {site.location.line} is made to fail, the program neither "
-                f"stops nor says so. {advice}"
+                f"Its results are right. But when {what} on line {site.location.line} is made to "
+                f"fail, the program neither stops nor says so. {advice}"
             )
     return None
-
-
-def _first_calls(noted: _Calls) -> dict[Site, int]:
-    first: dict[Site, int] = {}
-    for number, (_, site) in enumerate(noted.made):
-        first.setdefault(site, number)
-    return first

@@ -9,9 +9,9 @@ import numpy as np
 
 from halolab.base.errors import HalolabError
 from halolab.compiling import source as sources
-from halolab.exercises import host_exercise, marking
-from halolab.exercises.catalogue import EXERCISES
+from halolab.exercises.exercise import Exercise
 from halolab.exercises.harness import Harness
+from halolab.exercises.kernel_exercise import KernelExercise
 from halolab.problems.core import Problem
 from halolab.runtime import trace
 
@@ -22,15 +22,13 @@ class NoPictureError(HalolabError):
     """The learner's file gives nothing to draw. That is a state of their work, and no mistake."""
 
 
-def of_exercise(name: str, path: str | Path | None = None, block_index: Any = None) -> trace.Trace:
+def of_exercise(exercise: Exercise, path: str | Path | None, block_index: Any) -> trace.Trace:
     """On the problem that the budget is counted on; by default, the middle block."""
-    if name == host_exercise.NAME:
+    file = exercise.accept(path)
+    if not isinstance(exercise, KernelExercise):
         raise NoPictureError("This exercise is host code, and has no kernel of yours.")
-    marking.require_known("exercise", name, EXERCISES)
-    exercise, file = EXERCISES[name], path or f"exercises/{name}.cu"
-    sources.find(file)  # a mistyped path is a mistake
     try:
-        launch = Harness(exercise, sources.from_file(file)).launch(exercise.counted_on)
+        launch = Harness(exercise.task, sources.from_file(file)).launch(exercise.counted_on)
     except HalolabError:
         raise NoPictureError("The kernel cannot be launched, and lab.exercise says why.") from None
     middle = tuple(side // 2 for side in launch.grid)

@@ -1,17 +1,68 @@
 """Pencil questions. The lessons pose them; their answers are worked out here."""
 
+import itertools
 import math
 import numbers
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 
 from halolab.base.errors import HalolabError
+from halolab.exercises.exercise import Exercise
+from halolab.exercises.verdict import Status, Verdict
 from halolab.problems.layer import Layer
 from halolab.simulator.counters import SECTOR_BYTES, wavefronts
 
 _LANES = np.arange(32)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PencilQuestion(Exercise):
+    right: float
+    hint: str
+
+    why_ungraded = "a question that is answered in a cell"
+    wordings: ClassVar[Mapping[Status, str]] = {
+        Status.SOLVED: "right",
+        Status.NOT_STARTED: "not answered yet",
+    }
+
+    def accept(self, answer: Any) -> Any:
+        if not (answer is None or answer is ... or isinstance(answer, numbers.Real)):
+            raise HalolabError(
+                f"The answer must be a number, without quotes or units, not {answer!r}."
+            )
+        return answer
+
+    def judge(self, answer: Any, confine_to: Path | None) -> Verdict:
+        if answer is None or answer is ...:
+            return self.verdict(Status.NOT_STARTED, "Put a number in place of None.")
+        if math.isclose(answer, self.right, rel_tol=0 if self.right % 1 == 0 else 0.005):
+            return self.verdict(Status.SOLVED)
+        return self.verdict(Status.WRONG, self.hint, wording=f"not {answer:g}")
+
+
+class Shares(Exercise):
+    """A function (images, devices) -> the number of images for each device."""
+
+    why_ungraded = "Python, which the grader never runs"
+
+    def judge(self, answer: Callable[[int, int], Any], confine_to: Path | None) -> Verdict:
+        if answer(4, 2) is None:
+            advice = "Return a list with one number for each device."
+            return self.verdict(Status.NOT_STARTED, advice)
+        for images, devices in itertools.product(range(1, 21), range(1, 9)):
+            got = list(answer(images, devices))
+            is_complete = len(got) == devices and sum(got) == images
+            if not is_complete or max(got) - min(got) > 1 or any(n % 1 for n in got):
+                raise HalolabError(
+                    f"shares({images}, {devices}) gave {got}; it must be one whole number per "
+                    "device, adding up to all images and differing by at most one."
+                )
+        return self.verdict(Status.SOLVED)
 
 
 def _ghost_reads(n: int, radius: int) -> int:
@@ -22,7 +73,7 @@ def _conflict_degree(stride: int) -> int:
     return int(wavefronts(4 * stride * _LANES[None, :], 4, is_load=True)[0])
 
 
-QUESTIONS: dict[str, tuple[float, str]] = {
+_ANSWERS_AND_HINTS: dict[str, tuple[float, str]] = {
     "copy_time": (2 * 4 * 2**26 / 1e12 * 1e6, "Every float is read once and written once."),
     "resident_warps": (
         65536 // (256 * 80) * (256 // 32),
@@ -123,34 +174,8 @@ QUESTIONS: dict[str, tuple[float, str]] = {
         "Take one channel. Each pixel and each filter is fetched once, and a half has two bytes.",
     ),
 }
-
-
-def answer(name: str, value: Any) -> str:
-    if name not in QUESTIONS:
-        raise HalolabError(f"There is no question {name!r}. There are: {', '.join(QUESTIONS)}.")
-    if value is None or value is ...:
-        return f"{name}: not answered yet. Put a number in place of None."
-    if not isinstance(value, numbers.Real):
-        raise HalolabError(f"The answer must be a number, without quotes or units, not {value!r}.")
-    right, hint = QUESTIONS[name]
-    close = math.isclose(value, right, rel_tol=0 if right == int(right) else 0.005)
-    return f"{name}: right." if close else f"{name}: not {value:g}. {hint}"
-
-
-def shares(split: Callable[[int, int], Any]) -> str:
-    """Mark a function (images, devices) -> the number of images for each device."""
-    if split(4, 2) is None:
-        return "shares: not solved yet. Return a list with one number for each device."
-    for images, devices in np.ndindex(20, 8):
-        got = list(split(images + 1, devices + 1))
-        if (
-            len(got) != devices + 1
-            or sum(got) != images + 1
-            or max(got) - min(got) > 1
-            or any(n % 1 for n in got)
-        ):
-            return (
-                f"shares: wrong. shares({images + 1}, {devices + 1}) gave {got}; it must be one "
-                "whole number per device, adding up to all images and differing by at most one."
-            )
-    return "shares: solved."
+QUESTIONS = {
+    name: PencilQuestion(name=name, right=right, hint=hint)
+    for name, (right, hint) in _ANSWERS_AND_HINTS.items()
+}
+SHARES = Shares(name="shares")

@@ -4,7 +4,6 @@ import inspect
 import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
@@ -19,6 +18,7 @@ from halolab.checking.own_problems import FILTER, OUTPUT_TYPES, Layout, OwnProbl
 from halolab.compiling.text import read_text
 from halolab.exercises.budgets import Budget
 from halolab.exercises.harness import Task
+from halolab.exercises.kernel_exercise import KernelExercise
 from halolab.problems import stand_ins
 from halolab.problems.core import Problem, Shape, whole_number
 from halolab.runtime import limits
@@ -55,18 +55,7 @@ class FixedLaunch:
         self.given = given
 
 
-@dataclass(frozen=True, kw_only=True)
-class Exercise(Task):
-    file: Path
-    counted_on: Problem
-    timed_on: Problem | None
-    budgets: Sequence[Budget]
-    points: float
-    partial_credit: float  # the share of the points for a right kernel that is over budget
-    stretch: bool
-
-
-def load(file: Path) -> Exercise:
+def load(file: Path, course: Path) -> KernelExercise:
     try:
         text = read_text(file)
     except HalolabError as error:
@@ -78,7 +67,7 @@ def load(file: Path) -> Exercise:
             f"{file}, field format: It is {given['format']!r}, and this halolab reads {FORMAT}."
         )
     fields.require_names(file, given, _REQUIRED, _DEFAULTS)
-    return _Reader(file, _DEFAULTS | given).exercise()
+    return _Reader(file, _DEFAULTS | given).exercise(course)
 
 
 def _run(text: str, file: Path) -> dict[str, Any]:
@@ -166,19 +155,19 @@ class _Reader:
         with blaming(self.file, name):
             return convert(self.given[name])
 
-    def exercise(self) -> Exercise:
+    def exercise(self, course: Path) -> KernelExercise:
         problems = self.read("cases", self.small_cases)
         counted_on, timed_on = max(problems, key=lambda problem: problem.bytes), None
         if self.given["counted_on"] is not None:
             counted_on = self.read("counted_on", self.small_case)
         if self.given["timed_on"] is not None:
             timed_on = self.read("timed_on", partial(self.case, stand_in=counted_on))
-        launch = self.launch([*problems, counted_on, *filter(None, [timed_on])])
-        return Exercise(
-            **launch,
-            ladders=partial(self.ladders, launch["grid"]),
-            file=self.file,
-            problems=problems,
+        return KernelExercise(
+            name=self.file.stem,
+            file=f"kernels/exercises/{self.file.stem}.cu",
+            specification=self.file,
+            course=course,
+            task=self.task(problems, [counted_on, *filter(None, [timed_on])]),
             counted_on=counted_on,
             timed_on=timed_on,
             budgets=self.read("budgets", _budgets),
@@ -251,7 +240,7 @@ class _Reader:
         values = tuple(sizes.values())
         return Layout(title, inputs, output, values, products, SimpleNamespace(**sizes))
 
-    def launch(self, problems: Sequence[Problem]) -> dict[str, Any]:
+    def task(self, problems: Sequence[Problem], others: Sequence[Problem]) -> Task:
         launch = self.given["launch"]
         with blaming(self.file, "launch"):
             what = "FixedLaunch(kernel=..., block=..., grid=...)"
@@ -269,7 +258,7 @@ class _Reader:
             limits.geometry(1, block)
         with blaming(self.file, "launch.grid"):
             grid = fields.function(grid, "lambda case: cover(case.outputs, 256)")
-        for problem in problems:
+        for problem in (*problems, *others):
             with blaming(self.file, "launch.grid", problem):
                 limits.geometry(grid(problem), block)
         with blaming(self.file, "launch.sizes"):
@@ -280,10 +269,4 @@ class _Reader:
             assumed = {
                 str(name): whole_number(name, n, 0) for name, n in dict(defines or {}).items()
             }
-        return {
-            "function": kernel,
-            "block": block,
-            "grid": grid,
-            "sizes": sizes,
-            "assumed": assumed,
-        }
+        return Task(kernel, problems, partial(self.ladders, grid), grid, block, sizes, assumed)

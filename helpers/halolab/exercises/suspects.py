@@ -1,15 +1,39 @@
 """The faulty kernels of the bug hunt, and the verdict on a learner's repair of one."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-from halolab.base.errors import HalolabError
 from halolab.checking import cases, ladders
 from halolab.checking.ladders import Ladder
 from halolab.compiling import source as sources
+from halolab.exercises.exercise import Exercise
 from halolab.exercises.harness import Harness, Task
-from halolab.exercises.marking import FIXED, STILL_WRONG, Verdict, failure, require_known
+from halolab.exercises.verdict import Status, Verdict
 from halolab.plans.launch_functions import cover
 from halolab.problems.core import Problem
+
+_OF_A_REPAIR = {Status.SOLVED: Status.FIXED, Status.WRONG: Status.STILL_WRONG}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suspect(Exercise):
+    """It runs on the simulator only."""
+
+    title: str
+    task: Task
+
+    why_ungraded = "a suspect of the bug hunt"
+
+    def judge(self, answer: str | Path, confine_to: Path | None) -> Verdict:
+        report = Harness(self.task, sources.from_file(answer)).examine()
+        if not report.passed:
+            return self.failure(report)
+        return self.verdict(Status.SOLVED, f"It is right and clean on {report.cases} shapes.")
+
+    def verdict(self, status: Status, details: str = "", **more: Any) -> Verdict:
+        return super().verdict(_OF_A_REPAIR.get(status, status), details, name=self.title, **more)
 
 
 def _ladders(problems: Sequence[Problem]) -> Callable[[], list[Ladder]]:
@@ -50,7 +74,7 @@ def _tiled_layer(problems: Sequence[Problem]) -> Task:
     )
 
 
-SUSPECTS = {
+_TASKS = {
     "one": _IMAGE,
     "two": _IMAGE,
     "three": Task(
@@ -63,16 +87,9 @@ SUSPECTS = {
     "four": _tiled_layer([*_PADDED[::3], *_UNPADDED[:1], *_STRIDED]),
     "five": _tiled_layer([*_PADDED, *_UNPADDED]),
 }
-
-
-def judge(name: str) -> Verdict:
-    """Check kernels/bugs/NAME.cu as it is saved now. It runs on the simulator only."""
-    require_known("suspect", name, SUSPECTS)
-    title = f"Suspect {name}"
-    try:
-        report = Harness(SUSPECTS[name], sources.from_file(f"bugs/{name}.cu")).examine()
-    except HalolabError as error:
-        return Verdict(title, STILL_WRONG, str(error))
-    if not report.passed:
-        return failure(title, STILL_WRONG, report)
-    return Verdict(title, FIXED, f"It is right and clean on {report.cases} shapes.")
+SUSPECTS = {
+    name: Suspect(
+        name=f"suspect_{name}", file=f"kernels/bugs/{name}.cu", title=f"Suspect {name}", task=task
+    )
+    for name, task in _TASKS.items()
+}

@@ -9,12 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from halolab.base import material
-from halolab.base.errors import HalolabError
+from halolab.base.installation import command
 from halolab.checking.fields import SpecificationError
-from halolab.compiling import source as sources
-from halolab.exercises import host_exercise, marking
 from halolab.exercises.catalogue import FOLDER, SOLUTIONS, Catalog
-from halolab.exercises.marking import Verdict
+from halolab.exercises.verdict import Verdict
 
 _LIMITS = (
     "Marking works out larger cases from yours. If the exercise is not meant for such sizes, say "
@@ -22,57 +20,51 @@ _LIMITS = (
 )
 
 
-class Outcome(NamedTuple):
+class Soundness(NamedTuple):
     is_sound: bool
     text: str
 
 
 def as_handed_in(name: str, file: Path, catalog: Catalog) -> Verdict:
     """The verdict on a file's code when it arrives alone, as it does from most students."""
-    if name == host_exercise.NAME:
-        return host_exercise.mark(file)
-    exercise = catalog[name]
+    exercise = catalog.find("exercise", name).by_itself()
+    if exercise.why_ungraded:  # it is never handed in, so it may include the course's files
+        return exercise.mark(file)
     with tempfile.TemporaryDirectory(prefix="halolab-") as folder, redirect_stdout(io.StringIO()):
         alone = Path(shutil.copyfile(file, Path(folder, file.name)))
-        try:
-            verdict = marking.judge(name, exercise, sources.from_file(alone, None, alone.parent))
-        except SpecificationError:
-            raise
-        except HalolabError as error:
-            verdict = Verdict(name, marking.WRONG, str(error))
+        verdict = exercise.mark(alone, confine_to=alone.parent)
     shown = f"{file.parent.name}/{file.name}"
     return replace(verdict, details=verdict.details.replace(alone.as_posix(), shown))
 
 
-def verify(name: str, catalog: Catalog) -> Outcome:
-    if name not in catalog and name != host_exercise.NAME:
-        if not any(
-            (catalog.course / each / f"{name}.cu").is_file() for each in (FOLDER, SOLUTIONS)
-        ):
-            marking.require_known("exercise", name, catalog)
-        missing = (FOLDER / f"{name}.py").as_posix()
-        return Outcome(False, f"{name}: there is no {missing} with a Specification in it.")
+def verify(name: str, catalog: Catalog) -> Soundness:
+    if name not in catalog.names("exercise"):
+        if not any((catalog.course / f / f"{name}.cu").is_file() for f in (FOLDER, SOLUTIONS)):
+            catalog.find("exercise", name)  # an error, unless it is one of the package's
+        text = f"{name}: there is no {(FOLDER / name).as_posix()}.py with a Specification in it."
+        is_ours = name in Catalog(material.shipped())
+        return Soundness(False, f"{text} `{command('start')}` brings it." if is_ours else text)
     found = material.solutions(catalog.course).get(name)
     files = [found or SOLUTIONS / f"{name}.cu", FOLDER / f"{name}.cu"]
     for file in files:
         if not (catalog.course / file).is_file():
-            return Outcome(False, f"{name}: there is no {file.as_posix()}.")
+            return Soundness(False, f"{name}: there is no {file.as_posix()}.")
     try:
         solution, skeleton = (as_handed_in(name, catalog.course / f, catalog) for f in files)
     except SpecificationError as error:
-        return Outcome(False, f"{name}: {error}")
+        return Soundness(False, f"{name}: {error}")
     if not solution.passed:
         text = f"{name}: the solution is {solution.status}. {solution.details}"
         if solution.report is not None and solution.report.is_right_when_small:
             text += f"\n{_LIMITS}"
-        return Outcome(False, text)
+        return Soundness(False, text)
     if skeleton.passed:
         advice = "Take the answer out of it, or set a budget that it exceeds."
-        return Outcome(False, f"{name}: the skeleton, {files[1].as_posix()}, passes. {advice}")
+        return Soundness(False, f"{name}: the skeleton, {files[1].as_posix()}, passes. {advice}")
     text = f"{name}: the solution passes, and the skeleton is {skeleton.status}."
-    if name == host_exercise.NAME:
-        text += " `grade` leaves host code out."
-    return Outcome(True, text)
+    if why := catalog.find("exercise", name).why_ungraded:
+        text += f" It is {why}."
+    return Soundness(True, text)
 
 
 def names_in(catalog: Catalog) -> list[str]:

@@ -13,9 +13,10 @@ import pytest
 from halolab import HalolabError
 from halolab.base import material
 from halolab.course import workspace
-from halolab.course.grading import marks, names, process, results, staging
+from halolab.course.grading import marks, names, results, staging
+from halolab.course.marker import Marker
 from halolab.exercises.catalogue import EXERCISES
-from halolab.exercises.marking import Verdict
+from halolab.exercises.verdict import Status
 
 KERNELS = material.shipped() / "kernels"
 RIGHT = (KERNELS / "solutions/08_pad.cu").read_text()
@@ -58,10 +59,10 @@ def tarred(name, text):
 def unmarked(monkeypatch):
     """A file's text stands for its status, where only the choice of files is in question."""
 
-    def mark(pool, name, path, student):
-        return Verdict(name, path.read_text(), "")
+    def mark(marker, exercise, path, student):
+        return exercise.verdict(Status(path.read_text().strip()))
 
-    monkeypatch.setattr(process.Pool, "mark", mark)
+    monkeypatch.setattr(Marker, "mark", mark)
 
 
 @pytest.fixture
@@ -298,10 +299,10 @@ def test_a_broken_specification_marks_nobody(grade, tmp_path):
 
 
 @pytest.mark.slow
-def test_every_solution_is_solved_as_a_submission(tmp_path):
-    shutil.copytree(KERNELS / "solutions", tmp_path / "student")
-    verdicts = marks.grade_student(tmp_path / "student")
-    assert [verdict.name for verdict in verdicts if verdict.passed] == list(EXERCISES)
+def test_every_solution_is_solved_as_a_submission(grade, tmp_path):
+    shutil.copytree(KERNELS / "solutions", tmp_path / "class/student")
+    (row,), _ = grade({}, only=())
+    assert [name for name, status in row.items() if status == "solved"] == list(EXERCISES)
 
 
 @pytest.mark.parametrize(
@@ -442,11 +443,7 @@ def test_no_name_keeps_a_file_from_being_written(grade, unmarked):
     assert [row["08_pad"] for row in rows] == ["solved"] * 4
 
 
-def test_the_best_of_any_number_of_versions_counts(grade, monkeypatch):
-    def mark(pool, name, path, student):
-        return Verdict(name, path.read_text().strip(), "")
-
-    monkeypatch.setattr(process.Pool, "mark", mark)
+def test_the_best_of_any_number_of_versions_counts(grade, unmarked):
     files = {f"a/08_pad ({n}).cu": "wrong" + " " * n for n in range(9)}
     files |= {"a/old/08_padFinal.cu": "solved", "b/08_pad.cu": "wrong", "b/final.cu": "solved"}
     rows, _ = grade(files)

@@ -1,6 +1,7 @@
 import csv
 import errno
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -14,9 +15,12 @@ import pytest
 
 from halolab import HalolabError
 from halolab.base.material import shipped
+from halolab.base.workers import Worker
 from halolab.compiling import source
-from halolab.course.grading import entries, marks, process, results, worker
-from halolab.exercises import marking
+from halolab.course import marker
+from halolab.course.grading import entries, marks, results
+from halolab.exercises.catalogue import EXERCISES, Catalog
+from halolab.exercises.verdict import Status
 from halolab.simulator import jobs
 
 SOLUTION = source.find("solutions/01_convolve.cu").read_text()
@@ -58,37 +62,37 @@ def test_a_class(write, tmp_path):
         ({"seconds": 60, "megabytes": 400}, "400 MB"),
     ],
 )
-def test_a_runaway_submission_is_stopped_and_the_rest_is_marked(write, limits, words):
+def test_a_runaway_submission_is_stopped_and_the_rest_is_marked(write, tmp_path, limits, words):
     doubling = "".join(f"#define M{i + 1} M{i} M{i}\n" for i in range(40))
     slow = "#define M0 + 1\n" + doubling + SOLUTION.replace("= 0.0f", "= 0.0f M40")
-    student = write(slow, "student/01_convolve.cu").parent
-    write(PADDED, "student/08_pad.cu")
-    verdicts = {verdict.name: verdict for verdict in marks.grade_student(student, **limits)}
-    assert verdicts["01_convolve"].status == marks.STOPPED
-    assert words in verdicts["01_convolve"].details
-    assert verdicts["08_pad"].passed
+    write(slow, "class/student/01_convolve.cu")
+    write(PADDED, "class/student/08_pad.cu")
+    marks.grade(tmp_path / "class", tmp_path, print, **limits)
+    feedback = (tmp_path / "feedback/student.txt").read_text()
+    assert re.search(f"01_convolve: stopped.*{words}", feedback)
+    assert "08_pad: solved" in feedback
 
 
 def before_each_file(monkeypatch, action):
     """Call action(process) on a worker that is ready, as it is given a file."""
-    wait = process._Worker._next_line
+    ask = Worker.ask
 
-    def interfere_and_wait(worker, seconds):
-        if worker.has_started:
-            action(worker.process)
-        return wait(worker, seconds)
+    def interfere_and_ask(worker, job):
+        action(psutil.Process(worker.child.pid))
+        return ask(worker, job)
 
-    monkeypatch.setattr(process._Worker, "_next_line", interfere_and_wait)
+    monkeypatch.setattr(Worker, "ask", interfere_and_ask)
 
 
-def test_waiting_for_a_processor_is_not_the_students_time(write, monkeypatch):
+def test_waiting_for_a_processor_is_not_the_students_time(write, tmp_path, monkeypatch):
     def starve(worker):
         worker.suspend()
         threading.Timer(5, worker.resume).start()
 
     before_each_file(monkeypatch, starve)
-    student = write(PADDED, "student/08_pad.cu").parent
-    assert [v.name for v in marks.grade_student(student, seconds=4) if v.passed] == ["08_pad"]
+    write(PADDED, "class/student/08_pad.cu")
+    marks.grade(tmp_path / "class", tmp_path, print, seconds=4)
+    assert "08_pad: solved" in (tmp_path / "feedback/student.txt").read_text()
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs signals")
@@ -161,7 +165,7 @@ def test_a_fault_of_the_machine_in_a_worker_marks_nobody(
     graded_before, tmp_path, monkeypatch, error
 ):
     monkeypatch.setattr(jobs, "run", Mock(side_effect=error))
-    monkeypatch.setattr(process._Worker, "ask", lambda _, job: worker._reply(job, shipped()))
+    monkeypatch.setattr(Worker, "ask", lambda _, job: marker._reply(Catalog(shipped()), job))
     with pytest.raises(HalolabError, match="fault of this machine"):
         marks.grade(tmp_path / "class", tmp_path / "out", print)
     assert graded_before()
@@ -203,15 +207,15 @@ def test_includes_cannot_leave_the_submission(write, text):
             (path.parent / "link.h").symlink_to(other)
         except OSError:
             pytest.skip("this account may not make links")
-    verdict = marking.mark("01_convolve", path, confine_to=path.parent)
-    assert verdict.status == marking.WRONG
+    verdict = EXERCISES["01_convolve"].mark(path, confine_to=path.parent)
+    assert verdict.status == Status.WRONG
     assert "outside the submission" in verdict.details
 
 
 def test_includes_inside_the_submission_work(write):
     write(SOLUTION, "student/mine.h")
     path = write('#include <stdio.h>\n#include "mine.h"  // include it', "student/01_convolve.cu")
-    assert marking.mark("01_convolve", path, confine_to=path.parent).passed
+    assert EXERCISES["01_convolve"].mark(path, confine_to=path.parent).passed
 
 
 @pytest.mark.parametrize(
@@ -224,15 +228,15 @@ def test_includes_inside_the_submission_work(write):
 )
 def test_the_word_include_is_not_an_include(write, extra):
     path = write(f"{extra}\n{SOLUTION}", "student/01_convolve.cu")
-    assert marking.mark("01_convolve", path, confine_to=path.parent).passed
+    assert EXERCISES["01_convolve"].mark(path, confine_to=path.parent).passed
 
 
 def test_including_the_solution_is_no_answer(write, tmp_path):
     write(SOLUTION, "student/kernels/solutions/01_convolve.cu")
     text = '#include "../solutions/01_convolve.cu"'
     path = write(text, "student/kernels/exercises/01_convolve.cu")
-    verdict = marking.mark("01_convolve", path, confine_to=tmp_path / "student")
-    assert verdict.status == marking.WRONG
+    verdict = EXERCISES["01_convolve"].mark(path, confine_to=tmp_path / "student")
+    assert verdict.status == Status.WRONG
     assert "leads into solutions/" in verdict.details
 
 

@@ -19,8 +19,8 @@ from halolab.course import manifest, syllabus, workspace
 from halolab.course.student import commands as student
 from halolab.course.student import contents, marker, progress
 from halolab.exercises.catalogue import EXERCISES
-from halolab.exercises.marking import Verdict
 from halolab.exercises.questions import QUESTIONS
+from halolab.exercises.verdict import Verdict
 
 ROOT = material.shipped()
 TILE = "kernels/exercises/02_tile.cu"

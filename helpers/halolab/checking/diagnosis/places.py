@@ -8,7 +8,7 @@ import numpy as np
 
 from halolab.checking.diagnosis.terms import Diagnosis, reach, spatial_axes
 from halolab.checking.trial import Trial
-from halolab.simulator.sanitizer import Finding
+from halolab.simulator import ptx
 from halolab.simulator.values import Array
 
 # With one of these, where the errors fall says more about the order of threads than about indices.
@@ -27,12 +27,14 @@ def find(trial: Trial) -> Iterator[Diagnosis]:
         yield from seams.lines()
 
 
-def _is_outside_a_tile(finding: Finding) -> bool:
-    return finding.kind == "out-of-bounds" and "of shared memory" in finding.message
+def _leaves_a_tile(trial: Trial) -> bool:
+    variables = (v for launch in trial.launches for v in launch.entry.program.variables.values())
+    tiles = {ptx.source_name(v.name) for v in variables if v.space == "shared"}
+    return any(each.kind == "out-of-bounds" and each.array in tiles for each in trial.findings)
 
 
 def _edges(trial: Trial) -> Iterator[Diagnosis]:
-    if any(map(_is_outside_a_tile, trial.findings)):
+    if _leaves_a_tile(trial):
         return  # that explains the errors, and a last block of few outputs is all edge
     problem = trial.problem
     real_cells = problem.reference(*map(np.ones_like, trial.inputs))

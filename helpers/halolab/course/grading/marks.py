@@ -6,33 +6,26 @@ import zipfile
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from halolab.base import material
 from halolab.base.errors import HalolabError
-from halolab.course.grading import (
-    entries,
-    exports,
-    names,
-    process,
-    results,
-    solutions,
-    staging,
-    student,
-)
-from halolab.course.grading.exports import Export, Student, Submission
-from halolab.course.grading.process import Limits, Pool
+from halolab.base.installation import command
+from halolab.base.workers import Allowance
+from halolab.checking.fields import SpecificationError
+from halolab.course.grading import entries, exports, results, solutions, staging, student
+from halolab.course.grading.exports import Export, Submission
 from halolab.course.grading.results import FEEDBACK, GRADES, REPORT, Result
 from halolab.course.grading.staging import Note, Staged
-from halolab.exercises import marking
-from halolab.exercises.catalogue import Catalog
-from halolab.exercises.marking import Verdict
+from halolab.course.marker import Marker
+from halolab.exercises.catalogue import BUILT_IN, Catalog, unknown
+from halolab.exercises.exercise import Exercise
 
-MISSING, STOPPED = student.MISSING, process.STOPPED
 # Several times what the simulator needs to call a loop endless, so that few files go unmarked.
 SECONDS = 60.0
 MEGABYTES = 1024
+_IDLE_SECONDS = 600  # with no work done at all; this ends the run, and marks nobody
 MAX_CLASS_BYTES = 2 << 30  # of source files in the scratch folder
 _SHOWN_WARNINGS = 3  # for one student; the report has all
 _NOT_MARKED = "Answers in notebooks, Python and host code are not marked."
@@ -51,7 +44,8 @@ def grade(
 ) -> int:
     """Write the table, the feedback and the report in `into`; return the number of students."""
     catalog = Catalog(_instructors_folder(folder, course))
-    exercises, wanted = dict(catalog), _wanted(catalog, only)
+    exercises = dict(catalog)
+    wanted = _wanted(catalog.course, list(exercises), only)
     with _listed(folder, into) as listed, _scratch() as scratch:
         export = exports.read(folder, listed, exercises)
         staged = _stage_all(folder, export, scratch, exercises, solutions.digests(catalog.course))
@@ -65,8 +59,9 @@ def grade(
         ]
         say("\n".join(heading))
         (into / FEEDBACK).mkdir(exist_ok=True)
-        with closing(Pool(catalog.course, Limits(seconds, megabytes))) as pool:
-            marked = _mark_all(export.submissions, staged, wanted, pool, say)
+        marker = Marker(catalog.course, Allowance(seconds, megabytes, _IDLE_SECONDS))
+        asked = [exercises[name] for name in wanted]
+        marked = _mark_all(export.submissions, staged, asked, marker, say)
     _note_second_rows(marked)
     nobodys = [
         Note(entry.shown, entry.refusal or "it is in no student's submission", bool(entry.refusal))
@@ -85,19 +80,6 @@ def grade(
     return sum(len(submission.students) for submission in export.submissions)
 
 
-def grade_student(
-    folder: Path, seconds: float = SECONDS, megabytes: int = MEGABYTES
-) -> list[Verdict]:
-    """The verdicts on one folder, for every exercise."""
-    catalog, limits = Catalog(_instructors_folder(folder, None)), Limits(seconds, megabytes)
-    submission = Submission([Student(folder.name)], entries.of_folder(folder))
-    wanted = list(catalog)
-    with _scratch() as scratch, closing(Pool(catalog.course, limits)) as pool:
-        staged = staging.stage(submission, scratch / "0", wanted, solutions.digests(catalog.course))
-        result = student.mark(submission, staged, wanted, pool)
-    return list(result.verdicts.values())
-
-
 def _instructors_folder(submissions: Path, given: Path | None) -> Path:
     """A specification is Python, so one that a student could have written is never read."""
     course = (given or material.course_folder()).resolve()
@@ -111,17 +93,19 @@ def _instructors_folder(submissions: Path, given: Path | None) -> Path:
     return course
 
 
-def _wanted(catalog: Catalog, only: Sequence[str]) -> list[str]:
-    known = list(catalog)
+def _wanted(course: Path, known: list[str], only: Sequence[str]) -> list[str]:
     asked = [name.removesuffix(".cu") for name in only]
-    for name in asked:
-        if name not in known and (kind := names.UNGRADED.get(name)):
-            raise HalolabError(f"{name} is {kind}. It is marked only in the student's notebook.")
-        try:
-            marking.require_known("exercise", name, known)
-        except HalolabError as error:
-            where = f"The course in use is {catalog.course}; --course names another."
-            raise HalolabError(f"{error} {where}") from None
+    where = f"The course in use is {course}; --course names another."
+    remedy = f"`{command('start')}` there brings the package's specifications."
+    if not known:
+        raise HalolabError(f"No exercise has a specification. {where} {remedy}")
+    for name in (name for name in asked if name not in known):
+        if name in BUILT_IN:
+            why = BUILT_IN[name].why_ungraded
+            raise HalolabError(f"{name} is {why}. It is marked only in the student's notebook.")
+        if name in Catalog(material.shipped()):
+            raise HalolabError(f"{name} has no specification. {where} {remedy}")
+        raise HalolabError(f"{unknown('exercise', name, known)} {where}")
     return [name for name in known if name in asked or not asked]
 
 
@@ -131,7 +115,7 @@ def _scratch() -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="halolab-", ignore_cleanup_errors=True) as folder:
             yield Path(folder).resolve()
     except OSError as error:
-        raise process.machine_fault(error) from None
+        raise staging.machine_fault(error) from None
 
 
 @contextmanager
@@ -225,23 +209,26 @@ def _is_among(file: Path, written: Collection[Path]) -> bool:
 def _mark_all(
     submissions: Sequence[Submission],
     staged: Sequence[Staged],
-    wanted: Sequence[str],
-    pool: Pool,
+    wanted: Sequence[Exercise],
+    marker: Marker,
     say: Say,
 ) -> list[Result]:
     workers = ThreadPoolExecutor(min(_processors(), 8))
     try:
         jobs = [
-            workers.submit(student.mark, *each, wanted, pool)
+            workers.submit(student.mark, *each, wanted, marker)
             for each in zip(submissions, staged, strict=True)
         ]
         for job in as_completed(jobs):
             solved = [verdict for verdict in job.result().verdicts.values() if verdict.passed]
             say(f"{job.result().names}: {len(solved)} of {len(wanted)} solved")
         return [job.result() for job in jobs]
+    except SpecificationError as mistake:
+        raise SpecificationError(f"{mistake} Nobody was marked.") from None
     finally:
-        pool.cancelled.set()
+        marker.cancelled.set()
         workers.shutdown(cancel_futures=True)
+        marker.close()
 
 
 def _processors() -> int:

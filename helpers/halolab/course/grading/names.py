@@ -7,14 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from halolab.base import material
-from halolab.exercises import host_exercise, launch_exercises, questions
 
-# What the lessons mark and the grader does not, with the reason.
-UNGRADED = {
-    host_exercise.NAME: "host code, which the grader never runs",
-    **dict.fromkeys([*launch_exercises.EXERCISES, "shares"], "Python, which the grader never runs"),
-    **dict.fromkeys(questions.QUESTIONS, "a question that is answered in a cell"),
-}
 _CUDA = re.compile(r"(.*?)(?:\.cu)+(?:\.txt)?", re.I)
 # What Canvas, a browser or a file manager adds to a name that is taken.
 _COPY = re.compile(r"(?:[ _-]*(?:copy|\(?(\d{1,6})\)?))*", re.I)

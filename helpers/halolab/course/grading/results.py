@@ -9,18 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from halolab.course.grading.exports import Student, Submission
-from halolab.course.grading.process import STOPPED
 from halolab.course.grading.staging import Note, portable
-from halolab.exercises import marking
-from halolab.exercises.marking import Verdict
-from halolab.exercises.specification import Exercise
+from halolab.exercises.kernel_exercise import KernelExercise
+from halolab.exercises.verdict import Status, Verdict
 
 GRADES, FEEDBACK, REPORT = "grades.csv", "feedback", "grading-report.txt"
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _NOT_TEXT = re.compile(rf"true|false|({_MONTH})[a-z]*[ ./-]*\d[\d ,./-]*", re.I)
 _LONGEST_NAME = 200  # bytes, in a file's name
 
-Exercises = Mapping[str, Exercise]
+Exercises = Mapping[str, KernelExercise]
 
 
 @dataclass
@@ -43,7 +41,7 @@ class Result:
 
     @property
     def unmarked(self) -> list[str]:
-        return [name for name, verdict in self.verdicts.items() if verdict.status == STOPPED]
+        return [name for name, verdict in self.verdicts.items() if verdict.status == Status.STOPPED]
 
     @property
     def why_unmarked(self) -> list[str]:
@@ -55,7 +53,7 @@ class Result:
         for name, verdict in self.verdicts.items():
             if name in self.unmarked:
                 continue
-            shares = {marking.SOLVED: 1, marking.OVER_BUDGET: exercises[name].partial_credit}
+            shares = {Status.SOLVED: 1, Status.OVER_BUDGET: exercises[name].partial_credit}
             earned[name] = exercises[name].points * shares.get(verdict.status, 0)
         return earned
 

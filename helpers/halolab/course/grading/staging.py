@@ -15,12 +15,12 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from halolab.base.errors import HalolabError
 from halolab.compiling.text import MAX_FILE_BYTES, decode
 from halolab.course.grading import entries, names, solutions
 from halolab.course.grading.entries import READ_ERRORS, Entry
 from halolab.course.grading.exports import Submission
-from halolab.course.grading.process import machine_fault
-from halolab.exercises import host_exercise
+from halolab.exercises.catalogue import BUILT_IN
 
 MAX_BYTES = 64 << 20  # of source files in one submission
 MAX_ARCHIVE_BYTES = 1 << 30  # of its archives, which may hold data or a whole environment too
@@ -31,6 +31,7 @@ _HEADER = re.compile(r".*\.(cuh|h|hh|hpp|hxx|inc|inl|c|cc|cpp)", re.I)
 _INCLUDE = re.compile(r'#\s*include\s*[<"]([^>"\n]+)')
 _COPY_NUMBER = re.compile(r"(-\d+| ?\(\d+\))(?=\.\w+$)")
 _UNPORTABLE = re.compile(r'[<>:"/\\|?*]|[. ]$|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.I)
+_UNGRADED_FILES = [name for name, each in BUILT_IN.items() if each.file and each.why_ungraded]
 
 
 class Note(NamedTuple):
@@ -61,6 +62,13 @@ class Staged:
 
 class _PastLimitError(Exception):
     """Nothing more of this submission is read."""
+
+
+def machine_fault(what: object) -> HalolabError:
+    return HalolabError(
+        f"Grading stopped at a fault of this machine ({what}). Nobody was marked, and earlier "
+        "results are as they were."
+    )
 
 
 def portable(name: str) -> str:
@@ -148,8 +156,8 @@ class _Stager:
             why = "files in kernels/solutions/ do not count as answers"
             return self.ignore(entry, why, meant_for=next(iter(self.answered(entry)), None))
         self.staged.paths.append(entry.parts)
-        if names.exercises_of(file, [host_exercise.NAME]) and not self.answered(entry):
-            return self.ignore(entry, f"it is {names.UNGRADED[host_exercise.NAME]}")
+        if (ungraded := names.exercises_of(file, _UNGRADED_FILES)) and not self.answered(entry):
+            return self.ignore(entry, f"it is {BUILT_IN[ungraded[0]].why_ungraded}")
         if file.lower().endswith((".py", ".ipynb")):
             return self.ignore(entry, "it is Python, which the grader never runs", False, meant_for)
         if refusal := _link_refusal(entry):

@@ -1,40 +1,35 @@
 """Mark one submission. Where it has several files for an exercise, the best one counts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from halolab.course.grading import names, process
+from halolab.course.grading import names
 from halolab.course.grading.exports import Submission
 from halolab.course.grading.results import Result
 from halolab.course.grading.staging import Answer, Note, Staged, included_by
-from halolab.exercises import marking
-from halolab.exercises.marking import Verdict
+from halolab.course.marker import Marker
+from halolab.exercises.exercise import Exercise
+from halolab.exercises.verdict import Status, Verdict
 
-MISSING, UNREADABLE = "missing", "unreadable"
-_UNTOUCHED = "The file is the skeleton, unchanged but for comments and spacing."
 _CUT_SHORT = "Part of the submission was not read. Take out what is no answer, and grade it again."
-# A file that was stopped may be right, so only one that is right can take its place.
-_BEST_FIRST = (
-    *(marking.SOLVED, process.STOPPED, marking.OVER_BUDGET),
-    *(marking.WRONG, marking.NOT_STARTED),
-)
 
 
 def mark(
-    submission: Submission, staged: Staged, wanted: Sequence[str], pool: process.Pool
+    submission: Submission, staged: Staged, wanted: Sequence[Exercise], marker: Marker
 ) -> Result:
     result = Result(
         submission, {}, list(staged.choices), list(staged.ignored), list(staged.problems)
     )
-    for name in wanted:
-        verdict = _best(result, name, staged, pool)
+    for exercise in wanted:
+        verdict = _best(result, exercise, staged, marker)
         if staged.is_cut_short and not verdict.passed:
-            verdict = Verdict(name, process.STOPPED, _CUT_SHORT)
-        result.verdicts[name] = verdict
+            verdict = exercise.verdict(Status.STOPPED, _CUT_SHORT)
+        result.verdicts[exercise.name] = verdict
     result.ignored = [
         note._replace(matters=note.matters or _may_be_the_answer(note, result))
         for note in (*result.ignored, *_unused(staged, result))
     ]
-    if not result.warnings and not any(name in staged.answers for name in wanted):
+    if not result.warnings and staged.answers.keys().isdisjoint(result.verdicts):
         result.problems.append("no file answers an exercise that was marked")
     return result
 
@@ -44,7 +39,7 @@ def _may_be_the_answer(note: Note, result: Result) -> bool:
     verdict = result.verdicts.get(note.meant_for or "")
     if verdict is None or verdict.passed:
         return False
-    return verdict.status == MISSING or not note.file.lower().endswith(".py")
+    return verdict.status == Status.MISSING or not note.file.lower().endswith(".py")
 
 
 def _version(answer: Answer) -> object:
@@ -54,27 +49,25 @@ def _version(answer: Answer) -> object:
     return answer.path.read_bytes(), answer.path.parent if included_by(answer.path) else None
 
 
-def _verdict(name: str, answer: Answer, staged: Staged, pool: process.Pool) -> Verdict:
+def _verdict(exercise: Exercise, answer: Answer, staged: Staged, marker: Marker) -> Verdict:
     if answer.path is None:
-        return Verdict(name, marking.WRONG, answer.refusal)
-    verdict = pool.mark(name, answer.path, staged.folder)
-    if verdict == marking.not_started(name):  # the notebook's advice is to run it again
-        return Verdict(name, verdict.status, _UNTOUCHED)
-    details = verdict.details.replace(f"{staged.folder.as_posix()}/", "")
-    return Verdict(name, verdict.status, details)
+        return exercise.verdict(Status.WRONG, answer.refusal)
+    verdict = marker.mark(exercise, answer.path, staged.folder)
+    return replace(verdict, details=verdict.details.replace(f"{staged.folder.as_posix()}/", ""))
 
 
-def _best(result: Result, name: str, staged: Staged, pool: process.Pool) -> Verdict:
+def _best(result: Result, exercise: Exercise, staged: Staged, marker: Marker) -> Verdict:
+    name = exercise.name
     if not (answers := staged.answers.get(name)):
         if staged.is_damaged:
-            return Verdict(name, UNREADABLE, f"There is no {name}.cu in what could be read.")
-        return Verdict(name, MISSING, f"There is no {name}.cu.")
+            return Verdict(name, Status.UNREADABLE, f"There is no {name}.cu in what could be read.")
+        return Verdict(name, Status.MISSING, f"There is no {name}.cu.")
     versions = list(map(_version, answers))
     tried: dict[object, Verdict] = {}
     for version, answer in zip(versions, answers, strict=True):
         if version not in tried and not any(each.passed for each in tried.values()):
-            tried[version] = _verdict(name, answer, staged, pool)
-    best = min(tried, key=lambda version: _BEST_FIRST.index(tried[version].status))
+            tried[version] = _verdict(exercise, answer, staged, marker)
+    best = min(tried, key=lambda version: tried[version].status.rank)
     listed = [
         f"{answer.entry.shown} ({tried[version].status if version in tried else 'not marked'})"
         for version, answer in zip(versions, answers, strict=True)
@@ -101,7 +94,7 @@ def _unused(staged: Staged, result: Result) -> list[Note]:
         for header in [other for other in unused if other.name in headers]:
             reached.append(header)
             del unused[header]
-    statuses = {verdict.status for verdict in result.verdicts.values()} - {marking.SOLVED}
+    statuses = {verdict.status for verdict in result.verdicts.values()} - {Status.SOLVED}
     for entry in unused.values():
         file = entry.parts[-1]
         why = (
@@ -111,7 +104,7 @@ def _unused(staged: Staged, result: Result) -> list[Note]:
             why = "it is a lesson's file"
         # A whole course folder has skeletons, and may have kernels that the instructor added.
         is_in_a_course = "kernels" in entry.parts and "exercises" not in entry.parts
-        lacks_one = MISSING in statuses or (bool(statuses) and not is_in_a_course)
+        lacks_one = Status.MISSING in statuses or (bool(statuses) and not is_in_a_course)
         matters = lacks_one and names.is_cuda(file) and not is_a_lessons
         meant_for = None if is_a_lessons else names.nearly_for(file, result.verdicts)
         notes.append(Note(entry.shown, f"{why}, and no answer includes it", matters, meant_for))

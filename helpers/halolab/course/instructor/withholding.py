@@ -18,7 +18,7 @@ from halolab.course.grading import entries, results
 from halolab.course.instructor import blanking, harmless
 from halolab.course.manifest import Version, version_of
 from halolab.course.student import contents
-from halolab.exercises import host_exercise, skeletons, verifying
+from halolab.exercises import skeletons, verifying
 from halolab.exercises.catalogue import FOLDER, Catalog
 from halolab.measuring import recording
 
@@ -75,7 +75,7 @@ class _Selector:
     def __init__(self, course: Path, added: Sequence[str], shipped: Mapping[str, bytes]) -> None:
         self.course, self.added, self.shipped = course, added, shipped
         self.catalog = Catalog(course)
-        self.exercises = {*self.catalog, host_exercise.NAME}
+        self.exercises = set(self.catalog.names("exercise"))
         self.given = manifest.read(course)
         lessons = (name for name in shipped if name.endswith(".ipynb"))
         self.questions = {q for name in lessons for q in blanking.questions_in(name, shipped[name])}

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from halolab.base.errors import HalolabError
 from halolab.course import lessons, notebook
-from halolab.exercises import exercise_times
 from halolab.exercises.catalogue import EXERCISES
 from halolab.measuring import bench, comparison, timing
 from halolab.measuring.timing import Contestant
@@ -108,7 +107,7 @@ def _time_exercises() -> list[str]:
     failures: list[str] = []
     for name in EXERCISES:
         with noting(failures, name):
-            if rivals := exercise_times.rivals(name):
+            if rivals := EXERCISES[name].rivals():
                 comparison.compare(rivals)
     return failures
 

@@ -10,11 +10,11 @@ from urllib.parse import quote
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.base.installation import command
-from halolab.course import clone
 from halolab.course.student import progress, statuses
 from halolab.course.student.progress import Progress
-from halolab.course.syllabus import Item, Lesson
-from halolab.exercises.marking import NOT_STARTED, Verdict
+from halolab.course.syllabus import Lesson
+from halolab.exercises.exercise import Exercise
+from halolab.exercises.verdict import Status, Verdict
 
 FILE = "contents.md"
 _MARK = "<!-- halolab rewrites this page. Remove this line to keep a version of your own. -->"
@@ -29,7 +29,7 @@ def _link(text: str, file: str | None) -> str:
     return f"[{plain}]({quote(file)})" if file else plain
 
 
-def _name(item: Item) -> str:
+def _name(item: Exercise) -> str:
     return f"[`{item.name}`]({quote(item.file)})" if item.file else f"`{item.name}`"
 
 
@@ -37,9 +37,9 @@ def _row(lesson: Lesson, state: Progress) -> str:
     done, left = [], []
     for item in lesson.items:
         status = state.status[item.name]
-        if state.is_done(item):
+        if status.passed:
             done.append(f"✓&nbsp;{_name(item)}")
-        elif status != NOT_STARTED:
+        elif status != Status.NOT_STARTED:
             left.append(f"{_name(item)} (**{status}**)")
         else:
             left.append(f"{_name(item)} (stretch)" if item.stretch else _name(item))
@@ -83,29 +83,14 @@ def after_save(os_path: str, **_: object) -> None:
         refresh(folder)
 
 
-def _students_folder() -> Path | None:
-    folder = material.enclosing_course()
-    if folder and clone.is_the_clone(folder) and "JPY_SESSION_NAME" not in os.environ:
-        return None  # the tests run here too, and their answers are not the student's
-    return folder
-
-
-def _remember(folder: Path, item: Item, status: str, key: str) -> None:
-    with suppress(OSError):
-        statuses.store(folder, item, status, key)
-    refresh(folder)
-
-
-def noted(item: Item, mark: Callable[[], Verdict]) -> Verdict:
-    """Mark a file for a cell, remember its status, and show that on the page."""
-    if (folder := _students_folder()) is None:
+def noted(item: Exercise, mark: Callable[[], Verdict]) -> Verdict:
+    """Mark something for a cell, remember its status, and show that on the page."""
+    if (folder := material.course_folder()) == material.shipped():  # no student works there
         return mark()
     key = statuses.key_of(folder, item)
     verdict = mark()
-    _remember(folder, item, verdict.status, key)
+    if item.file or verdict.status != Status.NOT_STARTED:  # an empty cell undoes no answer
+        with suppress(OSError):
+            statuses.store(folder, item, verdict.status, key)
+        refresh(folder)
     return verdict
-
-
-def note_answer(name: str, printed: str) -> None:
-    if (folder := _students_folder()) and (status := progress.status_in(printed, name)):
-        _remember(folder, Item(name), status, "")

@@ -1,38 +1,38 @@
 """How far a student is: the status of everything that the lessons ask, and what is next."""
 
-import re
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from halolab.base import material
+from halolab.base.errors import HalolabError
+from halolab.base.workers import Allowance
 from halolab.course import places, syllabus, workspace
-from halolab.course.student import marker, statuses
-from halolab.course.syllabus import Item, Lesson
-from halolab.exercises.marking import FIXED, NOT_STARTED, OVER_BUDGET, SOLVED, WRONG
+from halolab.course.marker import Marker
+from halolab.course.student import statuses
+from halolab.course.syllabus import Lesson
+from halolab.exercises.exercise import Exercise
+from halolab.exercises.verdict import Status
 
-MISSING, UNMARKED = "missing", "changed, not marked yet"
+ALLOWANCE = Allowance(seconds=120, idle_seconds=60)  # for one file
 Announce = Callable[[str], None]
 
 
 @dataclass(frozen=True)
 class Progress:
     lessons: list[Lesson]
-    status: dict[str, str]
+    status: dict[str, Status]
 
-    def is_done(self, item: Item) -> bool:
-        return self.status[item.name] in (SOLVED, FIXED)
-
-    def next(self) -> tuple[Lesson, Item] | None:
+    def next(self) -> tuple[Lesson, Exercise] | None:
         """The first thing left to do. Stretch exercises come after all the others."""
         left = [(lesson, item) for lesson in self.lessons for item in lesson.items]
-        left = [(lesson, item) for lesson, item in left if not self.is_done(item)]
+        left = [(lesson, item) for lesson, item in left if not self.status[item.name].passed]
         return min(left, key=lambda pair: pair[1].stretch, default=None)
 
     def score(self) -> str:
-        done = [item for lesson in self.lessons for item in lesson.items if self.is_done(item)]
-        return f"{len(done)} of {len(self.status)} done."
+        done = sum(status.passed for status in self.status.values())
+        return f"{done} of {len(self.status)} done."
 
     def lines(self) -> list[str]:
         width = max(map(len, self.status), default=0)
@@ -43,39 +43,13 @@ class Progress:
         return [*lines, "", self.score()]
 
 
-def status_in(printed: str, name: str) -> str | None:
-    """What a cell's line `NAME: ...` says of an answer. None if it says that there is none."""
-    verdicts = re.findall(rf"^{re.escape(name)}: (.*)", printed, re.M)
-    if not verdicts or verdicts[-1].startswith((NOT_STARTED, "not answered")):
-        return None
-    if verdicts[-1].startswith(OVER_BUDGET):
-        return OVER_BUDGET
-    return SOLVED if verdicts[-1].startswith((SOLVED, "right")) else WRONG
-
-
-def _status_of_a_cell(folder: Path, item: Item) -> str:
-    found = statuses.find(folder, item, ""), status_in(item.saved_output, item.name)
-    return next((status for status in (SOLVED, OVER_BUDGET, WRONG) if status in found), NOT_STARTED)
-
-
-def _status(folder: Path, item: Item, originals: dict[str, bytes], marking: Announce | None) -> str:
-    if item.file is None:
-        return _status_of_a_cell(folder, item)
-    if not (folder / item.file).is_file():
-        return MISSING
-    if workspace.is_as_given(folder, item.file, originals):
-        return NOT_STARTED
-    key = statuses.key_of(folder, item)
-    if stored := statuses.find(folder, item, key):
-        return stored
-    if marking is None:
-        return UNMARKED
-    marking(item.name)
-    if not (status := marker.status_of(folder, item.file)):
-        return UNMARKED
-    with suppress(OSError):  # a folder that cannot be written is only slower
-        statuses.store(folder, item, status, key)
-    return status
+def _status_of_a_cell(folder: Path, item: Exercise, printed: str) -> Status:
+    """A notebook that was run elsewhere has no record of a status but its cell's saved heading."""
+    found = [statuses.find(folder, item, "") or Status.NOT_STARTED]
+    for line in [line for line in printed.splitlines() if line.startswith(f"{item.name}: ")][-1:]:
+        fitting = (status for status in Status if line.startswith(item.verdict(status).heading))
+        found.append(next(fitting, Status.WRONG))  # whose heading may have the answer in it
+    return min(found, key=lambda status: status.rank)
 
 
 def _without_withheld(folder: Path, lesson: Lesson, originals: dict[str, bytes]) -> Lesson:
@@ -92,10 +66,27 @@ def of(folder: Path, marking: Announce | None = lambda name: None) -> Progress:
     """`marking` is told of each changed file before it is marked. With None, none is."""
     folder = folder.resolve()
     lessons = syllabus.lessons_of(folder)
-    originals, status = places.originals(folder), {}
+    originals = places.originals(folder)
     if material.is_handout(folder):
         lessons = [_without_withheld(folder, lesson, originals) for lesson in lessons]
-    for lesson in lessons:
-        for item in lesson.items:
-            status[item.name] = _status(folder, item, originals, marking)
-    return Progress(lessons, status)
+
+    def status_of(item: Exercise, lesson: Lesson) -> Status:
+        if item.file is None:
+            return _status_of_a_cell(folder, item, lesson.printed[item.name])
+        if not (folder / item.file).is_file():
+            return Status.MISSING
+        if workspace.is_as_given(folder, item.file, originals):
+            return Status.NOT_STARTED
+        key = statuses.key_of(folder, item)
+        status = statuses.find(folder, item, key)
+        if status is None and marking:
+            marking(item.name)
+            # If the marker fails, the file's cell says why. A read-only folder is only slower.
+            with suppress(HalolabError, OSError):
+                status = marker.mark(item, folder / item.file).status
+                statuses.store(folder, item, status, key)
+        return status or Status.UNMARKED
+
+    with closing(Marker(folder, ALLOWANCE)) as marker:
+        found = {item.name: status_of(item, each) for each in lessons for item in each.items}
+    return Progress(lessons, found)

@@ -13,8 +13,9 @@ from pathlib import Path
 from halolab.base import material
 from halolab.compiling import includes
 from halolab.compiling.text import MAX_FILE_BYTES, decode
-from halolab.course.syllabus import Item
 from halolab.exercises import skeletons
+from halolab.exercises.exercise import Exercise
+from halolab.exercises.verdict import Status
 
 PATH = ".halolab/progress.json"
 FORMAT = 1
@@ -26,9 +27,8 @@ _MAY_BE_PATHS = (
 
 @cache
 def _marker() -> bytes:
-    """All of halolab, with the specifications that it falls back on."""
-    package = sorted(Path(material.__file__).parents[1].rglob("*"))
-    files = [*package, *sorted(material.shipped().glob("kernels/exercises/*.py"))]
+    """All of halolab."""
+    files = sorted(Path(material.__file__).parents[1].rglob("*"))
     code = (path for path in files if path.suffix in (".py", ".cu", ".cuh", ".h", ".hpp"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in code)).digest()
 
@@ -57,7 +57,7 @@ def _reachable(main: Path) -> list[bytes]:
     return list(found.values())
 
 
-def key_of(folder: Path, item: Item) -> str:
+def key_of(folder: Path, item: Exercise) -> str:
     """A hash of all that a verdict can read."""
     if item.file is None:
         return ""
@@ -79,7 +79,7 @@ def _read(folder: Path) -> dict[str, dict[str, str]]:
     try:
         stored = json.loads((folder / PATH).read_bytes())
         items = stored["items"] if stored["format"] == FORMAT else {}
-        return {name: {"status": str(e["status"]), "key": e["key"]} for name, e in items.items()}
+        return {name: {"status": Status(e["status"]), "key": e["key"]} for name, e in items.items()}
     except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return {}
 
@@ -90,13 +90,13 @@ def _write(folder: Path, items: dict[str, dict[str, str]]) -> None:
     material.write_whole(folder / PATH, text.encode())
 
 
-def find(folder: Path, item: Item, key: str) -> str | None:
+def find(folder: Path, item: Exercise, key: str) -> Status | None:
     """None if it was never marked, or has changed since."""
     entry = _read(folder).get(item.name)
-    return entry["status"] if entry and entry["key"] == key else None
+    return Status(entry["status"]) if entry and entry["key"] == key else None
 
 
-def store(folder: Path, item: Item, status: str, key: str) -> None:
+def store(folder: Path, item: Exercise, status: Status, key: str) -> None:
     """`key` is from before the marking. If a file was saved meanwhile, the status is of neither."""
     if key == key_of(folder, item):
         _write(folder, _read(folder) | {item.name: {"status": status, "key": key}})

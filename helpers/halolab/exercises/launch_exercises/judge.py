@@ -3,18 +3,21 @@
 import copy
 import inspect
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from halolab.base.errors import HalolabError
-from halolab.exercises import marking
-from halolab.exercises.launch_exercises import faults
+from halolab.compiling import finding
+from halolab.exercises.exercise import Exercise
+from halolab.exercises.launch_exercises import faults, tasks
 from halolab.exercises.launch_exercises.plain_cupy import PlainModule, is_wide_integer
-from halolab.exercises.launch_exercises.tasks import EXERCISES, Case
+from halolab.exercises.launch_exercises.tasks import Case
+from halolab.exercises.verdict import Cover, Status, Verdict
 from halolab.loading import modules
 from halolab.runtime import on_gpu, sanitizing
 from halolab.runtime.arguments import is_on_device
@@ -24,19 +27,6 @@ _WIDE_INTEGERS = (
     "One habit to mend: CuPy passes a Python int as 8 bytes, where the kernel reads an int of 4. "
     "That happens to work, but the same slip with a float does not. Write np.int32(...) for"
 )
-
-
-class Cover(NamedTuple):
-    """How a grid lies on the outputs. The shape is NumPy's, and the others have x first."""
-
-    shape: tuple[int, ...]
-    grid: tuple[int, ...]
-    outputs: tuple[int, ...]  # of one block
-
-
-@dataclass(frozen=True, repr=False)
-class LaunchVerdict(marking.Verdict):
-    cover: Cover | None = None
 
 
 class _Attempt:
@@ -106,31 +96,47 @@ def _fault_in_result(case: Case, result: Any) -> str:
     return ""
 
 
-def _require_parameters(name: str, function: Callable[..., Any]) -> None:
-    parameters = EXERCISES[name].parameters
-    try:
-        inspect.signature(function).bind(*parameters)
-    except (TypeError, ValueError):
-        raise HalolabError(f"{name} needs a function of ({', '.join(parameters)}).") from None
+@dataclass(frozen=True, kw_only=True)
+class LaunchExercise(Exercise):
+    parameters: tuple[str, ...]  # of the learner's function, after the module
+    cases: Callable[[], Iterator[Case]]
+
+    why_ungraded = "Python, which the grader never runs"
+
+    def accept(self, answer: Any) -> Any:
+        parameters = "module", *self.parameters
+        try:
+            inspect.signature(answer).bind(*parameters)
+        except (TypeError, ValueError):
+            raise HalolabError(
+                f"{self.name} needs a function of ({', '.join(parameters)})."
+            ) from None
+        finding.find(f"launch_exercises/{self.name}.cu")
+        return answer
+
+    def judge(self, answer: Callable[..., Any], confine_to: Path | None) -> Verdict:
+        attempts: list[_Attempt] = []
+        for case in self.cases():
+            attempt = _Attempt(self.name, answer, case)
+            if attempt.is_untouched and not attempts:
+                advice = "Launch the kernel in your function, and return its output."
+                return self.verdict(Status.NOT_STARTED, advice)
+            if attempt.fault or attempt.waste:
+                status = Status.OVER_BUDGET if attempt.waste else Status.WRONG
+                why = "\n".join(attempt.waste) or attempt.fault
+                return self.verdict(status, f"On {case.description}:\n{why}", cover=attempt.cover)
+            attempts.append(attempt)
+        lines = [f"The launch is right on {len(attempts)} sizes, and is one that plain CuPy takes."]
+        if names := attempts[0].wide_integers:
+            lines.append(f"{_WIDE_INTEGERS} {', '.join(names)}.")
+        return self.verdict(Status.SOLVED, "\n".join(lines), cover=attempts[0].cover)
 
 
-def mark(name: str, function: Callable[..., Any]) -> LaunchVerdict:
-    marking.require_known("launch exercise", name, EXERCISES)
-    _require_parameters(name, function)
-    attempts: list[_Attempt] = []
-    for case in EXERCISES[name].cases():
-        attempt = _Attempt(name, function, case)
-        if attempt.is_untouched and not attempts:
-            advice = "Launch the kernel in your function, and return its output."
-            return LaunchVerdict(name, marking.NOT_STARTED, advice)
-        if attempt.fault or attempt.waste:
-            status = marking.OVER_BUDGET if attempt.waste else marking.WRONG
-            why = "\n".join(attempt.waste) or attempt.fault
-            return LaunchVerdict(
-                name, status, f"On {case.description}:\n{why}", cover=attempt.cover
-            )
-        attempts.append(attempt)
-    lines = [f"The launch is right on {len(attempts)} sizes, and is one that plain CuPy takes."]
-    if names := attempts[0].wide_integers:
-        lines.append(f"{_WIDE_INTEGERS} {', '.join(names)}.")
-    return LaunchVerdict(name, marking.SOLVED, "\n".join(lines), cover=attempts[0].cover)
+LAUNCH_EXERCISES = {
+    name: LaunchExercise(name=name, parameters=parameters, cases=cases)
+    for name, parameters, cases in (
+        ("02_launch", ("x", "weights"), tasks.tiled_signals),
+        ("03_launch", ("image", "amount"), tasks.sharpened_images),
+        ("04_launch", ("image", "weights"), tasks.filtered_images),
+    )
+}

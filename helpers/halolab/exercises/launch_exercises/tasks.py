@@ -1,6 +1,6 @@
 """What each launch exercise is tried on, and what a right launch then passes to the kernel."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -26,13 +26,7 @@ class Case:
     outputs_a_thread: int = 1  # along x
 
 
-@dataclass(frozen=True)
-class LaunchExercise:
-    parameters: tuple[str, ...]  # of the learner's function
-    cases: Callable[[], Iterator[Case]]
-
-
-def _tiled_signals() -> Iterator[Case]:
+def tiled_signals() -> Iterator[Case]:
     for n, radius in _LENGTHS_AND_RADII:
         signal = Signal(n, radius)
         x, weights = signal.random_inputs()
@@ -47,7 +41,7 @@ def _tiled_signals() -> Iterator[Case]:
         )
 
 
-def _sharpened_images() -> Iterator[Case]:
+def sharpened_images() -> Iterator[Case]:
     for (height, width), amount in zip(_SIDES, (0.5, 1.25, 0.75, 2.5, 0.25, 1.5), strict=True):
         image = Image(height, width, 1)
         x, _ = image.random_inputs()
@@ -61,7 +55,7 @@ def _sharpened_images() -> Iterator[Case]:
         )
 
 
-def _filtered_images() -> Iterator[Case]:
+def filtered_images() -> Iterator[Case]:
     for (height, width), radius in zip(_SIDES, (2, 1, 3, 4, 1, 2), strict=True):
         image = Image(height, width, radius)
         x, weights = image.random_inputs()
@@ -73,10 +67,3 @@ def _filtered_images() -> Iterator[Case]:
             tolerance=image.tolerance(x, weights),
             constants={"c_weights": weights},
         )
-
-
-EXERCISES = {
-    "02_launch": LaunchExercise(("module", "x", "weights"), _tiled_signals),
-    "03_launch": LaunchExercise(("module", "image", "amount"), _sharpened_images),
-    "04_launch": LaunchExercise(("module", "image", "weights"), _filtered_images),
-}

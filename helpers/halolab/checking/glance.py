@@ -34,7 +34,7 @@ class _Spread(Batch):
         return np.linspace(0, math.prod(self.grid) - 1, self.blocks).astype(int)[:, None]
 
 
-class _Stores(Observer):
+class _StoredBytes(Observer):
     def __init__(self) -> None:
         self.bytes: dict[str, list[Array]] = defaultdict(list)  # offsets, by global array
 
@@ -52,7 +52,7 @@ class Glance:
         self.steps = 0  # instructions, one after another
         self.effort = 0.0  # what all the blocks would take, in instructions of one thread
         self._is_whole = True
-        self._stores = _Stores()
+        self._stores = _StoredBytes()
         self.trial = Trial.of(run, problem, seed)
         run_trial(self.trial, self._launch)
 

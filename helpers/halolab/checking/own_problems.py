@@ -11,19 +11,19 @@ import numpy as np
 
 from halolab.base.errors import HalolabError
 from halolab.checking import fields
+from halolab.problems.comparing import USUAL_SHARES, share_of_largest
 from halolab.problems.core import Problem, Shape
+from halolab.problems.custom import random_array
 from halolab.runtime.arguments import to_numpy
 from halolab.simulator.values import Array
 
 FILTER = "filter"
-_TOLERANCES = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-12}
-OUTPUT_TYPES = tuple(_TOLERANCES)
-_BRIGHTEST = 255
+OUTPUT_TYPES = tuple(USUAL_SHARES)
 _BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
 
 @dataclass(frozen=True)
-class Layout:
+class CaseArrays:
     """The arrays of one case, and the sizes that follow them in the kernel's parameters."""
 
     title: str
@@ -34,7 +34,7 @@ class Layout:
     names: object  # has the sizes as attributes
 
     @classmethod
-    def of(cls, problem: Problem) -> "Layout":
+    def of(cls, problem: Problem) -> "CaseArrays":
         inputs = dict(zip(problem.input_names, problem.input_shapes, strict=True))
         output, sizes = problem.output_shape, problem.sizes
         return cls(repr(problem), inputs, output, sizes, problem.flops // 2, problem)
@@ -56,7 +56,7 @@ class OwnProblem(Problem):
 
     def __init__(
         self,
-        layout: Layout,
+        layout: CaseArrays,
         answer: Callable[..., Any],
         rules: Rules,
         stand_in: Problem | None = None,
@@ -112,12 +112,8 @@ class OwnProblem(Problem):
         return self._stand_in or self
 
     def random_inputs(self, seed: int = 0) -> list[Array]:
-        rng, kind = np.random.default_rng(seed), np.dtype(self.dtype)
-        if kind.kind == "f":
-            drawn = (rng.standard_normal(shape, np.float32) for shape in self.input_shapes)
-            return [values.astype(kind, copy=False) for values in drawn]
-        most = min(_BRIGHTEST, np.iinfo(kind).max)
-        return [rng.integers(0, most, shape, kind, endpoint=True) for shape in self.input_shapes]
+        rng = np.random.default_rng(seed)
+        return [random_array(rng, shape, self.dtype) for shape in self.input_shapes]
 
     def reference(self, *inputs: Any) -> Array:
         return self._output_of("reference", self._answer, inputs)
@@ -155,7 +151,4 @@ class OwnProblem(Problem):
         return {each.name: getattr(sizes, each.name) for each in named if hasattr(sizes, each.name)}
 
     def tolerance(self, *inputs: Any) -> float:
-        share = self._rules.tolerance
-        if share is None:
-            share = _TOLERANCES[self.output_dtype]
-        return share * max(1, float(np.abs(self.reference(*inputs)).max()))
+        return share_of_largest(self.reference(*inputs), self.output_dtype, self._rules.tolerance)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from halolab.base.errors import HalolabError
-from halolab.loading.modules import interceptor
 from halolab.plans.launch_functions import Run
+from halolab.problems.comparing import agrees
 from halolab.problems.core import Problem
-from halolab.runtime import on_simulator, sanitizing
+from halolab.runtime import on_simulator, routing, sanitizing
 from halolab.runtime.arguments import ArrayArgument, to_numpy
 from halolab.runtime.launch import Launch
 from halolab.simulator.events import Dim3
@@ -22,7 +22,7 @@ from halolab.simulator.values import Array
 _OTHER_DATA = 1 << 32  # a seed above all the usual ones
 
 
-class _StoppedError(HalolabError):
+class _HaltedError(HalolabError):
     """The sanitizer had to stop a kernel, and has a finding that says why."""
 
 
@@ -47,7 +47,7 @@ class Trial:
         inputs = problem.random_inputs(seed)
         return cls(run, problem, seed, inputs, problem.reference(*inputs))
 
-    @property
+    @cached_property
     def wrong(self) -> Array:
         return ~self.agrees_with(self.expected)
 
@@ -68,10 +68,7 @@ class Trial:
         return self.problem.tolerance(*self.inputs)
 
     def agrees_with(self, values: Array) -> Array:
-        assert self.output is not None
-        with np.errstate(invalid="ignore"):
-            close: Array = np.abs(self.output - values) <= self.tolerance
-        return close
+        return agrees(self.output, values, self.tolerance)
 
 
 def holds(array: ArrayArgument, output: Array) -> bool:
@@ -93,7 +90,7 @@ class _Launches:
         self.trial.launches.append(launch)
         self.trial.findings += self.sanitizer.findings()
         if outcome is None:
-            raise _StoppedError
+            raise _HaltedError
         self.trial.printed += outcome.printed
         on_simulator.copy_back(launch, job, outcome)
 
@@ -137,10 +134,10 @@ def run_trial(trial: Trial, backend: Callable[[Launch], None] | None) -> None:
         backend(launch)
         in_kernel = False
 
-    token = interceptor.set(receive if backend else None)
     try:
-        result = trial.run(*(array.copy() for array in trial.inputs))
-    except _StoppedError:
+        with routing.routed(receive=receive if backend else None):
+            result = trial.run(*(array.copy() for array in trial.inputs))
+    except _HaltedError:
         pass
     except Exception as error:
         is_ours = in_kernel and not isinstance(error, HalolabError)
@@ -150,8 +147,6 @@ def run_trial(trial: Trial, backend: Callable[[Launch], None] | None) -> None:
         trial.refused = not in_kernel and not trial.findings
     else:
         _take(trial, result)
-    finally:
-        interceptor.reset(token)
 
 
 def _describe(error: Exception) -> str:

@@ -44,12 +44,13 @@ def unknown(noun: str, name: object, known: list[str]) -> HalolabError:
 class Unspecified(Exercise):
     """One of the package's, in a folder that has lost its specification or never had it."""
 
-    def accept(self, *_: Any) -> NoReturn:
+    def accept(self, answer: Any) -> NoReturn:
         raise HalolabError(
             f"{self.name} has no specification here. `{command('start')}` brings it."
         )
 
-    judge = accept
+    def judge(self, answer: Any, confine_to: Path | None) -> NoReturn:
+        self.accept(answer)
 
 
 def _is_specification(file: Path, course: Path) -> bool:

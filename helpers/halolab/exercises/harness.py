@@ -16,11 +16,11 @@ from halolab.checking.report import Report
 from halolab.checking.trial import Trial, attempt
 from halolab.compiling import compiler, signature
 from halolab.compiling.source import Source
-from halolab.loading.modules import Module, interceptor
+from halolab.loading.modules import Module
 from halolab.plans.plan import Plan
 from halolab.plans.planner import plan
 from halolab.problems.core import Problem
-from halolab.runtime import arguments, limits
+from halolab.runtime import arguments, limits, routing
 from halolab.runtime.launch import Launch
 from halolab.simulator import ptx
 from halolab.simulator.sanitizer import Finding, finding_of
@@ -100,12 +100,9 @@ class Harness:
     def launch(self, problem: Problem, on_zeros: bool = False) -> Launch:
         """The launch for a problem, by default on random data, checked but not run."""
         launches: list[Launch] = []
-        token = interceptor.set(launches.append)
-        try:
-            inputs = problem.zeros() if on_zeros else problem.random_inputs()
+        inputs = problem.zeros() if on_zeros else problem.random_inputs()
+        with routing.routed(receive=launches.append):
             self.run(problem, *inputs, garbage=0 if on_zeros else np.nan)
-        finally:
-            interceptor.reset(token)
         return launches[0]
 
     def plan(self, problem: Problem) -> Plan:

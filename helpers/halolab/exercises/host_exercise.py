@@ -11,6 +11,7 @@ import numpy as np
 from halolab.compiling import finding
 from halolab.exercises.exercise import Exercise
 from halolab.exercises.verdict import Status, Verdict
+from halolab.problems.comparing import agrees
 from halolab.problems.core import Image
 from halolab.programs import building, calls, running
 from halolab.programs.console import Transcript
@@ -144,8 +145,8 @@ class _HostRun:
         for image, inputs, result in zip(self.images, self.inputs, results, strict=False):
             if np.isnan(result).all():
                 return "nothing is copied to `result`."
-            error = np.abs(result - image.reference(*inputs).ravel())
-            if wrong := np.count_nonzero(~(error <= image.tolerance(*inputs))):
+            right = agrees(result, image.reference(*inputs).ravel(), image.tolerance(*inputs))
+            if wrong := np.count_nonzero(~right):
                 hint = "" if result.any() else _ALL_ZERO
                 return f"{wrong:,} of {result.size:,} outputs are wrong.{hint}"
         if leaks := self.ending.leaks:

@@ -8,8 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-import numpy as np
-
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.checking.fields import blaming
@@ -28,6 +26,7 @@ from halolab.exercises.harness import Harness, Task
 from halolab.exercises.verdict import Status, Stopwatch, Verdict
 from halolab.measuring.comparison import Comparison, compare
 from halolab.plans.plan import Plan
+from halolab.problems.comparing import agrees
 from halolab.problems.core import Problem
 from halolab.simulator.frame import KernelAbortError, KernelFaultError
 
@@ -147,8 +146,7 @@ class KernelExercise(Exercise):
         """What it uses of each budget; None if the run that is counted gives a wrong answer."""
         problem = self.counted_on
         traffic, inputs = Traffic(harness.launch(problem), problem), problem.random_inputs()
-        error = np.abs(traffic.output - problem.reference(*inputs))
-        if not (error <= problem.tolerance(*inputs)).all():
+        if not agrees(traffic.output, problem.reference(*inputs), problem.tolerance(*inputs)).all():
             return None
         with blaming(self.specification, "budgets"):
             return {budget: float(budget.measure(traffic)) for budget in self.budgets}

@@ -14,7 +14,7 @@ import numpy as np
 from halolab.base.errors import HalolabError
 from halolab.checking import fields, ladders
 from halolab.checking.fields import SpecificationError, blaming, require
-from halolab.checking.own_problems import FILTER, OUTPUT_TYPES, Layout, OwnProblem, Rules
+from halolab.checking.own_problems import FILTER, OUTPUT_TYPES, CaseArrays, OwnProblem, Rules
 from halolab.compiling.text import read_text
 from halolab.exercises.budgets import Budget
 from halolab.exercises.harness import Task
@@ -219,9 +219,9 @@ class _Reader:
             if self.rules == Rules(self.file, given.dtype, "float32", None):
                 return given
             reference = given.reference
-        return OwnProblem(Layout.of(given), reference, self.rules, stand_in)
+        return OwnProblem(CaseArrays.of(given), reference, self.rules, stand_in)
 
-    def layout(self, given: Any) -> Layout:
+    def layout(self, given: Any) -> CaseArrays:
         names = list(inspect.signature(self.given["inputs"]).parameters)
         values = given if isinstance(given, tuple | list) else [given]
         require(len(values) == len(names), f"({', '.join(names)}) in each case", given)
@@ -238,7 +238,7 @@ class _Reader:
         products = math.prod(output) * math.prod(inputs.get(FILTER, (0,)))
         products = derived("multiply_adds", lambda n: whole_number("It", n, 0), products)
         values = tuple(sizes.values())
-        return Layout(title, inputs, output, values, products, SimpleNamespace(**sizes))
+        return CaseArrays(title, inputs, output, values, products, SimpleNamespace(**sizes))
 
     def task(self, problems: Sequence[Problem], others: Sequence[Problem]) -> Task:
         launch = self.given["launch"]

@@ -8,19 +8,21 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from unittest.mock import Mock
 
 import nbformat
-import psutil
 import pytest
 
 from halolab import HalolabError, lab
-from halolab.base import material
-from halolab.course import manifest, syllabus, workspace
+from halolab.base import children, material
+from halolab.base.workers import Allowance
+from halolab.course import manifest, workspace
+from halolab.course.marker import Marker
 from halolab.course.student import commands as student
-from halolab.course.student import contents, marker, progress
+from halolab.course.student import contents, progress
 from halolab.exercises.catalogue import EXERCISES
 from halolab.exercises.questions import QUESTIONS
-from halolab.exercises.verdict import Verdict
+from halolab.exercises.verdict import Status
 
 ROOT = material.shipped()
 TILE = "kernels/exercises/02_tile.cu"
@@ -38,6 +40,10 @@ def statuses():
 
 def solve(folder, name):
     shutil.copyfile(ROOT / f"kernels/solutions/{name}.cu", folder / f"kernels/exercises/{name}.cu")
+
+
+def mark_all_as(monkeypatch, status):
+    monkeypatch.setattr(Marker, "mark", lambda self, item, path: item.verdict(status))
 
 
 @pytest.fixture
@@ -67,9 +73,9 @@ def test_files_are_marked_as_they_are_now(course, monkeypatch):
     assert expected.items() <= statuses().items()
     assert "✓&nbsp;[`01_convolve`]" in (course / contents.FILE).read_text(encoding="utf-8")
 
-    monkeypatch.setattr(marker, "status_of", lambda *_: "marked again")
+    mark_all_as(monkeypatch, Status.OVER_BUDGET)
     (course / TILE).write_text("changed")
-    assert (expected | {"02_tile": "marked again"}).items() <= statuses().items()
+    assert (expected | {"02_tile": "over budget"}).items() <= statuses().items()
 
 
 @pytest.mark.slow
@@ -81,26 +87,35 @@ def test_host_code_is_marked_and_can_be_stopped(course, monkeypatch):
     file.write_text(
         file.read_text() + "\nint never = [] { for (volatile int i = 0;;) i = 1; return 0; }();"
     )
-    monkeypatch.setattr(marker, "SECONDS", 8)
+    monkeypatch.setattr(progress, "ALLOWANCE", Allowance(seconds=8))
     assert statuses()["12_host"] == "stopped"
 
 
-@pytest.mark.parametrize(
-    ("program", "printed"),
-    [
-        ("while True: pass", None),
-        ("import time; time.sleep(1e6)", None),
-        ("print(end='solved')", b"solved"),
-    ],
-)
-def test_only_work_or_a_lack_of_it_stops_the_marker(monkeypatch, program, printed):
-    monkeypatch.setattr(marker, "SECONDS", 1)
-    monkeypatch.setattr(marker, "IDLE_LOOKS", 2 if "sleep" in program else 1000)
-    with psutil.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as process:
-        try:
-            assert marker._output(process) == printed
-        finally:
-            marker._end(process)
+@pytest.mark.slow
+@pytest.mark.skipif(os.name == "nt", reason="whole programs need WSL")
+def test_host_code_that_waits_for_ever_is_stopped(course, monkeypatch):
+    solve(course, "12_host")
+    file = course / "kernels/exercises/12_host.cu"
+    file.write_text(file.read_text() + "\n#include <unistd.h>\nint never = pause();")
+    monkeypatch.setattr(progress, "ALLOWANCE", Allowance(idle_seconds=3))
+    assert statuses()["12_host"] == "stopped"
+
+
+def test_one_worker_marks_every_kind_of_file(course, monkeypatch):
+    monkeypatch.setattr(children, "start", start_child := Mock(wraps=children.start))
+    solve(course, "08_pad")
+    for file in (TILE, "kernels/bugs/one.cu"):
+        (course / file).write_text("broken")
+    expected = {"02_tile": "wrong", "08_pad": "solved", "suspect_one": "still wrong"}
+    assert expected.items() <= statuses().items()
+    assert sum(call.args[0][0] == sys.executable for call in start_child.call_args_list) == 1
+
+
+def test_answers_that_an_earlier_release_stored_count(course):
+    items = {"loads_1d": "solved", "tile_bytes": "wrong", "03_launch": "over budget"}
+    stored = {name: {"status": status, "key": ""} for name, status in items.items()}
+    (course / ".halolab/progress.json").write_text(json.dumps({"format": 1, "items": stored}))
+    assert items.items() <= statuses().items()
 
 
 @pytest.mark.parametrize(
@@ -126,9 +141,9 @@ def test_a_status_lasts_until_something_that_was_read_changes(
 
     append("kernels/2d/tiled.cu", "#define QUOTED(x) #x\n#include QUOTED(deep.inc)\n")
     append("kernels/exercises/12_host.cu", '#include <nearby.h>\n#include "../../../outside é.h"\n')
-    monkeypatch.setattr(marker, "status_of", lambda *_: "wrong")
+    mark_all_as(monkeypatch, Status.WRONG)
     assert statuses()["12_host"] == "wrong"
-    monkeypatch.setattr(marker, "status_of", lambda *_: "solved")
+    mark_all_as(monkeypatch, Status.SOLVED)
     append(file, "\n\n// more" if file != "kernels/exercises/12_host.py" else "# more")
     assert statuses()["12_host"] == ("solved" if is_read else "wrong")
 
@@ -147,7 +162,8 @@ def test_a_file_loses_its_tick_when_it_is_saved(course):
     def is_ticked():
         return "✓&nbsp;[`02_tile`]" in (course / contents.FILE).read_text(encoding="utf-8")
 
-    item, solved = syllabus.exercise("02_tile"), Verdict("02_tile", "solved", "")
+    item = EXERCISES["02_tile"]
+    solved = item.verdict(Status.SOLVED)
     solve(course, "02_tile")
     contents.noted(item, lambda: solved)
     (other := course / "kernels/exercises/03_tile.cu").write_text("broken")
@@ -160,7 +176,7 @@ def test_a_file_loses_its_tick_when_it_is_saved(course):
     solve(course, "02_tile")
     contents.noted(item, lambda: (course / TILE).write_text("saved meanwhile") and solved)
     assert not is_ticked()
-    assert progress.of(course, marking=None).status["02_tile"] == progress.UNMARKED
+    assert progress.of(course, marking=None).status["02_tile"] == "changed, not marked yet"
 
 
 def test_solutions_are_shown_and_not_copied(course, write):
@@ -220,7 +236,7 @@ def test_an_update_removes_only_unchanged_solutions(tmp_path, commit):
 
 
 def test_work_that_an_earlier_release_listed_as_given_is_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr(marker, "status_of", lambda *_: "wrong")
+    mark_all_as(monkeypatch, Status.WRONG)
     folder, work = released_folder(tmp_path / "old", "49b6346"), (TILE, "notebooks/01_conv1d.ipynb")
     for file in work:
         (folder / file).write_text("my work")
@@ -242,13 +258,21 @@ def test_answers_are_remembered(course):
     assert statuses()["loads_1d"] == "not solved yet"
 
 
-def test_an_answer_in_a_saved_notebook_counts(course):
+@pytest.mark.parametrize(
+    ("name", "printed", "status"),
+    [
+        ("loads_1d", "right.", "solved"),
+        ("loads_1d", "not 3. Count the cells.", "wrong"),
+        ("02_launch", "over budget. On a signal:\nToo large.", "over budget"),
+    ],
+)
+def test_an_answer_in_a_saved_notebook_counts(course, name, printed, status):
     notebook = nbformat.read(path := course / "notebooks/02_tiling_1d.ipynb", 4)
-    (cell,) = (cell for cell in notebook.cells if '"loads_1d"' in cell.source)
-    cell.outputs[0].text = "loads_1d: right.\n"
+    (cell,) = (cell for cell in notebook.cells if f'("{name}", ' in cell.source)
+    cell.outputs[0].text = f"{name}: {printed}\n"
     nbformat.write(notebook, path)
     (course / "notebooks/03_tiling_2d.ipynb").write_text("{damaged")
-    assert {"loads_1d": "solved", "03_tile": "not solved yet"}.items() <= statuses().items()
+    assert {name: status, "03_tile": "not solved yet"}.items() <= statuses().items()
 
 
 def test_reset(course):
@@ -292,7 +316,7 @@ def clone(tmp_path, monkeypatch):
         git(origin, *command.split())
     monkeypatch.setattr(material, "shipped", lambda: clone)
     monkeypatch.setenv(material.COURSE_VARIABLE, str(clone / "my-course"))
-    monkeypatch.setattr(marker, "status_of", lambda *_: "wrong")
+    mark_all_as(monkeypatch, Status.WRONG)
     monkeypatch.chdir(clone)
     return clone
 

@@ -19,6 +19,7 @@ from halolab.exercises.launch_exercises.plain_cupy import PlainModule, is_wide_i
 from halolab.exercises.launch_exercises.tasks import Case
 from halolab.exercises.verdict import Cover, Status, Verdict
 from halolab.loading import modules
+from halolab.problems.comparing import agrees
 from halolab.runtime import on_gpu, sanitizing
 from halolab.runtime.arguments import is_on_device
 from halolab.runtime.launch import Launch
@@ -91,7 +92,7 @@ def _fault_in_result(case: Case, result: Any) -> str:
         return (
             f"{right} the result has shape {result.shape}, and should have {case.expected.shape}."
         )
-    if not (np.abs(result - case.expected) <= case.tolerance).all():
+    if not agrees(result, case.expected, case.tolerance).all():
         return f"{right} what you return is not its output. Copy `out` back after the launch."
     return ""
 

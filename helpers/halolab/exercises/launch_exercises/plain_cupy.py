@@ -7,9 +7,9 @@ import numpy as np
 
 from halolab.base.errors import HalolabError
 from halolab.compiling.signature import Parameter
-from halolab.loading.modules import Kernel, Module, interceptor
+from halolab.loading.modules import Kernel, Module
+from halolab.runtime import routing
 from halolab.runtime.launch import Launch
-from halolab.runtime.planning import setting
 
 
 class PlainModule:
@@ -51,7 +51,7 @@ def _checked(kernel: Kernel, grid: Any, block: Any, args: Any, shared_mem: int) 
                 "(256,)."
             )
     launches: list[Launch] = []
-    with setting(interceptor, launches.append):
+    with routing.routed(receive=launches.append):
         kernel(grid, block, args, shared_mem)
     for parameter, value in zip(launches[0].entry.parameters, args, strict=True):
         if parameter.is_pointer:

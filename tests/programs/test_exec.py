@@ -208,7 +208,8 @@ int main() { int* p; cudaMallocManaged(&p, 4); sum<<<1, 1>>>(p); cudaDeviceSynch
 """.replace("SUM", " + ".join(NAMES))
 
 
-@pytest.mark.parametrize("in_file", [False, True])
+@pytest.mark.sweep(keep=1)
+@pytest.mark.parametrize("in_file", [True, False])
 def test_a_programs_macros_stay_out_of_our_code(write, in_file):
     lines = "".join(f"#define {name} 2\n" for name in NAMES if in_file)
     path, defines = write(NVIDIAS + lines + WITH_MACROS), {} if in_file else dict.fromkeys(NAMES, 2)

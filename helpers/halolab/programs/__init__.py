@@ -1,5 +1,6 @@
 """Whole CUDA programs: the host code runs natively in a child process, and kernels are simulated.
 
-A program is translated into plain C++ and linked with host/runtime.cpp, which sends every runtime
-call and launch here. docs/programs.md describes what a user sees.
+`building` turns a program into plain C++ and links it with host/runtime.cpp, which sends every
+runtime call and launch here. `serving` passes each to its handler in calls/, which changes the
+`device`. diagnosis/ finds the line to blame, and the `console` says it.
 """

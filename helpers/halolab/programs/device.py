@@ -2,7 +2,8 @@
 
 import mmap
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from halolab.programs.console import Console
 from halolab.programs.heap import ARENA, Allocation, Heap, Kind
-from halolab.programs.kernels import DeviceCode, Kernel
+from halolab.programs.kernels import DeviceCode, ProgramKernel
 from halolab.programs.process import Command, Process, Request
 from halolab.programs.tables import Code
 from halolab.programs.translation import Site
@@ -31,6 +32,11 @@ class CallError(Exception):
         self.code, self.why, self.kind = code, why, kind
 
 
+def invalid(why: str, kind: str = "") -> CallError:
+    """The commonest way for a call to fail."""
+    return CallError(Code.cudaErrorInvalidValue, why, kind)
+
+
 class Failure(NamedTuple):
     """A call has failed, and only cudaGetLastError can tell the program so."""
 
@@ -46,7 +52,7 @@ class Moment(NamedTuple):
 
 
 @dataclass
-class Event:
+class CudaEvent:
     is_timed: bool
     moment: Moment | None = None
     is_awaited: bool = False  # the host has synchronised since it was recorded
@@ -67,7 +73,7 @@ class Sent(NamedTuple):
 
 
 @dataclass(eq=False)
-class Device:
+class DeviceState:
     process: Process
     report: Console
     units: dict[int, DeviceCode]
@@ -77,10 +83,10 @@ class Device:
     site: Site = field(init=False)
     heap: Heap = field(default_factory=Heap)
     kernels: dict[tuple[int, bytes], int] = field(default_factory=dict)  # numbers, from 1
-    numbered: dict[int, Kernel] = field(default_factory=dict)  # those that have been used
+    numbered: dict[int, ProgramKernel] = field(default_factory=dict)  # those that have been used
     symbols: dict[int, Allocation] = field(default_factory=dict)  # by their stand-ins' addresses
     streams: set[int] = field(default_factory=lambda: set(DEFAULT_STREAMS))
-    events: dict[int, Event] = field(default_factory=dict)
+    events: dict[int, CudaEvent] = field(default_factory=dict)
     handles: int = 0x1000
     limits: dict[int, int] = field(default_factory=dict)
     now: Moment = field(default_factory=lambda: Moment(0.0, 0.0, 0))
@@ -114,8 +120,7 @@ class Device:
         if address in ARENA and (owner := self.heap.owner(address)) and owner.is_on_host:
             self.unguard(owner)
         if not self.process.write(address, struct.pack(layout, *values)):
-            raise CallError(
-                Code.cudaErrorInvalidValue,
+            raise invalid(
                 "it cannot store its result: it needs the address of a variable on the host. "
                 "Is an & missing?",
                 "bad-argument",
@@ -165,11 +170,9 @@ class Device:
 
     def fetch(self, allocation: Allocation) -> None:
         if allocation.is_on_host:
-            unfinished = self.unguard(allocation)
-            data = self.process.read(allocation.address, allocation.size)
+            with self.unguarded(allocation):
+                data = self.process.read(allocation.address, allocation.size)
             allocation.replace(np.zeros(allocation.size, np.uint8) if data is None else data)
-            if unfinished:
-                self.guard(allocation, unfinished)
 
     def guard(self, allocation: Allocation, unfinished: Unfinished) -> None:
         """Have the host trip if it touches this memory before it synchronises."""
@@ -181,6 +184,14 @@ class Device:
         if unfinished := self.unfinished.pop(allocation, None):
             self.process.order(Command.UNGUARD, allocation.address, pages(allocation))
         return unfinished
+
+    @contextmanager
+    def unguarded(self, *allocations: Allocation | None) -> Iterator[None]:
+        """For our own reads and writes, which must not trip."""
+        guards = {each: work for each in allocations if each and (work := self.unguard(each))}
+        yield
+        for allocation, work in guards.items():
+            self.guard(allocation, work)
 
     def release(self, allocation: Allocation) -> None:
         self.unguard(allocation)

@@ -65,6 +65,10 @@ class Allocation:
         return self.address + self.size
 
     @property
+    def asked_size(self) -> "Size":
+        return Size.of(self.site, self.size)
+
+    @property
     def is_variable(self) -> bool:
         return self.first_value is not None
 
@@ -146,10 +150,6 @@ class History:
     fetched: int = 0  # how far the copies out of it have reached
     short_fetch: tuple[Location, str] | None = None  # a finding, unless a later copy goes further
     is_explained: bool = False  # a finding has said that its size or its copy is too small
-
-    @property
-    def item(self) -> int:
-        return self.use.item if self.use else 0
 
 
 def pointers_in(data: Array) -> list[int]:

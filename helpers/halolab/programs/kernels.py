@@ -47,7 +47,7 @@ class DeviceCode:
 
 
 @dataclass(eq=False)
-class Kernel:
+class ProgramKernel:
     code: DeviceCode
     entry: signature.Entry
     most_dynamic_shared: int  # bytes; cudaFuncSetAttribute changes it
@@ -58,7 +58,7 @@ class Kernel:
     settled: object = None  # a launch and its memory, if running that is known to change nothing
 
     @classmethod
-    def named(cls, code: DeviceCode, local_type: str) -> "Kernel":
+    def named(cls, code: DeviceCode, local_type: str) -> "ProgramKernel":
         """`local_type` is like "box<1>(Signal, Signal)::halolab_here"."""
         name, parameters = _split(local_type.rpartition("::")[0])
         if "{lambda" in name or "$_" in name or "'lambda" in name:

@@ -12,8 +12,8 @@ from halolab.base import children, installation
 from halolab.base.errors import HalolabError
 from halolab.programs import building, serving, toolchain
 from halolab.programs.console import Console
-from halolab.programs.device import Device, OnLaunch
-from halolab.programs.kernel_faults import HangError
+from halolab.programs.device import DeviceState, OnLaunch
+from halolab.programs.diagnosis.kernel_faults import HangError
 from halolab.programs.process import EndedError, Process
 from halolab.programs.project import Project
 from halolab.runtime import backend as backends
@@ -87,7 +87,7 @@ def simulate(
         ) as child,
     ):
         theirs.close()
-        device = Device(process, console, built.units, sanitize, on_launch)
+        device = DeviceState(process, console, built.units, sanitize, on_launch)
         try:
             serving.serve(device, built, amend)
         except (HalolabError, HangError) as error:

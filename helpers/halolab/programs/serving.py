@@ -4,9 +4,10 @@ import time
 from collections.abc import Callable
 
 from halolab.base.errors import HalolabError
-from halolab.programs import calls, host_faults
 from halolab.programs.building import Built
-from halolab.programs.device import CallError, Device, Failure
+from halolab.programs.calls.registry import HANDLERS, SURVIVE_FAULTS
+from halolab.programs.device import CallError, DeviceState, Failure
+from halolab.programs.diagnosis import host_faults
 from halolab.programs.process import EndedError
 from halolab.programs.translation import Site
 from halolab.simulator.jobs import OutOfMemoryError
@@ -16,7 +17,7 @@ _HOST_CLOCKS = {"chrono", "steady_clock", "high_resolution_clock", "system_clock
 _HOST_CLOCKS |= {"gettimeofday", "clock_gettime"}
 
 
-def serve(device: Device, built: Built, amend: Amend | None) -> None:
+def serve(device: DeviceState, built: Built, amend: Amend | None) -> None:
     device.site = built.sites[0]
     try:
         while True:
@@ -39,12 +40,12 @@ def serve(device: Device, built: Built, amend: Amend | None) -> None:
         _sum_up(device, built)
 
 
-def _answer(device: Device) -> int:
+def _answer(device: DeviceState) -> int:
     request = device.request
     try:
-        if device.lasting_fault and request.name not in calls.SURVIVE_FAULTS:
+        if device.lasting_fault and request.name not in SURVIVE_FAULTS:
             raise CallError(device.lasting_fault)
-        return calls.HANDLERS[request.name](device, *request.words) or 0
+        return HANDLERS[request.name](device, *request.words) or 0
     except CallError as error:
         device.last_errors[request.thread] = error.code
         if error.why:  # otherwise a kernel has crashed, and that has been reported
@@ -56,7 +57,7 @@ def _answer(device: Device) -> int:
         raise HalolabError(f"{location}: {why}" if location.line else str(why)) from None
 
 
-def _report(device: Device, error: CallError) -> None:
+def _report(device: DeviceState, error: CallError) -> None:
     site, is_launch = device.site, device.request.name == "launch"
     what = f"the launch of {site.name}" if is_launch else device.request.name
     text = f"{what} fails with {error.code.name}: {error.why}"
@@ -71,7 +72,7 @@ def _report(device: Device, error: CallError) -> None:
         device.unnoticed.append(failure)
 
 
-def _sum_up(device: Device, built: Built) -> None:
+def _sum_up(device: DeviceState, built: Built) -> None:
     report = device.report
     for failure in device.unnoticed:
         report.find("unchecked-error", failure.location, failure.text)

@@ -5,7 +5,7 @@ import numpy as np
 from halolab.base.errors import HalolabError
 from halolab.programs.calls.queries import check_device
 from halolab.programs.calls.registry import serves
-from halolab.programs.device import CallError, Device, pages
+from halolab.programs.device import CallError, DeviceState, invalid, pages
 from halolab.programs.heap import UNSET, Allocation, Kind, place_of
 from halolab.programs.process import Command, signed
 from halolab.programs.tables import Code
@@ -25,7 +25,7 @@ _FREED_BY = {
 }
 
 
-def _allocate(device: Device, result: int, size: int, kind: Kind) -> Allocation | None:
+def _allocate(device: DeviceState, result: int, size: int, kind: Kind) -> Allocation | None:
     device.give(result, "Q", 0)
     if size > H100_MEMORY_BYTES - device.heap.bytes_on_device:
         why = f"it asks for {size:,} bytes, and an H100 has {H100_MEMORY_BYTES >> 30} GB in all."
@@ -46,12 +46,12 @@ def _allocate(device: Device, result: int, size: int, kind: Kind) -> Allocation 
 
 
 @serves("cudaMalloc", "cudaMallocAsync")
-def _plain(device: Device, result: int, size: int, stream: int = 0) -> None:
+def _plain(device: DeviceState, result: int, size: int, stream: int = 0) -> None:
     device.check_stream(stream)
     _allocate(device, result, size, Kind.DEVICE)
 
 
-def _rows(device: Device, result: int, width: int, rows: int) -> int:
+def _rows(device: DeviceState, result: int, width: int, rows: int) -> int:
     pitch = -(-width // _PITCH_STEP) * _PITCH_STEP
     if allocation := _allocate(device, result, pitch * rows, Kind.DEVICE):
         allocation.pitch = pitch, width
@@ -59,43 +59,43 @@ def _rows(device: Device, result: int, width: int, rows: int) -> int:
 
 
 @serves("cudaMallocPitch")
-def _pitched(device: Device, result: int, pitch: int, width: int, height: int) -> None:
+def _pitched(device: DeviceState, result: int, pitch: int, width: int, height: int) -> None:
     device.give(pitch, "Q", _rows(device, result, width, height))
 
 
 @serves("cudaMalloc3D")
-def _volume(device: Device, result: int, width: int, height: int, depth: int) -> None:
+def _volume(device: DeviceState, result: int, width: int, height: int, depth: int) -> None:
     device.give(result + 8, "3Q", _rows(device, result, width, height * depth), width, height)
 
 
 @serves("cudaMallocManaged")
-def _managed(device: Device, result: int, size: int, flags: int) -> None:
+def _managed(device: DeviceState, result: int, size: int, flags: int) -> None:
     if flags not in (1, 2):
         why = "its flags must be cudaMemAttachGlobal or cudaMemAttachHost."
-        raise CallError(Code.cudaErrorInvalidValue, why)
+        raise invalid(why)
     _allocate(device, result, size, Kind.MANAGED)
 
 
 @serves("cudaMallocHost", "cudaHostAlloc")
-def _pinned(device: Device, result: int, size: int, flags: int = 0) -> None:
+def _pinned(device: DeviceState, result: int, size: int, flags: int = 0) -> None:
     if flags > 7:
-        raise CallError(Code.cudaErrorInvalidValue, f"{flags} is no set of cudaHostAlloc flags.")
+        raise invalid(f"{flags} is no set of cudaHostAlloc flags.")
     _allocate(device, result, size, Kind.PINNED)
 
 
 @serves("cudaHostRegister")
-def _register(device: Device, address: int, size: int, flags: int) -> None:
+def _register(device: DeviceState, address: int, size: int, flags: int) -> None:
     for other in device.heap.live():
         if other.is_on_host and other.address < address + size and address < other.end:
             why = f"{device.origin(other)} has pinned that memory already."
             raise CallError(Code.cudaErrorHostMemoryAlreadyRegistered, why)
     if not size or any(device.process.read(at, 1) is None for at in (address, address + size - 1)):
-        raise CallError(Code.cudaErrorInvalidValue, "the host does not have that memory.")
+        raise invalid("the host does not have that memory.")
     device.heap.allocate(size, Kind.REGISTERED, device.site.argument(0), device.site, address)
 
 
 @serves("cudaHostUnregister")
-def _unregister(device: Device, address: int) -> None:
+def _unregister(device: DeviceState, address: int) -> None:
     allocation = device.heap.owner(address)
     if not allocation or allocation.kind is not Kind.REGISTERED or allocation.address != address:
         why = f"{device.argument(0)} was not given to cudaHostRegister."
@@ -105,40 +105,40 @@ def _unregister(device: Device, address: int) -> None:
 
 
 @serves("cudaHostGetDevicePointer")
-def _mapped(device: Device, result: int, address: int, flags: int) -> None:
+def _mapped(device: DeviceState, result: int, address: int, flags: int) -> None:
     allocation = device.heap.owner(address)
     if flags or not allocation or allocation.freed or not allocation.is_on_host:
         why = "it needs pinned memory, from cudaHostAlloc or cudaHostRegister, and flags of 0."
-        raise CallError(Code.cudaErrorInvalidValue, why)
+        raise invalid(why)
     device.give(result, "Q", address)
 
 
 @serves("cudaFree", "cudaFreeHost", "cudaFreeAsync")
-def _free(device: Device, address: int, stream: int = 0) -> None:
+def _free(device: DeviceState, address: int, stream: int = 0) -> None:
     device.check_stream(stream)
     if not address:
         return
     allocation, pointer = device.heap.owner(address), device.argument(0)
-    invalid, call = Code.cudaErrorInvalidValue, device.request.name.removesuffix("Async")
+    call = device.request.name.removesuffix("Async")
     if allocation is None:
-        raise CallError(invalid, f"{pointer} did not come from a CUDA allocation.", "bad-free")
+        raise invalid(f"{pointer} did not come from a CUDA allocation.", "bad-free")
     if allocation.freed:
         why = f"{pointer} was freed already, {freed_at(allocation.freed, device.site.location)}."
-        raise CallError(invalid, why, "use-after-free")
+        raise invalid(why, "use-after-free")
     origin = device.origin(allocation)
     if allocation.address != address:
         why = f"{pointer} is {address - allocation.address:+,} bytes from what {origin} gave."
-        raise CallError(invalid, why, "bad-free")
+        raise invalid(why, "bad-free")
     if (wanted := _FREED_BY.get(allocation.kind)) != call or allocation.is_variable:
         advice = "is never freed" if allocation.is_variable else f"needs {wanted}"
-        raise CallError(invalid, f"{pointer} is from {origin}, and {advice}.", "bad-free")
+        raise invalid(f"{pointer} is from {origin}, and {advice}.", "bad-free")
     if call == device.request.name:
         device.synchronize()
     device.release(allocation)
 
 
 @serves("cudaMemGetInfo")
-def _room(device: Device, free: int, total: int) -> None:
+def _room(device: DeviceState, free: int, total: int) -> None:
     for address, size in (
         (free, H100_MEMORY_BYTES - device.heap.bytes_on_device),
         (total, H100_MEMORY_BYTES),
@@ -148,7 +148,7 @@ def _room(device: Device, free: int, total: int) -> None:
 
 
 @serves("cudaPointerGetAttributes")
-def _describe(device: Device, result: int, address: int) -> None:
+def _describe(device: DeviceState, result: int, address: int) -> None:
     owner = device.heap.owner(address)
     if not owner or owner.freed or not owner.address <= address < owner.end:
         device.give(result, "iiQQ", 0, -2, 0, address)
@@ -158,22 +158,22 @@ def _describe(device: Device, result: int, address: int) -> None:
 
 
 @serves("cudaMemPrefetchAsync", "cudaMemAdvise", "cudaStreamAttachMemAsync")
-def _advise(device: Device, address: int, size: int, destination: int = 0) -> None:
+def _advise(device: DeviceState, address: int, size: int, destination: int = 0) -> None:
     """Hints change only how fast managed memory is."""
     if signed(destination) != _CPU:
         check_device(destination)
     owner = device.heap.owner(address)
     if not owner or owner.freed or owner.kind is not Kind.MANAGED:
-        raise CallError(Code.cudaErrorInvalidValue, "it works on managed memory only.")
+        raise invalid("it works on managed memory only.")
     if not owner.address <= address <= owner.end - size:
         why = (
             f"{size:,} bytes from there do not fit in the {owner.size:,} of {device.origin(owner)}."
         )
-        raise CallError(Code.cudaErrorInvalidValue, why)
+        raise invalid(why)
 
 
 @serves("variable", after_faults=True)
-def _declare(device: Device, stand_in: int, size: int) -> None:
+def _declare(device: DeviceState, stand_in: int, size: int) -> None:
     """A managed variable lives in its stand-in. Any other only lends that its address as a name."""
     site = device.site
     code = device.units[site.unit]

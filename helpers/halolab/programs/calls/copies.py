@@ -2,9 +2,7 @@
 
 import struct
 
-from halolab.programs.calls.queries import check_device
-from halolab.programs.calls.registry import serves
-from halolab.programs.copying.ends import (
+from halolab.programs.calls.ends import (
     DIRECTIONS,
     INFERRED,
     ON_DEVICE,
@@ -13,20 +11,24 @@ from halolab.programs.copying.ends import (
     End,
     Shape,
 )
-from halolab.programs.copying.transfers import copy, fill
-from halolab.programs.device import CallError, Device
+from halolab.programs.calls.queries import check_device
+from halolab.programs.calls.registry import serves
+from halolab.programs.calls.transfers import copy, fill
+from halolab.programs.device import CallError, DeviceState, invalid
 from halolab.programs.heap import Allocation
 from halolab.programs.tables import Code
 
 
 @serves("cudaMemcpy", "cudaMemcpyAsync")
-def _plain(device: Device, to: int, source: int, size: int, kind: int, stream: int = 0) -> None:
+def _plain(
+    device: DeviceState, to: int, source: int, size: int, kind: int, stream: int = 0
+) -> None:
     copy(device, End.of(device, 0, to), End.of(device, 1, source), Shape(size), kind, stream)
 
 
 @serves("cudaMemcpyPeer", "cudaMemcpyPeerAsync")
 def _peer(
-    device: Device, to: int, there: int, source: int, here: int, size: int, stream: int = 0
+    device: DeviceState, to: int, there: int, source: int, here: int, size: int, stream: int = 0
 ) -> None:
     check_device(there)
     check_device(here)
@@ -34,33 +36,29 @@ def _peer(
 
 
 @serves("cudaMemcpy2D", "cudaMemcpy2DAsync")
-def _rectangle(device: Device, *words: int) -> None:
+def _rectangle(device: DeviceState, *words: int) -> None:
     to, to_pitch, source, source_pitch, width, height, kind, *stream = words
     ends = End.of(device, 0, to, to_pitch), End.of(device, 2, source, source_pitch)
     copy(device, *ends, Shape(width, height), kind, stream[0] if stream else 0)
 
 
 @serves("cudaMemcpy3D", "cudaMemcpy3DAsync")
-def _volume(device: Device, parameters: int, stream: int = 0) -> None:
+def _volume(device: DeviceState, parameters: int, stream: int = 0) -> None:
     layout = struct.Struct("19QI")  # cudaMemcpy3DParms
     if (data := device.process.read(parameters, layout.size)) is None:
-        raise CallError(
-            Code.cudaErrorInvalidValue,
-            "it needs the address of a cudaMemcpy3DParms.",
-            "bad-argument",
-        )
+        raise invalid("it needs the address of a cudaMemcpy3DParms.", "bad-argument")
     words, ends = layout.unpack(data.tobytes()), []
     for label, first in (("dstPtr", 8), ("srcPtr", 0)):
         array, x, y, z, address, pitch, _, rows = words[first : first + 8]
         if array:
             why = "its srcArray or dstArray is not null. Start from cudaMemcpy3DParms p = {0}."
-            raise CallError(Code.cudaErrorInvalidValue, why, "bad-argument")
+            raise invalid(why, "bad-argument")
         address += (z * rows + y) * pitch + x
         ends.append(End(address, label, pitch, rows, allocation=device.heap.owner(address)))
     copy(device, ends[0], ends[1], Shape(*words[16:19]), words[19], stream)
 
 
-def _symbol(device: Device, position: int, stand_in: int) -> Allocation:
+def _symbol(device: DeviceState, position: int, stand_in: int) -> Allocation:
     if variable := device.symbols.get(stand_in):
         return variable
     text = device.site.argument(position)
@@ -70,7 +68,7 @@ def _symbol(device: Device, position: int, stand_in: int) -> Allocation:
     raise CallError(Code.cudaErrorInvalidSymbol, why, "bad-argument")
 
 
-def _symbol_end(device: Device, position: int, stand_in: int, offset: int) -> End:
+def _symbol_end(device: DeviceState, position: int, stand_in: int, offset: int) -> End:
     variable = _symbol(device, position, stand_in)
     return End(variable.address + offset, f"`{variable.name}`", allocation=variable)
 
@@ -83,7 +81,13 @@ def _check_symbol_direction(kind: int, usual: int) -> None:
 
 @serves("cudaMemcpyToSymbol", "cudaMemcpyToSymbolAsync")
 def _to_symbol(
-    device: Device, symbol: int, source: int, size: int, offset: int, kind: int, stream: int = 0
+    device: DeviceState,
+    symbol: int,
+    source: int,
+    size: int,
+    offset: int,
+    kind: int,
+    stream: int = 0,
 ) -> None:
     to = _symbol_end(device, 0, symbol, offset)
     _check_symbol_direction(kind, TO_DEVICE)
@@ -92,7 +96,7 @@ def _to_symbol(
 
 @serves("cudaMemcpyFromSymbol", "cudaMemcpyFromSymbolAsync")
 def _from_symbol(
-    device: Device, to: int, symbol: int, size: int, offset: int, kind: int, stream: int = 0
+    device: DeviceState, to: int, symbol: int, size: int, offset: int, kind: int, stream: int = 0
 ) -> None:
     source = _symbol_end(device, 1, symbol, offset)
     _check_symbol_direction(kind, TO_HOST)
@@ -100,29 +104,29 @@ def _from_symbol(
 
 
 @serves("cudaGetSymbolAddress")
-def _symbol_address(device: Device, result: int, symbol: int) -> None:
+def _symbol_address(device: DeviceState, result: int, symbol: int) -> None:
     device.give(result, "Q", _symbol(device, 1, symbol).address)
 
 
 @serves("cudaGetSymbolSize")
-def _symbol_size(device: Device, result: int, symbol: int) -> None:
+def _symbol_size(device: DeviceState, result: int, symbol: int) -> None:
     device.give(result, "Q", _symbol(device, 1, symbol).size)
 
 
 @serves("cudaMemset", "cudaMemsetAsync")
-def _set(device: Device, to: int, value: int, size: int, stream: int = 0) -> None:
+def _set(device: DeviceState, to: int, value: int, size: int, stream: int = 0) -> None:
     fill(device, End.of(device, 0, to), value, Shape(size), stream)
 
 
 @serves("cudaMemset2D", "cudaMemset2DAsync")
 def _set_rectangle(
-    device: Device, to: int, pitch: int, value: int, width: int, height: int, stream: int = 0
+    device: DeviceState, to: int, pitch: int, value: int, width: int, height: int, stream: int = 0
 ) -> None:
     fill(device, End.of(device, 0, to, pitch), value, Shape(width, height), stream)
 
 
 @serves("cudaMemset3D", "cudaMemset3DAsync")
-def _set_volume(device: Device, *words: int) -> None:
+def _set_volume(device: DeviceState, *words: int) -> None:
     to, pitch, rows, value, width, height, depth, *stream = words
     shape = Shape(width, height, depth)
     fill(device, End.of(device, 0, to, pitch, rows), value, shape, stream[0] if stream else 0)

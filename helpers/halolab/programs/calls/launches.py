@@ -5,10 +5,10 @@ import math
 from halolab.base.errors import HalolabError
 from halolab.compiling import toolchain
 from halolab.estimating import occupancy_of
-from halolab.programs import execution
+from halolab.programs.calls import binding, execution
 from halolab.programs.calls.registry import serves
-from halolab.programs.device import CallError, Device
-from halolab.programs.kernels import Kernel
+from halolab.programs.device import CallError, DeviceState, invalid
+from halolab.programs.kernels import ProgramKernel
 from halolab.programs.process import signed
 from halolab.programs.tables import Code
 from halolab.runtime import limits
@@ -17,45 +17,44 @@ from halolab.simulator.events import Dim3
 from halolab.simulator.values import WARP
 
 _MAX_DYNAMIC_SHARED = 8  # a cudaFuncAttribute
-_BAD_GEOMETRY = Code.cudaErrorInvalidValue
 
 
 @serves("kernel", after_faults=True)
-def _introduce(device: Device, unit: int) -> int:
+def _introduce(device: DeviceState, unit: int) -> int:
     """The program names a kernel, and gets its number. It is compiled when it is first used."""
     return device.kernels.setdefault((unit, device.request.parts[0]), len(device.kernels) + 1)
 
 
-def _kernel(device: Device, number: int) -> Kernel:
+def _kernel(device: DeviceState, number: int) -> ProgramKernel:
     if not 0 < number <= len(device.kernels):
         why = "it needs a __global__ function."
         raise CallError(Code.cudaErrorInvalidDeviceFunction, why, "bad-argument")
     if number not in device.numbered:
         unit, name = list(device.kernels)[number - 1]
-        device.numbered[number] = Kernel.named(device.units[unit], name.decode())
+        device.numbered[number] = ProgramKernel.named(device.units[unit], name.decode())
     return device.numbered[number]
 
 
 @serves("device_only", after_faults=True)
-def _device_only(device: Device) -> None:
+def _device_only(device: DeviceState) -> None:
     raise HalolabError(
         f"Host code calls {device.site.name}, which is only __device__. nvcc does not allow that: "
         "mark it __host__ __device__."
     )
 
 
-def _check(kernel: Kernel, grid: Dim3, block: Dim3, shared: int) -> None:
+def _check(kernel: ProgramKernel, grid: Dim3, block: Dim3, shared: int) -> None:
     entry = kernel.entry
     try:
         limits.geometry(grid, block, entry.function.max_threads)
     except HalolabError as error:
-        raise CallError(_BAD_GEOMETRY, str(error)) from None
+        raise invalid(str(error)) from None
     if shared > kernel.most_dynamic_shared:
         why = (
             f"it asks for {shared:,} bytes of dynamic shared memory, and {entry.name} can have "
             f"{kernel.most_dynamic_shared:,}. cudaFuncSetAttribute can raise that."
         )
-        raise CallError(Code.cudaErrorInvalidValue, why)
+        raise invalid(why)
     limits.check_local_memory(entry.name, entry.local_bytes)
     # A thread has at most 255 registers, so only blocks over 256 threads can run out.
     if math.prod(block) > 256 and (
@@ -67,21 +66,24 @@ def _check(kernel: Kernel, grid: Dim3, block: Dim3, shared: int) -> None:
             raise CallError(Code.cudaErrorLaunchOutOfResources, str(error)) from None
 
 
-def _start(device: Device, kernel: Kernel, words: tuple[int, ...], arguments: list[bytes]) -> None:
+def _start(
+    device: DeviceState, kernel: ProgramKernel, words: tuple[int, ...], arguments: list[bytes]
+) -> None:
     gx, gy, gz, bx, by, bz, shared, stream = words
     grid, block = (gx, gy, gz), (bx, by, bz)
     try:
         device.check_stream(stream)
         _check(kernel, grid, block, shared)
     except CallError:
-        execution.excuse(device, arguments)
+        binding.excuse(device, arguments)
         raise
     if not device.coming_fault:  # a GPU runs nothing after a kernel that crashed
-        execution.run(device, kernel, grid, block, shared, stream, arguments)
+        bound = binding.bind(device, kernel, grid, block, shared, arguments)
+        execution.run(device, kernel, bound, stream)
 
 
 @serves("launch")
-def _launch(device: Device, number: int, *words: int) -> None:
+def _launch(device: DeviceState, number: int, *words: int) -> None:
     kernel = _kernel(device, number)
     if not device.request.site:
         name = kernel.entry.name
@@ -100,31 +102,31 @@ def _launch(device: Device, number: int, *words: int) -> None:
 
 
 @serves("cudaLaunchKernel")
-def _launch_by_address(device: Device, number: int, *words: int) -> None:
+def _launch_by_address(device: DeviceState, number: int, *words: int) -> None:
     kernel, arguments = _kernel(device, number), []
     for position, parameter in enumerate(kernel.entry.parameters):
         pointer = device.process.read(words[-1] + 8 * position, 8)
         address = 0 if pointer is None else int.from_bytes(pointer.tobytes(), "little")
         if (value := device.process.read(address, parameter.size)) is None:
             why = f"it needs the address of argument {position + 1}, on the host."
-            raise CallError(Code.cudaErrorInvalidValue, why, "bad-argument")
+            raise invalid(why, "bad-argument")
         arguments.append(value.tobytes())
     _start(device, kernel, words[:-1], arguments)
 
 
 @serves("cudaFuncSetAttribute")
-def _set_attribute(device: Device, number: int, attribute: int, value: int) -> None:
+def _set_attribute(device: DeviceState, number: int, attribute: int, value: int) -> None:
     kernel = _kernel(device, number)
     if attribute == _MAX_DYNAMIC_SHARED:
         if value > (most := limits.OPT_IN_SHARED_BYTES - kernel.entry.static_shared):
             why = (
                 f"it asks for {signed(value):,} bytes of shared memory, and {most:,} are possible."
             )
-            raise CallError(Code.cudaErrorInvalidValue, why)
+            raise invalid(why)
         kernel.most_dynamic_shared = value
 
 
-def _resident_blocks(kernel: Kernel, threads: int, shared: int) -> int:
+def _resident_blocks(kernel: ProgramKernel, threads: int, shared: int) -> int:
     if threads > _most_threads(kernel) or shared > kernel.most_dynamic_shared:
         return 0
     return occupancy_of(
@@ -132,12 +134,12 @@ def _resident_blocks(kernel: Kernel, threads: int, shared: int) -> int:
     ).blocks
 
 
-def _most_threads(kernel: Kernel) -> int:
+def _most_threads(kernel: ProgramKernel) -> int:
     return kernel.entry.function.max_threads or limits.MAX_BLOCK_THREADS
 
 
 @serves("cudaFuncGetAttributes")
-def _get_attributes(device: Device, result: int, number: int) -> None:
+def _get_attributes(device: DeviceState, result: int, number: int) -> None:
     kernel = _kernel(device, number)
     entry, compiled = kernel.entry, kernel.code.compiled
     registers = occupancy_of(compiled, entry, (WARP, 1, 1), 0, H100.name).registers
@@ -157,14 +159,16 @@ def _get_attributes(device: Device, result: int, number: int) -> None:
 
 
 @serves("cudaOccupancyMaxActiveBlocksPerMultiprocessor")
-def _occupancy(device: Device, result: int, number: int, threads: int, shared: int) -> None:
+def _occupancy(device: DeviceState, result: int, number: int, threads: int, shared: int) -> None:
     if signed(threads) < 1:
-        raise CallError(Code.cudaErrorInvalidValue, "a block needs at least one thread.")
+        raise invalid("a block needs at least one thread.")
     device.give(result, "i", _resident_blocks(_kernel(device, number), threads, shared))
 
 
 @serves("cudaOccupancyMaxPotentialBlockSize")
-def _best_block(device: Device, grid: int, block: int, number: int, shared: int, most: int) -> None:
+def _best_block(
+    device: DeviceState, grid: int, block: int, number: int, shared: int, most: int
+) -> None:
     """The largest block among those that keep the most threads on a multiprocessor."""
     kernel = _kernel(device, number)
     most = min(most or limits.MAX_BLOCK_THREADS, _most_threads(kernel))

@@ -1,7 +1,7 @@
 """Streams, events and synchronisation. Work runs in the order in which it is given."""
 
 from halolab.programs.calls.registry import serves
-from halolab.programs.device import DEFAULT_STREAMS, CallError, Device, Event
+from halolab.programs.device import DEFAULT_STREAMS, CallError, CudaEvent, DeviceState, invalid
 from halolab.programs.tables import Code
 
 _DISABLE_TIMING = 2
@@ -10,23 +10,23 @@ _BAD_HANDLE = Code.cudaErrorInvalidResourceHandle
 
 
 @serves("cudaStreamCreate", "cudaStreamCreateWithFlags", "cudaStreamCreateWithPriority")
-def _create_stream(device: Device, result: int, flags: int = 0) -> None:
+def _create_stream(device: DeviceState, result: int, flags: int = 0) -> None:
     if flags > 1:
         why = "its flags must be cudaStreamDefault or cudaStreamNonBlocking."
-        raise CallError(Code.cudaErrorInvalidValue, why)
+        raise invalid(why)
     device.give(result, "Q", stream := device.new_handle())
     device.streams.add(stream)
 
 
 @serves("cudaDeviceGetStreamPriorityRange")
-def _priorities(device: Device, least: int, greatest: int) -> None:
+def _priorities(device: DeviceState, least: int, greatest: int) -> None:
     for address, priority in ((least, 0), (greatest, -5)):
         if address:
             device.give(address, "i", priority)
 
 
 @serves("cudaStreamDestroy")
-def _destroy_stream(device: Device, stream: int) -> None:
+def _destroy_stream(device: DeviceState, stream: int) -> None:
     device.check_stream(stream)
     if stream in DEFAULT_STREAMS:
         raise CallError(_BAD_HANDLE, "the default stream cannot be destroyed.")
@@ -35,12 +35,12 @@ def _destroy_stream(device: Device, stream: int) -> None:
 
 @serves("cudaDeviceSynchronize", "cudaThreadSynchronize")
 @serves("cudaStreamSynchronize", "cudaStreamQuery", "cudaLaunchHostFunc", "cudaStreamAddCallback")
-def _synchronize(device: Device, stream: int = 0) -> None:
+def _synchronize(device: DeviceState, stream: int = 0) -> None:
     device.check_stream(stream)
     device.synchronize()
 
 
-def _event(device: Device, handle: int) -> Event:
+def _event(device: DeviceState, handle: int) -> CudaEvent:
     if handle not in device.events:
         why = "its event was never made with cudaEventCreate, or has been destroyed."
         raise CallError(_BAD_HANDLE, why, "bad-argument")
@@ -48,21 +48,21 @@ def _event(device: Device, handle: int) -> Event:
 
 
 @serves("cudaEventCreate", "cudaEventCreateWithFlags")
-def _create_event(device: Device, result: int, flags: int = 0) -> None:
+def _create_event(device: DeviceState, result: int, flags: int = 0) -> None:
     if flags > 7:
-        raise CallError(Code.cudaErrorInvalidValue, f"{flags} is no set of an event's flags.")
+        raise invalid(f"{flags} is no set of an event's flags.")
     device.give(result, "Q", handle := device.new_handle())
-    device.events[handle] = Event(is_timed=not flags & _DISABLE_TIMING)
+    device.events[handle] = CudaEvent(is_timed=not flags & _DISABLE_TIMING)
 
 
 @serves("cudaEventDestroy")
-def _destroy_event(device: Device, handle: int) -> None:
+def _destroy_event(device: DeviceState, handle: int) -> None:
     _event(device, handle)
     del device.events[handle]
 
 
 @serves("cudaEventRecord")
-def _record(device: Device, handle: int, stream: int) -> None:
+def _record(device: DeviceState, handle: int, stream: int) -> None:
     event = _event(device, handle)
     device.check_stream(stream)
     event.moment, event.is_awaited = device.now, False
@@ -70,19 +70,19 @@ def _record(device: Device, handle: int, stream: int) -> None:
 
 
 @serves("cudaStreamWaitEvent")
-def _wait(device: Device, stream: int, handle: int) -> None:
+def _wait(device: DeviceState, stream: int, handle: int) -> None:
     device.check_stream(stream)
     _event(device, handle)
 
 
 @serves("cudaEventSynchronize", "cudaEventQuery")
-def _await_event(device: Device, handle: int) -> None:
+def _await_event(device: DeviceState, handle: int) -> None:
     _event(device, handle)
     device.synchronize()
 
 
 @serves("cudaEventElapsedTime")
-def _elapsed(device: Device, result: int, first: int, second: int) -> None:
+def _elapsed(device: DeviceState, result: int, first: int, second: int) -> None:
     events = _event(device, first), _event(device, second)
     start, stop = (event.moment for event in events)
     if not all(event.is_timed for event in events):

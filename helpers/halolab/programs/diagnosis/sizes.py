@@ -10,9 +10,8 @@ import re
 from dataclasses import dataclass
 from itertools import combinations
 
-from halolab.programs import short_grids
-from halolab.programs.copying.ends import End, Shape
-from halolab.programs.device import Device
+from halolab.programs.device import DeviceState
+from halolab.programs.diagnosis import short_grids
 from halolab.programs.heap import Allocation, Kind, Size, Use
 from halolab.programs.process import UNKNOWN
 from halolab.programs.wording import IN_ELEMENTS, elements, where
@@ -37,9 +36,9 @@ def counts_in(launch: Launch) -> frozenset[int]:
     return frozenset(map(math.prod, groups))
 
 
-def of_copy(device: Device, shape: Shape) -> Size:
+def of_copy(device: DeviceState, width: int, rows: int) -> Size:
     """The size of the copy or memset that is being served."""
-    size = Size.of(device.site, shape.width, shape.height * shape.depth)
+    size = Size.of(device.site, width, rows)
     measured = re.fullmatch(r"sizeof[ (](\w+)\)?", size.text)
     ends = zip(device.site.arguments, device.request.rooms, strict=False)
     is_a_pointers = measured and size.bytes == 8 and (measured[1], UNKNOWN) in ends
@@ -97,7 +96,7 @@ def _opening(size: Size, verb: str, what: str) -> tuple[Location, str]:
 class Blame:
     """For the faults of one launch."""
 
-    device: Device
+    device: DeviceState
     launch: Launch
     job: Job
     faults: list[Fault]
@@ -120,7 +119,7 @@ class Blame:
     def _allocation(self, name: str, allocation: Allocation, use: Use) -> None:
         if not (effects := self._of("out-of-bounds", name)):
             return
-        size = Size.of(allocation.site, allocation.size)
+        size = allocation.asked_size
         # A kernel with no test uses an element for each thread, and so may overrun any size.
         threads = math.prod(self.launch.grid) * math.prod(self.launch.block)
         has_test = threads != use.elements or short_grids.has_a_test(self.job)
@@ -193,16 +192,19 @@ class Blame:
         self.faults = [fault for fault in self.faults if fault not in effects]
 
 
-def suspect_fetch(device: Device, to: End, label: str, origin: Allocation, shape: Shape) -> None:
-    """Leaves a message with the allocation, for the case that nothing fetches more."""
-    size, history = of_copy(device, shape), origin.history
+def suspect_fetch(size: Size, origin: Allocation, label: str, room: int | None) -> None:
+    """Leaves a message with the allocation, for the case that nothing fetches more.
+
+    `room` is the size of the host's array, if that is known.
+    """
+    history = origin.history
     if history.use is None or history.is_explained:
         return
-    use, room = _row_by_row(size, origin, history.use), to.room(device)
+    use = _row_by_row(size, origin, history.use)
     if use.elements * use.item > min(origin.size, origin.size if room is None else room):
         return  # all of it could not be fetched
     # The allocation multiplied this very count, or the host has room for just these elements.
-    factors = set(Size.of(origin.site, origin.size).text.split("*"))
+    factors = set(origin.asked_size.text.split("*"))
     is_likely = set(size.text.split("*")) < factors and "sizeof" not in size.text
     is_likely |= size.bytes != use.item and (room == use.elements * use.item or size.rows > 1)
     if cause := _copys_cause(size, origin, use, is_likely):

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from halolab.base.errors import HalolabError
-from halolab.programs.copying import unwritten
-from halolab.programs.device import Device
+from halolab.programs.device import DeviceState
+from halolab.programs.diagnosis import unwritten
 from halolab.programs.heap import Allocation, Kind
 from halolab.programs.tables import Code
 from halolab.programs.wording import freed_at, where
@@ -25,7 +25,7 @@ class HangError(Exception):
 
 
 def report(
-    device: Device,
+    device: DeviceState,
     launch: Launch,
     arrays: dict[str, Allocation],
     faults: list[Fault],
@@ -36,7 +36,7 @@ def report(
         if fault.is_past_the_limit:
             raise HalolabError(f"This launch is too long to simulate, or never ends. {fault}")
     shown = _without_further_races(faults)
-    codes = [_Reporter(device, launch, arrays, fault).report() for fault in shown]
+    codes = [_FaultReport(device, launch, arrays, fault).report() for fault in shown]
     if more := len(faults) - len(shown):
         races = "race" if more == 1 else "races"
         device.report.note(
@@ -72,9 +72,9 @@ def _without_further_races(faults: list[Fault]) -> list[Fault]:
     return kept
 
 
-class _Reporter:
+class _FaultReport:
     def __init__(
-        self, device: Device, launch: Launch, arrays: dict[str, Allocation], fault: Fault
+        self, device: DeviceState, launch: Launch, arrays: dict[str, Allocation], fault: Fault
     ) -> None:
         self.device, self.launch, self.fault = device, launch, fault
         self.allocation = arrays.get(fault.array or "")

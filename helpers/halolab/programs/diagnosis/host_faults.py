@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from halolab.base import children
-from halolab.programs.device import Device
+from halolab.programs.device import DeviceState
 from halolab.programs.heap import Allocation
 from halolab.programs.process import UNKNOWN
 from halolab.programs.wording import freed_at, where
@@ -15,7 +15,9 @@ _HANDLER_FRAMES = 2  # the signal's handler, and the system's way back from it
 _FREE_LOOKS_BACK = range(-16, 0)  # for the size of the block that it is given
 
 
-def explain(device: Device, executable: Path, own_files: set[str], words: tuple[int, ...]) -> bool:
+def explain(
+    device: DeviceState, executable: Path, own_files: set[str], words: tuple[int, ...]
+) -> bool:
     """Gives whether the program can go on."""
     address, is_write, origin, *frames = words
     owner = device.heap.owner(address)
@@ -53,7 +55,7 @@ def explain(device: Device, executable: Path, own_files: set[str], words: tuple[
 
 
 def _misuse(
-    device: Device, owner: Allocation, address: int, verb: str, location: Location
+    device: DeviceState, owner: Allocation, address: int, verb: str, location: Location
 ) -> tuple[str, str]:
     origin, offset = device.origin(owner, location), address - owner.address
     if owner.freed:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from halolab.programs.device import Device
+from halolab.programs.device import DeviceState
 from halolab.programs.heap import Allocation
 from halolab.programs.wording import elements, where
 from halolab.simulator.jobs import MAX_ARRAY_BYTES
@@ -26,7 +26,7 @@ def carry(source: Allocation, to: Allocation, rows: list[tuple[int, int]], width
     to.version += 1
 
 
-def what_filled(device: Device, allocation: Allocation, item: int, seen_from: Location) -> str:
+def what_filled(device: DeviceState, allocation: Allocation, item: int, seen_from: Location) -> str:
     """A sentence on what has been written to an allocation, if that is simple to say."""
     history, size = allocation.history, allocation.size
     if history.writer and (history.short_grid or not history.fills):
@@ -44,7 +44,7 @@ def what_filled(device: Device, allocation: Allocation, item: int, seen_from: Lo
 
 
 def check_reading(
-    device: Device, allocation: Allocation, label: str, starts: list[int], width: int
+    device: DeviceState, allocation: Allocation, label: str, starts: list[int], width: int
 ) -> None:
     """Fetching more than was written is harmless if the host leaves it alone, which is unknown.
 
@@ -63,7 +63,7 @@ def check_reading(
     if history.holds_structs and _are_members(unset):
         return
     row, column = divmod(int(unset.argmax()), width)
-    first, item = int(offsets[row]) + column, history.item
+    first, item = int(offsets[row]) + column, history.use.item if history.use else 0
     step, unit = (item, "element") if item and width % item == first % item == 0 else (1, "byte")
     count = int(np.count_nonzero(unset.reshape(-1, step).any(axis=1)))
     start = f"byte {first:,}" if allocation.pitch else f"{unit} {first // step:,}"

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 
-from halolab.programs.device import CallError, Device
-from halolab.programs.heap import Allocation, Kind, Size
+from halolab.programs.device import CallError, DeviceState, invalid
+from halolab.programs.heap import Allocation, Kind
 from halolab.programs.process import UNKNOWN, signed
 from halolab.programs.tables import Code
 from halolab.programs.wording import IN_ELEMENTS, freed_at
 
 DIRECTIONS = ("HostToHost", "HostToDevice", "DeviceToHost", "DeviceToDevice", "Default")
 TO_DEVICE, TO_HOST, ON_DEVICE, INFERRED = 1, 2, 3, 4
-_INVALID = Code.cudaErrorInvalidValue
 
 
 @dataclass(frozen=True)
@@ -20,8 +19,12 @@ class Shape:
     depth: int = 1
 
     @property
+    def rows(self) -> int:
+        return self.height * self.depth
+
+    @property
     def size(self) -> int:
-        return self.width * self.height * self.depth
+        return self.width * self.rows
 
 
 @dataclass
@@ -38,7 +41,12 @@ class End:
 
     @classmethod
     def of(
-        cls, device: Device, position: int, address: int, pitch: int | None = None, rows: int = 0
+        cls,
+        device: DeviceState,
+        position: int,
+        address: int,
+        pitch: int | None = None,
+        rows: int = 0,
     ) -> "End":
         """From an argument of the call that is being served."""
         room = device.request.rooms[position] if position < 2 else UNKNOWN
@@ -59,13 +67,13 @@ class End:
         rows = (z * self.rows + y for z in range(shape.depth) for y in range(shape.height))
         return [self.address + row * (self.pitch or 0) for row in rows]
 
-    def room(self, device: Device) -> int | None:
+    def room(self, device: DeviceState) -> int | None:
         """The bytes that the host has here, if that is known."""
         if self.declared_room != UNKNOWN:
             return self.declared_room
         return device.process.block_size(self.address)
 
-    def side(self, device: Device) -> str:
+    def side(self, device: DeviceState) -> str:
         if self.on_device:
             return "on the device"
         if self.address in device.symbols:
@@ -74,44 +82,42 @@ class End:
         return "on the host" if is_mapped else "not a pointer to any memory"
 
 
-def in_bytes(count: int) -> str:
-    return f"{signed(count):,} bytes"
-
-
 def check_pitch(end: End, shape: Shape, code: Code) -> None:
     if end.pitch is not None and end.pitch < shape.width:
         why = f"a row has {shape.width:,} bytes, and the pitch of {end.label} is {end.pitch:,}."
-        raise CallError(code if shape.size > shape.width else _INVALID, why, "bad-argument")
+        raise CallError(
+            code if shape.size > shape.width else Code.cudaErrorInvalidValue, why, "bad-argument"
+        )
 
 
-def check_extent(device: Device, end: End, shape: Shape, verb: str) -> None:
+def check_extent(device: DeviceState, end: End, shape: Shape, verb: str) -> None:
     allocation, span = end.allocation, end.span(shape)
     if not end.address:
-        raise CallError(_INVALID, f"{end.label} is a null pointer.", "bad-argument")
+        raise invalid(f"{end.label} is a null pointer.", "bad-argument")
     if allocation is None or allocation.kind is Kind.REGISTERED:
         _check_host_extent(device, end, span, verb)
         return
     if allocation.freed:
         why = f"{end.label} was freed {freed_at(allocation.freed, device.site.location)}."
-        raise CallError(_INVALID, why, "use-after-free")
+        raise invalid(why, "use-after-free")
     offset = end.address - allocation.address
     if offset < 0 or offset + span > allocation.size:
         start = f", starting at byte {offset:,}" if offset else ""
         why = (
-            f"it {verb} {in_bytes(span)} of {end.label}{start}, and {device.origin(allocation)} "
-            f"gave that only {allocation.size:,}."
+            f"it {verb} {signed(span):,} bytes of {end.label}{start}, and "
+            f"{device.origin(allocation)} gave that only {allocation.size:,}."
         )
-        is_counted = not Size.of(allocation.site, allocation.size).has_sizeof
+        is_counted = not allocation.asked_size.has_sizeof
         if is_counted and not offset and span / allocation.size in (4, 8):
             why += f" {IN_ELEMENTS}"
-        raise CallError(_INVALID, why, "allocation-too-small")
+        raise invalid(why, "allocation-too-small")
 
 
-def _check_host_extent(device: Device, end: End, span: int, verb: str) -> None:
+def _check_host_extent(device: DeviceState, end: End, span: int, verb: str) -> None:
     """CUDA cannot know this, so the call does not fail."""
     if (room := end.room(device)) is not None and span > room:
         text = (
-            f"{device.request.name} {verb} {in_bytes(span)} of {end.label}, which has only "
+            f"{device.request.name} {verb} {signed(span):,} bytes of {end.label}, which has only "
             f"{room:,} on the host."
         )
         if end.is_an_address and room == 8:
@@ -119,7 +125,7 @@ def _check_host_extent(device: Device, end: End, span: int, verb: str) -> None:
         device.report.find("allocation-too-small", device.site.location, text)
 
 
-def check_direction(device: Device, to: End, source: End, kind: int) -> None:
+def check_direction(device: DeviceState, to: End, source: End, kind: int) -> None:
     """An H100 refuses host memory in the device's place, and accepts the reverse."""
     if kind >= len(DIRECTIONS):
         why = f"its direction is {signed(kind)}, which is no cudaMemcpyKind."
@@ -139,6 +145,6 @@ def check_direction(device: Device, to: End, source: End, kind: int) -> None:
     if len(wrong) == 2 and to_device != from_device:
         why += " The destination comes first, then the source."
     if not all(end.on_device for end in wrong):
-        raise CallError(_INVALID, why, "copy-direction")
+        raise invalid(why, "copy-direction")
     text = f"{device.request.name}: {why} CUDA leaves the result of that undefined."
     device.report.find("copy-direction", device.site.location, text)

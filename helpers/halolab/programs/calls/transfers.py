@@ -3,10 +3,10 @@
 import numpy as np
 
 from halolab.base.errors import HalolabError
-from halolab.programs import sizes
-from halolab.programs.copying import ends, unwritten
-from halolab.programs.copying.ends import End, Shape
-from halolab.programs.device import CallError, Device, Sent, Unfinished
+from halolab.programs.calls import ends
+from halolab.programs.calls.ends import End, Shape
+from halolab.programs.device import CallError, DeviceState, Sent, Unfinished, invalid
+from halolab.programs.diagnosis import sizes, unwritten
 from halolab.programs.tables import Code
 from halolab.simulator.jobs import MAX_ARRAY_BYTES
 from halolab.simulator.values import Array
@@ -19,7 +19,7 @@ _DEVICE_BYTES_PER_US = 1.5e6
 _PIECE = 1 << 20  # of a long copy, so that a wild size fails before it takes any memory
 
 
-def copy(device: Device, to: End, source: End, shape: Shape, kind: int, stream: int) -> None:
+def copy(device: DeviceState, to: End, source: End, shape: Shape, kind: int, stream: int) -> None:
     device.check_stream(stream)
     if not shape.size and kind < len(ends.DIRECTIONS):
         return
@@ -28,29 +28,26 @@ def copy(device: Device, to: End, source: End, shape: Shape, kind: int, stream: 
     _check(device, to, source, shape, kind)
     if not is_async:
         device.synchronize()
-    touched = [end.allocation for end in (to, source) if end.allocation]
-    guards = {each: work for each in touched if (work := device.unguard(each))}
     rows = list(zip(to.starts(shape), source.starts(shape), strict=True))
     room = None if to.allocation else to.room(device)
     width = shape.width if room is None else min(shape.width, room)  # the rest is another's
-    for destination, start in [] if _is_too_large(to) else rows:
-        for done in range(0, width, _PIECE):
-            size = min(_PIECE, width - done)
-            _store(device, to, destination + done, _load(device, source, start + done, size), size)
-    _follow(device, to, source, rows, shape)
-    if is_async and device.sanitize and to.on_device:
-        _remember_source(device, source, shape.width)
+    with device.unguarded(to.allocation, source.allocation):
+        for destination, start in [] if _is_too_large(to) else rows:
+            for done in range(0, width, _PIECE):
+                data = _load(device, source, start + done, min(_PIECE, width - done))
+                _store(device, to, destination + done, data, len(data))
+        _follow(device, to, source, rows, shape)
+        if is_async and device.sanitize and to.on_device:
+            _remember_source(device, source, shape.width)
     if is_async and to.allocation and not to.on_device:
         addresses = range(to.address, to.address + to.span(shape))
-        guards[to.allocation] = Unfinished(device.site, addresses)
-    for allocation, work in guards.items():
-        device.guard(allocation, work)
+        device.guard(to.allocation, Unfinished(device.site, addresses))
     rate = _PAGEABLE_BYTES_PER_US if is_pageable else _PINNED_BYTES_PER_US
     rate = _DEVICE_BYTES_PER_US if to.on_device and source.on_device else rate
     device.spend(_START_US + shape.size / rate)
 
 
-def _remember_source(device: Device, source: End, width: int) -> None:
+def _remember_source(device: DeviceState, source: End, width: int) -> None:
     """Its start, which the host must leave alone until it has waited."""
     if source.allocation and source.allocation.is_on_host:
         copies = device.sent.setdefault(source.allocation, {})
@@ -59,7 +56,7 @@ def _remember_source(device: Device, source: End, width: int) -> None:
             copies[source.address] = Sent(device.site, data)
 
 
-def _check(device: Device, to: End, source: End, shape: Shape, kind: int) -> None:
+def _check(device: DeviceState, to: End, source: End, shape: Shape, kind: int) -> None:
     try:
         ends.check_direction(device, to, source, kind)
         for end, verb in ((to, "writes"), (source, "reads")):
@@ -76,7 +73,7 @@ def _is_too_large(end: End) -> bool:
     return end.on_device is not None and end.on_device.size > MAX_ARRAY_BYTES
 
 
-def _load(device: Device, end: End, address: int, size: int) -> Array:
+def _load(device: DeviceState, end: End, address: int, size: int) -> Array:
     if _is_too_large(end):
         raise HalolabError(
             f"{end.label} is too large to simulate: the limit for an allocation that is read is "
@@ -87,22 +84,22 @@ def _load(device: Device, end: End, address: int, size: int) -> Array:
         return allocation.data[offset : offset + size].copy()
     if (data := device.process.read(address, size)) is None:
         why = f"it reads more memory than the host has at {end.label}."
-        raise CallError(Code.cudaErrorInvalidValue, why, "bad-argument")
+        raise invalid(why, "bad-argument")
     return data
 
 
-def _store(device: Device, end: End, address: int, data: Array | int, size: int) -> None:
+def _store(device: DeviceState, end: End, address: int, data: Array | int, size: int) -> None:
     if end.allocation:
         device.sent.pop(end.allocation, None)  # this change is not the host's
     if allocation := end.on_device:
         allocation.write(address - allocation.address, data, size)
     elif not device.process.write(address, np.broadcast_to(np.uint8(data), size).tobytes()):
         why = f"it writes more memory than the host has at {end.label}."
-        raise CallError(Code.cudaErrorInvalidValue, why, "bad-argument")
+        raise invalid(why, "bad-argument")
 
 
 def _follow(
-    device: Device, to: End, source: End, rows: list[tuple[int, int]], shape: Shape
+    device: DeviceState, to: End, source: End, rows: list[tuple[int, int]], shape: Shape
 ) -> None:
     """Keep track of what has been written, and of what has been read back."""
     _note_fill(device, to, shape)
@@ -117,32 +114,30 @@ def _follow(
         return
     unwritten.check_reading(device, origin, source.label, [s for _, s in rows], shape.width)
     if is_further and source.address == origin.address:
-        sizes.suspect_fetch(device, to, source.label, origin, shape)
+        size = sizes.of_copy(device, shape.width, shape.rows)
+        sizes.suspect_fetch(size, origin, source.label, to.room(device))
 
 
-def _note_fill(device: Device, to: End, shape: Shape) -> None:
+def _note_fill(device: DeviceState, to: End, shape: Shape) -> None:
     if to.allocation:
         history = to.allocation.history
-        size = sizes.of_copy(device, shape)
+        size = sizes.of_copy(device, shape.width, shape.rows)
         history.latest_fill = size if to.address == to.allocation.address else None
         if len(history.fills) < 2 and (size not in history.fills or not history.latest_fill):
             history.fills.append(size)
 
 
-def fill(device: Device, to: End, value: int, shape: Shape, stream: int) -> None:
+def fill(device: DeviceState, to: End, value: int, shape: Shape, stream: int) -> None:
     device.check_stream(stream)
     if not shape.size:
         return
     if to.address and not to.allocation:
         why = f"{to.label} is {to.side(device)}."
-        raise CallError(Code.cudaErrorInvalidValue, why, "bad-argument")
+        raise invalid(why, "bad-argument")
     ends.check_pitch(to, shape, Code.cudaErrorInvalidValue)
     ends.check_extent(device, to, shape, "sets")
-    assert to.allocation
-    unfinished = device.unguard(to.allocation)
-    for start in [] if _is_too_large(to) else to.starts(shape):
-        _store(device, to, start, value & 0xFF, shape.width)
-    if unfinished:
-        device.guard(to.allocation, unfinished)
+    with device.unguarded(to.allocation):
+        for start in [] if _is_too_large(to) else to.starts(shape):
+            _store(device, to, start, value & 0xFF, shape.width)
     _note_fill(device, to, shape)
     device.spend(_START_US + shape.size / (2 * _DEVICE_BYTES_PER_US))

@@ -11,7 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from halolab.base.errors import HalolabError
-from halolab.programs.heap import ShortGrid
+from halolab.programs.heap import Allocation, ShortGrid
+from halolab.programs.kernels import ProgramKernel
+from halolab.programs.translation import Site
 from halolab.simulator import jobs
 from halolab.simulator.events import Access, Batch, Fault, Observer
 from halolab.simulator.frame import Context
@@ -21,7 +23,7 @@ from halolab.simulator.values import Array, spread
 _MOST_STEPS = 50_000  # a block that should not exist may never end
 
 
-class _Stores(Observer):
+class _TrialStores(Observer):
     tolerates_faults = True
 
     def __init__(self) -> None:
@@ -61,13 +63,13 @@ class _Axis(NamedTuple):
     def blocks(self) -> int:
         return self.job.grid[self.number]
 
-    def stores(self, index: int) -> _Stores:
+    def stores(self, index: int) -> _TrialStores:
         """Those of one block along this axis."""
         x, y, z = (
             max(n, index + 1) if i == self.number else n for i, n in enumerate(self.job.grid)
         )
         batch = Batch((x, y, z), self.job.block, index * math.prod((x, y, z)[: self.number]), 1)
-        seen, memory = _Stores(), jobs.fresh_memory(self.job)
+        seen, memory = _TrialStores(), jobs.fresh_memory(self.job)
         memory.start_batch(*batch.shape)
         seen.on_batch(batch)
         with np.errstate(all="ignore"):
@@ -84,7 +86,29 @@ def has_a_test(job: jobs.Job) -> bool:
         return False
 
 
-def find(job: jobs.Job, counts: frozenset[int]) -> dict[str, ShortGrid]:
+def look_for(
+    site: Site,
+    kernel: ProgramKernel,
+    job: jobs.Job,
+    counts: frozenset[int],
+    written: dict[str, Allocation],
+) -> None:
+    """Leaves what it finds in the history of each allocation that the launch has written."""
+    shape, found = (job.grid, job.block, counts), {}
+    earlier, had_more = kernel.latest_shape or (shape, True)
+    if written and (had_more or earlier != shape):
+        found = _find(job, counts)
+    kernel.latest_shape = shape, bool(found)
+    for name, allocation in written.items():
+        history, short = allocation.history, found.get(name)
+        # A kernel that is launched in several shapes may do its work a part at a time.
+        if history.writer and history.writer.name == site.name:
+            is_repeat = earlier == shape and history.short_grid and history.short_grid.is_certain
+            short = short and short._replace(is_certain=short.is_certain and bool(is_repeat))
+        history.short_grid = short
+
+
+def _find(job: jobs.Job, counts: frozenset[int]) -> dict[str, ShortGrid]:
     """By the names of the arrays that a further block would store to."""
     functions = job.program.reachable(job.kernel)[0]
     read = {operand for f in functions for i in f.instructions for operand in i.operands}

@@ -2,11 +2,13 @@
 
     python -m tools.prices.take_times tools/prices/times.json --seconds 90
 
-Each core compiles in a process of its own. The processes take turns to check and time.
+Each core compiles in a process of its own, and they take turns on the GPU. It needs Linux.
 """
 
 import argparse
 import datetime
+import faulthandler
+import fcntl
 import json
 import multiprocessing
 import os
@@ -31,15 +33,28 @@ from halolab.runtime import cards, on_gpu, stopwatch
 from tools.prices import cases
 
 _LAST_TURNS_SECONDS = 9  # compiling ends this long before the end, to let all time what they have
+_LONGEST_TURN_SECONDS = 10
 _ENDS = [0, -1]  # the images that are compared with float64. The rest must be finite
 
 
-def checker(layer, inputs, turn):
+@contextmanager
+def turn():
+    """The GPU for this process alone. If a kernel hangs, the process ends, and its lock with it."""
+    with open(__file__) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        faulthandler.dump_traceback_later(_LONGEST_TURN_SECONDS, exit=True)
+        try:
+            yield
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+
+
+def checker(layer, inputs):
     """The right answer comes from a lesson's plain kernel in float64: NumPy would take minutes."""
     ends, given = layer.with_batch(len(_ENDS)), [inputs[0][_ENDS], inputs[1]]
     plain = plan_of(Choice("nchw/flat.cu", {}), ends.plain.resized(dtype="float64"))
     Executable(plain)  # compiles it, which needs no turn
-    with turn:
+    with turn():
         right = plain.run(*map(layouts.as_given, given, layouts.of_inputs(layer)), backend="gpu")
     right = layouts.as_stored(right, layer.channels_last)
 
@@ -67,25 +82,25 @@ def reporting(*what):
         print("Left out:", *what, repr(error), flush=True)
 
 
-def work(cases_left, results, turn, last_start):
+def work(cases_left, results, last_start):
     """Takes cases until there are none, or no time. Sends each one's rows, and at last None."""
-    while time.time() < last_start and (case := cases_left.get()):
-        with reporting(case):
-            results.put(rows_of(case, turn, last_start))
+    with reporting("a process"):  # after a crash on the GPU it could only waste cases
+        while time.time() < last_start and (case := cases_left.get()):
+            results.put(rows_of(case, last_start))
     results.put(None)
 
 
-def rows_of(case, turn, last_start):
+def rows_of(case, last_start):
     import cupy
 
     layer, executables, rows = cases.layer_of(*case), {}, []
     inputs = layer.random_inputs()
-    check = checker(layer, inputs, turn)
+    check = checker(layer, inputs)
     for chosen in cases.tilings(layer, cards.of_device(0)):
         if time.time() < last_start:
             with reporting(case, chosen.options):
                 executables[chosen] = Executable(plan_of(chosen, layer))
-    with turn:
+    with turn():
         arrays = [*map(cupy.asarray, inputs), cupy.empty(layer.output_shape, layer.dtype)]
         for chosen, executable in executables.items():
             with reporting(case, chosen.options):
@@ -103,10 +118,10 @@ def save(path, heading, rows):
 
 def take(path, seconds, processes):
     end, context = time.time() + seconds, multiprocessing.get_context("spawn")
-    cases_left, results, turn = context.Queue(), context.Queue(), context.Lock()
+    cases_left, results = context.Queue(), context.Queue()
     for case in [*cases.cases(), *[None] * processes]:
         cases_left.put(case)
-    given = cases_left, results, turn, end - _LAST_TURNS_SECONDS
+    given = cases_left, results, end - _LAST_TURNS_SECONDS
     workers = [context.Process(target=work, args=given, daemon=True) for _ in range(processes)]
     for worker in workers:
         worker.start()

@@ -37,6 +37,11 @@ def _complain(message: str) -> None:
     echo(message, err=True)
 
 
+def _confirm(question: str, default: bool) -> bool:
+    """A script gets the default."""
+    return typer.confirm(question, default) if sys.stdin.isatty() else default
+
+
 def _refuse_to_replace(force: bool, *paths: Path) -> None:
     for path in paths:
         if path.exists() and not force:
@@ -58,7 +63,7 @@ def start(
     ] = None,
 ) -> None:
     """Lay out the course or update it, keeping what you changed, and open JupyterLab."""
-    folder = student.prepare(folder, echo, source)
+    folder = student.prepare(folder, echo, source, _confirm)
     if lab:
         if advice := jupyter.slider_advice():
             echo(advice, err=True)

@@ -1,18 +1,15 @@
 """A course folder laid out by the first release runs with today's package, and finds its times."""
 
-import io
-import os
-import subprocess
-import zipfile
+import fnmatch
 
 import nbformat
 import pytest
 
+import releases
 from halolab.base import material
-from halolab.course import lessons
+from halolab.course import files, lessons, workspace
 from halolab.measuring import bench, recording
 
-COMMIT = "0a2982b"
 RECORDING = "helpers/halolab/measuring/h100.json"
 WATCH_FOR_MISSING_TIMES = """
 from halolab.measuring import timing as _timing
@@ -29,14 +26,10 @@ _timing.time_all = _time_all
 
 @pytest.fixture
 def released(tmp_path, monkeypatch):
-    command = ["git", "archive", "--format=zip", COMMIT, "notebooks", "kernels", RECORDING]
-    try:
-        archive = subprocess.check_output(command, cwd=material.shipped())
-    except (OSError, subprocess.CalledProcessError):
-        if os.environ.get("HALOLAB_REQUIRE_HISTORY"):
-            raise
-        pytest.skip(f"needs git, and a clone whose history has {COMMIT}")
-    zipfile.ZipFile(io.BytesIO(archive)).extractall(tmp_path)
+    releases.unpack(releases.FIRST, tmp_path, "notebooks", "kernels", RECORDING)
+    # `halolab start` brings these, and keeps the old lessons and kernels if they were changed.
+    today = files.of_course(material.shipped())
+    workspace.lay_out(tmp_path, {n: today[n] for n in fnmatch.filter(today, "*/exercises/*.py")})
     (tmp_path / RECORDING).rename(tmp_path / recording.FILE_NAME)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HALOLAB_BACKEND", "sim")

@@ -16,6 +16,11 @@ HANDED_OUT = ".halolab/handout.zip"  # so does this: its files as they were give
 SOLUTIONS = "kernels/solutions"
 
 
+def is_installed() -> bool:
+    """Whether halolab runs from a wheel, and not from a clone or a download."""
+    return shipped() == _PACKAGE / "shipped"
+
+
 def shipped() -> Path:
     """The folder with the original notebooks/ and kernels/: in the wheel, or the checkout."""
     in_wheel = _PACKAGE / "shipped"

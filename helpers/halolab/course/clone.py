@@ -1,77 +1,76 @@
-"""A clone of halolab: whether a student has worked in it, and its files as they were committed."""
+"""Carry work that was done in halolab's own clone over to a course folder.
 
-import io
-import re
-import subprocess
-import zipfile
+The clone's lessons and kernels are the originals, which marking and the library read. So once the
+work is safe in the folder, they are put back.
+"""
+
+import os
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from halolab.base import material
-from halolab.course import workspace
+from halolab.base.errors import HalolabError
+from halolab.course import files, package, workspace
+from halolab.measuring import recording
 
-OWN_FOLDER = "my-course"  # course.py and .gitignore name it too
-_PARTS = ("notebooks", "kernels", "docs/glossary.md")
-
-
-def is_the_clone(folder: Path) -> bool:
-    """Whether this is where halolab itself runs from, so that there is nothing to copy."""
-    return folder.resolve() == material.shipped()
+Confirm = Callable[[str], bool]
 
 
-def _git(clone: Path, *arguments: str) -> bytes | None:
-    if not (clone / ".git").exists():  # a download, perhaps inside another repository
-        return None
-    try:
-        return subprocess.run(
-            ["git", "--no-optional-locks", *arguments], cwd=clone, capture_output=True, check=True
-        ).stdout
-    except (OSError, subprocess.CalledProcessError):
-        return None
+def take_along(folder: Path, survey: package.Survey, changes: workspace.Changes) -> None:
+    """Copy the work, and with it the progress, handout records and times that the folder lacks."""
+    if not survey.work:
+        return
+    if package.git("rev-parse", "--verify", "MERGE_HEAD"):
+        raise HalolabError(
+            f"Git is in the middle of a merge in {material.shipped()}. Finish it, keeping your own "
+            "version of each file in conflict, and start again."
+        )
+    for name, data in (*_stashed(survey.work), *survey.work.items()):
+        workspace.take(folder, name, data, survey.originals, changes)
+    root = material.shipped()
+    for path in filter(Path.is_file, (root / recording.FILE_NAME, *root.glob(".halolab/**/*"))):
+        if not os.path.lexists(folder / (name := path.relative_to(root).as_posix())):
+            files.write(folder, {name: path.read_bytes()})
 
 
-def _pulled(clone: Path) -> str:
-    """The last commit that is not the student's, on a branch of their own too."""
-    bases = (_git(clone, "merge-base", "HEAD", ref) for ref in ("@{upstream}", "origin/HEAD"))
-    return next(filter(None, bases), b"HEAD").decode().strip()
+def _stashed(work: dict[str, bytes]) -> Iterator[tuple[str, bytes]]:
+    """After `git stash`, `git pull` and `git stash pop`, the student's side of each conflict."""
+    for name, data in work.items():
+        if b"\n<<<<<<< " in b"\n" + data and (theirs := package.git("show", f":3:{name}")):
+            yield name, theirs
 
 
-def committed(clone: Path) -> dict[str, bytes]:
-    """The lessons and kernels of the last commit that was pulled; nothing without git."""
-    archive = _git(clone, "archive", "--format=zip", "-0", _pulled(clone), *_PARTS)
-    if archive is None:
-        return {}
-    with zipfile.ZipFile(io.BytesIO(archive)) as files:
-        return {name: files.read(name) for name in files.namelist() if not name.endswith("/")}
+def put_back(survey: package.Survey, confirm: Confirm) -> Iterator[str]:
+    """Make the clone's files the originals again, and say what was done or is left to do."""
+    root, head = material.shipped(), package.committed()
+    deleted = [name for name in survey.originals if not os.path.lexists(root / name)]
+    names = [name for name in (*survey.work, *deleted) if name not in survey.lost] if head else []
+    question = f"{root} has changes, such as {''.join(names[:1])}. Put the originals back there?"
+    if names and not confirm(question):
+        yield f"The changes are still in {root} too. `conv2d` and `git pull` may trip over them."
+    elif names:
+        for name in names:
+            (root / name).unlink(missing_ok=True)  # it may be a link to the student's own file
+            if name in survey.originals:
+                files.write(root, {name: survey.originals[name]})
+        yield f"{root} has its originals again. From now on, work in your folder."
+        yield from _tell_git([n for n in names if head.get(n) != survey.originals.get(n)], names)
+    if survey.lost:
+        heading = f"These were changed in {root}, and halolab has no originals of them"
+        yield from workspace.listed(heading, survey.lost)
+        yield (
+            "So they cannot be reset, `conv2d` may go wrong, and `grade` and `handout` may refuse. "
+            "Download halolab afresh to another place, and start it with the path of your folder."
+        )
 
 
-def work(clone: Path, originals: dict[str, bytes]) -> dict[str, bytes]:
-    """The files among its lessons and kernels that are new or changed, but for hidden ones."""
-    paths = (path for part in _PARTS for path in (clone / part, *sorted((clone / part).rglob("*"))))
-    names = (path.relative_to(clone).as_posix() for path in paths if path.is_file())
-    files = {n: (clone / n).read_bytes() for n in names if not re.search(r"/(\.|__pycache__/)", n)}
-    return {name: data for name, data in files.items() if data != originals.get(name)}
-
-
-def restore(clone: Path, originals: dict[str, bytes]) -> workspace.Layout:
-    """Bring deleted files back. Updating a clone is git's job."""
-    layout = workspace.Layout()
-    for name, data in originals.items():
-        path = clone / name
-        if not (path.exists() or path.is_symlink()):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            material.write_whole(path, data)
-            layout.restored.append(name)
-    return layout
-
-
-def holds_work(clone: Path, skeletons: dict[str, bytes]) -> bool:
-    """Whether lessons or kernels were changed or added here, even if that was then committed."""
-    for name in skeletons:
-        if (clone / name).is_file() and not workspace.is_as_given(clone, name, skeletons):
-            return True
-    status = _git(clone, "status", "--porcelain", "--", *_PARTS)
-    if status is None:  # JupyterLab leaves these wherever it has opened or saved a file
-        return any(any((clone / part).rglob(".ipynb_checkpoints/*")) for part in _PARTS)
-    has_changes = any(b"D" not in line[:2] for line in status.splitlines())
-    in_commits = _git(clone, "diff", "--name-only", _pulled(clone), "HEAD", "--", *_PARTS)
-    return has_changes or bool(in_commits)
+def _tell_git(in_commits: list[str], names: list[str]) -> Iterator[str]:
+    """Work that was committed is undone by one more commit, so that history keeps it."""
+    steps = [("reset", "--quiet", "--", *names)]
+    if in_commits:
+        message = "Move my work to a course folder"
+        steps += [("add", "--force", "--", *in_commits), ("commit", "-m", message, *in_commits)]
+    if any(package.git(*step) is None for step in steps):
+        yield "Git did not take that in. Before you pull, run `git add -A` and `git commit` there."
+    elif in_commits:
+        yield "Your commits are kept, and a new one undoes their changes to lessons and kernels."

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.compiling.text import decode
-from halolab.course import clone, manifest, workspace
+from halolab.course import files, manifest, workspace
 from halolab.course.grading import entries
-from halolab.course.manifest import Version, version_of
+from halolab.course.manifest import Version, Versions, version_of
 from halolab.exercises import skeletons
 from halolab.exercises.catalogue import FOLDER
 
@@ -24,7 +24,6 @@ MAX_BYTES = 1 << 30
 _MAX_LISTING_BYTES = 16 << 20
 _PART = r'[^./\\:*?"<>|\x00-\x1f][^/\\:*?"<>|\x00-\x1f]*'
 _INSIDE = re.compile(rf"({re.escape(skeletons.KEPT.as_posix())}/)?{_PART}(/{_PART})*")
-_DAMAGE = (LookupError, TypeError, AttributeError, RecursionError)
 
 
 class Handout(NamedTuple):
@@ -46,9 +45,9 @@ def is_portable(name: str) -> bool:
     return bool(_INSIDE.fullmatch(name))
 
 
-def zipped(files: Mapping[str, bytes]) -> bytes:
+def zipped(contents: Mapping[str, bytes]) -> bytes:
     with zipfile.ZipFile(stored := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, data in files.items():
+        for name, data in contents.items():
             archive.writestr(name, data)
     return stored.getvalue()
 
@@ -58,34 +57,24 @@ def is_vacant(folder: Path) -> bool:
     return all(path.name.startswith(".halolab") for path in folder.glob("*"))
 
 
-def give(folder: Path, handout: Handout) -> workspace.Layout:
+def give(folder: Path, handout: Handout) -> workspace.Changes:
     """Bring a folder up to a handout, keeping what was changed there."""
-    is_new = is_vacant(folder)
     given = manifest.read(folder) or _listed_versions(folder)
     given.pop(material.HANDOUT, None)
     versions = {name: version_of(name, data) for name, data in sorted(handout.files.items())}
     listing = {"format": FORMAT, "made": handout.made, "files": versions}
-    mark = json.dumps(listing, indent=1).encode()
+    mark = {material.HANDOUT: json.dumps(listing, indent=1).encode()}
     manifest.write(folder, given)
     # These come first, so that even a folder that is left half done is a handout.
-    originals = zipped({**handout.files, material.HANDOUT: mark})
-    material.write_together(
-        {folder / material.HANDED_OUT: originals, folder / material.HANDOUT: mark}
-    )
-    layout = workspace.lay_out(folder, handout.files)
-    layout.is_new = is_new
-    earlier = {*given, *filter(workspace.is_a_solution, workspace.files_of(folder))}
-    workspace.withdraw(folder, filter(is_portable, sorted(earlier - handout.files.keys())), layout)
-    for names in (layout.added, layout.restored, layout.updated, layout.removed, layout.left):
-        names[:] = [name for name in names if not name.startswith(".")]
-    return layout
+    files.write(folder, {material.HANDED_OUT: zipped({**handout.files, **mark}), **mark})
+    return workspace.lay_out(folder, handout.files, filter(is_portable, given.keys() - versions))
 
 
-def keep_both_marks(folder: Path) -> None:
-    """Either one makes it a handout. The hidden one may have been lost on the way."""
+def restore(folder: Path) -> workspace.Changes:
+    """Bring back deleted files, and whichever of a handout's two marks was lost."""
     if not (folder / material.HANDED_OUT).exists():
-        (folder / material.HANDED_OUT).parent.mkdir(exist_ok=True)
-        material.write_whole(folder / material.HANDED_OUT, zipped({}))
+        files.write(folder, {material.HANDED_OUT: zipped({})})
+    return workspace.lay_out(folder, own_files(folder))
 
 
 def _listing(folder: Path) -> Any:
@@ -94,9 +83,9 @@ def _listing(folder: Path) -> Any:
     return json.loads(decode(stored))
 
 
-def _listed_versions(folder: Path) -> dict[str, Version]:
+def _listed_versions(folder: Path) -> Versions:
     """They stand in for the manifest, which is in a hidden folder and may be lost on the way."""
-    with suppress(OSError, ValueError, *_DAMAGE):
+    with suppress(*files.DAMAGE):
         return {name: Version(*version) for name, version in _listing(folder)["files"].items()}
     return {}
 
@@ -115,7 +104,7 @@ def _by_name(every: Iterable[entries.Entry], top: tuple[str, ...]) -> dict[str, 
 
 
 def _contents(names: Collection[str], listed: Mapping[str, entries.Entry]) -> dict[str, bytes]:
-    files, room = {}, MAX_BYTES
+    contents, room = {}, MAX_BYTES
     for name in names:
         if not is_portable(name):
             raise ValueError(f"{name} is not a path within a course folder")
@@ -123,11 +112,11 @@ def _contents(names: Collection[str], listed: Mapping[str, entries.Entry]) -> di
         source = (FOLDER / Path(name).name).as_posix() if name.startswith(".") else name
         if source not in listed:
             raise ValueError(f"{source} is missing")
-        files[name] = listed[source].read(room + 1)
-        room -= len(files[name])
+        contents[name] = listed[source].read(room + 1)
+        room -= len(contents[name])
         if room < 0:
             raise ValueError(f"it is larger than {MAX_BYTES >> 20:,} MB")
-    return files
+    return contents
 
 
 @contextmanager
@@ -149,9 +138,9 @@ def read(source: Path) -> Handout:
             listing = json.loads(decode(marks[0].read(_MAX_LISTING_BYTES)))
             if listing["format"] != FORMAT:
                 raise ValueError(f"its format is {listing['format']!r}, and halolab reads {FORMAT}")
-            files = _contents(listing["files"], _by_name(every, marks[0].parts[:-1]))
-            return Handout(str(listing["made"]), files)
-    except (json.JSONDecodeError, *_DAMAGE):
+            contents = _contents(listing["files"], _by_name(every, marks[0].parts[:-1]))
+            return Handout(str(listing["made"]), contents)
+    except (json.JSONDecodeError, LookupError, TypeError, AttributeError, RecursionError):
         why = f"its {material.HANDOUT} is damaged"
     except entries.READ_ERRORS as error:
         why = getattr(error, "strerror", None) or str(error)
@@ -170,9 +159,7 @@ def _own_solutions(folder: Path) -> list[str]:
     )
 
 
-def take(source: Path, folder: Path) -> workspace.Layout:
-    if clone.is_the_clone(folder):
-        raise HalolabError("A handout does not go into the clone. Name a folder for it.")
+def take(source: Path, folder: Path) -> workspace.Changes:
     if source.resolve() == folder.resolve():
         raise HalolabError("That is the handout itself. Name the folder that you work in.")
     if not material.is_handout(folder) and (own := _own_solutions(folder)):
@@ -181,7 +168,7 @@ def take(source: Path, folder: Path) -> workspace.Layout:
             "To try the handout, name a new folder for it."
         )
     handout = read(source)
-    with suppress(OSError, ValueError, *_DAMAGE):
+    with suppress(*files.DAMAGE):
         if (present := _listing(folder)["made"]) > handout.made:
             raise HalolabError(
                 f"{source} is from {handout.made}, and {folder} has a newer one, from {present}."

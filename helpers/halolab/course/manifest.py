@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from typing import NamedTuple
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.compiling.text import decode
+from halolab.course import files
 
 PATH = ".halolab/manifest.json"
 FORMAT = 2
@@ -23,6 +24,9 @@ class Version(NamedTuple):
 
     def is_among(self, others: Iterable["Version"]) -> bool:
         return any(self.written == other.written for other in others)
+
+
+Versions = dict[str, Version]  # by paths within a course
 
 
 def version_of(name: str, data: bytes) -> Version:
@@ -39,12 +43,12 @@ def _cells(text: str) -> str:
     """A notebook without what running it changes. Running its last cell adds an empty one."""
     try:
         cells = [(cell["cell_type"], "".join(cell["source"])) for cell in json.loads(text)["cells"]]
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except files.DAMAGE:
         return text
     return json.dumps([(kind, source.rstrip()) for kind, source in cells if source.strip()])
 
 
-def read(folder: Path) -> dict[str, Version]:
+def read(folder: Path) -> Versions:
     """A missing or damaged manifest knows no files, and files that it does not know are kept."""
     try:
         stored = json.loads(decode((folder / PATH).read_bytes()))
@@ -53,7 +57,7 @@ def read(folder: Path) -> dict[str, Version]:
                 f"{folder} was laid out by a newer halolab than this one. Update halolab."
             )
         versions = {name: Version(*version) for name, version in stored["files"].items()}
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except files.DAMAGE:
         return {}
     if stored["format"] == FORMAT or material.is_handout(folder):
         return versions
@@ -61,10 +65,9 @@ def read(folder: Path) -> dict[str, Version]:
     return {name: each for name, each in versions.items() if each.is_among(released(name))}
 
 
-def write(folder: Path, versions: Mapping[str, Version]) -> None:
+def write(folder: Path, versions: Versions) -> None:
     text = json.dumps({"format": FORMAT, "files": dict(sorted(versions.items()))}, indent=1)
-    (folder / PATH).parent.mkdir(parents=True, exist_ok=True)
-    material.write_whole(folder / PATH, text.encode())
+    files.write(folder, {PATH: text.encode()})
 
 
 @cache
@@ -74,3 +77,8 @@ def _releases() -> dict[str, list[list[str]]]:
 
 def released(name: str) -> list[Version]:
     return [Version(*version) for version in _releases().get(name, ())]
+
+
+def earlier(given: Versions, name: str) -> list[Version]:
+    """What a folder was last given: as its manifest has it, or else by one of those releases."""
+    return [given[name]] if name in given else released(name)

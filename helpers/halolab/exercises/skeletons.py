@@ -1,23 +1,45 @@
-"""Untouched copies of the skeletons. A student's own are edited, in a clone too."""
+"""The skeletons as students got them: the package's, and those that an instructor handed out."""
 
 import hashlib
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from halolab.base import material
+from halolab.base import digests, material
 from halolab.base.errors import HalolabError
+from halolab.base.installation import command
 from halolab.compiling import source as sources
 
 KEPT = Path(".halolab", "skeletons")  # in a course folder: an instructor's, as handed out
-SHIPPED = material.LIBRARY_KERNELS / "exercises"
+
+
+def is_edited(path: str, data: bytes) -> bool:
+    """Whether this is one of the package's skeletons, and not as it was released."""
+    is_ours = path.startswith("kernels/exercises/") and path.endswith(".cu")
+    return is_ours and path in digests.listed() and not digests.is_listed(path, data)
+
+
+def _shipped(path: str) -> list[Path]:
+    """Nothing if someone has written in it: an answer must not pass for the skeleton."""
+    file = material.shipped() / path
+    return [file] if file.is_file() and not is_edited(path, file.read_bytes()) else []
+
+
+def require_originals() -> None:
+    """Without its skeleton an answer is still right or wrong, but its points cannot be told."""
+    for path in digests.listed():
+        if (file := material.shipped() / path).is_file() and is_edited(path, file.read_bytes()):
+            raise HalolabError(
+                f"The skeleton {file} has been written in. `{command('start')}` in that clone "
+                "moves the work out and puts the original back. Or use a fresh copy of halolab."
+            )
 
 
 def originals(name: str, course: Path) -> list[Path]:
     """The course's own copy comes first. A student may still have any of the earlier ones."""
-    copies = (folder / f"{name}.cu" for folder in (course / KEPT, SHIPPED))
-    earlier = sorted((course / KEPT / name).glob("*.cu"))
-    return [copy for copy in (*copies, *earlier) if copy.is_file()]
+    latest, earlier = course / KEPT / f"{name}.cu", sorted((course / KEPT / name).glob("*.cu"))
+    copies = (latest, *_shipped(f"kernels/exercises/{name}.cu"), *earlier)
+    return [copy for copy in copies if copy.is_file()]
 
 
 def original(name: str, course: Path) -> Path | None:

@@ -30,6 +30,7 @@ from test_own_course import (  # noqa: F401
 from halolab import HalolabError, lab
 from halolab.base import material
 from halolab.course import workspace
+from halolab.course.files import of_course
 from halolab.course.instructor import harmless
 
 pytestmark = pytest.mark.usefixtures("course")
@@ -343,11 +344,11 @@ def test_it_stays_a_handout(lost):
     halolab("handout", "../first.zip", "--without", "03_tile", "--without", "kernels/2d/tiled.cu")
     halolab("start", OUT, "--from", "../first.zip", "--no-lab")
     os.chdir(OUT)
-    before = workspace.files_of(Path())
+    before = of_course(Path())
     for name in lost:
         shutil.rmtree(name) if os.path.isdir(name) else os.unlink(name)
         halolab("start", "--no-lab")
-    assert workspace.files_of(Path()) == before
+    assert of_course(Path()) == before
     assert Path("handout.json").exists() == (len(lost) == 1)
     with pytest.raises(HalolabError, match="handout, which has no solutions"):
         halolab("solution", "08_pad")
@@ -377,7 +378,7 @@ def test_a_handout_that_failed_can_be_made_again(monkeypatch, writes, is_an_upda
     with pytest.raises((OSError, HalolabError), match="No space"):
         hand_out("second")
     hand_out("third")
-    given = {n: data for n, data in workspace.files_of(Path()).items() if "solutions/" not in n}
-    assert workspace.files_of(OUT) == given
+    given = {n: data for n, data in of_course(Path()).items() if "solutions/" not in n}
+    assert of_course(OUT) == given
     with chdir(OUT):
         assert "Every file is up to date" in halolab("start", "--no-lab")

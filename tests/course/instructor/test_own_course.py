@@ -19,6 +19,7 @@ from halolab import HalolabError, lab
 from halolab.base import material
 from halolab.cli import app
 from halolab.course import handout, workspace
+from halolab.course.files import of_course
 from halolab.exercises import specification
 from halolab.exercises.catalogue import Catalog
 from paths import ROOT
@@ -137,8 +138,8 @@ def test_the_courses_own_exercises_are_sound(course):
 
 def test_an_unchanged_course_loses_only_its_solutions(course):
     printed = halolab("handout", "../out")
-    given = {n: data for n, data in workspace.files_of(course).items() if "solutions/" not in n}
-    assert workspace.files_of(course.parent / "out") == given
+    given = {n: data for n, data in of_course(course).items() if "solutions/" not in n}
+    assert of_course(course.parent / "out") == given
     assert not re.search("Left out|Held back|without your", printed)
     assert [name for name, data in given.items() if re.search(rb"""["'/(]solutions/""", data)] == []
 
@@ -176,10 +177,10 @@ def test_no_answer_is_handed_out_wherever_it_lies(course, write):
     notebook.metadata["widgets"] = {"state": "secret_"}
     nbformat.write(notebook, LESSON)
 
-    before, out = workspace.files_of(course), course.parent / "out"
+    before, out = of_course(course), course.parent / "out"
     printed = halolab("handout", out)
     assert_no_answers(out)
-    assert workspace.files_of(course) == before
+    assert of_course(course) == before
     assert (out / PAD).read_text().split() == (material.shipped() / PAD).read_text().split()
     assert (out / "kernels/exercises/twice.cu").read_text() == SKELETON
     assert "the instructor's remark" in (out / "kernels/2d/tiled.cu").read_text()

@@ -1,13 +1,10 @@
-"""`halolab start`, `progress` and `reset`, in a course folder and in a clone."""
+"""`halolab start`, `progress` and `reset` in a course folder."""
 
-import io
 import json
 import os
 import re
 import shutil
-import subprocess
 import sys
-import zipfile
 from unittest.mock import Mock
 
 import nbformat
@@ -16,7 +13,6 @@ import pytest
 from halolab import HalolabError, lab
 from halolab.base import children, material
 from halolab.base.workers import Allowance
-from halolab.course import manifest, workspace
 from halolab.course.marker import Marker
 from halolab.course.student import commands as student
 from halolab.course.student import contents, progress
@@ -200,53 +196,6 @@ def test_solutions_are_shown_and_not_copied(course, write):
             student.solution(name)
 
 
-def released_folder(folder, commit):
-    """As that release laid it out."""
-    command = ["git", "archive", "--format=zip", commit, "notebooks", "kernels"]
-    try:
-        archive = subprocess.check_output(command, cwd=ROOT)
-    except (OSError, subprocess.CalledProcessError):
-        if os.environ.get("HALOLAB_REQUIRE_HISTORY"):
-            raise
-        pytest.skip(f"needs git, and a clone whose history has {commit}")
-    zipfile.ZipFile(io.BytesIO(archive)).extractall(folder)
-    if commit != "0a2982b":
-        list_as_given(folder)
-    return folder
-
-
-def list_as_given(folder):
-    files = {n: manifest.version_of(n, data) for n, data in workspace.files_of(folder).items()}
-    (folder / manifest.PATH).parent.mkdir(exist_ok=True)
-    (folder / manifest.PATH).write_text(json.dumps({"format": 1, "files": files}))
-
-
-@pytest.mark.parametrize("commit", ["0a2982b", "49b6346"])
-def test_an_update_removes_only_unchanged_solutions(tmp_path, commit):
-    folder = released_folder(tmp_path / "old", commit)
-    solutions = folder / "kernels/solutions"
-    crlf = solutions / "01_convolve.cu"
-    crlf.write_bytes(crlf.read_bytes().replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
-    mine = {"02_tile.cu": (solutions / "02_tile.cu").read_text() + "// why?", "sobel.cu": "mine"}
-    for name, text in mine.items():
-        (solutions / name).write_text(text)
-    assert "solution NAME` shows" in start(folder)[1]
-    assert "kernels/solutions/" not in start(folder)[1]
-    assert {file.name: file.read_text() for file in solutions.iterdir()} == mine
-
-
-def test_work_that_an_earlier_release_listed_as_given_is_kept(tmp_path, monkeypatch):
-    mark_all_as(monkeypatch, Status.WRONG)
-    folder, work = released_folder(tmp_path / "old", "49b6346"), (TILE, "notebooks/01_conv1d.ipynb")
-    for file in work:
-        (folder / file).write_text("my work")
-    list_as_given(folder)
-    for _ in range(2):
-        start(folder)
-        assert [(folder / file).read_text() for file in work] == ["my work"] * len(work)
-    assert progress.of(folder).status["02_tile"] == "wrong"
-
-
 def test_answers_are_remembered(course):
     first = next(iter(statuses()))
     lab.answer("loads_1d", 1.125)
@@ -296,110 +245,3 @@ def test_outside_a_course(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(HalolabError, match="not a course folder"):
         student.report()
-
-
-def git(folder, *arguments):
-    person = ["-c", "user.name=test", "-c", "user.email=", "-c", "commit.gpgsign=false"]
-    return subprocess.check_output(["git", *person, *arguments], cwd=folder, text=True)
-
-
-@pytest.fixture
-def clone(tmp_path, monkeypatch):
-    """A clone that halolab runs from, as course.py leaves things."""
-    if not shutil.which("git"):
-        pytest.skip("needs git")
-    origin, clone = tmp_path / "origin", (tmp_path / "clone").resolve()
-    workspace.lay_out(origin)
-    shutil.rmtree(origin / ".halolab")
-    shutil.copyfile(ROOT / ".gitignore", origin / ".gitignore")
-    for command in ("init -q", "add -A", "commit -qm first", "clone -q . ../clone"):
-        git(origin, *command.split())
-    monkeypatch.setattr(material, "shipped", lambda: clone)
-    monkeypatch.setenv(material.COURSE_VARIABLE, str(clone / "my-course"))
-    mark_all_as(monkeypatch, Status.WRONG)
-    monkeypatch.chdir(clone)
-    return clone
-
-
-def test_a_clean_clone_gets_a_folder_that_git_ignores(clone):
-    folder, _ = start()
-    assert folder == clone / "my-course" == material.course_folder()
-    (folder / TILE).write_text("my work")
-    (clone.parent / "origin/kernels/1d/basic.cu").write_text("// as pulled")
-    git(clone.parent / "origin", "commit", "-qam", "newer")
-    git(clone, "pull", "-q")
-    assert start()[0] == folder
-    assert statuses()["02_tile"] == "wrong"
-    assert (folder / "kernels/1d/basic.cu").read_text() == "// as pulled"
-    assert git(clone, "status", "--porcelain") == ""
-
-
-@pytest.mark.parametrize("file", [TILE, "notebooks/01_conv1d.ipynb", "kernels/mine.cu"])
-@pytest.mark.parametrize("is_committed", [False, True])
-def test_a_clone_with_work_keeps_opening_there(clone, file, is_committed):
-    (clone / file).write_text("my work")
-    if is_committed:
-        git(clone, "add", "-A")
-        git(clone, "commit", "-qm", "mine")
-    (deleted := clone / "kernels/exercises/03_tile.cu").unlink()
-    folder, said = start()
-    assert folder == clone and not (clone / "my-course").exists()
-    assert deleted.is_file() and "03_tile.cu" in said
-    assert (clone / file).read_text() == "my work"
-    student.reset("02_tile")
-    assert (clone / TILE).read_bytes() == (ROOT / TILE).read_bytes()
-
-
-@pytest.mark.parametrize("place", ["changed", "committed", "on a branch"])
-@pytest.mark.parametrize("was_there", [False, True])
-def test_work_that_is_moved_out_of_a_clone_outlives_cleaning_the_clone(clone, place, was_there):
-    if was_there:
-        start()
-    work = (TILE, "notebooks/01_conv1d.ipynb", "kernels/mine.cu", "kernels/a.h", "docs/glossary.md")
-    for file in work:
-        (clone / file).write_text("my work")
-    if place == "on a branch":
-        git(clone, "checkout", "-qb", "mine")
-    if place != "changed":
-        git(clone, "add", "-A")
-        git(clone, "commit", "-qm", "mine")
-    own, said = start(clone / "my-course")
-    assert TILE in said.partition("Taken along")[2]
-    assert start()[0] == own
-    assert statuses()["02_tile"] == "wrong"
-
-    git(clone, "reset", "-q", "--hard", "origin/HEAD")
-    git(clone, "clean", "-qf")
-    start()
-    assert [(own / file).read_text() for file in work] == ["my work"] * len(work)
-
-
-def test_work_in_both_places_is_all_kept(clone):
-    own, _ = start()
-    (own / TILE).write_text("here")
-    (clone / TILE).write_text("there")
-    assert "start my-course" in start()[1]
-    assert f"{TILE}.old-1" in start(own)[1]
-    start(own)
-    kept = sorted((own / TILE).parent.glob("02_tile.cu*"))
-    assert [file.read_text() for file in kept] == ["here", "there"]
-
-
-def test_work_that_is_moved_out_of_a_download_outlives_the_next_download(clone):
-    (clone / ".git").rename(clone.parent / "no-git")
-    own, _ = start()
-    before = {file: (clone / file).read_bytes() for file in (TILE, "notebooks/01_conv1d.ipynb")}
-    for file in before:
-        (clone / file).write_text("my work")
-    start(own)
-    start()
-    for file, data in before.items():
-        (clone / file).write_bytes(data)
-    start()
-    assert [(own / file).read_text() for file in before] == ["my work"] * 2
-
-
-def test_a_download_with_work_keeps_opening_there(clone):
-    (clone / ".git").rename(clone.parent / "no-git")
-    (clone / TILE).write_text("my work")
-    assert start()[0] == clone

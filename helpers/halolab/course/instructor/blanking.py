@@ -8,6 +8,7 @@ from typing import Any
 
 from halolab.base.errors import HalolabError
 from halolab.compiling.text import decode
+from halolab.course import files
 from halolab.course.instructor import harmless
 
 WITHHELD, GIVEN = "solution", "given"  # tags of cells
@@ -30,7 +31,7 @@ def _parse(name: str, data: bytes) -> dict[str, Any]:
             cell["metadata"] = dict(cell.get("metadata", {}))
             cell["cell_type"] = str(cell["cell_type"])
             _tags(cell)
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except files.DAMAGE:
         raise HalolabError(f"{name} cannot be read as a notebook. Mend it or move it.") from None
     return notebook
 

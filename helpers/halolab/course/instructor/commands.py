@@ -9,8 +9,9 @@ from pathlib import Path, PurePosixPath
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.base.installation import command
-from halolab.course import handout, places, syllabus, workspace
+from halolab.course import handout, package, places, syllabus, workspace
 from halolab.course.instructor import blanking, withholding
+from halolab.course.workspace import Fate
 from halolab.exercises import skeletons, verifying
 from halolab.exercises.catalogue import FOLDER, Catalog
 
@@ -18,7 +19,7 @@ Say = Callable[[str], None]
 
 
 def verify(names: Sequence[str], say: Say) -> bool:
-    catalog = Catalog(places.started_folder())
+    catalog = Catalog(material.enclosing_course() or places.started_folder())
     all_are_sound = True
     for name in [Path(name).stem for name in names] or verifying.names_in(catalog):
         outcome = verifying.verify(name, catalog)
@@ -38,10 +39,10 @@ def hand_out(target: Path, add: Sequence[Path], without: Sequence[Path], say: Sa
             "another folder and name the copy."
         )
     _check_target(course, target, added)
-    if places.is_work_unknown() and not material.is_handout(course):
+    if not material.is_handout(course) and (lost := package.survey().lost):
         raise HalolabError(
-            f"The lessons or kernels in {material.shipped()} were worked in, and without git's "
-            "history their changes cannot be told. Run this with a fresh download or a clone."
+            f"{material.shipped() / lost[0]} was changed, and halolab has no original to tell an "
+            "answer by. Run this with a fresh download or clone."
         )
     chosen = withholding.select(course, added, withheld, places.originals(course))
     if chosen.obstacles:
@@ -55,13 +56,14 @@ def hand_out(target: Path, add: Sequence[Path], without: Sequence[Path], say: Sa
         )
     files = chosen.files | _keep_skeletons(course, chosen.files)
     made = handout.Handout(datetime.now(UTC).isoformat(timespec="seconds"), files)
-    layout = _as_zip(target, made) if _is_zip(target) else handout.give(target, made)
+    is_new = _is_zip(target) or handout.is_vacant(target)
+    changes = _as_zip(target, made) if _is_zip(target) else handout.give(target, made)
     withholding.remember(course, chosen)
     say(f"The handout of {course} is {target.resolve()}.")
     say(f"It has none of your saved outputs or hidden files, and no {material.SOLUTIONS}/.")
     own = workspace.listed("These are your own, or have your changes", chosen.own)
-    say("\n".join([*workspace.describe(layout), *own, *chosen.notes, *_held_back(chosen)]))
-    if layout.kept or layout.kept_though_old:
+    say("\n".join([*workspace.describe(changes, is_new), *own, *chosen.notes, *_held_back(chosen)]))
+    if changes[Fate.KEPT] or changes[Fate.KEPT_THOUGH_OLD]:
         say(f"What was changed in {target} is still there. For a whole class, make a new folder.")
     for doubt in doubts:
         say(f"Check: {doubt}")
@@ -145,10 +147,10 @@ def _keep_skeletons(course: Path, files: Mapping[str, bytes]) -> dict[str, bytes
     return copies
 
 
-def _as_zip(target: Path, made: handout.Handout) -> workspace.Layout:
+def _as_zip(target: Path, made: handout.Handout) -> workspace.Changes:
     with tempfile.TemporaryDirectory(prefix="halolab-") as scratch:
-        layout = handout.give(Path(scratch, target.stem), made)
+        changes = handout.give(Path(scratch, target.stem), made)
         paths = sorted(path for path in Path(scratch).rglob("*") if path.is_file())
         files = {path.relative_to(scratch).as_posix(): path.read_bytes() for path in paths}
     material.write_whole(target, handout.zipped(files))
-    return layout
+    return changes

@@ -11,19 +11,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from halolab.base import material
+from halolab.base import digests, material
 from halolab.compiling.text import decode
-from halolab.course import clone, handout, manifest
+from halolab.course import files, handout, manifest
 from halolab.course.grading import entries, results
 from halolab.course.instructor import blanking, harmless
-from halolab.course.manifest import Version, version_of
+from halolab.course.manifest import version_of
 from halolab.course.student import contents
-from halolab.exercises import skeletons, verifying
+from halolab.exercises import verifying
 from halolab.exercises.catalogue import FOLDER, Catalog
 from halolab.measuring import recording
 
 LAST = ".halolab/handed-out"  # the instructor's lessons and kernels, as students last got them
-PARTS = ("notebooks", "kernels", "docs/glossary.md", recording.FILE_NAME)
+PARTS = (*files.PARTS, recording.FILE_NAME)
 _MAX_BYTES = 100 << 20  # of one file
 _LESSON = re.compile(r"notebooks/\d[^/]*\.ipynb")
 _REASONS = {  # for which a file must be named itself, and not only its folder
@@ -63,12 +63,10 @@ def select(
 def remember(course: Path, chosen: Selection) -> None:
     """What was released once need not be named again, and later edits give way to it."""
     for name, data in chosen.files.items():
-        copy = course / LAST / name
         if name in chosen.own and any(map(PurePosixPath(name).is_relative_to, PARTS)):
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            material.write_whole(copy, data)
-        elif copy.is_file():
-            copy.unlink()
+            files.write(course / LAST, {name: data})
+        elif (course / LAST / name).is_file():
+            (course / LAST / name).unlink()
 
 
 class _Selector:
@@ -86,8 +84,8 @@ class _Selector:
 
     def walk(self, path: Path) -> Iterator[str]:
         name = path.relative_to(self.course).as_posix()
-        if path.name.startswith(".") or path.name == "__pycache__":
-            return  # checkpoints and histories are all hidden
+        if files.is_hidden(path.name):
+            return
         if path.resolve().is_relative_to((self.course / material.SOLUTIONS).resolve()):
             return
         if path.is_dir() and path.is_symlink() and name not in PARTS:
@@ -154,14 +152,12 @@ class _Selector:
 
     def is_as_given(self, name: str, data: bytes) -> bool:
         """Whether it is unchanged from an older package."""
-        return self.is_older(name) and version_of(name, data).is_among(self.given_as(name))
-
-    def given_as(self, name: str) -> list[Version]:
-        return [self.given[name]] if name in self.given else manifest.released(name)
+        given = manifest.earlier(self.given, name)
+        return self.is_older(name) and version_of(name, data).is_among(given)
 
     def is_older(self, name: str) -> bool:
         """Whether the package has another version than the one that this folder was given."""
-        if clone.is_the_clone(self.course) or not (given := self.given_as(name)):
+        if not (given := manifest.earlier(self.given, name)):
             return False
         return name not in self.shipped or not version_of(name, self.shipped[name]).is_among(given)
 
@@ -210,9 +206,9 @@ class _Selector:
 
     def skeleton(self, name: str, data: bytes) -> None:
         file, earlier = self.course / name, self.last(name) or self.shipped.get(name)
-        untouched = skeletons.SHIPPED / file.name  # in a fork, the package's own may be solved
-        known = [version_of(name, untouched.read_bytes())] if untouched.is_file() else []
-        if version_of(name, data).is_among([*known, *manifest.released(name)]):
+        if digests.is_listed(name, data) or version_of(name, data).is_among(
+            manifest.released(name)
+        ):
             return self.take(name, data)
         if earlier is None and harmless.is_empty(decode(data)):
             earlier = data

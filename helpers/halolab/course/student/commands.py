@@ -8,43 +8,46 @@ from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.base.installation import command
 from halolab.compiling.text import read_text
-from halolab.course import clone, handout, places, syllabus, workspace
+from halolab.course import clone, files, handout, package, places, syllabus, workspace
 from halolab.course.student import contents, progress, statuses
+from halolab.course.workspace import Fate
 
 
-def prepare(folder: Path | None, say: Callable[[str], None], source: Path | None = None) -> Path:
+def prepare(
+    folder: Path | None,
+    say: Callable[[str], None],
+    source: Path | None = None,
+    confirm: Callable[[str, bool], bool] = lambda question, default: default,
+) -> Path:
     """Bring a folder and its contents page up to date, or up to the handout at `source`."""
-    chosen = folder or places.default_folder()
-    own = material.shipped() / clone.OWN_FOLDER
+    chosen, survey = places.folder_to_start(folder), package.survey()
+    is_new, is_own = not material.is_course(chosen), chosen == places.own_folder()
     if source:
-        layout = handout.take(source, chosen)
+        changes = handout.take(source, chosen)
+    elif material.is_handout(chosen):
+        changes = handout.restore(chosen)
     else:
-        layout = places.bring_up_to_date(chosen, with_work=folder is not None)
-    say(f"The course is in {chosen.resolve()}.")
-    if clone.is_the_clone(chosen):
-        say(
-            "That is the clone itself, where your work can block `git pull`. To move it to a "
-            f"folder of its own: {command(f'start {clone.OWN_FOLDER}')}"
+        changes = workspace.lay_out(chosen, survey.originals)
+    if takes_work := (is_own or folder is not None) and not material.is_handout(chosen):
+        clone.take_along(chosen, survey, changes)
+    lines = [f"The course is in {chosen}.", *workspace.describe(changes, is_new)]
+    if any(map(files.is_a_solution, changes[Fate.REMOVED])) and not material.is_handout(chosen):
+        lines.append(f"`{command('solution NAME')}` shows a solution.")
+    if changes[Fate.KEPT_THOUGH_OLD]:
+        lines.append(
+            f"`{command('reset FILE')}` gives you the newer one, and keeps yours beside it."
         )
-    if layout.restored or not clone.is_the_clone(chosen):
-        say("\n".join(workspace.describe(layout)))
-    if any(map(workspace.is_a_solution, layout.removed)) and not material.is_handout(chosen):
-        say(f"`{command('solution NAME')}` shows a solution.")
-    if layout.kept_though_old:
-        say(f"`{command('reset FILE')}` gives you the newer one, and keeps yours beside it.")
-    if folder is None and chosen.resolve() == own:
-        _look_after_the_clone(material.shipped(), say)
+    say("\n".join(lines))
+    if takes_work:
+        for line in clone.put_back(survey, lambda question: confirm(question, is_own)):
+            say(line)
+    elif survey.work:
+        say(
+            f"{material.shipped()} has changed lessons or kernels. `{command('start FOLDER')}` "
+            "carries them over to a folder that is not a handout."
+        )
     contents.write(chosen, progress.of(chosen, lambda name: say(f"Marking {name}.")))
     return chosen
-
-
-def _look_after_the_clone(root: Path, say: Callable[[str], None]) -> None:
-    if restored := places.bring_up_to_date(root).restored:
-        say(f"Restored in the clone, since they were deleted: {', '.join(restored)}")
-    if places.has_work(root):
-        there, here = command(f'start "{root}"'), command(f"start {clone.OWN_FOLDER}")
-        say(f"The clone has changed lessons or kernels too. To open those: {there}")
-        say(f"To bring them into your folder: {here}")
 
 
 def report() -> list[str]:
@@ -74,7 +77,7 @@ def solution(name: str) -> str:
 def reset(name: str) -> str:
     folder = places.started_folder()
     originals = places.originals(folder)
-    file = places.file_named(name, originals, folder)
+    file = places.original_named(name, originals, folder)
     lessons = [lesson for lesson in syllabus.lessons_of(folder) if lesson.file == file]
     kept = workspace.reset(folder, file, originals[file])
     statuses.forget(folder, {item.name for lesson in lessons for item in lesson.items})
@@ -82,6 +85,6 @@ def reset(name: str) -> str:
     if kept is None:
         return f"{folder / file} is as it was given."
     return (
-        f"{folder / file} is as it was given, and yours is beside it as {kept.name}.\n"
+        f"{folder / file} is as it was given, and yours is beside it as {Path(kept).name}.\n"
         "If it is open in JupyterLab, reload it from the File menu."
     )

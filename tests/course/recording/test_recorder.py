@@ -19,7 +19,7 @@ def pretend(name, bench):
         raise HalolabError("It is wrong.")
     if name == "crash":
         os._exit(9)
-    return [float(os.getpid())]
+    return Measurement.of([float(os.getpid())])
 
 
 def ask_for(*names):

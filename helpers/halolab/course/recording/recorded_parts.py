@@ -23,7 +23,15 @@ class CoursePart(NamedTuple):
 
 
 def find(names: Sequence[str] = ()) -> list[CoursePart]:
-    groups = {"lessons": _lessons, "bench": _benchmark, "peers": _peers, "exercises": _exercises}
+    exercises = CoursePart("exercises", _time_exercises)
+    # Together, since a process takes seconds to load cuDNN's kernels.
+    peers = CoursePart("peers", partial(_race, list(WORKLOADS), ours=False, theirs=True))
+    groups: dict[str, Callable[[], list[CoursePart]]] = {
+        "lessons": lambda: [*map(_lesson, lessons.find()), exercises],
+        "bench": lambda: [*map(_row, WORKLOADS), peers],
+        "peers": lambda: [peers],
+        "exercises": lambda: [exercises],
+    }
     found: list[CoursePart] = []
     for name in names or ("lessons", "bench"):
         if name in groups:
@@ -52,26 +60,9 @@ def _lesson(path: Path) -> CoursePart:
     return CoursePart(path.stem, partial(_run_lesson, path.resolve()), is_a_lesson=True)
 
 
-def _lessons() -> list[CoursePart]:
-    return [*map(_lesson, lessons.find()), *_exercises()]
-
-
-def _exercises() -> list[CoursePart]:
-    return [CoursePart("exercises", _time_exercises)]
-
-
-def _peers() -> list[CoursePart]:
-    """Together, since a process takes seconds to load cuDNN's kernels."""
-    return [CoursePart("peers", partial(_race, list(WORKLOADS), ours=False, theirs=True))]
-
-
 def _row(name: str, theirs: bool = False) -> CoursePart:
     cores = 3 if isinstance(WORKLOADS[name], Layer) else 1
     return CoursePart(name, partial(_race, [name], ours=True, theirs=theirs), cores=cores)
-
-
-def _benchmark() -> list[CoursePart]:
-    return [*map(_row, WORKLOADS), *_peers()]
 
 
 @contextlib.contextmanager

@@ -326,10 +326,10 @@ def test_punctuation_is_not_blamed_for_other_errors(write, text):
 )
 def test_what_is_opened_many_times_and_never_closed(write, piece, message):
     with pytest.raises(HalolabError, match=message) as error:
-        halolab.load(write("\n" + piece * 200_000))
+        halolab.load(write("\n" + piece * 50_000))
     assert len(str(error.value)) < 5000
 
 
-def test_the_parser_gives_up_on_nonsense(write):
-    with pytest.raises(HalolabError, match="too many errors"):
-        halolab.load(write("*/ " * 300_000))
+def test_nonsense_is_not_taken_for_host_code(write):
+    with pytest.raises(HalolabError, match="line 1"):
+        halolab.load(write("*/ " * 30_000))

@@ -7,7 +7,7 @@ import pytest
 
 import halolab
 from halolab import lab
-from halolab.compiling import source, structure, supplied
+from halolab.compiling import outline, source, supplied
 from halolab.loading import modules
 from paths import SAMPLES
 
@@ -33,7 +33,7 @@ def test_no_finding_depends_on_when_the_source_was_parsed(write, monkeypatch):
           __syncthreads();
           out[threadIdx.x] = 1;
         } }""")
-    structure.parse.cache_clear()
+    outline.of.cache_clear()
     module = halolab.load(path, backend="sim")
     for clock in ("thread_time", "process_time", "monotonic"):
         monkeypatch.setattr(f"time.{clock}", lambda: 1e9)

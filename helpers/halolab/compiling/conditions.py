@@ -7,15 +7,17 @@ the kernels. An #error about something that they do use stays.
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from halolab.base.errors import HalolabError
-from halolab.compiling import structure
-from halolab.compiling.source import ALIAS, COMPUTED_INCLUDE, NO_HEADER, Source
-from halolab.compiling.text import blank
+from halolab.compiling import arms, outline
+from halolab.compiling.outline import Outline
+from halolab.compiling.source import COMPUTED_INCLUDE, MAIN, Source
+from halolab.compiling.text import Changes
+from halolab.compiling.tokens import Directive
 
 _NAME = re.compile(r"\b(?!defined\b)[A-Za-z_]\w*")
-_PARTS = re.compile(r"\s*#\s*(\w*)(.*)", re.S)
+_CALLED = re.compile(r"\b(?!defined\b|__has_)(\w+)\s*\(")
 _GUARD = re.compile(r"[ \t]*#\s*ifndef\s+(\w+)\s+#\s*define\s+\1[ \t]*\n")
 _DECLARES = re.compile(r"#\s*define\s+(\w+)|\btypedef\b[^;]{0,200}?(\w+)\s*;|\b(\w+)\s*=(?!=)")
 _OF_THE_SYSTEM = re.compile(r"_\w+|\w+_VERSION|\w+_(MAX|BIT)|WIN(32|64)|\w*(ENDIAN|BYTE_ORDER)")
@@ -28,107 +30,90 @@ class _Conditional:
     tested: set[str]
 
 
-@dataclass
-class _Directive:
-    span: range
-    word: str
-    rest: str
-    in_header: bool
-    within: list[_Conditional] = field(default_factory=list)  # outermost first
+class _Dependence:
+    """What the device code of a text depends on."""
+
+    def __init__(self, whole: Outline) -> None:
+        self.text, self.spans = whole.text, []
+        meanings, used = defaultdict(set, whole.macros), {"__CUDA_ARCH__"}
+        for part in whole.outer:
+            span = whole.tokens.span(part.indices)
+            names = set(_NAME.findall(whole.text, *span))  # with those in its own #ifs
+            if whole.has_device_code(part):
+                self.spans.append(range(*span))
+                used |= names
+            else:
+                meanings[part.name] = meanings[part.name] | names
+        self.names = outline.reached(used, meanings)  # through macros, constants and types
+
+    def holds(self, directive: Directive) -> bool:
+        return any(directive.start in span for span in self.spans)
+
+    def needs_a_name_from(self, conditional: _Conditional) -> bool:
+        declared = _DECLARES.findall(self.text, conditional.start, conditional.end)
+        return any(self.names.intersection(names) for names in declared)
 
 
-def _read(text: str) -> list[_Directive]:
-    found, in_header = [], False
+def _nested(whole: Outline) -> list[tuple[Directive, list[_Conditional]]]:
+    """Each directive, and the conditionals that it is in, outermost first."""
+    found = []
     opened: list[_Conditional] = []
-    for line in structure.directives(text):
-        parts = _PARTS.match(line[0])
-        assert parts
-        word, rest = parts.groups()
-        if word == "line":
-            in_header = f'"{ALIAS}0"' not in rest
-        elif word in ("if", "ifdef", "ifndef"):
-            tested = [] if _GUARD.match(text, line.start()) else _NAME.findall(rest)
-            opened = [*opened[-50:], _Conditional(line.start(), len(text), set(tested))]
-        elif word == "elif" and opened:
-            opened[-1].tested.update(_NAME.findall(rest))
-        elif word == "endif" and opened:
+    for line in whole.directives:
+        if line.word in arms.OPENING:
+            tested = [] if _GUARD.match(whole.text, line.start) else _NAME.findall(line.rest)
+            opened = [*opened[-50:], _Conditional(line.start, len(whole.text), set(tested))]
+        elif line.word == "elif" and opened:
+            opened[-1].tested.update(_NAME.findall(line.rest))
+        elif line.word == "endif" and opened:
             *opened, closed = opened
-            closed.end = line.end()
-        found.append(_Directive(range(*line.span()), word, rest, in_header, opened))
+            closed.end = line.end
+        found.append((line, opened))
     return found
 
 
-def _vocabulary(text: str) -> set[str]:
-    """Every name that device code uses, directly or through macros, constants and types."""
-    meanings: dict[str, list[str]] = defaultdict(list)
-    pending = ["__CUDA_ARCH__"]
-    for name, body in structure.macros(text):
-        meanings[name] += _NAME.findall(body)
-    for part in structure.outer_declarations(text):
-        words = _NAME.findall(text, part.start, part.end)
-        (pending if part.is_device else meanings[part.name]).extend(words)
-    used: set[str] = set()
-    while pending:
-        used.add(name := pending.pop())
-        pending += meanings.pop(name, [])
-    return used
+def excuses(source: Source, whole: Outline) -> Changes:
+    """Take out the directives that would stop the compiler over something no kernel needs."""
+    changes, device = {}, _Dependence(whole)
+    absent = {header.required_at for header in source.absent}
+    for line, within in _nested(whole):
+        in_header, breaks = line.location.file != MAIN, "\n" * line.rest.count("\n")
+        if line.word in ("if", "elif") and in_header:
+            if set(_CALLED.findall(line.rest)) - whole.macros.keys():  # such as __GNUC_PREREQ
+                changes[line.start, line.end] = f"#{line.word} 0{breaks}"
+        elif line.word == "error":
+            if line.location in absent or (in_header and line.rest.strip() == COMPUTED_INCLUDE):
+                matters = device.holds(line)
+            else:
+                matters = _is_about(device, within, in_header)
+            if not matters:
+                changes[line.start, line.end] = breaks
+    return changes
 
 
-def _in_device_code(text: str, position: int) -> bool:
-    parts = structure.outer_declarations(text)
-    return any(part.is_device and part.start < position < part.end for part in parts)
-
-
-def _declared_in(text: str, conditional: _Conditional) -> set[str]:
-    found = _DECLARES.findall(text, conditional.start, conditional.end)
-    return {name for names in found for name in names}
-
-
-def excuse(text: str) -> str:
-    """Blank the directives that would stop the compiler over something no kernel needs."""
-    directives = _read(text)
-    errors = [directive for directive in directives if directive.word == "error"]
-    used = _vocabulary(text) if errors else set()
-    changes = {e.span: "" for e in errors if _is_beside_the_point(text, e, used)}
-    macros = {name for name, _ in structure.macros(text)}
-    for test in directives:
-        called = set(re.findall(r"\b(?!defined\b|__has_)(\w+)\s*\(", test.rest))
-        if test.in_header and test.word in ("if", "elif") and called - macros:
-            changes[test.span] = f"#{test.word} 0"  # a macro of the system's, as __GNUC_PREREQ
-    characters = list(text)
-    for span, new in changes.items():
-        characters[span.start : span.stop] = new + blank(text[span.start + len(new) : span.stop])
-    return "".join(characters)
-
-
-def _is_beside_the_point(text: str, error: _Directive, used: set[str]) -> bool:
-    if NO_HEADER in error.rest or (COMPUTED_INCLUDE in error.rest and error.in_header):
-        return not _in_device_code(text, error.span.start)
-    tested = {name for conditional in error.within for name in conditional.tested}
-    if not tested or used & (tested | _declared_in(text, error.within[-1])):
-        return False
-    return error.in_header or all(map(_OF_THE_SYSTEM.fullmatch, tested))
+def _is_about(device: _Dependence, within: list[_Conditional], in_header: bool) -> bool:
+    tested = {name for conditional in within for name in conditional.tested}
+    if not tested or device.names & tested or device.needs_a_name_from(within[-1]):
+        return True
+    return not (in_header or all(map(_OF_THE_SYSTEM.fullmatch, tested)))
 
 
 def refuse_unknown_macros(source: Source, text: str) -> None:
     """An absent header may have set a macro that device code only tests, or gives a default."""
-    if absent := re.search(f"#error {NO_HEADER} (.*)", source.text):
-        names = ", ".join(sorted(set(_unknown_macros(text))))
-        if names:
-            raise HalolabError(
-                f"The kernels of {source.name} test {names}, which {absent[1]} may set, and that "
-                f"header cannot be read. Put it beside {source.name}, name its folder in "
-                "include=[...], or remove the #include if the kernels do not need it."
-            )
+    header = next((header.name for header in source.absent if header.required_at), None)
+    if header and (names := ", ".join(sorted(set(_unknown_macros(outline.of(text)))))):
+        raise HalolabError(
+            f"The kernels of {source.name} test {names}, which {header} may set, and that "
+            f"header cannot be read. Put it beside {source.name}, name its folder in "
+            "include=[...], or remove the #include if the kernels do not need it."
+        )
 
 
-def _unknown_macros(text: str) -> Iterator[str]:
-    used, defined = _vocabulary(text), set()
-    for directive in _read(text):
-        if directive.word == "define":
-            defined.update(_NAME.findall(directive.rest)[:1])
-        elif directive.word in ("if", "ifdef", "ifndef"):
-            test = directive.within[-1]
-            unknown = [n for n in test.tested - defined if not _OF_THE_SYSTEM.fullmatch(n)]
-            if unknown and (_in_device_code(text, test.start) or used & _declared_in(text, test)):
+def _unknown_macros(whole: Outline) -> Iterator[str]:
+    device, defined = _Dependence(whole), set()
+    for line, within in _nested(whole):
+        if line.word == "define":
+            defined.update(_NAME.findall(line.rest)[:1])
+        elif line.word in arms.OPENING:
+            unknown = [n for n in within[-1].tested - defined if not _OF_THE_SYSTEM.fullmatch(n)]
+            if unknown and (device.holds(line) or device.needs_a_name_from(within[-1])):
                 yield from unknown

@@ -2,127 +2,139 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from halolab.compiling import conditions, diagnostics, structure, supplied
+from halolab.compiling import conditions, diagnostics, outline, supplied
+from halolab.compiling.declarations import Declaration
 from halolab.compiling.diagnostics import Diagnostic
-from halolab.compiling.structure import Declaration
-from halolab.compiling.text import blank, without_literals
+from halolab.compiling.outline import Outline
+from halolab.compiling.source import MAIN, Source
+from halolab.compiling.text import Changes, edited
 from halolab.compiling.toolchain import compile_text
 
 _BULKY = 50_000  # characters: such a header is a library, and is first tried without
 _LAMBDA = re.compile(r"\]\s*(?:\([^()]*\bauto\b|__device__|__host__)")
-_LAMBDA_MARKS = re.compile(r"(?<=[^\]]\])(?:\s*__(?:host|device)__)+(?=\s*[({])")
+_LAMBDA_MARKS = re.compile(r"(?<=[^\]]\])(?:[ \t]*__(?:host|device)__)+(?=\s*[({])")
+_FAILED_ASSERTION = re.compile(r"static.assert(ion)? failed")
+# A declaration with one of these words may be of use to a kernel, though it is not marked.
+_MAY_BE_SHARED = {"const", "struct", "class", "union", "enum", "typedef", "using", "namespace"}
+_MAY_BE_SHARED |= {"static_assert", "template"}
 _Dropped = dict[Declaration, Diagnostic | None]  # with the compiler's complaint, if any
 
 
 class Attempt(NamedTuple):
-    text: str  # what compiled; after a failure, the text with its host code
+    text: str  # without the host code
     ptx: str | None
     errors: list[Diagnostic]
-    device_text: str
     note: str = ""
 
 
-def set_aside(whole: str) -> Attempt:
-    """Drop host declarations one by one, and a header whole where that does not work."""
-    headers = _host_headers(whole)
-
-    def without(files: set[int]) -> Attempt:
-        text = structure.set_aside(whole, [part for file in files for part in headers[file]])
-        return _by_declaration(conditions.excuse(text))
-
-    bulky = {f for f, parts in headers.items() if sum(p.end - p.start for p in parts) > _BULKY}
-    if bulky and not _needs(attempt := without(bulky), whole, headers, bulky):
-        gone = bulky
-    else:
-        gone, attempt = set(), without(set())
-    while blamed := {f for f in headers if any(e.file == f for e in attempt.errors)} - gone:
-        gone = gone | blamed
-        if _needs(further := without(gone), whole, headers, blamed):
-            break
-        attempt = further
-    return attempt
+def set_aside(source: Source) -> Attempt:
+    whole = outline.of(source.text)
+    if library := _bulky_headers(whole):
+        attempt = _without(source, whole, library)
+        missing = diagnostics.quoted_names(attempt.errors)
+        wanted = any(missing & whole.tokens.words(part.indices) for part in library)
+        if attempt.ptx or (missing and not wanted):
+            return attempt
+    return _without(source, whole, [])
 
 
-def _needs(
-    attempt: Attempt, whole: str, headers: dict[int, list[Declaration]], files: set[int]
-) -> bool:
-    """Whether an attempt may have failed for want of these headers."""
-    if attempt.ptx:
-        return False
-    code = " ".join(whole[part.start : part.end] for file in files for part in headers[file])
-    missing = diagnostics.quoted_names(attempt.errors)
-    return not missing or not missing.isdisjoint(re.findall(r"\w+", code))
+def _bulky_headers(whole: Outline) -> list[Declaration]:
+    """The declarations of each large header that has no device code."""
+    by_file = defaultdict(list)
+    for part in whole.declarations:
+        if part.parent is None:
+            by_file[whole.tokens[part.indices.start].location.file].append(part)
+    found = []
+    for file, parts in by_file.items():
+        size = sum(len(range(*whole.tokens.span(part.indices))) for part in parts)
+        if file != MAIN and size > _BULKY and not any(map(whole.has_device_code, parts)):
+            found += parts
+    return found
 
 
-def _host_headers(text: str) -> dict[int, list[Declaration]]:
-    """The stretches of each header that has no device code and is included outside all braces."""
-    code = structure.without_directives(without_literals(text))
-    device = structure.device_words(text)
-    stretches: dict[int, list[Declaration]] = defaultdict(list)
-    kept, depths = {0}, defaultdict[int, int](int)
-    for file, span in diagnostics.stretches(text):
-        piece = code[span.start : span.stop]
-        if not device.isdisjoint(re.findall(r"\w+", piece)):
-            kept.add(file)
-        if any(depth > 0 for other, depth in depths.items() if other in kept - {file}):
-            kept.add(file)
-        depths[file] += piece.count("{") - piece.count("}")
-        stretches[file].append(Declaration(span.start, span.stop, True))
-    return {file: parts for file, parts in stretches.items() if file not in kept}
-
-
-def _by_declaration(whole: str) -> Attempt:
+def _without(source: Source, whole: Outline, library: list[Declaration]) -> Attempt:
     """Drop host functions and variables, then whatever else unmarked the compiler rejects."""
-    unmarked = structure.unmarked_declarations(whole)
-    dropped: _Dropped = {part: None for part in unmarked if part.is_host}
-    plain = _LAMBDA_MARKS.sub(lambda marks: blank(marks[0]), whole)
-    shared, head = structure.share_constexpr(plain, unmarked), structure.SHARED_CONSTEXPR
+    unmarked = [part for part in whole.declarations if _can_go(whole, part)]
+    dropped: _Dropped = dict.fromkeys([*library, *(p for p in unmarked if _is_host(whole, p))])
+    changes = conditions.excuses(source, whole) | _marks_mended(whole, unmarked)
+    changes |= whole.blanking(dropped)
+    head, candidates = "", set(unmarked)
     while True:
-        text = structure.set_aside(shared, list(dropped))
-        output = compile_text(head + text)
+        text = head + edited(source.text, changes)
+        output = compile_text(text)
         if output.ptx is not None:
-            return Attempt(head + text, output.ptx, [], head + text)
+            return Attempt(text, output.ptx, [])
         errors = diagnostics.parse(output.log)
-        if rejected := _rejected(text, errors, unmarked, dropped):
+        rejected = {
+            part: error
+            for error in reversed(errors)
+            for part in _blamed(whole, error)
+            if part in candidates and part not in dropped
+        }
+        if rejected:
             dropped |= rejected
-        elif supplied.UNMARKED_IS_DEVICE not in head and _LAMBDA.search(text):
-            head += supplied.UNMARKED_IS_DEVICE
+            changes |= whole.blanking(rejected)
+        elif not head and _LAMBDA.search(text):
+            head = supplied.UNMARKED_IS_DEVICE
         else:
-            errors, note = _causes(whole, errors, dropped)
-            return Attempt(whole, None, errors, head + text, note)
+            return Attempt(text, None, *_causes(errors, dropped))
 
 
-def _rejected(
-    text: str, errors: list[Diagnostic], unmarked: list[Declaration], dropped: _Dropped
-) -> _Dropped:
-    rejected: _Dropped = {}
-    for error in reversed(errors):
-        if not (line := diagnostics.position(text, error)):
-            continue
-        parts = [part for part in unmarked if part.start < line.stop and line.start < part.end]
-        is_lambda = _LAMBDA.search(text, line.start, line.stop)
-        if call := structure.macro_call_at(text, line):
-            parts = [call]
-        elif set(parts) <= set(dropped) and "host function" in error.message and not is_lambda:
-            parts = list(filter(None, [structure.function_at(text, line)]))
-        rejected |= {part: error for part in parts if part not in dropped}
-    return rejected
+def _can_go(whole: Outline, part: Declaration) -> bool:
+    """Stray marks stay. So does a member that holds data, or its class would change its layout."""
+    first = whole.tokens[part.indices.start]
+    if not (first.is_name or first.text in ("::", "[", "~")):
+        return False
+    if part.is_namespace:
+        return not whole.has_device_code(part)
+    holds_data = (
+        part.is_member and not part.is_function and "static" not in whole.expanded(part.head)
+    )
+    return not (holds_data or whole.is_marked(part))
 
 
-def _causes(
-    whole: str, errors: list[Diagnostic], dropped: _Dropped
-) -> tuple[list[Diagnostic], str]:
+def _is_host(whole: Outline, part: Declaration) -> bool:
+    """Whether it is certainly of no use to a kernel. Otherwise only the compiler can tell."""
+    words = whole.expanded(part.head)
+    if part.is_namespace or "constexpr" in words:
+        return False
+    if part.body is not None:
+        return True
+    if part.is_member and part.is_function:
+        return "=" not in whole.tokens.words(part.indices[-3:])  # as in `= default;`
+    return not words & _MAY_BE_SHARED
+
+
+def _blamed(whole: Outline, error: Diagnostic) -> list[Declaration]:
+    """A namespace answers only for the lines that nothing in it has."""
+    if _FAILED_ASSERTION.match(error.message):  # the compiler understood it, and it is false
+        return []
+    parts = whole.at(error.location)
+    return [part for part in parts if not part.is_namespace] or parts[-1:]
+
+
+def _marks_mended(whole: Outline, unmarked: Iterable[Declaration]) -> Changes:
+    """As under nvcc, kernels may call constexpr functions, and lambdas may be marked."""
+    changes = {marks.span(): "" for marks in _LAMBDA_MARKS.finditer(whole.text)}
+    for part in unmarked:
+        for word in (whole.tokens[index] for index in part.head):
+            if part.is_function and word.text == "constexpr":
+                changes[word.start, word.end] = "__host__ __device__ constexpr"
+    return changes
+
+
+def _causes(errors: list[Diagnostic], dropped: _Dropped) -> tuple[list[Diagnostic], str]:
     """A kernel may have needed something that was dropped: say what was wrong with that."""
     missing, note = diagnostics.quoted_names(errors), ""
     for part, reason in dropped.items():
-        name = structure.declared_name(whole[part.start : part.end])
-        if name in missing and reason:
+        if part.name in missing and reason:
             errors = [reason, *errors]
-        elif name in missing:
+        elif part.name in missing:
             note = (
-                f"`{name}` is host code, which kernels cannot use. Mark a function __device__; "
-                "make a variable const or pass it as an argument."
+                f"`{part.name}` is host code, which kernels cannot use. Mark a function "
+                "__device__; make a variable const or pass it as an argument."
             )
     return errors, note

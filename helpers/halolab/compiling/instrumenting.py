@@ -5,12 +5,13 @@ Even with no optimiser, a compiler folds a variable that has no value into a con
 Nothing added here changes a line number.
 """
 
-import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from tree_sitter import Node
-
-from halolab.compiling import structure
+from halolab.compiling import declarations, outline
+from halolab.compiling.declarations import Declaration
+from halolab.compiling.outline import IN_MEMORY, Outline
+from halolab.compiling.text import edited
 
 _DECLARATIONS = """\
 extern "C" __device__ void halolab_declared(const volatile void*, size_t, size_t, const char*);
@@ -31,140 +32,154 @@ __device__ hl_element<void> hl_element_of(...);
 """
 NOTES = "hl_elements_"  # starts the names of kernels that only note the types of variables
 _RETURNING = " halolab_returning()"
-_MACRO = re.compile(r"^[ \t]*#[ \t]*define(?:\\\n|[^\n])*", re.M)
-_BARE_RETURN = re.compile(r'"(?:\\.|[^"\\])*"|\b(return)\b(?=[\s\\]*(?:[;}]|\Z))')
-_NOT_AUTOMATIC = {"static", "extern", "constexpr", "__shared__", "__constant__", "__device__"}
-_WRAPPERS = ("array_declarator", "pointer_declarator")
-_SCOPES = ("translation_unit", "namespace_definition", "declaration_list", "linkage_specification")
-_IN_MEMORY = re.compile(rb"__(shared|constant|device|managed)__")
+_NOT_AUTOMATIC = {"static", "extern", "constexpr", *IN_MEMORY}
+_NOT_A_DECLARATION = {"return", "if", "else", "for", "while", "do", "switch", "case", "goto"}
+_NOT_A_DECLARATION |= {"delete", "throw", "typedef", "using", "template", "asm", "__asm__", ";"}
 
-Insertions = list[tuple[int, str]]
+_Insertions = Iterator[tuple[int, str]]
+
+
+class _Block(NamedTuple):
+    """A pair of brackets in a function."""
+
+    opening: int
+    function: Declaration
+    in_lambda: bool
+
+
+class _Variable(NamedTuple):
+    name: str
+    dimensions: int
+    has_value: bool
+    end: int  # the position of the , or ; after it
+    words: set[str]  # of its type
 
 
 def versions(text: str) -> Iterator[str]:
-    """The instrumented text, then plainer ones in case macros have misled the parser."""
-    returns, variables = list(_returns(text)), list(_variables(text))
-    for insertions in ([*returns, *variables, *_elements(text)], returns + variables, returns):
-        pieces, start = [_DECLARATIONS], 0
-        for position, addition in sorted(insertions):
-            pieces += [text[start:position], addition]
-            start = position
-        yield "".join([*pieces, text[start:]])
+    """The instrumented text, then plainer ones in case macros have misled the outline."""
+    whole = outline.of(text)
+    blocks = list(_blocks(whole))
+    returns, unset = list(_returns(whole, blocks)), list(_unset(whole, blocks))
+    for insertions in ([*returns, *unset, *_elements(whole, blocks)], returns + unset, returns):
+        yield _DECLARATIONS + edited(text, {(at, at): addition for at, addition in insertions})
     yield text
 
 
-def _statements(text: str) -> Iterator[tuple[Node, Node]]:
-    """Every node inside a function that runs only at run time, with that function."""
-    root, code = structure.parse(text)
-    pending: list[tuple[Node, Node | None]] = [(root, None)]
+def _blocks(whole: Outline) -> Iterator[_Block]:
+    """Those of the functions that run only at run time."""
+    tokens = whole.tokens
+    pending = [
+        _Block(part.body, part, False)
+        for part in whole.declarations
+        if part.body and "constexpr" not in whole.expanded(part.head)
+    ]
     while pending:
-        node, function = pending.pop()
-        if node.type == "function_definition" and (body := node.child_by_field_name("body")):
-            head = code[node.start_byte : body.start_byte]
-            if not re.search(r"\b(constexpr|HL_SHARED)\b", head):
-                pending.append((body, node))
-            continue
-        if function and node.type == "lambda_expression":
-            function = node
-        if function:
-            yield node, function
-        pending += [(child, function) for child in node.named_children]
+        yield (block := pending.pop())
+        for index in _inside(whole, block):
+            if tokens[index].text == "(":
+                pending.append(block._replace(opening=index))
+            elif tokens[index].text == "{":
+                start = tokens.find_back(index - 1, ";", "{", "}", "(", "=", ":") + 1
+                head = list(tokens.forwards(start, index))
+                captures = any(tokens[i].text == "[" != tokens[i + 1].text for i in head)
+                if not tokens.words(head) & {"struct", "class", "union", "enum"}:
+                    pending.append(_Block(index, block.function, block.in_lambda or captures))
 
 
-def _returns(text: str) -> Iterator[tuple[int, str]]:
-    for node, function in _statements(text):
-        result = function.child_by_field_name("type")
-        if node.type == "return_statement" and result is not None and result.text == b"void":
-            yield node.end_byte - 1, f",{_RETURNING}" if node.named_children else _RETURNING
-    for macro in _MACRO.finditer(text):
-        for found in _BARE_RETURN.finditer(macro[0]):
-            if found[1]:
-                yield macro.start() + found.end(), _RETURNING
+def _inside(whole: Outline, block: _Block) -> Iterator[int]:
+    return whole.tokens.forwards(block.opening + 1, whole.tokens.partner(block.opening))
 
 
-def _variables(text: str) -> Iterator[tuple[int, str]]:
-    """A further declarator after each that has no value: a `for` has no room for a statement."""
-    for node, function in _statements(text):
-        if node.type != "declaration" or node.has_error or _may_be_jumped_over(node, function):
-            continue
-        declarators = node.children_by_field_name("declarator")
-        if not declarators or _NOT_AUTOMATIC.intersection(
-            re.findall(r"\w+", text[node.start_byte : declarators[0].start_byte])
+def _returns(whole: Outline, blocks: list[_Block]) -> _Insertions:
+    tokens = whole.tokens
+    for block in blocks:
+        if whole.expanded(block.function.head) & {"void", "*"} == {"void"} and not block.in_lambda:
+            for index in (i for i in _inside(whole, block) if tokens[i].text == "return"):
+                end = tokens.find(index, ";", ")", "}")
+                yield tokens[end].start, _RETURNING if end == index + 1 else f",{_RETURNING}"
+    for macro in (line.tokens for line in whole.directives if line.word == "define"):
+        for word, after in zip(macro, [*macro[1:], None], strict=False):
+            if word.text == "return" and (after is None or after.text in (";", "}")):
+                yield word.end, _RETURNING
+
+
+def _statements(whole: Outline, block: _Block) -> list[int]:
+    """The first tokens of those that could be declarations."""
+    tokens = whole.tokens
+    if tokens[block.opening].text == "(":
+        return [block.opening + 1] if tokens[block.opening - 1].text == "for" else []
+    return [index for index in _inside(whole, block) if tokens[index - 1].text in ("{", "}", ";")]
+
+
+def _variables(whole: Outline, start: int) -> Iterator[_Variable]:
+    """Those that a statement declares, if it is a declaration."""
+    tokens = whole.tokens
+    end = tokens.find(start, ";", ")", "}", ":")
+    words: set[str] = set()
+    for declarator in tokens.separated(start, end) if tokens[end].text == ";" else ():
+        name = declarations.name_in(tokens, declarator, whole.macros, has_type=bool(words))
+        before = list(tokens.outside_angles(declarator.start, name or 0))
+        words |= whole.expanded(before)
+        if (
+            not name
+            or words & _NOT_A_DECLARATION
+            or not all(_is_of_a_type(whole, i) for i in before)
         ):
+            return
+        after = [tokens[index].text for index in tokens.forwards(name + 1, declarator.stop)]
+        dimensions = next((i for i, text in enumerate(after) if text != "["), len(after))
+        position = tokens[declarator.stop].start
+        yield _Variable(tokens[name].text, dimensions, len(after) > dimensions, position, words)
+
+
+def _is_of_a_type(whole: Outline, index: int) -> bool:
+    token, before = whole.tokens[index], whole.tokens[index - 1].text
+    if token.text == "(":
+        return declarations.takes_brackets(before) or before in whole.macros
+    return token.is_name or token.text in ("::", "*", "&", '"C"')
+
+
+def _unset(whole: Outline, blocks: list[_Block]) -> _Insertions:
+    """A further declarator after each that has no value: a `for` has no room for a statement."""
+    tokens = whole.tokens
+    # C++ lets a jump pass only a declaration that sets nothing.
+    jumping = {p for p in whole.declarations if p.body and "goto" in tokens.words(p.indices)}
+    for block in blocks:
+        if block.function in jumping or _is_of_a_switch(whole, block):
             continue
-        for declarator in declarators:
-            if (call := _declaring_call(declarator)) and (after := declarator.next_sibling):
-                yield after.start_byte, f", *hl_unset_{after.start_byte} = ({call}, nullptr)"
+        for start in _statements(whole, block):
+            for name, dimensions, has_value, end, words in _variables(whole, start):
+                if not (has_value or words & _NOT_AUTOMATIC):
+                    size = f"__is_trivially_constructible(decltype({name})) ? sizeof({name}) : 0"
+                    item = f"sizeof({name}{'[0]' * dimensions})" if dimensions else "0"
+                    call = f'halolab_declared(&{name}, {size}, {item}, "{name}")'
+                    yield end, f", *hl_unset_{end} = ({call}, nullptr)"
 
 
-def _may_be_jumped_over(declaration: Node, function: Node) -> bool:
-    """C++ allows that only for a declaration that sets nothing."""
-    in_switch = declaration.parent is not None and declaration.parent.type == "case_statement"
-    return in_switch or re.search(rb"\bgoto\b", function.text or b"") is not None
+def _is_of_a_switch(whole: Outline, block: _Block) -> bool:
+    return whole.tokens.spell(whole.tokens.partner(block.opening - 1) - 1, "switch", "(")
 
 
-def _elements(text: str) -> Iterator[tuple[int, str]]:
+def _elements(whole: Outline, blocks: list[_Block]) -> _Insertions:
     """A note of the element's size for each array, device variable and kernel's parameter."""
-    for node, function in _statements(text):
-        if node.parent == function and b"__global__" in _head(function, node):
-            names = _parameters(function)
-            yield node.start_byte + 1, "".join(f" HL_ELEMENT({name}, {name})" for name in names)
-        elif node.parent and node.parent.type == "compound_statement":
-            yield node.end_byte, _variable_notes(node)
-    pending = [structure.parse(text)[0]]
-    while pending:
-        node = pending.pop()
-        if node.type in _SCOPES:
-            pending += node.named_children
-        elif (notes := _variable_notes(node)) and _IN_MEMORY.search(node.text or b""):
-            yield (
-                node.end_byte,
-                f' extern "C" __global__ void {NOTES}{node.end_byte}() {{ {notes} }}',
-            )
+    tokens = whole.tokens
+    for kernel in whole.kernels:
+        if kernel.parameters and kernel.body:
+            named = filter(None, declarations.parameters(tokens, kernel.parameters, whole.macros))
+            names = [tokens[i].text for i in named if tokens[i - 1].text not in ("...", "&")]
+            yield tokens[kernel.body].end, "".join(f" HL_ELEMENT({n}, {n})" for n in names)
+    for block in blocks:
+        if tokens[block.opening].text == "{" and not _is_of_a_switch(whole, block):
+            for start in _statements(whole, block):
+                if notes := _notes(whole, start):
+                    yield tokens[tokens.find(start, ";")].end, notes
+    for part in whole.outer:
+        is_variable = not part.is_function and whole.expanded(part.head) & IN_MEMORY
+        if is_variable and (notes := _notes(whole, part.indices.start)):
+            end = tokens.span(part.indices)[1]
+            yield end, f' extern "C" __global__ void {NOTES}{end}() {{ {notes} }}'
 
 
-def _head(function: Node, body: Node) -> bytes:
-    return (function.text or b"")[: body.start_byte - function.start_byte]
-
-
-def _parameters(function: Node) -> Iterator[str]:
-    declarator = function.child_by_field_name("declarator")
-    listed = declarator and declarator.child_by_field_name("parameters")
-    for parameter in listed.named_children if listed else ():
-        node = parameter.child_by_field_name("declarator")
-        while node and node.type in (*_WRAPPERS, "parenthesized_declarator"):
-            node = node.child_by_field_name("declarator") or node.named_children[0]
-        if name := _declared(node)[0]:
-            yield name
-
-
-def _variable_notes(node: Node) -> str:
-    if node.type != "declaration" or node.has_error:
-        return ""
-    notes = []
-    for each in node.children_by_field_name("declarator"):
-        has_value = each.type == "init_declarator"
-        name, dimensions = _declared(each.child_by_field_name("declarator") if has_value else each)
-        if name and (dimensions or _IN_MEMORY.search(node.text or b"")):
-            notes.append(f" HL_ELEMENT({name}, (decltype({name})*)0)")
-    return "".join(notes)
-
-
-def _declared(node: Node | None) -> tuple[str, int]:
-    """A declarator's name, if it is that of a variable, and its dimensions."""
-    dimensions = 0
-    while node and node.type in _WRAPPERS:
-        if node.type == "array_declarator":
-            dimensions += 1
-        node = node.child_by_field_name("declarator")
-    is_plain = node and node.type == "identifier"
-    return ((node.text or b"").decode() if node and is_plain else ""), dimensions
-
-
-def _declaring_call(declarator: Node) -> str | None:
-    name, dimensions = _declared(declarator)
-    if not name:
-        return None
-    size = f"__is_trivially_constructible(decltype({name})) ? sizeof({name}) : 0"
-    item = f"sizeof({name}{'[0]' * dimensions})" if dimensions else "0"
-    return f'halolab_declared(&{name}, {size}, {item}, "{name}")'
+def _notes(whole: Outline, start: int) -> str:
+    noted = (v.name for v in _variables(whole, start) if v.dimensions or v.words & IN_MEMORY)
+    return "".join(f" HL_ELEMENT({name}, (decltype({name})*)0)" for name in noted)

@@ -1,18 +1,23 @@
 """Errors that come of an absent header: say so, and keep the kernels that can do without it."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from halolab.compiling import clang, diagnostics, structure
+from halolab.base.errors import HalolabError
+from halolab.compiling import clang, diagnostics, outline
 from halolab.compiling.diagnostics import Diagnostic
-from halolab.compiling.source import NO_HEADER, Source
-from halolab.compiling.structure import Outer
+from halolab.compiling.host_code import Attempt
+from halolab.compiling.outline import Outline
+from halolab.compiling.source import AbsentHeader, Source
+from halolab.compiling.text import edited
 from halolab.compiling.toolchain import compile_text, selected
 
 _UNKNOWN_NAME = re.compile(
     r"is undefined|undeclared identifier|unknown type name|not a template|no template named|"
     r"must be a class or namespace|has no member|no (member|type) named|namespace name|"
-    r"device-side kernel launch|kernel launch from|reference to __global__ function|" + NO_HEADER
+    r"device-side kernel launch|kernel launch from|reference to __global__ function"
 )
 # The toolkit's libraries, and how code that uses each one reads.
 _DEVICE_LIBRARIES = {
@@ -39,99 +44,94 @@ _STANDARD = (
 
 class LeftOut(NamedTuple):
     kernel: str
-    why: str
+    errors: tuple[Diagnostic, ...]  # after those of the functions and types whose loss caused them
 
 
-class Remainder(NamedTuple):
-    text: str
-    ptx: str
-    left_out: tuple[LeftOut, ...]
+def _of_unknown_names(source: Source, errors: list[Diagnostic]) -> list[Diagnostic]:
+    """The errors that an absent header could explain."""
+    includes = {header.required_at for header in source.absent if header.required_at}
+    return [e for e in errors if e.location in includes or _UNKNOWN_NAME.search(e.message)]
+
+
+def _code_of(source: Source, errors: list[Diagnostic]) -> str:
+    return " ".join(quote[1] for error in errors if (quote := source.quote(error.location)))
 
 
 def feature(source: Source, errors: list[Diagnostic]) -> str:
     """What the errors' lines use that no kernel here can."""
-    lines = " ".join(_code_of(source, e) for e in errors if _UNKNOWN_NAME.search(e.message))
-    return next((why for use, why in _FEATURES.items() if re.search(use, lines)), "")
+    code = _code_of(source, _of_unknown_names(source, errors))
+    return next((why for use, why in _FEATURES.items() if re.search(use, code)), "")
 
 
 def note(source: Source, errors: list[Diagnostic]) -> str:
     """What is lacking, if the errors give reason to think that anything is."""
     if lacked := feature(source, errors):
         return lacked
-    unknown = [error for error in errors if _UNKNOWN_NAME.search(error.message)]
-    evidence = " ".join(f"{error.message} {_code_of(source, error)}" for error in unknown)
-    others = dict(source.absent)
-    for header, why in source.absent:
-        use = next((u for h, u in _DEVICE_LIBRARIES.items() if re.fullmatch(h, header)), None)
-        if use and re.search(use, evidence) and "left out" not in why:
-            return f"Kernels here cannot use {header}."
-        if use or _HOST_LIBRARY.fullmatch(header):
-            del others[header]
+    unknown = _of_unknown_names(source, errors)
     messages = " ".join(error.message for error in unknown)
+    others = []
+    for header in source.absent:
+        use = next((u for h, u in _DEVICE_LIBRARIES.items() if re.fullmatch(h, header.name)), None)
+        if use and not header.fault and re.search(use, f"{messages} {_code_of(source, unknown)}"):
+            return f"Kernels here cannot use {header.name}."
+        if not (use or _HOST_LIBRARY.fullmatch(header.name)):
+            others.append(header)
     if selected() is clang and "cooperative_groups" in messages:
         return _GROUPS
     if re.search("namespace [\"']std[\"']", messages):
         return _STANDARD
-    if not unknown or not others:
-        return ""
-    reasons = " ".join(list(others.values())[: diagnostics.SHOWN])
-    if "was not found" not in reasons:
-        return reasons
+    if not unknown or all(header.fault for header in others):
+        return listed(others) if unknown else ""
     return (
-        f"{reasons} If a kernel needs a header, put it beside {source.name} or name its folder: "
-        "halolab.load(path, include=[...])."
+        f"{listed(others)} If a kernel needs a header, put it beside {source.name} or name its "
+        "folder: halolab.load(path, include=[...])."
     )
 
 
-def _code_of(source: Source, error: Diagnostic) -> str:
-    if error.file is None or error.file >= len(source.files):
-        return ""
-    return source.line(source.files[error.file].name, error.line)
+def listed(headers: Iterable[AbsentHeader]) -> str:
+    return " ".join(list(dict.fromkeys(map(str, headers)))[: diagnostics.SHOWN])
 
 
-def other_kernels(source: Source, text: str) -> Remainder | None:
+def explain(source: Source, errors: list[Diagnostic]) -> HalolabError:
+    return diagnostics.explain(source, errors, note(source, errors))
+
+
+def other_kernels(source: Source, failed: Attempt) -> tuple[Attempt, tuple[LeftOut, ...]] | None:
     """Leave out the device code that needs what is lacking. None if no kernel would be left."""
-    errors = diagnostics.parse(compile_text(text).log)
+    errors = diagnostics.parse(compile_text(failed.text).log)
     if not note(source, errors):
         return None
-    parts = structure.outer_declarations(text)
+    whole = outline.of(failed.text)
+    kernels = {part.name for part in whole.outer if "__global__" in whole.expanded(part.head)}
     faults: dict[str, list[Diagnostic]] = {}
-    while blamed := _blamed(text, parts, errors, faults):
-        faults |= blamed
-        # All of one name go together, or a call could fall to another overload.
-        rest = structure.set_aside(text, [part for part in parts if part.name in faults])
-        if not any(part.is_kernel and part.name not in faults for part in parts):
+    while (blamed := _blamed(source, whole, errors)).keys() - faults.keys():
+        faults = blamed | faults
+        if kernels <= faults.keys():
             return None
+        # All of one name go together, or a call could fall to another overload.
+        rest = edited(whole.text, whole.blanking(p for p in whole.outer if p.name in faults))
         output = compile_text(rest)
         if output.ptx:
-            names = dict.fromkeys(p.name for p in parts if p.is_kernel and p.name in faults)
-            reasons = (LeftOut(name, _why(source, name, faults)) for name in names)
-            return Remainder(rest, output.ptx, tuple(reasons))
+            lost = (LeftOut(name, _chain(name, faults)) for name in faults if name in kernels)
+            return Attempt(rest, output.ptx, []), tuple(lost)
         errors = diagnostics.parse(output.log)
     return None
 
 
 def _blamed(
-    text: str, parts: list[Outer], errors: list[Diagnostic], known: dict[str, list[Diagnostic]]
+    source: Source, whole: Outline, errors: list[Diagnostic]
 ) -> dict[str, list[Diagnostic]]:
     """The errors of each declaration that uses a name which nothing declares."""
-    found: dict[str, list[Diagnostic]] = {}
+    found = defaultdict(list)
     for error in errors:
-        line = diagnostics.position(text, error)
-        for part in parts:
-            if line and part.start < line.stop and line.start < part.end:
-                found.setdefault(part.name, []).append(error)
-    return {
-        name: own
-        for name, own in found.items()
-        if name not in known and any(_UNKNOWN_NAME.search(error.message) for error in own)
-    }
+        for part in whole.at(error.location):
+            if not (part.is_member or part.is_namespace):
+                found[part.name].append(error)
+    return {name: own for name, own in found.items() if _of_unknown_names(source, own)}
 
 
-def _why(source: Source, kernel: str, faults: dict[str, list[Diagnostic]]) -> str:
-    """A kernel's errors, after those of the functions and types whose loss caused them."""
+def _chain(kernel: str, faults: dict[str, list[Diagnostic]]) -> tuple[Diagnostic, ...]:
     chain = [kernel]
     for name in chain:
         chain += sorted(diagnostics.quoted_names(faults[name]) & faults.keys() - set(chain))
-    errors = [error for name in reversed(chain) for error in faults[name]]
-    return str(diagnostics.explain(source, errors, note(source, errors)))
+    return tuple(error for name in reversed(chain) for error in faults[name])

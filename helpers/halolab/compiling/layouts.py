@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from halolab.base.errors import HalolabError
-from halolab.compiling import probe
-from halolab.compiling.compiler import Compiled, compile_text
+from halolab.compiling import outline, probe
+from halolab.compiling.compiler import Compiled
 from halolab.compiling.signature import Parameter
+from halolab.compiling.toolchain import compile_text
 from halolab.simulator import jobs, ptx
 from halolab.simulator.memory import Buffer, Memory
 from halolab.simulator.values import Array, is_literal
@@ -63,8 +64,9 @@ def find_variable(compiled: Compiled, name: str) -> DeviceVariable | None:
 
 def no_such_variable(compiled: Compiled, name: object, kind: str) -> HalolabError:
     names = dict.fromkeys(map(ptx.source_name, lasting_variables(compiled.program)))
-    declared = r"\btemplate\s*<[^;{}()]*>[^;{}()]*__(?:constant|device)__[^;{}()]*?(\w+)\s*[\[=;]"
-    templates = re.findall(declared, compiled.text)
+    whole = outline.of(compiled.text)
+    variables = (p for p in whole.outer if not p.is_function and whole.is_marked(p))
+    templates = [p.name for p in variables if "template" in whole.tokens.words(p.head)]
     known = [*(n for n in names if n not in templates), *(f"{n}<...>" for n in templates)]
     have = f"It has: {', '.join(known)}." if known else "It declares none."
     if templates:

@@ -4,33 +4,21 @@ NVRTC puts the file's name into those of static and unnamed-namespace variables.
 a file name, so on a GPU such a variable could be neither set nor read.
 """
 
-import re
+from halolab.compiling import outline
+from halolab.compiling.text import edited
 
-from halolab.compiling import structure
-from halolab.compiling.text import safely_edited
-
-_VARIABLE = re.compile(r"[^(){}=]*\b__(device|constant|managed)__\b[^(){}=]*[=;{]")
-_UNNAMED = re.compile(r"(?<!inline )\bnamespace(?=\s*\{)")
+_LASTING = {"__device__", "__constant__", "__managed__"}
 
 
 def with_lasting_names(text: str) -> str:
-    if not re.search(r"\b(namespace|template)\b", text):
+    whole = outline.of(text)
+    tokens = whole.tokens
+    variables = [p for p in whole.outer if not p.is_function and tokens.words(p.head) & _LASTING]
+    if not variables or not tokens.words(range(len(tokens))) & {"namespace", "template"}:
         return text
-    code = structure.parse(text)[1]
-    variables = [
-        found
-        for part in structure.outer_declarations(text)
-        if (found := _VARIABLE.match(code, part.start, part.end))
-    ]
-    if not variables:
-        return text
-    changes = {
-        word.span(): " " * len(word[0])
-        for variable in variables
-        for word in re.compile(r"\bstatic\b").finditer(code, *variable.span())
-    }
-    changes |= {word.span(): "inline namespace _INTERNAL_hl" for word in _UNNAMED.finditer(code)}
-    edited = text
-    for (start, end), new in sorted(changes.items(), reverse=True):
-        edited = edited[:start] + new + edited[end:]
-    return safely_edited(text, edited)
+    heads = (tokens[index] for variable in variables for index in variable.head)
+    changes = {(word.start, word.end): "" for word in heads if word.text == "static"}
+    for part in whole.declarations:
+        if tokens.spell(part.indices.start, "namespace", "{"):
+            changes[tokens.span(part.indices[:1])] = "inline namespace _INTERNAL_hl"
+    return edited(text, changes)

@@ -6,12 +6,13 @@ These are suspicions: `compiler` reports one only if mending it changes what the
 import re
 from typing import NamedTuple
 
-from halolab.compiling import diagnostics, structure
-from halolab.compiling.diagnostics import Diagnostic, Row
-from halolab.compiling.text import blank, safely_edited, without_literals
+from halolab.compiling import outline
+from halolab.compiling.diagnostics import Diagnostic
+from halolab.compiling.text import blank, edited
+from halolab.compiling.tokens import Token
+from halolab.simulator.ptx import Location
 
-_OPENS_A_BLOCK = re.compile(r"(\)|\b(else|do|const|(struct|class|union|namespace)\s+\w+)|=)$")
-_FOR_HEADER = re.compile(r"\bfor\s*+\(((?:[^(){}]|\((?:[^(){}]|\([^(){}]*+\))*+\))*+)\)")
+_OPENS_A_BLOCK = re.compile(r"(\)|\b(else|do|const|(struct|class|union|namespace) \w+)|=)$")
 
 
 class Repair(NamedTuple):
@@ -20,38 +21,37 @@ class Repair(NamedTuple):
 
 
 class _Line(NamedTuple):
-    row: Row
-    code: str
+    tokens: list[Token]
+    location: Location
     indent: int  # of the statement that it belongs to
+
+    def surplus(self, opening: str, closing: str) -> int:
+        return sum((token.text == opening) - (token.text == closing) for token in self.tokens)
 
 
 def _lines(text: str) -> list[_Line]:
-    """The lines of the user's files that hold code."""
-    code = structure.without_directives(without_literals(text))
+    """The lines that hold code."""
+    whole, parentheses = outline.of(text), 0
     lines: list[_Line] = []
-    parentheses = 0
-    for row in diagnostics.rows(text):
-        piece = code[row.span.start : row.span.stop].expandtabs(4)
-        if row.file is not None and piece.strip():
-            indent = lines[-1].indent if parentheses > 0 else len(piece) - len(piece.lstrip())
-            lines.append(_Line(row, piece.strip(), indent))
-            parentheses += piece.count("(") - piece.count(")")
+    for indices in whole.lines:
+        first = whole.tokens[indices.start]
+        margin = text[text.rfind("\n", 0, first.start) + 1 : first.start]
+        indent = lines[-1].indent if parentheses > 0 else len(margin.expandtabs(4))
+        lines.append(_Line([whole.tokens[i] for i in indices], first.location, indent))
+        parentheses += lines[-1].surplus("(", ")")
     return lines
 
 
 def _repair(text: str, blamed: _Line, message: str, after: _Line, mark: str) -> Repair:
-    end = after.row.span.stop
-    return Repair(
-        Diagnostic(blamed.row.file, blamed.row.line, message), text[:end] + mark + text[end:]
-    )
+    end = after.tokens[-1].end
+    return Repair(Diagnostic(blamed.location, message), text[:end] + mark + text[end:])
 
 
 def missing_semicolon(text: str, error: Diagnostic) -> Repair | None:
     """A semicolon at the end of the code before the line that the compiler complains of."""
     lines = _lines(text)
-    places = [(line.row.file, line.row.line) for line in lines]
-    index = places.index(error.place) if error.place in places else len(lines)
-    if index == 0 or lines[index - 1].code.endswith((";", "{", ",")):
+    index = next((i for i, line in enumerate(lines) if line.location == error.location), len(lines))
+    if index == 0 or lines[index - 1].tokens[-1].text in (";", "{", ","):
         return None
     before = lines[index - 1]
     return _repair(text, before, "a ; is missing at the end of this line", before, ";")
@@ -59,23 +59,25 @@ def missing_semicolon(text: str, error: Diagnostic) -> Repair | None:
 
 def short_for_header(text: str) -> Repair | None:
     """A `for` with one semicolon. The compiler may blame a loop around it, which is right."""
-    code = without_literals(text)
-    macros = {name for name, body in structure.macros(code) if ";" in body}
-    for match in _FOR_HEADER.finditer(structure.without_directives(code)):
-        if match[1].count(";") != 1 or macros.intersection(re.findall(r"\w+", match[1])):
-            continue
-        row = next(row for row in diagnostics.rows(text) if match.start() in row.span)
-        message = "a ; is missing: `for (start; test; step)` needs two"
-        mended = text[: match.start(1)] + ";;" + blank(match[1]) + text[match.end(1) :]
-        return Repair(Diagnostic(row.file, row.line, message), mended)
+    whole = outline.of(text)
+    tokens = whole.tokens
+    for index in (i for i in range(len(tokens)) if tokens.spell(i, "for", "(")):
+        header = range(index + 2, tokens.partner(index + 1))
+        others = [i for i in header if tokens[i].text != ";"]
+        if len(header) - len(others) == 1 and not whole.expanded(others) & {";", "{"}:
+            start, end = tokens.span(header)
+            message = "a ; is missing: `for (start; test; step)` needs two"
+            mended = edited(text, {(start, end): ";;" + blank(text[start:end])})
+            return Repair(Diagnostic(tokens[index].location, message), mended)
     return None
 
 
 def unpaired_brace(text: str) -> Repair | None:
     """If the braces do not pair up, the first place where they part from the indentation."""
     lines = _lines(text)
-    surplus = sum(line.code.count("{") - line.code.count("}") for line in lines)
-    if not surplus or structure.macros_hide_braces(without_literals(text)):
+    surplus = sum(line.surplus("{", "}") for line in lines)
+    macros = (line.rest for line in outline.of(text).directives if line.word == "define")
+    if not surplus or any(macro.count("{") != macro.count("}") for macro in macros):
         return None
     return _never_closed(text, lines) if surplus > 0 else _never_opened(text, lines)
 
@@ -85,10 +87,10 @@ def _pairs(lines: list[_Line]) -> list[tuple[int | None, int | None]]:
     opened: list[int] = []
     pairs: list[tuple[int | None, int | None]] = []
     for index, line in enumerate(lines):
-        for brace in re.findall("[{}]", line.code):
-            if brace == "{":
+        for token in line.tokens:
+            if token.text == "{":
                 opened.append(index)
-            else:
+            elif token.text == "}":
                 pairs.append((opened.pop() if opened else None, index))
     return pairs + [(index, None) for index in reversed(opened)]
 
@@ -107,8 +109,8 @@ def _never_closed(text: str, lines: list[_Line]) -> Repair:
         end += 1
     message = "a } is missing: the { on this line is never closed"
     if end > opening:
-        message += f". Going by the indentation, it belongs after line {lines[end].row.line}"
-    elif lines[opening].code.endswith("{"):  # nothing is indented, so there is no telling which
+        message += f". Going by the indentation, it belongs after line {lines[end].location.line}"
+    elif lines[opening].tokens[-1].text == "{":  # with nothing indented, there is no telling which
         message = "a } is missing: the { on this line, or one after it, is never closed"
     return _repair(text, lines[opening], message, lines[end], "}")
 
@@ -121,17 +123,18 @@ def _never_opened(text: str, lines: list[_Line]) -> Repair:
         if last is not None
         and (
             first is None
-            or (lines[last].code.startswith("}") and lines[last].indent > lines[first].indent)
+            or (lines[last].tokens[0].text == "}" and lines[last].indent > lines[first].indent)
         )
     )
     stray, start = lines[closing], closing - 1
     while start >= 0 and lines[start].indent > stray.indent:
         start -= 1
     head = lines[start]
-    if 0 <= start < closing - 1 and _OPENS_A_BLOCK.search(head.code):
-        message = f"a {{ is missing after this line, to pair with the }} on line {stray.row.line}"
+    code = " ".join(token.text for token in head.tokens)
+    if 0 <= start < closing - 1 and _OPENS_A_BLOCK.search(code):
+        number = stray.location.line
+        message = f"a {{ is missing after this line, to pair with the }} on line {number}"
         return _repair(text, head, message, head, "{")
-    brace = text.index("}", stray.row.span.start)
+    brace = next(token for token in stray.tokens if token.text == "}")
     message = "this } closes nothing: it is one too many, or a { is missing before it"
-    error = Diagnostic(stray.row.file, stray.row.line, message)
-    return Repair(error, safely_edited(text, f"{text[:brace]} {text[brace + 1 :]}"))
+    return Repair(Diagnostic(stray.location, message), edited(text, {(brace.start, brace.end): ""}))

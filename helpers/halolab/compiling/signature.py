@@ -9,8 +9,17 @@ from typing import Any
 import numpy as np
 
 from halolab.base.errors import HalolabError
-from halolab.compiling import diagnostics, instrumenting, lacking, nvrtc, probe, structure
-from halolab.compiling.compiler import Compiled, compile_text
+from halolab.compiling import (
+    declarations,
+    diagnostics,
+    instrumenting,
+    lacking,
+    nvrtc,
+    outline,
+    probe,
+)
+from halolab.compiling.compiler import Compiled
+from halolab.compiling.toolchain import compile_text
 from halolab.simulator import fusing, local_arrays, ptx
 
 
@@ -76,7 +85,10 @@ class Entry:
 def find_entry(compiled: Compiled, name: str, debug: bool = False) -> Entry:
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w:]*\s*(<[\w\s:,<>*+-]*>)?", name):
         raise HalolabError(f"{name!r} is not a kernel name. {_choices(compiled, str(name))}")
-    return entry_of(compiled, name, structure.qualified(compiled.text, name), debug)
+    plain = name.partition("<")[0].strip()
+    written = [kernel for kernel in outline.of(compiled.text).kernels if kernel.name == plain]
+    namespaces = written[0].namespaces if len(written) == 1 else []
+    return entry_of(compiled, name, "::".join([*namespaces, name]), debug)
 
 
 @lru_cache(maxsize=256)
@@ -97,7 +109,7 @@ def entry_of(compiled: Compiled, name: str, expression: str, debug: bool = False
     if function is None or not function.is_kernel:
         raise _not_found(compiled, name, "")
     codes = probe.codes(output.symbols[1])
-    names = structure.parameter_names(compiled.text, name, len(codes))
+    names = _parameter_names(compiled.text, name, len(codes))
     parameters = tuple(
         Parameter.of_code(called, declared.size, code)
         for called, declared, code in zip(names, function.parameters, codes, strict=True)
@@ -111,6 +123,17 @@ def entry_of(compiled: Compiled, name: str, expression: str, debug: bool = False
     return entry
 
 
+def _parameter_names(text: str, name: str, count: int) -> list[str]:
+    """An empty one for a parameter that has none, or that a macro hides."""
+    whole, plain = outline.of(text), name.partition("<")[0].rpartition("::")[2].strip()
+    for kernel in whole.kernels:
+        if kernel.name == plain and kernel.parameters:
+            names = declarations.parameters(whole.tokens, kernel.parameters, whole.macros)
+            if len(names) == count:
+                return [whole.tokens[index].text if index else "" for index in names]
+    return [""] * count
+
+
 def kernel_names(compiled: Compiled) -> list[str]:
     functions = compiled.program.functions.values()
     built = [
@@ -118,7 +141,7 @@ def kernel_names(compiled: Compiled) -> list[str]:
         for function in functions
         if function.is_kernel and probe.KERNEL not in function.name
     ]
-    written = structure.kernel_names(compiled.text)
+    written = outline.of(compiled.text).kernel_names
     return list(
         dict.fromkeys(built + [n for n in written if not any(b.endswith(f"::{n}") for b in built)])
     )
@@ -135,17 +158,17 @@ def _choices(compiled: Compiled, name: str) -> str:
 
 def _not_found(compiled: Compiled, name: str, log: str) -> HalolabError:
     source, plain = compiled.source, name.partition("<")[0].strip()
-    for kernel, why in compiled.left_out:
+    for kernel, errors in compiled.left_out:
         if kernel == plain.rpartition("::")[2]:
-            return HalolabError(why)
+            return lacking.explain(source, list(errors))
     if not any(f"::{each}".endswith(f"::{plain}") for each in kernel_names(compiled)):
-        absent = "".join(f" {why}" for _, why in source.absent[: diagnostics.SHOWN])
+        absent = lacking.listed(source.absent)
         return HalolabError(
-            f"{source.name} has no kernel {name!r}. {_choices(compiled, name)}{absent}"
+            f"{source.name} has no kernel {name!r}. {_choices(compiled, name)} {absent}".strip()
         )
-    in_the_file = [error for error in diagnostics.parse(log) if error.file is not None]
+    in_the_file = [error for error in diagnostics.parse(log) if error.location]
     if in_the_file:  # a template's body is checked only now
-        return diagnostics.explain(source, in_the_file, lacking.note(source, in_the_file))
+        return lacking.explain(source, in_the_file)
     return HalolabError(
         f"{name!r} does not name exactly one kernel of {source.name}. A template needs its "
         f'arguments, as in "{plain}<float>"; overloaded kernels need different names.'

@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,10 +29,12 @@ from halolab.compiling.text import (
     without_comments,
     without_dollars,
 )
+from halolab.simulator.ptx import Location
 
 Defines = Mapping[str, object]
 ALIAS = "halolab_file_"  # the compiler sees these numbered names in place of real paths
-NO_HEADER = "cannot find the header"
+MAIN = f"{ALIAS}0"
+_NO_HEADER = "cannot find the header"
 COMPUTED_INCLUDE = 'write an include as #include "name"'
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)[>"]')
@@ -51,11 +54,23 @@ class SourceFile:
     text: str
 
 
+class AbsentHeader(NamedTuple):
+    """A library's header that a source goes without."""
+
+    name: str
+    required_at: Location | None = None  # the #error in its place; none for one in angle brackets
+    fault: str = ""  # why it cannot be read, if it was found
+
+    def __str__(self) -> str:
+        what = f"was left out. {self.fault}" if self.fault else "was not found."
+        return f"{self.name} {what}"
+
+
 @dataclass(frozen=True)
 class Source:
     text: str
     files: tuple[SourceFile, ...]  # the .cu file first
-    absent: tuple[tuple[str, str], ...] = ()  # the libraries' headers that it goes without, and why
+    absent: tuple[AbsentHeader, ...] = ()
 
     @property
     def name(self) -> str:
@@ -68,6 +83,11 @@ class Source:
     def line(self, file_name: str, number: int) -> str:
         lines = next((f.text for f in self.files if f.name == file_name), "").split("\n")
         return lines[number - 1] if 0 < number <= len(lines) else ""
+
+    def quote(self, location: Location | None) -> tuple[str, str] | None:
+        """The file's name and the code at a place that the compiler names, if it is the user's."""
+        name = location and dict(self.aliases).get(location.file)
+        return (name, self.line(name, location.line)) if location and name else None
 
     def keeping_subnormals(self) -> "Source":
         return replace(self, text=supplied.KEEP_SUBNORMALS + self.text)
@@ -148,7 +168,7 @@ class _Gatherer:
         self.files: list[SourceFile] = []
         self.numbers: dict[Path, int] = {}
         self.skipped: list[str] = []
-        self.absent: dict[str, str] = {}
+        self.absent: list[AbsentHeader] = []
         self.folders = includes.given_folders(include)
         self.nearby: list[Path] | None = None
         self.size = 0
@@ -172,9 +192,8 @@ class _Gatherer:
         everything = " ".join([*(file.text for file in self.files), *self.defines.values()])
         for unused in self.defines.keys() - {"NDEBUG", *re.findall(r"\w+", everything)}:
             warnings.warn(f"{name} never uses the define {unused}.", stacklevel=5)
-        return Source(
-            self._head(body) + without_dollars(body), tuple(self.files), tuple(self.absent.items())
-        )
+        whole = self._head(body) + without_dollars(body)
+        return Source(whole, tuple(self.files), tuple(self.absent))
 
     def _head(self, body: str) -> str:
         code = " ".join([body, *self.defines.values()])
@@ -207,7 +226,7 @@ class _Gatherer:
             elif re.match(r"\s*#\s*pragma\s+once", line):
                 once, line = True, ""
             elif include := _INCLUDE.match(line):
-                line = self._include(include, path, (*parents, identity))
+                line = self._include(include, Location(alias, number), path, (*parents, identity))
                 line += f'\n#line {number + 1} "{alias}"'
             elif _OTHER_INCLUDE.match(line) and not self.confine_to:  # else `gather` refuses it
                 line = f"#error {COMPUTED_INCLUDE}"
@@ -218,18 +237,20 @@ class _Gatherer:
             output = [f"#ifndef {alias}_seen", f"#define {alias}_seen", *output, "#endif"]
         return "\n".join(output) + "\n"
 
-    def _include(self, include: re.Match[str], parent: Path, parents: tuple[Path, ...]) -> str:
-        name = include[2].replace("\\", "/")
-        header = self._find(name, include[1] == '"', parent, parents[0])
+    def _include(
+        self, include: re.Match[str], place: Location, parent: Path, parents: tuple[Path, ...]
+    ) -> str:
+        name, is_quoted = include[2].replace("\\", "/"), include[1] == '"'
+        header = self._find(name, is_quoted, parent, parents[0])
         if header is None:
             self.skipped.append(name)
             if not includes.is_library(name):
                 return ""
-            self.absent[name] = f"{name} was not found."
-            return "" if include[1] == "<" else f"#error {NO_HEADER} {name}"
+            self.absent.append(AbsentHeader(name, place if is_quoted else None))
+            return f"#error {_NO_HEADER} {name}" if is_quoted else ""
         if header.resolve() in parents:
             return ""
-        known, size = len(self.files), self.size
+        known, size, lacked = len(self.files), self.size, len(self.absent)
         try:
             return self._expand(self._read_header(header, name), header, name, parents)
         except _UnusableError as error:
@@ -239,8 +260,8 @@ class _Gatherer:
             self.numbers = {path: n for path, n in self.numbers.items() if n < known}
             self.size = size
             self.skipped.append(name)
-            self.absent[name] = f"{name} was left out. {error}"
-            return f"#error {NO_HEADER} {name}"
+            self.absent[lacked:] = [AbsentHeader(name, place, str(error))]
+            return f"#error {_NO_HEADER} {name}"
 
     def _find(self, name: str, is_quoted: bool, parent: Path, main: Path) -> Path | None:
         for folder in (parent.parent, main.parent, *self.folders):

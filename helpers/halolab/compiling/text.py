@@ -1,13 +1,16 @@
 """Read a source file however it was saved, and mend what pasting from a PDF does to code."""
 
-import codecs
+import json
 import re
 import unicodedata
 from pathlib import Path
 
+from bs4.dammit import UnicodeDammit
+
 from halolab.base.errors import HalolabError
 
 MAX_FILE_BYTES = 1 << 20
+Changes = dict[tuple[int, int], str]  # what to put between two positions of a text
 
 # No pattern may fail after a long scan and then begin again inside it, which takes quadratic time.
 # So what spans lines also matches when it is never closed, and an escaped quote opens nothing.
@@ -58,17 +61,9 @@ def read_bytes(path: Path, limit: int, kind: str) -> bytes:
 
 
 def decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return data.decode("utf-32", "replace")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    for zeros, encoding in ((data[1::2], "utf-16-le"), (data[::2], "utf-16-be")):
-        if zeros.count(0) > len(zeros) * 0.6:
-            return data.decode(encoding, "replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
+    """Any form of Unicode, or else a Windows code page: the first encoding that fits every byte."""
+    encodings = [json.detect_encoding(data), "windows-1252", "latin-1"]
+    return (data and UnicodeDammit(data, user_encodings=encodings).unicode_markup) or ""
 
 
 def tidy(text: str, name: str) -> str:
@@ -131,3 +126,12 @@ def may_read_a_file(text: str) -> bool:
 def safely_edited(before: str, after: str) -> str:
     """`after`, unless the edit has left an include at the start of a line, where it acts."""
     return before if may_read_a_file(after) and not may_read_a_file(before) else after
+
+
+def edited(text: str, changes: Changes) -> str:
+    """The changes must not overlap."""
+    pieces, done = [], 0
+    for (start, end), new in sorted(changes.items()):
+        pieces += [text[done:start], new]
+        done = end
+    return safely_edited(text, "".join([*pieces, text[done:]]))

@@ -14,7 +14,7 @@ from halolab.compiling.text import without_dollars
 from halolab.programs import calls, device_source, host_headers, shielding, tables, toolchain
 from halolab.programs.kernels import DeviceCode
 from halolab.programs.project import File, Project
-from halolab.programs.translation import Site, translate
+from halolab.programs.translation import Site, Translator
 from halolab.simulator.ptx import Location
 
 HOST = Path(__file__).with_name("host")
@@ -113,9 +113,9 @@ class _Builder:
         self._preprocess([*flags, "-w", "-E", copy, "-o", plain])
         text = without_dollars(plain.read_text("utf-8", "surrogateescape"))  # as on the device
         device = cache(lambda: self._device_code(file, flags, copy))
-        translation = translate(
+        translation = Translator(
             text, unit, calls.RUNTIME_CALLS, self._number, lambda name: device().has_variable(name)
-        )
+        ).run()
         plain.write_text(translation.text, "utf-8", "surrogateescape")
         self.built.names |= translation.names
         self.built.files |= translation.files

@@ -10,7 +10,7 @@ from halolab.base.errors import HalolabError
 from halolab.compiling import includes, nvrtc, supplied
 from halolab.compiling import source as sources
 from halolab.compiling.text import read_text, tidy, without_dollars
-from halolab.programs import tokens
+from halolab.programs import preprocessed
 from halolab.programs.project import File
 
 # Kept as words, for the compiler of the device code to expand.
@@ -44,29 +44,29 @@ def preprocessor_flags(folder: Path) -> list[str]:
     ]
 
 
-def of(preprocessed: str, file: File, toolkit: list[Path]) -> sources.Source:
-    """`toolkit` are the folders that stand for CUDA's."""
+def of(text: str, file: File, toolkit: list[Path]) -> sources.Source:
+    """`text` is the preprocessor's output, and `toolkit` are the folders that stand for CUDA's."""
     numbers, pieces = {file.name: 0}, []
-    for start, end, (name, line) in tokens.own_stretches(preprocessed):
-        if code := preprocessed[start:end].rstrip():
+    for start, end, (name, line) in preprocessed.own_stretches(text):
+        if code := text[start:end].rstrip():
             number = numbers.setdefault(name, len(numbers))
             pieces.append(f'#line {line} "{sources.ALIAS}{number}"\n{code}\n')
     files = [
         sources.SourceFile(file.name, file.text),
         *(_header(path, file) for path in list(numbers)[1:]),
     ]
-    entered = map(Path, tokens.system_headers(preprocessed))
+    entered = map(Path, preprocessed.system_headers(text))
     names = [
         path.relative_to(folder).as_posix()
         for path in entered
         for folder in toolkit
         if path.is_relative_to(folder) and not path.name.startswith("halolab_")
     ]
-    absent = {name: f"{name} was not found." for name in names if includes.is_library(name)}
+    absent = tuple(sources.AbsentHeader(name) for name in names if includes.is_library(name))
     body = without_dollars("".join(pieces))
     wanted = [*sources.headers_for(body, names, bool(absent)), supplied.STANDARD, supplied.PROGRAM]
     head = supplied.KEEP_SUBNORMALS + "".join(map(supplied.request, dict.fromkeys(wanted)))
-    return sources.Source(head + body, tuple(files), tuple(absent.items()))
+    return sources.Source(head + body, tuple(files), absent)
 
 
 def _header(path: str, including: File) -> sources.SourceFile:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from halolab.programs.tokens import Tokens
+from halolab.compiling.tokens import Tokens
 from halolab.simulator.ptx import Location
 
 _TAKE_BYTES = ("cuda", "malloc", "memcpy", "memset")
@@ -26,7 +26,7 @@ def _definition(tokens: Tokens, use: int) -> int | None:
     if not tokens[use].is_name or tokens[use - 1].text in (".", "->", "::"):
         return None
     for index in tokens.backwards(use - 1):
-        if tokens.spell(index, name, "=") and tokens[index + 2].text != "=":
+        if tokens.spell(index, name, "="):
             return None if tokens[index - 1].text in (".", "->") else index
         heads_scope = tokens.spell(index, ")", "{") and tokens.partner(index + 1) > use
         if heads_scope and any(tokens[i].text == name for i in range(tokens.partner(index), index)):
@@ -41,16 +41,15 @@ def _has_sizeof(tokens: Tokens, expression: range, seen: set[int]) -> bool:
     for index in expression:
         if (name := _definition(tokens, index)) is not None and name not in seen:
             seen.add(name)
-            ends = (i for i in tokens.forwards(name) if tokens[i].text in (",", ";"))
-            if _has_sizeof(tokens, range(name + 2, next(ends, name)), seen):
+            if _has_sizeof(tokens, range(name + 2, tokens.find(name, ",", ";")), seen):
                 return True
     return False
 
 
 def _is_only_a_size(tokens: Tokens, name: int) -> bool:
-    end = next((i for i in tokens.forwards(name) if tokens[i].text == "}"), len(tokens))
+    end = tokens.find(name, "}")
     for use in (i for i in range(name + 1, end) if tokens[i].text == tokens[name].text):
-        opening = next((i for i in tokens.backwards(use) if tokens[i].text in ("(", ";")), use)
+        opening = tokens.find_back(use, "(", ";")
         is_argument = tokens[use - 1].text in ("(", ",") and tokens[use + 1].text in (",", ")")
         if not (is_argument and tokens[opening - 1].text.startswith(_TAKE_BYTES)):
             return False

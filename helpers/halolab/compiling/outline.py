@@ -1,0 +1,153 @@
+"""The outline of a source: its macros, its declarations, and which of those are device code."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property, lru_cache
+
+from halolab.compiling import arms, declarations
+from halolab.compiling.declarations import Declaration
+from halolab.compiling.text import Changes, blank
+from halolab.compiling.tokens import Directive, Token, Tokens, scan
+from halolab.simulator.ptx import Location
+
+IN_MEMORY = {"__device__", "__constant__", "__shared__", "__managed__"}
+_DEVICE_WORDS = {"__global__", *IN_MEMORY}
+
+
+def reached(words: Iterable[str], meanings: Mapping[str, set[str]]) -> set[str]:
+    """Some words, with all that they stand for, directly or through others."""
+    found = set(words)
+    pending = list(found)
+    while pending:
+        more = meanings.get(pending.pop(), set()) - found
+        found |= more
+        pending += more
+    return found
+
+
+@lru_cache(maxsize=32)
+def of(text: str) -> "Outline":
+    """Of a gathered text. Code in an arm of an #if that the compiler skips is not in it."""
+    pieces = list(scan(text, 0, len(text)))
+    macros: dict[str, set[str]] = defaultdict(set)
+    compiled = arms.compiled(text, pieces)
+    for piece in compiled:
+        if isinstance(piece, Directive) and piece.word == "define" and (words := piece.tokens):
+            macros[words[0].text] |= {word.text for word in words[1:]}
+    tokens = Tokens([piece for piece in compiled if isinstance(piece, Token)])
+    return Outline(text, tokens, [p for p in pieces if isinstance(p, Directive)], dict(macros))
+
+
+class Outline:
+    def __init__(
+        self, text: str, tokens: Tokens, directives: list[Directive], macros: dict[str, set[str]]
+    ) -> None:
+        self.text, self.tokens = text, tokens
+        self.directives = directives  # those in skipped arms too
+        self.macros = macros  # the words of each
+
+    def expanded(self, indices: range | list[int]) -> set[str]:
+        """The words of some tokens, and those that their macros may give."""
+        return reached(self.tokens.words(indices), self.macros)
+
+    @cached_property
+    def declarations(self) -> list[Declaration]:
+        """All that are not inside a function, in the order of the text."""
+        found: list[Declaration] = list(self._inside(None))
+        for part in found:
+            if part.members is not None:
+                found += self._inside(part)
+        return sorted(found, key=lambda part: part.indices.start)
+
+    @cached_property
+    def outer(self) -> list[Declaration]:
+        """Those that stand directly in a file or a namespace."""
+        return [part for part in self.declarations if not (part.is_member or part.is_namespace)]
+
+    def _inside(self, parent: Declaration | None) -> Iterator[Declaration]:
+        tokens = self.tokens
+        start, stop = 0, len(tokens)
+        if parent and parent.members is not None:
+            closing = tokens.partner(parent.members)
+            start, stop = parent.members + 1, closing if closing > parent.members else stop
+        while start < stop:
+            if tokens[start + 1].text == ":" and parent and not parent.is_namespace:  # public:
+                start += 2
+                continue
+            part = self._lone_macro(start) or declarations.read(tokens, start, self.macros)
+            part.parent, start = parent, max(part.indices.stop, start + 1)
+            if part.head:
+                yield part
+            if part.members is not None and tokens.partner(part.members) == part.members:
+                return  # never closed, so the rest is its own
+
+    def _lone_macro(self, start: int) -> Declaration | None:
+        """One that stands for whole declarations, and so has no semicolon after it."""
+        tokens, name = self.tokens, self.tokens[start]
+        is_call = tokens[start + 1].text == "("
+        end = tokens.partner(start + 1) + 1 if is_call else start + 1
+        after = tokens[end]
+        if name.text in self.macros:
+            is_whole = bool(self.expanded([start]) & {";", "{", "}"})
+        elif is_call:  # of a header that is not here, so only the layout can tell
+            is_whole = name.text.isupper() and after.location != tokens[end - 1].location
+        else:
+            is_whole = name.text.isupper() and after.location.file != name.location.file
+        return Declaration(range(start, end), [start]) if is_whole and after.is_name else None
+
+    def at(self, location: Location | None) -> list[Declaration]:
+        """The declarations that have a part of a line."""
+        lines = self._lines.get(location, []) if location else []
+        return [
+            part
+            for part in self.declarations
+            if any(
+                line.start < part.indices.stop and part.indices.start < line.stop for line in lines
+            )
+        ]
+
+    @cached_property
+    def lines(self) -> list[range]:
+        """The tokens of each line that has any."""
+        tokens = self.tokens
+        starts = [i for i in range(len(tokens)) if tokens[i].location != tokens[i - 1].location]
+        return list(map(range, starts, [*starts[1:], len(tokens)]))
+
+    @cached_property
+    def _lines(self) -> dict[Location, list[range]]:
+        found = defaultdict(list)
+        for line in self.lines:  # a header may be included twice
+            found[self.tokens[line.start].location].append(line)
+        return found
+
+    def is_marked(self, part: Declaration) -> bool:
+        """Whether it says that it is device code, outside its braces."""
+        tokens, indices = self.tokens, list[int]()
+        for index in tokens.forwards(part.indices.start, part.indices.stop):
+            if tokens[index].text != "{":
+                indices += range(index, max(index, tokens.partner(index)) + 1)
+            elif tokens.partner(index) == index:
+                break
+        return bool(self.expanded(indices) & _DEVICE_WORDS)
+
+    def has_device_code(self, part: Declaration) -> bool:
+        return bool(self.expanded(part.indices) & _DEVICE_WORDS)
+
+    @cached_property
+    def kernels(self) -> list[Declaration]:
+        """Each __global__ function that is written out."""
+        defined = (part for part in self.outer if part.parameters and part.body)
+        return [part for part in defined if "__global__" in self.expanded(part.head)]
+
+    @property
+    def kernel_names(self) -> list[str]:
+        return list(dict.fromkeys(kernel.name for kernel in self.kernels))
+
+    def blanking(self, parts: Iterable[Declaration]) -> Changes:
+        """Changes that take some declarations out, but not the directives inside them."""
+        changes: Changes = {}
+        for start, end in (self.tokens.span(part.indices) for part in parts):
+            for piece in scan(self.text, start, end):
+                if isinstance(piece, Token) or "unroll" in piece.rest.split()[:1]:
+                    changes[piece.start, piece.end] = blank(self.text[piece.start : piece.end])
+        return changes

@@ -17,7 +17,7 @@ from halolab.programs import building, calls, running
 from halolab.programs.console import Transcript
 from halolab.programs.project import File, Project
 from halolab.programs.tables import Code
-from halolab.programs.translation import Site
+from halolab.programs.translation import HostSite
 from halolab.runtime.launch import Launch
 
 _SIDES = ((1, 1), (16, 16), (5, 77), (77, 5), (37, 45), (16, 4231), (4231, 3))
@@ -84,11 +84,11 @@ class _Calls:
     """
 
     failing: int | None = None
-    made: list[tuple[str, Site]] = field(default_factory=list)
-    asked: Site | None = None  # where cudaGetLastError gave that error
+    made: list[tuple[str, HostSite]] = field(default_factory=list)
+    asked: HostSite | None = None  # where cudaGetLastError gave that error
     _is_last_error: bool = False
 
-    def __call__(self, call: str, site: Site, code: int) -> int:
+    def __call__(self, call: str, site: HostSite, code: int) -> int:
         if call in _ASKING and self._is_last_error:
             self.asked, self._is_last_error = site, call == "cudaPeekAtLastError"
             return Code.cudaErrorUnknown

@@ -14,7 +14,7 @@ from halolab.compiling.text import without_dollars
 from halolab.programs import calls, device_source, host_headers, shielding, tables, toolchain
 from halolab.programs.kernels import DeviceCode
 from halolab.programs.project import File, Project
-from halolab.programs.translation import Site, Translator
+from halolab.programs.translation import HostSite, Translator
 from halolab.simulator.ptx import Location
 
 HOST = Path(__file__).with_name("host")
@@ -55,7 +55,7 @@ _EMPTY_LIBRARY = "#include <cuda_runtime.h>\n"
 @dataclass
 class Built:
     executable: Path
-    sites: list[Site] = field(default_factory=lambda: [Site(Location("", 0))])
+    sites: list[HostSite] = field(default_factory=lambda: [HostSite(Location("", 0))])
     units: dict[int, DeviceCode] = field(default_factory=dict)
     names: set[str] = field(default_factory=set)  # all that the program's own code uses
     files: set[str] = field(default_factory=set)  # that hold its own code
@@ -143,7 +143,7 @@ class _Builder:
             stand_in.parent.mkdir(parents=True, exist_ok=True)
             stand_in.write_text(_EMPTY_LIBRARY)
 
-    def _number(self, site: Site) -> int:
+    def _number(self, site: HostSite) -> int:
         self.built.sites.append(site)
         return len(self.built.sites) - 1
 

@@ -16,7 +16,7 @@ from halolab.programs import running
 from halolab.programs.console import Console, Transcript
 from halolab.programs.project import File, Project, parse_define
 from halolab.programs.results import ProgramLaunch
-from halolab.programs.translation import Site
+from halolab.programs.translation import HostSite
 from halolab.runtime.launch import Launch
 
 _CELL = "this cell"
@@ -28,10 +28,10 @@ class _Summary:
     """What --profile prints: each kernel's first launch from each line, in its first few shapes."""
 
     def __init__(self) -> None:
-        self._launches: Counter[tuple[str, Site]] = Counter()
-        self._reports: dict[tuple[str, Site], dict[object, str]] = defaultdict(dict)
+        self._launches: Counter[tuple[str, HostSite]] = Counter()
+        self._reports: dict[tuple[str, HostSite], dict[object, str]] = defaultdict(dict)
 
-    def add(self, launch: Launch, site: Site) -> None:
+    def add(self, launch: Launch, site: HostSite) -> None:
         key, shape = (launch.entry.name, site), (launch.grid, launch.block, launch.shared_mem)
         self._launches[key] += 1
         if shape not in self._reports[key] and len(self._reports[key]) < _MOST_SHAPES:

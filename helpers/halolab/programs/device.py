@@ -14,14 +14,14 @@ from halolab.programs.heap import ARENA, Allocation, Heap, Kind
 from halolab.programs.kernels import DeviceCode, ProgramKernel
 from halolab.programs.process import Command, Process, Request
 from halolab.programs.tables import Code
-from halolab.programs.translation import Site
+from halolab.programs.translation import HostSite
 from halolab.programs.wording import where
 from halolab.runtime.launch import Launch
 from halolab.simulator.ptx import Location
 from halolab.simulator.values import Array
 
 DEFAULT_STREAMS = (0, 1, 2)  # with cudaStreamLegacy and cudaStreamPerThread
-OnLaunch = Callable[[Launch, Site], None]
+OnLaunch = Callable[[Launch, HostSite], None]
 
 
 class CallError(Exception):
@@ -61,14 +61,14 @@ class CudaEvent:
 class Unfinished(NamedTuple):
     """Work that a GPU might still be doing, to memory that the host can touch."""
 
-    site: Site
+    site: HostSite
     addresses: range
 
 
 class Sent(NamedTuple):
     """The host's bytes, as an asynchronous copy found them."""
 
-    site: Site
+    site: HostSite
     data: Array
 
 
@@ -80,7 +80,7 @@ class DeviceState:
     sanitize: bool
     on_launch: OnLaunch | None
     request: Request = field(init=False)  # the call that is being served
-    site: Site = field(init=False)
+    site: HostSite = field(init=False)
     heap: Heap = field(default_factory=Heap)
     kernels: dict[tuple[int, bytes], int] = field(default_factory=dict)  # numbers, from 1
     numbered: dict[int, ProgramKernel] = field(default_factory=dict)  # those that have been used
@@ -95,7 +95,9 @@ class DeviceState:
     unnoticed: list[Failure] = field(default_factory=list)
     coming_fault: Code | None = None  # a kernel's, which the next synchronisation will see
     lasting_fault: Code | None = None  # and after that every call
-    printed: list[tuple[Site, str]] = field(default_factory=list)  # by kernels, and not yet shown
+    printed: list[tuple[HostSite, str]] = field(
+        default_factory=list
+    )  # by kernels, and not yet shown
     unfinished: dict[Allocation, Unfinished] = field(default_factory=dict)
     sent: dict[Allocation, dict[int, Sent]] = field(default_factory=dict)  # then by address
     has_crashed: bool = False

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from halolab.base.errors import HalolabError
-from halolab.programs.translation import Site
+from halolab.programs.translation import HostSite
 from halolab.simulator.jobs import MAX_ARRAY_BYTES
 from halolab.simulator.memory import Place
 from halolab.simulator.ptx import Location
@@ -47,11 +47,11 @@ class Allocation:
     size: int
     kind: Kind
     name: str  # the host's, as it was written where it was allocated
-    site: Site
+    site: HostSite
     data: Array
     unset: Array | None = None  # UNSET for each byte that nothing has written, if there are any
     pitch: tuple[int, int] | None = None  # a row's bytes: with its padding, and without
-    freed: Site | None = None
+    freed: HostSite | None = None
     version: int = 0  # counts changes to `data`
     is_shared: bool = False  # something else holds `data` and `unset`, so a change needs copies
     item_size: int = 0  # of a number in it, once a kernel's parameter has told us
@@ -105,7 +105,7 @@ class Allocation:
 class Size(NamedTuple):
     """The size that a call was given, and how the program wrote it."""
 
-    site: Site
+    site: HostSite
     bytes: int  # of each row
     rows: int
     text: str
@@ -114,7 +114,7 @@ class Size(NamedTuple):
     is_a_pointers: bool = False
 
     @classmethod
-    def of(cls, site: Site, size: int, rows: int = 1) -> "Size":
+    def of(cls, site: HostSite, size: int, rows: int = 1) -> "Size":
         position = _SIZE_POSITIONS.get(site.name.removesuffix("Async"), len(site.sizes))
         if position >= len(site.sizes):  # nothing is known, so nothing is held against it
             return cls(site, size, rows, "", True, None)
@@ -125,7 +125,7 @@ class Size(NamedTuple):
 class Use(NamedTuple):
     """How much of an array a launch uses."""
 
-    site: Site
+    site: HostSite
     item: int  # bytes in an element of the kernel's type
     elements: int  # up to the last that it touches, or tries to
     counts: frozenset[int]  # that its arguments give
@@ -143,7 +143,7 @@ class History:
 
     fills: list[Size] = field(default_factory=list)  # the first two copies or memsets that differ
     latest_fill: Size | None = None  # if it began at the start, and no kernel has written since
-    writer: Site | None = None  # the latest launch that wrote to it
+    writer: HostSite | None = None  # the latest launch that wrote to it
     use: Use | None = None  # by that launch
     short_grid: ShortGrid | None = None  # likewise
     holds_structs: bool = False
@@ -198,7 +198,7 @@ class Heap:
         return self._small if size <= self._small.largest else self._large
 
     def allocate(
-        self, size: int, kind: Kind, name: str, site: Site, address: int = 0
+        self, size: int, kind: Kind, name: str, site: HostSite, address: int = 0
     ) -> Allocation:
         """`address` is for memory that the host has already."""
         address = address or self._pool(size).take()
@@ -209,7 +209,7 @@ class Heap:
         self.bytes_on_device += size if kind is Kind.DEVICE else 0
         return self._by_address[address]
 
-    def free(self, allocation: Allocation, site: Site) -> None:
+    def free(self, allocation: Allocation, site: HostSite) -> None:
         allocation.freed, allocation.unset = site, None
         allocation.data = np.zeros(0, np.uint8)
         self.bytes_on_device -= allocation.size if allocation.kind is Kind.DEVICE else 0

@@ -14,7 +14,7 @@ from halolab.estimating import Estimate, Occupancy, estimate_launch, occupancy_o
 from halolab.programs import running
 from halolab.programs.console import ProgramFinding, Transcript
 from halolab.programs.project import File, Project
-from halolab.programs.translation import Site
+from halolab.programs.translation import HostSite
 from halolab.runtime import profile, trace
 from halolab.runtime.arguments import ArrayArgument
 from halolab.runtime.launch import Launch
@@ -31,7 +31,7 @@ AnyPath = str | os.PathLike[str]
 class ProgramLaunch:
     """A launch that a program made, with the memory that it started from."""
 
-    def __init__(self, launch: Launch, site: Site, pieces: Pieces | None = None) -> None:
+    def __init__(self, launch: Launch, site: HostSite, pieces: Pieces | None = None) -> None:
         """`pieces` hold the bytes of its arrays, if it does not."""
         self._bare, self._pieces = launch, pieces or {}
         self.kernel: str = launch.entry.name
@@ -120,7 +120,7 @@ class _Keeper:
         self._bytes += 0 if piece in self._distinct else len(piece)
         return self._distinct.setdefault(piece, piece)
 
-    def keep(self, launch: Launch, site: Site) -> None:
+    def keep(self, launch: Launch, site: HostSite) -> None:
         if self._is_full:
             return
         pieces: Pieces = {}

@@ -9,10 +9,12 @@ from halolab.programs.calls.registry import HANDLERS, SURVIVE_FAULTS
 from halolab.programs.device import CallError, DeviceState, Failure
 from halolab.programs.diagnosis import host_faults
 from halolab.programs.process import EndedError
-from halolab.programs.translation import Site
+from halolab.programs.translation import HostSite
 from halolab.simulator.jobs import OutOfMemoryError
 
-Amend = Callable[[str, Site, int], int]  # from a call and its code, the code that the program gets
+Amend = Callable[
+    [str, HostSite, int], int
+]  # from a call and its code, the code that the program gets
 _HOST_CLOCKS = {"chrono", "steady_clock", "high_resolution_clock", "system_clock"}
 _HOST_CLOCKS |= {"gettimeofday", "clock_gettime"}
 

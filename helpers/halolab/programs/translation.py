@@ -1,7 +1,7 @@
 """Turn a preprocessed CUDA file into plain C++ for the host, keeping every line where it is.
 
 A kernel becomes a stand-in that sends its arguments to the simulator, and a device function loses
-its body. Each launch, runtime call and device variable is given the number of its CallSite.
+its body. Each launch, runtime call and device variable is given the number of its HostSite.
 """
 
 import re
@@ -25,7 +25,7 @@ _UNKNOWN_ROOM = "(size_t)-1"
 
 
 @dataclass(frozen=True)
-class CallSite:
+class HostSite:
     """A place in the program at which the host calls the runtime, or declares device code."""
 
     location: Location
@@ -37,9 +37,6 @@ class CallSite:
 
     def argument(self, position: int) -> str:
         return self.arguments[position] if position < len(self.arguments) else ""
-
-
-Site = CallSite
 
 
 @dataclass(frozen=True)
@@ -72,7 +69,7 @@ class Translator:
         text: str,
         unit: int,
         calls: Collection[str],
-        number: Callable[[CallSite], int],
+        number: Callable[[HostSite], int],
         is_variable: Callable[[str], bool],
     ) -> None:
         self.text, self.unit, self.calls, self.number = text, unit, calls, number
@@ -118,7 +115,7 @@ class Translator:
         arguments = tuple(_bare(tokens.text_of(item)) for item in items)
         sizes = tuple(written_sizes.of(tokens, item) for item in items)
         location = tokens[index].location
-        return self.number(CallSite(location, self.unit, name, arguments, is_ignored, sizes))
+        return self.number(HostSite(location, self.unit, name, arguments, is_ignored, sizes))
 
     # Calls and launches
 
@@ -243,7 +240,7 @@ class Translator:
             self.has_device_code = True
             variable, whole_name = tokens[name].text, self._whole_name(name)
             marks = ("__managed__",) if is_managed else ()
-            site = self.number(CallSite(tokens[name].location, self.unit, whole_name, marks))
+            site = self.number(HostSite(tokens[name].location, self.unit, whole_name, marks))
             self.after[end] = self.after.get(end, "") + (
                 f" static const int halolab_variable_{site} = ::halolab::declare_variable("
                 f"{site}, (const void*)__builtin_addressof({variable}), sizeof {variable});"

@@ -1,6 +1,6 @@
 """Phrases that many messages about a program share."""
 
-from halolab.programs.translation import Site
+from halolab.programs.translation import HostSite
 from halolab.simulator.ptx import Location
 
 IN_ELEMENTS = "Sizes are in bytes, not elements."
@@ -10,7 +10,7 @@ def elements(count: int) -> str:
     return "one element" if count == 1 else f"{count:,} elements"
 
 
-def freed_at(site: Site, seen_from: Location) -> str:
+def freed_at(site: HostSite, seen_from: Location) -> str:
     """What follows "was freed"."""
     by = f"by the {site.name} " if site.name in ("cudaDeviceReset", "cudaThreadExit") else ""
     return f"{by}on {where(site.location, seen_from)}"

@@ -13,7 +13,7 @@ import numpy as np
 from halolab.base.errors import HalolabError
 from halolab.programs.heap import Allocation, ShortGrid
 from halolab.programs.kernels import ProgramKernel
-from halolab.programs.translation import Site
+from halolab.programs.translation import HostSite
 from halolab.simulator import jobs
 from halolab.simulator.events import Access, Batch, Fault, Observer
 from halolab.simulator.frame import Context
@@ -87,7 +87,7 @@ def has_a_test(job: jobs.Job) -> bool:
 
 
 def look_for(
-    site: Site,
+    site: HostSite,
     kernel: ProgramKernel,
     job: jobs.Job,
     counts: frozenset[int],

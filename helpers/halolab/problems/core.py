@@ -4,10 +4,9 @@ import math
 import operator
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import ndimage
 
 from halolab.base.errors import HalolabError
 from halolab.simulator.values import Array
@@ -15,6 +14,7 @@ from halolab.simulator.values import Array
 Shape = tuple[int, ...]
 Pair = tuple[int, int]
 MAX_ELEMENTS = 2**31 - 2**20  # kernels index with int, and a grid may overshoot a little
+_WORTH_SCIPY = 10**8  # products. SciPy sums them faster, but takes longer to import than halolab
 
 
 def whole_number(name: str, value: Any, least: int) -> int:
@@ -73,13 +73,13 @@ class Problem(ABC):
         """Of the input and, if there is one, the filter."""
 
     @property
-    @abstractmethod
-    def output_shape(self) -> Shape: ...
+    def output_shape(self) -> Shape:
+        return self.input_shapes[0]
 
     @property
-    @abstractmethod
     def sizes(self) -> tuple[Any, ...]:
         """The arguments that follow the arrays in a kernel's parameter list."""
+        return self.input_shapes[0]
 
     @abstractmethod
     def reference(self, *inputs: Any) -> Any:
@@ -117,7 +117,7 @@ class Problem(ABC):
         """The sizes that can be made smaller without changing what a kernel must do."""
         return {name: size for name, size in vars(self).items() if name in self._SMALL}
 
-    def resized(self, **extents: Any) -> "Problem":
+    def resized(self, **extents: Any) -> Self:
         return type(self)(**vars(self) | extents)
 
     def smaller(self) -> "Problem":
@@ -156,21 +156,31 @@ class Problem(ABC):
         if largest > MAX_ELEMENTS:
             raise HalolabError(
                 f"An array would have {largest:,} elements. The kernels index with 32-bit "
-                "integers, "
-                f"so the limit is {MAX_ELEMENTS:,}: split the work into several calls."
+                f"integers, so the limit is {MAX_ELEMENTS:,}: split the work into several calls."
             )
 
 
 def correlate_reference(x: Any, weights: Any) -> Any:
     """Same size, zero ghost cells, filter not flipped."""
     if isinstance(x, np.ndarray):
-        return ndimage.correlate(x.astype(float), np.asarray(weights, float), mode="constant")
+        weights = np.asarray(weights)
+    if isinstance(x, np.ndarray) and x.size * weights.size > _WORTH_SCIPY:
+        from scipy import ndimage
+
+        return ndimage.correlate(x.astype(float), weights.astype(float), mode="constant")
     total = np.zeros_like(x, float)
     padded = np.pad(x, [(taps // 2, taps // 2) for taps in weights.shape])
     for tap in np.ndindex(weights.shape):
         window = tuple(slice(start, start + n) for start, n in zip(tap, x.shape, strict=True))
         total += padded[window] * weights[tap].astype(float).reshape(1)
     return total
+
+
+class Correlation(Problem):
+    """An input and a filter with as many axes, whose centre is at each length // 2."""
+
+    def reference(self, *inputs: Any) -> Any:
+        return correlate_reference(*inputs)
 
 
 @dataclass(frozen=True)
@@ -180,14 +190,6 @@ class Copy(Problem):
     @property
     def input_shapes(self) -> tuple[Shape, ...]:
         return ((self.n,),)
-
-    @property
-    def output_shape(self) -> Shape:
-        return (self.n,)
-
-    @property
-    def sizes(self) -> tuple[int, ...]:
-        return (self.n,)
 
     def reference(self, *inputs: Any) -> Any:
         return inputs[0].astype(float)
@@ -205,14 +207,6 @@ class Arithmetic(Problem):
         return (self.n,), (1,)
 
     @property
-    def output_shape(self) -> Shape:
-        return (self.n,)
-
-    @property
-    def sizes(self) -> tuple[int, ...]:
-        return (self.n,)
-
-    @property
     def terms(self) -> int:
         return 16 * 256
 
@@ -225,7 +219,7 @@ class Arithmetic(Problem):
 
 
 @dataclass(frozen=True)
-class Signal(Problem):
+class Signal(Correlation):
     """`n` samples and a filter of 2 * radius + 1 taps."""
 
     n: int
@@ -233,22 +227,15 @@ class Signal(Problem):
 
     @property
     def input_shapes(self) -> tuple[Shape, ...]:
-        return ((self.n,), (2 * self.radius + 1,))
-
-    @property
-    def output_shape(self) -> Shape:
-        return (self.n,)
+        return (self.n,), (2 * self.radius + 1,)
 
     @property
     def sizes(self) -> tuple[int, ...]:
-        return (self.n, self.radius)
-
-    def reference(self, *inputs: Any) -> Any:
-        return correlate_reference(*inputs)
+        return self.n, self.radius
 
 
 @dataclass(frozen=True)
-class Image(Problem):
+class Image(Correlation):
     """One channel and a square filter of side 2 * radius + 1."""
 
     height: int
@@ -257,22 +244,15 @@ class Image(Problem):
 
     @property
     def input_shapes(self) -> tuple[Shape, ...]:
-        return (self.output_shape, (2 * self.radius + 1,) * 2)
-
-    @property
-    def output_shape(self) -> Shape:
-        return (self.height, self.width)
+        return (self.height, self.width), (2 * self.radius + 1,) * 2
 
     @property
     def sizes(self) -> tuple[int, ...]:
-        return (self.height, self.width, self.radius)
-
-    def reference(self, *inputs: Any) -> Any:
-        return correlate_reference(*inputs)
+        return self.height, self.width, self.radius
 
 
 @dataclass(frozen=True)
-class Volume(Problem):
+class Volume(Correlation):
     """One channel and a cubic filter of side 2 * radius + 1."""
 
     _SMALL: ClassVar = {"depth": 16, "height": 32, "width": 32}
@@ -284,18 +264,7 @@ class Volume(Problem):
 
     @property
     def input_shapes(self) -> tuple[Shape, ...]:
-        return self.output_shape, (2 * self.radius + 1,) * 3
-
-    @property
-    def output_shape(self) -> Shape:
-        return self.depth, self.height, self.width
-
-    @property
-    def sizes(self) -> tuple[int, ...]:
-        return self.output_shape
-
-    def reference(self, *inputs: Any) -> Any:
-        return correlate_reference(*inputs)
+        return (self.depth, self.height, self.width), (2 * self.radius + 1,) * 3
 
 
 @dataclass(frozen=True)
@@ -308,15 +277,11 @@ class RowFilter(Problem):
 
     @property
     def input_shapes(self) -> tuple[Shape, ...]:
-        return ((self.height, self.width), (2 * self.radius + 1,))
+        return (self.height, self.width), (2 * self.radius + 1,)
 
     @property
     def output_shape(self) -> Shape:
-        return (self.width, self.height)
-
-    @property
-    def sizes(self) -> tuple[int, ...]:
-        return (self.height, self.width)
+        return self.width, self.height
 
     def reference(self, *inputs: Any) -> Any:
         return correlate_reference(inputs[0], inputs[1][None, :]).T
@@ -333,11 +298,7 @@ class Transpose(Problem):
 
     @property
     def output_shape(self) -> Shape:
-        return (self.width, self.height)
-
-    @property
-    def sizes(self) -> tuple[int, ...]:
-        return (self.height, self.width)
+        return self.width, self.height
 
     def reference(self, *inputs: Any) -> Any:
         return inputs[0].T.astype(float)

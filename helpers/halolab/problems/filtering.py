@@ -1,14 +1,13 @@
 """One channel and a filter of any shape."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from halolab.problems.core import Problem, Shape, correlate_reference
+from halolab.problems.core import Correlation, Shape
 
 
 @dataclass(frozen=True)
-class Filtering(Problem):
-    """An image and a filter of R rows and S columns, whose centre is at (R // 2, S // 2)."""
+class Filtering(Correlation):
+    """An image and a filter of R rows and S columns."""
 
     height: int
     width: int
@@ -17,23 +16,12 @@ class Filtering(Problem):
 
     @property
     def input_shapes(self) -> tuple[Shape, ...]:
-        return self.output_shape, (self.R, self.S)
-
-    @property
-    def output_shape(self) -> Shape:
-        return self.height, self.width
-
-    @property
-    def sizes(self) -> tuple[int, ...]:
-        return self.height, self.width
-
-    def reference(self, *inputs: Any) -> Any:
-        return correlate_reference(*inputs)
+        return (self.height, self.width), (self.R, self.S)
 
 
 @dataclass(frozen=True)
-class SignalFiltering(Problem):
-    """`n` samples and a filter of any length, whose centre is at taps // 2."""
+class SignalFiltering(Correlation):
+    """`n` samples and a filter of any length."""
 
     n: int
     taps: int
@@ -43,12 +31,5 @@ class SignalFiltering(Problem):
         return (self.n,), (self.taps,)
 
     @property
-    def output_shape(self) -> Shape:
-        return (self.n,)
-
-    @property
     def sizes(self) -> tuple[int, ...]:
         return 1, self.n
-
-    def reference(self, *inputs: Any) -> Any:
-        return correlate_reference(*inputs)

@@ -85,24 +85,13 @@ class Layer(Problem):
     def extents(self) -> dict[str, int]:
         return {name: getattr(self, name) for name in ("NCKHW" if self.groups == 1 else "NHW")}
 
-    def resized(self, **sizes: Any) -> "Layer":
-        return type(self)(**vars(self) | sizes)
-
     def smaller(self) -> "Layer":
-        groups, (H, W) = (
-            min(self.groups, 4),
-            (span + 7 * step for span, step in zip(self.span, self.stride, strict=True)),
-        )
+        groups = min(self.groups, 4)
         C, K = (min(n // self.groups, 16) * groups for n in (self.C, self.K))
-        sizes = {
-            "N": min(self.N, 2),
-            "C": C,
-            "K": K,
-            "H": min(self.H, H),
-            "W": min(self.W, W),
-            "groups": groups,
-        }
-        return self.resized(**sizes)
+        H, W = (span + 7 * step for span, step in zip(self.span, self.stride, strict=True))
+        return self.resized(
+            N=min(self.N, 2), C=C, K=K, H=min(self.H, H), W=min(self.W, W), groups=groups
+        )
 
     @property
     def span(self) -> Pair:
@@ -149,22 +138,15 @@ class Layer(Problem):
 
     @property
     def suits_winograd(self) -> bool:
-        return (self.R, self.S, self.stride, self.groups, self.dtype) == (
-            3,
-            3,
-            (1, 1),
-            1,
-            "float32",
-        )
+        is_3_by_3 = self.R == self.S == 3 and self.stride == (1, 1)
+        return is_3_by_3 and self.groups == 1 and self.dtype == "float32"
 
     @property
     def winograd_tiles(self) -> int:
         """Squares of 2 x 2 outputs, which lie a dilation apart."""
         down, across = self.dilation
-        rows, cols = (
-            math.ceil(self.P / (2 * down)) * down,
-            math.ceil(self.Q / (2 * across)) * across,
-        )
+        rows = math.ceil(self.P / (2 * down)) * down
+        cols = math.ceil(self.Q / (2 * across)) * across
         return self.N * rows * cols
 
     @property

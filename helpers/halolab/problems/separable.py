@@ -16,15 +16,7 @@ class Separable(Problem):
 
     @property
     def input_shapes(self) -> tuple[Shape, ...]:
-        return self.output_shape, (2 * self.radius + 1,)
-
-    @property
-    def output_shape(self) -> Shape:
-        return self.height, self.width
-
-    @property
-    def sizes(self) -> tuple[int, ...]:
-        return self.height, self.width
+        return (self.height, self.width), (2 * self.radius + 1,)
 
     @property
     def terms(self) -> int:

@@ -10,7 +10,7 @@ from halolab import HalolabError, draw, lab
 from halolab.base import material
 from halolab.compiling import compiler, nvrtc
 from halolab.estimating import explanations, machine_code, total, work
-from halolab.estimating.operations import Kind
+from halolab.estimating.operations import OpKind
 from tools.estimates import accuracy
 from tools.estimates.cases import cases_of, times_of
 
@@ -178,8 +178,8 @@ def test_the_assemblers_merging_of_shared_loads_is_seen(simulate):
               _Pragma("unroll") for (int j = 0; j < 64; j++) sum += s[j]; y[i] = sum;"""
     counted = work.count(simulate(kernel_of(body))._prepare(1, 256, (zeros(), zeros(), 0), 0))
     assert not counted.code_is_guessed
-    assert counted.issued[Kind.SHARED] == 8 * (1 + 64 / 4)
-    assert counted.issued[Kind.FLOAT] == 8 * 64
+    assert counted.issued[OpKind.SHARED] == 8 * (1 + 64 / 4)
+    assert counted.issued[OpKind.FLOAT] == 8 * 64
 
 
 @needs_nvrtc

@@ -7,7 +7,7 @@ from halolab.base.errors import HalolabError
 from halolab.estimating import units
 from halolab.estimating.dependence import steered_by_data
 from halolab.estimating.explanations import explain
-from halolab.estimating.operations import Kind
+from halolab.estimating.operations import OpKind
 from halolab.estimating.work import Work, count
 from halolab.runtime.launch import Launch
 
@@ -67,7 +67,7 @@ def _caveats(launch: Launch, work: Work, data: str) -> Iterator[str]:
             yield f"The {sampled} differ widely in their work, and may not be typical."
     if any("cas" in instruction.modifiers for instruction in ran):
         yield "How often other blocks make an atomicCAS fail is not known, and not counted."
-    if work.issued[Kind.TENSOR]:
+    if work.issued[OpKind.TENSOR]:
         yield "With tensor cores, the model has been checked on only one family of kernels."
     if work.spread.occupancy.registers is None:
         yield (
@@ -79,11 +79,6 @@ def _caveats(launch: Launch, work: Work, data: str) -> Iterator[str]:
             "This estimate is rougher than usual: halolab could not read this compiler's machine "
             "code, so the instructions are guessed."
         )
-
-
-def estimate_launches(launches: Iterable[Launch]) -> Estimate:
-    """Launches that run one after another."""
-    return total(map(estimate_launch, launches))
 
 
 def total(estimates: Iterable[Estimate]) -> Estimate:

@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from halolab.estimating import h100, units
-from halolab.estimating.operations import SHARED_KINDS, Kind
+from halolab.estimating.operations import SHARED_KINDS, OpKind
 from halolab.estimating.requests import LINE_BYTES
 from halolab.estimating.work import MemoryWork, Work
+from halolab.runtime.cards import H100
 from halolab.simulator.counters import SECTOR_BYTES
 from halolab.simulator.ptx import Instruction
 from halolab.simulator.values import WARP
@@ -45,7 +46,8 @@ def _scattered(access: MemoryWork) -> str | None:
     """If a warp's request reaches far more sectors than its bytes need."""
     sectors = access.cost.sectors / access.cost.requests
     least = math.ceil(WARP * access.width / SECTOR_BYTES)
-    if access.kind not in (Kind.LOAD, Kind.STORE) or sectors < max(_WASTEFUL * least, least + 3):
+    is_wasteful = sectors >= max(_WASTEFUL * least, least + 3)
+    if access.kind not in (OpKind.LOAD, OpKind.STORE) or not is_wasteful:
         return None
     if "local" in access.instruction.modifiers or access.instruction.opcode not in ("ld", "st"):
         return None
@@ -71,15 +73,15 @@ def _dram(work: Work) -> str:
 
 
 def _l2(work: Work) -> str:
-    if _is_mostly_local(work, (Kind.STORE, Kind.SPILL)):
+    if _is_mostly_local(work, (OpKind.STORE, OpKind.SPILL)):
         return _local_memory()
     worst = max(work.accesses, key=lambda access: units.cycles_in_l2(access, work))
-    if worst.kind is Kind.ATOMIC or work.atomic_queue >= units.l2(work, h100.FITTED):
+    if worst.kind is OpKind.ATOMIC or work.atomic_queue >= units.l2(work, h100.FITTED):
         return f"atomics on global memory take turns there. {_ATOMICS}"
     if scattered := _scattered(worst):
         return scattered
     stored = SECTOR_BYTES * work.spread.blocks * worst.cost.sectors
-    if worst.kind is Kind.STORE and stored > _WASTEFUL * work.traffic.footprint:
+    if worst.kind is OpKind.STORE and stored > _WASTEFUL * work.traffic.footprint:
         return (
             f"every store{_where(worst.instruction)} travels to it. "
             "Lesson 07 keeps a sum in a register and stores it once."
@@ -96,9 +98,9 @@ def _l2(work: Work) -> str:
     )
 
 
-def _is_mostly_local(work: Work, kinds: tuple[Kind, ...]) -> bool:
+def _is_mostly_local(work: Work, kinds: tuple[OpKind, ...]) -> bool:
     """Whether most requests of these kinds go to local memory."""
-    local = sum(work.issued[kind] for kind in kinds if kind in (Kind.SPILL, Kind.RELOAD))
+    local = sum(work.issued[kind] for kind in kinds if kind in (OpKind.SPILL, OpKind.RELOAD))
     for access in work.accesses:
         if access.kind in kinds and "local" in access.instruction.modifiers:
             local += access.cost.requests
@@ -113,10 +115,10 @@ def _local_memory() -> str:
 
 
 def _l1_and_shared(work: Work) -> str:
-    if _is_mostly_local(work, (Kind.LOAD, Kind.RELOAD, Kind.SPILL, *SHARED_KINDS)):
+    if _is_mostly_local(work, (OpKind.LOAD, OpKind.RELOAD, OpKind.SPILL, *SHARED_KINDS)):
         return _local_memory()
     passes = sum(map(units.passes_of, work.accesses))
-    if passes < work.issued[Kind.SHUFFLE] or not work.accesses:
+    if passes < work.issued[OpKind.SHUFFLE] or not work.accesses:
         return "shuffles and readings of threadIdx pass through it too. No lesson addresses that."
     conflicted = [a for a in work.accesses if units.passes_of(a) >= _WASTEFUL * _fewest_passes(a)]
     if sum(map(units.passes_of, conflicted)) > passes / 2:
@@ -125,7 +127,7 @@ def _l1_and_shared(work: Work) -> str:
         where = _where(worst.instruction)
         if worst.instruction.opcode in ("atom", "red"):
             return f"the lanes of the atomic{where} take turns. {_ATOMICS}"
-        if worst.kind is Kind.SHARED:
+        if worst.kind is OpKind.SHARED:
             return (
                 f"a warp's shared access{where} takes {each:.0f} passes, because of bank "
                 "conflicts. Lesson 08 removes them."
@@ -137,7 +139,7 @@ def _l1_and_shared(work: Work) -> str:
             f"a warp's access{where} is spread over {lines:.0f} cache lines and takes {each:.0f} "
             f"passes. {lesson}"
         )
-    if work.issued[Kind.TENSOR]:
+    if work.issued[OpKind.TENSOR]:
         return "the tensor cores' operands all pass through it. Lesson 13b counts those passes."
     requests = sum(access.cost.requests for access in work.accesses)
     return (
@@ -165,7 +167,7 @@ def _fewest_passes(access: MemoryWork) -> float:
 
 def _constant_cache(work: Work) -> str:
     replays = work.constant_replays
-    if sum(replays.values()) > work.issued[Kind.CONSTANT] / 2:
+    if sum(replays.values()) > work.issued[OpKind.CONSTANT] / 2:
         worst = max(replays, key=replays.__getitem__)
         addresses = 1 + replays[worst] / work.sample.costs[worst].requests
         return (
@@ -181,12 +183,12 @@ def _constant_cache(work: Work) -> str:
 def _uneven(work: Work) -> str | None:
     """If much of the GPU idles. The busy units are then only those of the other multiprocessors."""
     spread = work.spread
-    average = spread.blocks / h100.MULTIPROCESSORS
+    average = spread.blocks / H100.processors
     if average >= _UNEVEN * spread.in_turn:
         return None
     blocks = "its one block does" if spread.blocks == 1 else f"its {spread.blocks:,} blocks do"
     return (
-        f"{blocks} not share out evenly among {h100.MULTIPROCESSORS} multiprocessors, which idle "
+        f"{blocks} not share out evenly among {H100.processors} multiprocessors, which idle "
         f"for {1 - average / spread.in_turn:.0%} of the time on average. Lesson 10c makes more "
         "and smaller blocks."
     )
@@ -194,7 +196,7 @@ def _uneven(work: Work) -> str | None:
 
 def _issue(work: Work) -> str:
     every = sum(work.issued.values())
-    real = (work.issued[Kind.FLOAT] + work.issued[Kind.DOUBLE]) / every
+    real = (work.issued[OpKind.FLOAT] + work.issued[OpKind.DOUBLE]) / every
     count = (
         f"a warp runs {every / work.spread.occupancy.warps_per_block:,.0f} instructions, of which "
         f"{real:.0%} are floating-point arithmetic."
@@ -215,7 +217,7 @@ def _arithmetic(work: Work) -> str:
     if busiest == "special function":
         remedy = (
             "A double among floats takes conversions. If you meant float32, write 0.5f for 0.5."
-            if work.issued[Kind.DOUBLE]
+            if work.issued[OpKind.DOUBLE]
             else "Lesson 07 tells the compiler the sizes, which spares dividing by them."
         )
         return (
@@ -246,7 +248,7 @@ def _latency(work: Work) -> str:
     if spread.resident < occupancy.blocks and spread.warps <= occupancy.card.warps / 2:
         return (
             f"the launch has too few warps ({spread.blocks * occupancy.warps_per_block:,}) to hide "
-            f"their waits on {h100.MULTIPROCESSORS} multiprocessors. It needs more threads: "
+            f"their waits on {H100.processors} multiprocessors. It needs more threads: "
             "lesson 10c finds some by splitting a long sum."
         )
     if occupancy.fraction <= 0.5:

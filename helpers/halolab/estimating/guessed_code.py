@@ -5,24 +5,32 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-from halolab.estimating.operations import MEMORY_KINDS, Kind, Operation, Stretch
+from halolab.estimating.operations import MEMORY_KINDS, MachineOp, OpKind, Stretch
 from halolab.estimating.schedule import loops_around
 from halolab.simulator.flow import blocks_of, registers_of
 from halolab.simulator.operands import split_address
-from halolab.simulator.ptx import Function, Instruction, Program, type_size
+from halolab.simulator.ptx import Function, Instruction, Program
 
 _SPECIAL = ("sin", "cos", "ex2", "lg2", "rsqrt", "tanh", "popc", "clz", "brev", "bfind")
 _BY_OPCODE = {
-    "shfl": Kind.SHUFFLE,
-    "mma": Kind.TENSOR,
-    "wmma": Kind.TENSOR,
-    "ldmatrix": Kind.SHARED,
-    "bar": Kind.BARRIER,
-    "barrier": Kind.BARRIER,
-    **dict.fromkeys(("bra", "brx", "call", "ret", "exit"), Kind.BRANCH),
-    **dict.fromkeys(_SPECIAL, Kind.SPECIAL),
+    "shfl": OpKind.SHUFFLE,
+    "mma": OpKind.TENSOR,
+    "wmma": OpKind.TENSOR,
+    "ldmatrix": OpKind.SHARED,
+    "bar": OpKind.BARRIER,
+    "barrier": OpKind.BARRIER,
+    **dict.fromkeys(("bra", "brx", "call", "ret", "exit"), OpKind.BRANCH),
+    **dict.fromkeys(_SPECIAL, OpKind.SPECIAL),
 }
-_SLOW = (Kind.LOAD, Kind.ATOMIC, Kind.SHARED, Kind.SHUFFLE, Kind.CONSTANT, Kind.SPECIAL, Kind.INDEX)
+_SLOW = (
+    OpKind.LOAD,
+    OpKind.ATOMIC,
+    OpKind.SHARED,
+    OpKind.SHUFFLE,
+    OpKind.CONSTANT,
+    OpKind.SPECIAL,
+    OpKind.INDEX,
+)
 _STALL = 2  # between that of independent instructions and that of dependent ones
 _LOADS_IN_FLIGHT = 16
 
@@ -38,7 +46,7 @@ def guess(program: Program, kernel: Function) -> list[Stretch]:
                 written, read = registers_of(function, instruction)
                 awaits = tuple(flags[name] for name in read if name in flags)
                 for kind in _kinds(function, instruction):
-                    operation = Operation(kind, instruction, _STALL, awaits=awaits)
+                    operation = MachineOp(kind, instruction, _STALL, awaits=awaits)
                     if kind in _SLOW and written:
                         flag = flags.setdefault(min(written), len(flags))
                         flags.update(dict.fromkeys(written, flag))
@@ -71,13 +79,10 @@ def _loads_first(function: Function, instructions: list[Instruction]) -> Iterato
 
 
 def _width(instruction: Instruction) -> int:
-    if instruction.opcode == "cp":
-        return int(instruction.operands[2])
-    lanes = next((int(m[1:]) for m in instruction.modifiers if m in ("v2", "v4")), 1)
-    return lanes * type_size(instruction.modifiers[-1])
+    return int(instruction.operands[2]) if instruction.opcode == "cp" else instruction.access_bytes
 
 
-def _kinds(function: Function, instruction: Instruction) -> list[Kind]:
+def _kinds(function: Function, instruction: Instruction) -> list[OpKind]:
     """The machine instructions that a PTX instruction usually becomes."""
     opcode, modifiers = instruction.opcode, set(instruction.modifiers)
     if opcode in ("ld", "ldu", "st", "atom", "red"):
@@ -85,37 +90,39 @@ def _kinds(function: Function, instruction: Instruction) -> list[Kind]:
     if opcode in _BY_OPCODE:
         return [_BY_OPCODE[opcode]]
     if opcode == "cp":  # a copy, or a wait for some
-        return [Kind.LOAD if "global" in modifiers else Kind.OTHER]
+        return [OpKind.LOAD if "global" in modifiers else OpKind.OTHER]
     if opcode == "mov" and instruction.operands[1].startswith(("%tid", "%ctaid")):
-        return [Kind.INDEX]
+        return [OpKind.INDEX]
     if opcode in ("mov", "cvta", "neg", "abs") or "pred" in modifiers:
         return []  # folded into the instruction that uses the result
     is_real = bool(modifiers & {"f32", "f64"})
-    real = Kind.DOUBLE if "f64" in modifiers else Kind.FLOAT
+    real = OpKind.DOUBLE if "f64" in modifiers else OpKind.FLOAT
     if opcode in ("div", "rem", "rcp", "sqrt"):
         if not is_real:
-            return [Kind.SPECIAL] * 3 + [Kind.MULTIPLY] * 7 + [Kind.INTEGER] * 10
-        refinement = [] if "approx" in modifiers else [real] * 6 + [Kind.OTHER] * 3
-        return [Kind.SPECIAL, *refinement]
+            return [OpKind.SPECIAL] * 3 + [OpKind.MULTIPLY] * 7 + [OpKind.INTEGER] * 10
+        refinement = [] if "approx" in modifiers else [real] * 6 + [OpKind.OTHER] * 3
+        return [OpKind.SPECIAL, *refinement]
     if opcode == "cvt":
-        return [Kind.SPECIAL] if is_real else []
-    if is_real and (real is Kind.DOUBLE or opcode in ("add", "sub", "mul", "fma", "mad")):
+        return [OpKind.SPECIAL] if is_real else []
+    if is_real and (real is OpKind.DOUBLE or opcode in ("add", "sub", "mul", "fma", "mad")):
         return [real]
-    return [Kind.MULTIPLY if opcode in ("mul", "mad") else Kind.INTEGER]
+    return [OpKind.MULTIPLY if opcode in ("mul", "mad") else OpKind.INTEGER]
 
 
-def _memory_kinds(function: Function, instruction: Instruction) -> list[Kind]:
+def _memory_kinds(function: Function, instruction: Instruction) -> list[OpKind]:
     modifiers = set(instruction.modifiers)
     is_atomic = instruction.opcode in ("atom", "red")
     if "param" in modifiers:
         return []
     if "const" in modifiers:  # one at a fixed address becomes an operand
         is_indexed = split_address(instruction.operands[1])[0] in function.registers
-        return [Kind.CONSTANT] if is_indexed else []
+        return [OpKind.CONSTANT] if is_indexed else []
     if "shared" in modifiers:
         if is_atomic and modifiers & {"f32", "f64"}:
-            return [Kind.SHARED_RETRY]
-        return [Kind.SHARED_COUNT if is_atomic and instruction.operands[-1] == "1" else Kind.SHARED]
+            return [OpKind.SHARED_RETRY]
+        return [
+            OpKind.SHARED_COUNT if is_atomic and instruction.operands[-1] == "1" else OpKind.SHARED
+        ]
     if is_atomic:
-        return [Kind.ATOMIC]
-    return [Kind.STORE if instruction.opcode == "st" else Kind.LOAD]
+        return [OpKind.ATOMIC]
+    return [OpKind.STORE if instruction.opcode == "st" else OpKind.LOAD]

@@ -7,7 +7,7 @@ rounded, and leave out the benchmark's own instructions, so its results differ b
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from halolab.estimating.operations import Kind
+from halolab.estimating.operations import OpKind
 from halolab.runtime import cards
 
 MULTIPROCESSORS = cards.H100.processors
@@ -56,24 +56,24 @@ CONSTANT_ADDRESS = 2
 UNIFORM_CONSTANT = ((256, 512, 1024, 4096), (0.74, 14.5, 19.6, 21.7))
 
 # Cycles for which a warp's instruction occupies each arithmetic unit.
-PIPES: dict[str, dict[Kind, float]] = {
-    "float32": {Kind.FLOAT: 0.25, Kind.MULTIPLY: 0.25, Kind.WIDE_MULTIPLY: 0.5},
-    "integer": {Kind.INTEGER: 0.5},
-    "integer multiply": {Kind.MULTIPLY: 0.5, Kind.WIDE_MULTIPLY: 1},
-    "float64": {Kind.DOUBLE: 0.5},
-    "special function": {Kind.SPECIAL: 2},
-    "tensor": {Kind.TENSOR: 1.75},  # m16n8k16 in 16 bits, or m16n8k8 in TF32
+PIPES: dict[str, dict[OpKind, float]] = {
+    "float32": {OpKind.FLOAT: 0.25, OpKind.MULTIPLY: 0.25, OpKind.WIDE_MULTIPLY: 0.5},
+    "integer": {OpKind.INTEGER: 0.5},
+    "integer multiply": {OpKind.MULTIPLY: 0.5, OpKind.WIDE_MULTIPLY: 1},
+    "float64": {OpKind.DOUBLE: 0.5},
+    "special function": {OpKind.SPECIAL: 2},
+    "tensor": {OpKind.TENSOR: 1.75},  # m16n8k16 in 16 bits, or m16n8k8 in TF32
 }
 
 # Cycles until a result can be used. Those of ordinary arithmetic are written in the machine code.
 LATENCY = {
-    Kind.LOAD: 33,
-    Kind.RELOAD: 33,
-    Kind.ATOMIC: 283,
-    Kind.SHARED: 24,
-    Kind.SHARED_RETRY: 37,
-    Kind.SHUFFLE: 26,
-    Kind.CONSTANT: 29,
+    OpKind.LOAD: 33,
+    OpKind.RELOAD: 33,
+    OpKind.ATOMIC: 283,
+    OpKind.SHARED: 24,
+    OpKind.SHARED_RETRY: 37,
+    OpKind.SHUFFLE: 26,
+    OpKind.CONSTANT: 29,
 }
 SPECIAL_LATENCY = 18  # taken for every other slow instruction too
 L2_LATENCY = 283

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from halolab.estimating import h100
 from halolab.estimating.h100 import Fitted
-from halolab.estimating.operations import MEMORY_KINDS, Kind
+from halolab.estimating.operations import MEMORY_KINDS, OpKind
 from halolab.estimating.work import MemoryWork, Work
 
 
@@ -17,7 +17,7 @@ def of_block(work: Work, fitted: Fitted) -> float:
     """Cycles. Walks through the code once, and counts each pause as often as it happens."""
     warps = work.spread.occupancy.warps_per_block
     barrier = h100.BARRIER_LATENCY + h100.BARRIER_LATENCY_A_WARP * warps
-    holds_up = {Kind.BRANCH: fitted.branch, Kind.BARRIER: barrier}
+    holds_up = {OpKind.BRANCH: fitted.branch, OpKind.BARRIER: barrier}
     accesses = {access.instruction: access for access in work.accesses}
     flags: dict[int, _Flag] = {}
     now = l1_free_at = total = 0.0
@@ -43,9 +43,9 @@ def of_block(work: Work, fitted: Fitted) -> float:
 def _cycles_in_l1(access: MemoryWork) -> float:
     """For one request."""
     cost = access.cost
-    if access.kind is Kind.STORE:
+    if access.kind is OpKind.STORE:
         return h100.LINK_STORE.of(cost.sectors, cost.lines) / cost.requests
-    if access.kind is Kind.SHARED_RETRY:
+    if access.kind is OpKind.SHARED_RETRY:
         return h100.LATENCY[access.kind] * cost.queue / cost.requests
     return cost.passes / cost.requests
 
@@ -56,4 +56,4 @@ def _beyond_l1(access: MemoryWork) -> float:
     far = h100.L2_LATENCY + misses.from_dram * (h100.DRAM_LATENCY - h100.L2_LATENCY)
     # The slowest warp meets more misses than an average one, but not every miss of the block.
     chance = (misses.share + misses.chance) / 2
-    return chance * (far - h100.LATENCY[Kind.LOAD])
+    return chance * (far - h100.LATENCY[OpKind.LOAD])

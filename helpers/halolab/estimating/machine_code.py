@@ -7,41 +7,43 @@ The opcodes and fields here were found by comparing cubins with what nvdisasm pr
 """
 
 import re
-import struct
 from collections import defaultdict
 from functools import lru_cache
 from itertools import cycle
+from typing import TYPE_CHECKING
 
 from halolab.compiling import wmma
 from halolab.compiling.nvrtc import Assembled
-from halolab.estimating.cubin import Cubin
-from halolab.estimating.operations import MEMORY_KINDS, Kind, Operation, Stretch
+from halolab.estimating.operations import MEMORY_KINDS, MachineOp, OpKind, Stretch
 from halolab.simulator import fusing, ptx
 from halolab.simulator.ptx import Instruction, Program
 
+if TYPE_CHECKING:
+    from halolab.estimating.cubin import Cubin
+
 _OPCODES = {
-    Kind.FLOAT: (0x020, 0x021, 0x023),  # FMUL, FADD, FFMA
-    Kind.MULTIPLY: (0x024, 0x026, 0x030, 0x031, 0x032, 0x035, 0x036),  # IMAD, IDP, halves, VIADD
-    Kind.WIDE_MULTIPLY: (0x025, 0x027),  # IMAD.WIDE, IMAD.HI
-    Kind.DOUBLE: (0x028, 0x029, 0x02A, 0x02B),  # DMUL, DADD, DSETP, DFMA
-    Kind.SPECIAL: (0x100, 0x101, *range(0x104, 0x10A), *range(0x110, 0x114)),  # MUFU, F2I...
-    Kind.TENSOR: (0x037, 0x03C, 0x03F),  # IMMA, HMMA, DMMA
-    Kind.LOAD: (0x180, 0x181, 0x183, 0x1AE),  # LD, LDG, LDL, LDGSTS
-    Kind.STORE: (0x185, 0x186, 0x187),  # ST, STG, STL
-    Kind.ATOMIC: (0x18A, 0x18B, 0x18E, 0x1A2, 0x1A3, 0x1A6, 0x1A8, 0x1A9),  # ATOM, ATOMG, REDG
-    Kind.SHARED: (0x03B, 0x184, 0x188, 0x18C),  # LDSM, LDS, STS, ATOMS
-    Kind.SHARED_RETRY: (0x18D,),  # ATOMS.CAS
-    Kind.SHUFFLE: (0x189,),
-    Kind.CONSTANT: (0x182,),  # LDC
-    Kind.INDEX: (0x119, 0x1C3),  # S2R, S2UR
-    Kind.VOTE: (0x086, 0x1C4),  # VOTEU, REDUX
-    Kind.BARRIER: (0x11D,),
-    Kind.BRANCH: (0x143, 0x144, 0x147, 0x149, 0x14D, 0x150),  # CALL, BRA, BRX, EXIT, RET
+    OpKind.FLOAT: (0x020, 0x021, 0x023),  # FMUL, FADD, FFMA
+    OpKind.MULTIPLY: (0x024, 0x026, 0x030, 0x031, 0x032, 0x035, 0x036),  # IMAD, IDP, halves, VIADD
+    OpKind.WIDE_MULTIPLY: (0x025, 0x027),  # IMAD.WIDE, IMAD.HI
+    OpKind.DOUBLE: (0x028, 0x029, 0x02A, 0x02B),  # DMUL, DADD, DSETP, DFMA
+    OpKind.SPECIAL: (0x100, 0x101, *range(0x104, 0x10A), *range(0x110, 0x114)),  # MUFU, F2I...
+    OpKind.TENSOR: (0x037, 0x03C, 0x03F),  # IMMA, HMMA, DMMA
+    OpKind.LOAD: (0x180, 0x181, 0x183, 0x1AE),  # LD, LDG, LDL, LDGSTS
+    OpKind.STORE: (0x185, 0x186, 0x187),  # ST, STG, STL
+    OpKind.ATOMIC: (0x18A, 0x18B, 0x18E, 0x1A2, 0x1A3, 0x1A6, 0x1A8, 0x1A9),  # ATOM, ATOMG, REDG
+    OpKind.SHARED: (0x03B, 0x184, 0x188, 0x18C),  # LDSM, LDS, STS, ATOMS
+    OpKind.SHARED_RETRY: (0x18D,),  # ATOMS.CAS
+    OpKind.SHUFFLE: (0x189,),
+    OpKind.CONSTANT: (0x182,),  # LDC
+    OpKind.INDEX: (0x119, 0x1C3),  # S2R, S2UR
+    OpKind.VOTE: (0x086, 0x1C4),  # VOTEU, REDUX
+    OpKind.BARRIER: (0x11D,),
+    OpKind.BRANCH: (0x143, 0x144, 0x147, 0x149, 0x14D, 0x150),  # CALL, BRA, BRX, EXIT, RET
 }
 _KINDS = {opcode: kind for kind, opcodes in _OPCODES.items() for opcode in opcodes}
 _FIRST_UNIFORM = 0x080  # lower opcodes that are not listed use the integer unit
-_FORMS = {0xF8C: Kind.SHARED_COUNT, 0xABB: Kind.UNIFORM_CONSTANT}  # ATOMS.POPC, indexed ULDC
-_LOCAL = {0x183: Kind.RELOAD, 0x187: Kind.SPILL}
+_FORMS = {0xF8C: OpKind.SHARED_COUNT, 0xABB: OpKind.UNIFORM_CONSTANT}  # ATOMS.POPC, indexed ULDC
+_LOCAL = {0x183: OpKind.RELOAD, 0x187: OpKind.SPILL}
 _CALL, _BRA, _NOP = 0x144, 0x147, 0x118
 _NO_FLAG = _ALWAYS = 7
 _WIDTHS = (1, 1, 2, 2, 4, 8, 16, 16)
@@ -52,12 +54,18 @@ _RARELY_CALLED = re.compile(r"slowpath|mediumpath|_full")  # for infinities and 
 @lru_cache(maxsize=64)
 def read(assembled: Assembled, program: Program) -> list[Stretch] | None:
     """The kernel's stretches in order; None if the cubin is not laid out as expected."""
+    # Only an estimate needs these, and they are slow to import.
+    from elftools.common.exceptions import DWARFError, ELFError
+    from elftools.construct import ConstructError
+
+    from halolab.estimating.cubin import Cubin
+
     try:
         cubin = Cubin(assembled.cubin)
         words = cubin.instructions(assembled.symbol)
         origins = _origins(cubin, program, assembled.symbol, words)
         routines = cubin.routines(assembled.symbol)
-    except (LookupError, StopIteration, ValueError, struct.error):
+    except (LookupError, StopIteration, ValueError, ELFError, DWARFError, ConstructError):
         return None
     # The assembler's own routines, such as 64-bit division, have no PTX: they join their callers.
     own = {span.start: (name, span) for name, span in routines.items() if "$__cuda_" in name}
@@ -86,18 +94,18 @@ def _opcode(word: int) -> int:
     return _field(word, 0, 9)
 
 
-def _kind(word: int, origin: Instruction | None) -> Kind:
+def _kind(word: int, origin: Instruction | None) -> OpKind:
     opcode, with_operands = _opcode(word), _field(word, 0, 12)
     if with_operands in _FORMS:
         return _FORMS[with_operands]
     if opcode in _LOCAL and not (origin and "local" in origin.modifiers):
         return _LOCAL[opcode]
-    return _KINDS.get(opcode, Kind.INTEGER if opcode < _FIRST_UNIFORM else Kind.OTHER)
+    return _KINDS.get(opcode, OpKind.INTEGER if opcode < _FIRST_UNIFORM else OpKind.OTHER)
 
 
-def _decode(word: int, origin: Instruction | None) -> Operation:
+def _decode(word: int, origin: Instruction | None) -> MachineOp:
     flag = _field(word, 110, 3)
-    return Operation(
+    return MachineOp(
         _kind(word, origin),
         origin,
         stall=max(1, _field(word, 105, 4)),
@@ -127,14 +135,14 @@ def _loops(words: list[int]) -> list[range]:
 def _spans(words: list[int]) -> list[range]:
     starts = {0, len(words)}
     for index, word in enumerate(words):
-        if _KINDS.get(_opcode(word)) is Kind.BRANCH:
+        if _KINDS.get(_opcode(word)) is OpKind.BRANCH:
             starts.update((index + 1, _target(word, index) or 0))
     edges = sorted(start for start in starts if 0 <= start <= len(words))
     return list(map(range, edges, edges[1:]))
 
 
 def _origins(
-    cubin: Cubin, program: Program, kernel: str, words: list[int]
+    cubin: "Cubin", program: Program, kernel: str, words: list[int]
 ) -> list[Instruction | None]:
     """For each machine instruction, the instruction of `program` that it came from."""
     by_line: dict[int, list[Instruction]] = defaultdict(list)
@@ -160,7 +168,7 @@ def _origins(
     for index, word in enumerate(words):
         if (line := table.get(index, line)) not in by_line:
             origins.append(None)
-        elif _KINDS.get(_opcode(word)) in (*MEMORY_KINDS, Kind.TENSOR):
+        elif _KINDS.get(_opcode(word)) in (*MEMORY_KINDS, OpKind.TENSOR):
             origins.append(next(turns[line]))
         else:
             origins.append(by_line[line][-1])

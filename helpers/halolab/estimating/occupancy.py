@@ -27,8 +27,9 @@ class Occupancy:
     def demands(self) -> dict[str, tuple[int, int]]:
         """Of each resource, what one block takes and what the multiprocessor has."""
         card, warps = self.card, self.warps_per_block
-        registers = warps * WARP * _round_up(self.registers or 0, cards.REGISTER_STEP)
-        shared = _round_up(self.shared_bytes + card.reserved_bytes, card.shared_step)
+        registers = warps * cards.warp_registers(self.registers or 0)
+        steps = math.ceil((self.shared_bytes + card.reserved_bytes) / card.shared_step)
+        shared = steps * card.shared_step
         return {
             "warp slots": (warps, card.warps),
             "block slots": (1, card.blocks),
@@ -40,10 +41,8 @@ class Occupancy:
     def limits(self) -> dict[str, int]:
         """The blocks that each resource has room for. One that is not used is left out."""
         room = {name: has // takes for name, (takes, has) in self.demands.items() if takes}
-        if self.registers:  # all of a warp's registers must be in the file of one scheduler
-            per_warp = self.demands["registers"][0] // self.warps_per_block
-            per_scheduler = cards.REGISTERS // cards.SCHEDULERS // per_warp
-            room["registers"] = cards.SCHEDULERS * per_scheduler // self.warps_per_block
+        if self.registers:
+            room["registers"] = cards.warps_that_fit(self.registers) // self.warps_per_block
         return room
 
     @property
@@ -97,10 +96,6 @@ class Occupancy:
             f"{self.gpu}: {held}\nA block has {self.threads:,} threads with {self.registers} "
             f"registers each, and {shared}."
         )
-
-
-def _round_up(amount: int, step: int) -> int:
-    return math.ceil(amount / step) * step
 
 
 def assembled(compiled: compiler.Compiled, entry: Entry, card: Card) -> nvrtc.Assembled | None:

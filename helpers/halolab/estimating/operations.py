@@ -7,7 +7,7 @@ from typing import NamedTuple
 from halolab.simulator.ptx import Instruction
 
 
-class Kind(Enum):
+class OpKind(Enum):
     """Where an instruction goes once it has been issued."""
 
     FLOAT = auto()
@@ -35,15 +35,15 @@ class Kind(Enum):
     OTHER = auto()  # costs only its issue
 
 
-SHARED_KINDS = (Kind.SHARED, Kind.SHARED_RETRY, Kind.SHARED_COUNT)
-MEMORY_KINDS = (Kind.LOAD, Kind.STORE, Kind.ATOMIC, *SHARED_KINDS)
+SHARED_KINDS = (OpKind.SHARED, OpKind.SHARED_RETRY, OpKind.SHARED_COUNT)
+MEMORY_KINDS = (OpKind.LOAD, OpKind.STORE, OpKind.ATOMIC, *SHARED_KINDS)
 
 
 @dataclass(frozen=True)
-class Operation:
+class MachineOp:
     """One machine instruction. A slow one raises a flag, which its result's users wait on."""
 
-    kind: Kind
+    kind: OpKind
     origin: Instruction | None  # the PTX instruction that it helps to carry out
     stall: int = 1  # cycles before the same warp may issue again
     raises: int | None = None
@@ -55,5 +55,5 @@ class Operation:
 class Stretch(NamedTuple):
     """Instructions with no jump into or out of their midst."""
 
-    operations: list[Operation]
+    operations: list[MachineOp]
     loops: int  # how many enclose it

@@ -65,7 +65,7 @@ def take(launch: Launch, widths: dict[Instruction, int]) -> Sample:
     wanted = np.clip(_THREADS // math.prod(launch.block), _FEWEST_BLOCKS, _MOST_BLOCKS)
     # Loops around atomicCAS take time quadratic in the number of threads.
     numbers, neighbours = _choose_blocks(launch.grid, 1 if retries else int(wanted))
-    notes = _Notes(widths)
+    notes = _Notetaker(widths)
     sampling.run_blocks(on_simulator.job_of_any_size(launch), numbers, notes)
     return notes.summed_up(neighbours)
 
@@ -101,7 +101,7 @@ class _Pattern(NamedTuple):
     lanes: Array
 
 
-class _Notes(sampling.Sampler):
+class _Notetaker(sampling.Sampler):
     def __init__(self, widths: dict[Instruction, int]) -> None:
         super().__init__()
         self._widths = widths

@@ -9,17 +9,17 @@ import statistics
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from halolab.estimating.operations import MEMORY_KINDS, Kind, Operation, Stretch
+from halolab.estimating.operations import MEMORY_KINDS, MachineOp, OpKind, Stretch
 from halolab.estimating.sample import Runs
 from halolab.simulator.basic_blocks import BasicBlock
 from halolab.simulator.flow import blocks_of
 from halolab.simulator.ptx import Function, Instruction
 
-_ANCHORS = (*MEMORY_KINDS, Kind.BARRIER, Kind.SHUFFLE)  # these never move to another stretch
+_ANCHORS = (*MEMORY_KINDS, OpKind.BARRIER, OpKind.SHUFFLE)  # these never move to another stretch
 
 
 class Scheduled(NamedTuple):
-    operation: Operation
+    operation: MachineOp
     runs: Runs
 
 
@@ -65,11 +65,11 @@ def schedule(
     return scheduled
 
 
-def _has_a_say(operation: Operation, origin: Instruction) -> bool:
+def _has_a_say(operation: MachineOp, origin: Instruction) -> bool:
     """Constants and arguments are fetched again wherever they are needed."""
     if origin.opcode in ("mov", "cvta") or "param" in origin.modifiers:
         return False
-    return operation.kind is Kind.BRANCH or not operation.is_predicated
+    return operation.kind is OpKind.BRANCH or not operation.is_predicated
 
 
 def _count_ptx(
@@ -90,7 +90,9 @@ def _count_ptx(
 
 def _copies(stretches: list[Stretch]) -> dict[Instruction, dict[int, int]]:
     """For each PTX instruction, the stretches that hold it and how many times each repeats it."""
-    tallies: dict[Instruction, dict[Kind, Counter[int]]] = defaultdict(lambda: defaultdict(Counter))
+    tallies: dict[Instruction, dict[OpKind, Counter[int]]] = defaultdict(
+        lambda: defaultdict(Counter)
+    )
     for number, stretch in enumerate(stretches):
         for operation in stretch.operations:
             if operation.origin:
@@ -105,9 +107,9 @@ def _copies(stretches: list[Stretch]) -> dict[Instruction, dict[int, int]]:
     return copies
 
 
-def _telling_kinds(instruction: Instruction) -> tuple[Kind, ...]:
+def _telling_kinds(instruction: Instruction) -> tuple[OpKind, ...]:
     is_simple = instruction.opcode in ("add", "sub", "mul", "fma")
-    return (Kind.DOUBLE, Kind.FLOAT) if is_simple else _ANCHORS
+    return (OpKind.DOUBLE, OpKind.FLOAT) if is_simple else _ANCHORS
 
 
 def _share_out(count: _Counted, copies: dict[int, int]) -> dict[int, Runs]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from halolab.estimating import h100
 from halolab.estimating.occupancy import Occupancy
+from halolab.runtime.cards import H100
 from halolab.simulator.events import Dim3
 
 
@@ -20,7 +21,7 @@ class Spread:
     @property
     def in_turn(self) -> int:
         """The blocks that the busiest multiprocessor runs in all."""
-        return math.ceil(self.blocks / h100.MULTIPROCESSORS)
+        return math.ceil(self.blocks / H100.processors)
 
     @property
     def resident(self) -> int:
@@ -39,7 +40,7 @@ class Spread:
     @property
     def running(self) -> int:
         """The blocks that the whole GPU holds at once."""
-        return min(self.blocks, self.resident * h100.MULTIPROCESSORS)
+        return min(self.blocks, self.resident * H100.processors)
 
     @property
     def l1_bytes(self) -> int:

@@ -37,7 +37,7 @@ class Transfer(NamedTuple):
 
 
 @dataclass
-class Traffic:
+class CacheTraffic:
     misses: dict[Instruction, Misses] = field(default_factory=dict)
     merged: dict[Instruction, float] = field(default_factory=dict)  # shares of stores' sectors
     transfers: dict[Region, Transfer] = field(default_factory=dict)
@@ -59,16 +59,16 @@ def bypasses_l1(instruction: Instruction) -> bool:
     return "cg" in instruction.modifiers
 
 
-def follow(sample: Sample, spread: Spread) -> Traffic:
+def follow(sample: Sample, spread: Spread) -> CacheTraffic:
     if not sample.touches:
-        return Traffic()
+        return CacheTraffic()
     every_visit = caches.visits(sample)
     uses = {
         array: _use(array, sample, every_visit, spread)
         for array in dict.fromkeys(touch.array for touch in sample.touches)
     }
     in_global = {array: use for array, use in uses.items() if array.space == "global"}
-    traffic = Traffic(footprint=sum(use.size for use in in_global.values()))
+    traffic = CacheTraffic(footprint=sum(use.size for use in in_global.values()))
     # A timed launch is repeated, so it finds in L2 whatever the one before could leave there.
     cold = float(chance_evicted(traffic.footprint, h100.L2_KEEPS_BYTES))
     forgetting = [_forgotten_along(axis, list(in_global.values()), spread) for axis in (1, 2)]

@@ -7,11 +7,11 @@ import numpy as np
 
 from halolab.estimating import h100, latency
 from halolab.estimating.h100 import Fitted
-from halolab.estimating.operations import Kind
+from halolab.estimating.operations import OpKind
 from halolab.estimating.requests import SECTORS_PER_LINE
 from halolab.estimating.traffic import bypasses_l1
 from halolab.estimating.work import MemoryWork, Work
-from halolab.runtime.cards import SCHEDULERS
+from halolab.runtime.cards import H100, SCHEDULERS
 
 
 def dram(work: Work, fitted: Fitted) -> float:
@@ -27,16 +27,16 @@ def dram(work: Work, fitted: Fitted) -> float:
 def l2(work: Work, fitted: Fitted) -> float:
     """L2 itself, the link to the busiest multiprocessor, or a queue of atomics: the slowest."""
     spread = work.spread
-    spills = work.issued[Kind.SPILL] * h100.L2_STORE.of(SECTORS_PER_LINE, 1)
+    spills = work.issued[OpKind.SPILL] * h100.L2_STORE.of(SECTORS_PER_LINE, 1)
     inside = spills + sum(cycles_in_l2(access, work) for access in work.accesses)
     inward = outward = 0.0
     for _, kind, _, cost, misses in work.accesses:
-        if kind is Kind.LOAD:
+        if kind is OpKind.LOAD:
             inward += h100.LINK_LOAD.of(misses.sectors, misses.lines)
-        elif kind in (Kind.STORE, Kind.ATOMIC):
+        elif kind in (OpKind.STORE, OpKind.ATOMIC):
             outward += h100.LINK_STORE.of(cost.sectors, max(cost.lines, cost.turns))
     return max(
-        inside * spread.blocks / h100.MULTIPROCESSORS,
+        inside * spread.blocks / H100.processors,
         max(inward, outward) * spread.in_turn,
         work.atomic_queue,
     )
@@ -44,11 +44,11 @@ def l2(work: Work, fitted: Fitted) -> float:
 
 def cycles_in_l2(access: MemoryWork, work: Work) -> float:
     cost = access.cost
-    if access.kind is Kind.LOAD:
+    if access.kind is OpKind.LOAD:
         return h100.L2_LOAD.of(access.misses.sectors, access.misses.lines)
-    if access.kind is Kind.ATOMIC:
+    if access.kind is OpKind.ATOMIC:
         return cost.turns * h100.L2_ATOMIC
-    if access.kind is not Kind.STORE or not cost.sectors:
+    if access.kind is not OpKind.STORE or not cost.sectors:
         return 0
     partial = cost.partial_sectors
     cycles = h100.L2_STORE.of(cost.sectors - partial, 0)
@@ -62,25 +62,25 @@ def cycles_in_l2(access: MemoryWork, work: Work) -> float:
 def l1_and_shared(work: Work, fitted: Fitted) -> float:
     """They are one memory, which makes one pass through its 32 banks in a cycle."""
     passes = sum(map(passes_of, work.accesses))
-    passes += sum(work.issued[kind] for kind in (Kind.SHUFFLE, Kind.SPILL, Kind.RELOAD))
+    passes += sum(work.issued[kind] for kind in (OpKind.SHUFFLE, OpKind.SPILL, OpKind.RELOAD))
     filling = (access for access in work.accesses if not bypasses_l1(access.instruction))
     passes += fitted.fill_passes * sum(access.misses.sectors for access in filling)
-    passes += fitted.index_passes * work.issued[Kind.INDEX]
+    passes += fitted.index_passes * work.issued[OpKind.INDEX]
     return passes * work.spread.in_turn
 
 
 def passes_of(access: MemoryWork) -> float:
     cost = access.cost
-    if access.kind is Kind.SHARED_RETRY:  # the lanes and warps at an address drop out one by one
+    if access.kind is OpKind.SHARED_RETRY:  # the lanes and warps at an address drop out one by one
         attempts = (cost.turns + cost.queue) / 2
         return attempts * (h100.RETRY_PASSES + cost.passes / cost.requests / 2)
-    return max(cost.passes, cost.turns) if access.kind is Kind.SHARED else cost.passes
+    return max(cost.passes, cost.turns) if access.kind is OpKind.SHARED else cost.passes
 
 
 def constant_cache(work: Work, fitted: Fitted) -> float:
-    addresses = work.issued[Kind.CONSTANT] + sum(work.constant_replays.values())
+    addresses = work.issued[OpKind.CONSTANT] + sum(work.constant_replays.values())
     cycles = addresses * h100.CONSTANT_ADDRESS
-    if loads := work.issued[Kind.UNIFORM_CONSTANT]:
+    if loads := work.issued[OpKind.UNIFORM_CONSTANT]:
         sizes, prices = h100.UNIFORM_CONSTANT
         hit, crowded = prices[0], float(np.interp(work.constant_bytes, sizes, prices))
         # It is the warps, each at another place in the table, that crowd the cache.

@@ -7,12 +7,12 @@ from typing import NamedTuple
 from halolab.estimating import guessed_code, machine_code, sample, traffic
 from halolab.estimating.atomics import longest_queue
 from halolab.estimating.occupancy import assembled, occupancy_of
-from halolab.estimating.operations import MEMORY_KINDS, Kind
+from halolab.estimating.operations import MEMORY_KINDS, OpKind
 from halolab.estimating.requests import Cost
 from halolab.estimating.sample import Sample
 from halolab.estimating.schedule import Scheduled, schedule
 from halolab.estimating.spread import Spread
-from halolab.estimating.traffic import Misses, Traffic
+from halolab.estimating.traffic import CacheTraffic, Misses
 from halolab.runtime import cards, limits
 from halolab.runtime.launch import Launch
 from halolab.simulator.counters import SECTOR_BYTES
@@ -23,7 +23,7 @@ class MemoryWork(NamedTuple):
     """What one load, store or atomic costs an average block."""
 
     instruction: Instruction
-    kind: Kind
+    kind: OpKind
     width: int
     cost: Cost
     misses: Misses
@@ -34,13 +34,13 @@ class Work:
     spread: Spread
     sample: Sample
     code: list[Scheduled]
-    traffic: Traffic
+    traffic: CacheTraffic
     code_is_guessed: bool
 
     @cached_property
-    def issued(self) -> dict[Kind, float]:
+    def issued(self) -> dict[OpKind, float]:
         """Machine instructions that the warps of an average block issue."""
-        counts = dict.fromkeys(Kind, 0.0)
+        counts = dict.fromkeys(OpKind, 0.0)
         for operation, runs in self.code:
             counts[operation.kind] += runs.warps
         return counts
@@ -52,7 +52,7 @@ class Work:
         for each in self.code:
             if each.operation.kind in MEMORY_KINDS and each.operation.origin in self.sample.costs:
                 kept.setdefault(each.operation.origin, []).append(each)
-        voted = {operation.origin for operation, _ in self.code if operation.kind is Kind.VOTE}
+        voted = {operation.origin for operation, _ in self.code if operation.kind is OpKind.VOTE}
         accesses = []
         for instruction, copies in kept.items():
             cost, operation = self.sample.costs[instruction], copies[-1].operation
@@ -87,7 +87,7 @@ class Work:
     @cached_property
     def atomic_queue(self) -> float:
         """Cycles that the whole launch's atomics spend at the place in L2 where most of them go."""
-        turns = {a.instruction: a.cost.turns for a in self.accesses if a.kind is Kind.ATOMIC}
+        turns = {a.instruction: a.cost.turns for a in self.accesses if a.kind is OpKind.ATOMIC}
         return self.spread.blocks * longest_queue(self.sample, turns)
 
 
@@ -103,7 +103,7 @@ def count(launch: Launch) -> Work:
         each.origin: each.width
         for stretch in stretches
         for each in stretch.operations
-        if each.kind is Kind.SHARED and each.origin and each.origin.opcode in ("ld", "st")
+        if each.kind is OpKind.SHARED and each.origin and each.origin.opcode in ("ld", "st")
     }
     spread, taken = Spread(launch.grid, occupancy), sample.take(launch, widths)
     code = schedule(stretches, entry.program.reachable(entry.function)[0], taken.runs)

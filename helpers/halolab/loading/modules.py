@@ -265,11 +265,8 @@ class Kernel:
     def _note(
         self, noted: Rehearsal, grid: Size, block: Size, args: Sequence[Any], shared_mem: int
     ) -> None:
-        module, grid, block = (
-            self._module,
-            limits.extent("grid", grid),
-            limits.extent("block", block),
-        )
+        grid, block = limits.extent("grid", grid), limits.extent("block", block)
+        module = self._module
         limits.geometry(grid, block)
         opted_in = self._opted_in
         shared_mem = limits.shared_memory(shared_mem, 0, opted_in)
@@ -282,14 +279,5 @@ class Kernel:
             return replace(launch, variables=launch.variables | filled, constant_origins=origins)
 
         noted.preparers.append(prepare)
-        noted.planned.append(
-            PlannedLaunch(
-                module._source,
-                module._defines,
-                self.name,
-                grid,
-                block,
-                shared_mem,
-                numbers_among(args),
-            )
-        )
+        asked = self.name, grid, block, shared_mem, numbers_among(args)
+        noted.planned.append(PlannedLaunch(module._source, module._defines, *asked))

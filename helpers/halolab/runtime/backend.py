@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 from halolab.base import installation
 from halolab.base.errors import HalolabError
 from halolab.runtime import gpu_faults, routing
-from halolab.runtime.gpu_faults import Fault
+from halolab.runtime.gpu_faults import Obstacle
 from halolab.runtime.routing import Backend as Backend
 
 preferred = routing.Field("backend")
@@ -44,15 +44,15 @@ def gpu_availability() -> Availability:
     return Availability(True, "CuPy found a GPU and ran a kernel on it")
 
 
-def _explain(error: Exception) -> Fault:
+def _explain(error: Exception) -> Obstacle:
     no_cupy = isinstance(error, ModuleNotFoundError) and error.name == "cupy"
     if not (installation.driver_version() or shutil.which("nvidia-smi")):
         also = " and CuPy is not installed" if no_cupy else ""
-        return Fault(f"no NVIDIA driver was found{also}", _NEEDS_A_DRIVER)
+        return Obstacle(f"no NVIDIA driver was found{also}", _NEEDS_A_DRIVER)
     if no_cupy:
         return gpu_faults.old_driver() or gpu_faults.no_cupy()
     if "NoDevice" in str(error):
-        return Fault("CuPy is installed but finds no GPU", _NO_DEVICE)
+        return Obstacle("CuPy is installed but finds no GPU", _NO_DEVICE)
     detail = next((line for line in str(error).splitlines() if line.strip("= ")), repr(error))
     return (
         gpu_faults.two_cupys()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from halolab.base.errors import HalolabError
+from halolab.simulator.values import WARP
 
 KB = 1024
 REGISTERS = 64 * KB  # of a multiprocessor on every card, in one file for each scheduler
@@ -46,6 +47,16 @@ CARDS = (
     H100,
 )
 _MODEL = re.compile(r"\b(?:T4|A100|H100)\b|\bRTX[ _-]?[34]0(?=(?:[5-9]0)?(?!\d))")
+
+
+def warp_registers(each: int) -> int:
+    """What a warp takes if its threads need so many each."""
+    return WARP * -(-each // REGISTER_STEP) * REGISTER_STEP
+
+
+def warps_that_fit(each: int) -> int:
+    """As far as registers go. All of a warp's must be in the file of one scheduler."""
+    return REGISTERS // SCHEDULERS // warp_registers(each) * SCHEDULERS
 
 
 def card_named(name: object) -> Card:

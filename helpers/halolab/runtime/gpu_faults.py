@@ -12,7 +12,7 @@ _OLDEST_DRIVERS = {12: 528, 13: 580}  # for each CUDA, on Linux and Windows alik
 _CUDA_13_WHEELS = ("cupy-cuda13x", "nvidia-cuda-nvrtc", "nvidia-cuda-runtime")
 
 
-class Fault(NamedTuple):
+class Obstacle(NamedTuple):
     reason: str
     remedy: str
 
@@ -49,30 +49,30 @@ def _to_cuda_12() -> str:
     return _run(*removal, pip("install", *wanted))
 
 
-def no_cupy() -> Fault:
+def no_cupy() -> Obstacle:
     on_cuda_13 = _pytorch_needs_cuda_13() and (installation.driver_version() or (0, 0)) >= (13, 0)
     remedy = _run(pip("install", "cupy-cuda13x")) if on_cuda_13 else _to_cuda_12()
-    return Fault("there is an NVIDIA driver, but CuPy is not installed", remedy)
+    return Obstacle("there is an NVIDIA driver, but CuPy is not installed", remedy)
 
 
-def broken_cupy(detail: str) -> Fault:
+def broken_cupy(detail: str) -> Obstacle:
     cupys = _cupys()
     remedy = "Install CuPy again, in the way that you installed it."
     if _cupy_cuda():
         remedy = _run(pip("uninstall", *cupys), pip("install", *(f"{name}[ctk]" for name in cupys)))
-    return Fault(f"CuPy cannot use the GPU ({detail})", remedy)
+    return Obstacle(f"CuPy cannot use the GPU ({detail})", remedy)
 
 
-def two_cupys() -> Fault | None:
+def two_cupys() -> Obstacle | None:
     if len(cupys := _cupys()) < 2:
         return None
-    return Fault(
+    return Obstacle(
         f"{' and '.join(cupys)} are installed side by side, and share their files",
         _run(pip("uninstall", *cupys), pip("install", CUPY_12)),
     )
 
 
-def old_driver(refused: bool = False) -> Fault | None:
+def old_driver(refused: bool = False) -> Obstacle | None:
     """`refused` says that CUDA has called the driver too old, whatever its version."""
     driver, needed = installation.driver_version(), _cupy_cuda() or 12
     if not refused and (driver is None or driver[0] >= needed):
@@ -81,10 +81,10 @@ def old_driver(refused: bool = False) -> Fault | None:
     remedy = f"Update the NVIDIA driver to version {_OLDEST_DRIVERS[needed]} or later."
     if needed > 12 and driver and driver[0] == 12:
         remedy += f" Or keep it and use CUDA 12. {_to_cuda_12()}"
-    return Fault(f"the NVIDIA driver is too old for CUDA {needed}{runs}", remedy)
+    return Obstacle(f"the NVIDIA driver is too old for CUDA {needed}{runs}", remedy)
 
 
-def mismatched_nvrtc() -> Fault | None:
+def mismatched_nvrtc() -> Obstacle | None:
     """CuPy and halolab find NVRTC in the same way, so both load the same one."""
     if not (built_for := _cupy_cuda()):
         return None
@@ -95,12 +95,12 @@ def mismatched_nvrtc() -> Fault | None:
     if major == built_for:
         return None
     to_cuda_13 = _run(pip("install", "cuda-toolkit[nvrtc,cudart]==13.*"))
-    return Fault(
+    return Obstacle(
         f"CuPy is built for CUDA {built_for}, but the NVRTC that it loads is {major}.{minor}",
         _to_cuda_12() if built_for == 12 else to_cuda_13,
     )
 
 
-def found() -> list[Fault]:
+def found() -> list[Obstacle]:
     """Those that can be seen without trying a GPU, the one to mend first at the front."""
     return [fault for fault in (two_cupys(), old_driver(), mismatched_nvrtc()) if fault]

@@ -66,8 +66,7 @@ def geometry(grid: Any, block: Any, launch_bounds: int | None = None) -> tuple[D
 
 
 def check_registers(registers: int, block: Dim3) -> None:
-    # Registers go to whole warps, eight a thread at a time, from four separate register files.
-    warps = REGISTERS_PER_BLOCK // 4 // (32 * math.ceil(registers / 8) * 8) * 4
+    warps = cards.warps_that_fit(registers)
     if math.prod(block) > 32 * warps:
         raise HalolabError(
             f"block {block} needs too many registers: at {registers} a thread, a block can have "

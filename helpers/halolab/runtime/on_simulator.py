@@ -7,28 +7,19 @@ import numpy as np
 
 from halolab.base.errors import HalolabError
 from halolab.runtime import element_sizes
-from halolab.runtime.arguments import Argument, ArrayArgument, is_cupy, location_of
+from halolab.runtime.arguments import Argument, ArrayArgument, location_of, to_numpy
 from halolab.runtime.launch import Launch
 from halolab.runtime.simulated_devices import Device, SimulatedArray
 from halolab.simulator import jobs as simulator
 from halolab.simulator.events import Observer
 from halolab.simulator.memory import Buffer
-from halolab.simulator.values import Array, Struct
-
-
-def _host(array: ArrayArgument) -> Array:
-    value = array.value
-    return np.asarray(
-        value.get()
-        if is_cupy(value)
-        else value.storage
-        if isinstance(value, SimulatedArray)
-        else value
-    )
+from halolab.simulator.values import Struct
 
 
 def _buffer(array: ArrayArgument) -> Buffer:
-    data, dtype = _host(array).reshape(-1).view(np.uint8), array.value.dtype
+    value, dtype = array.value, array.value.dtype
+    host = value.storage if isinstance(value, SimulatedArray) else to_numpy(value)
+    data = host.reshape(-1).view(np.uint8)
     identity = str(location_of(array.value))
     buffer = Buffer(array.name, data, dtype.itemsize, array.is_const, array.holds_structs, identity)
     buffer.place, buffer.unset = array.place, array.unset

@@ -190,6 +190,9 @@ def _usual_case(frame: Frame, width: int, addresses: Array) -> list[Part]:
         return []
     offsets = addresses - region.base
     last = region.size - width
+    if offsets.size == 1:  # as for most variables of an unoptimised build
+        is_good = 0 <= int(first) - region.base <= last and int(first) % width == 0
+        return [Part(region, offsets, mask)] if is_good else []
     if offsets.view(np.uint64).max() > last:
         if mask is EVERYONE:
             return []

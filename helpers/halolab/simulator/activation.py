@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from halolab.simulator.decoder import Code, Decoded
+from halolab.simulator.decoder import Decoded, DecodedFunction
 from halolab.simulator.frame import Frame
 from halolab.simulator.values import EVERYONE, Array
 
@@ -20,7 +20,7 @@ def either(a: Array | None, b: Array) -> Array:
 class Activation:
     """Dicts are keyed by the ranks of basic blocks."""
 
-    code: Code
+    code: DecodedFunction
     frame: Frame
     waiting: dict[int, Array]  # to run a basic block
     caller: "Activation | None" = None

@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from halolab.simulator import accesses, dataflow
+from halolab.simulator.bad_addresses import VERBS
 from halolab.simulator.events import Access, Batch, Fault, Part
 from halolab.simulator.frame import Frame, Step
 from halolab.simulator.memory import Region
 from halolab.simulator.operands import Operands
 from halolab.simulator.ptx import Instruction, Location
+from halolab.simulator.races import NO_BARRIER
 from halolab.simulator.tags import choose
 from halolab.simulator.values import Array, UnsupportedError, spread
 
@@ -149,9 +151,9 @@ class CopyChecker:
     def explained(self, race: Fault) -> Fault | None:
         """A read that races with a copy needs a barrier after the wait, not after the start."""
         is_copied = race.array in self.arrays and race.other in self._lines
-        if not is_copied or not race.what.startswith("reads"):
+        if not is_copied or race.verb != VERBS["load"]:
             return None
-        what = race.what.replace("with no barrier between", "with an asynchronous copy")
+        what = race.what.replace(NO_BARRIER, "with an asynchronous copy")
         cause = "A thread awaits only its own copies, so a __syncthreads() must follow the wait."
         return race._replace(what=what, cause=cause)
 
@@ -170,12 +172,11 @@ class CopyChecker:
         index = offset // part.region.element_size(access.width)
         copy = list(self._lines)[numbers[first] - 1]
         self.early_reads.add(frozenset((access.location, copy)))
-        where = f"line {copy.line}" if copy.file == access.location.file else copy
+        where = copy.seen_from(access.location)
         what = f"reads {name}[{index}] before the asynchronous copy to it on {where} is awaited"
         cause = (
             "The thread that started the copy must commit it and wait for its group. Other "
             "threads then need a barrier too."
         )
-        block, thread = self.batch.who(self.batch.thread_ids[first])
-        details = what, cause, name, index, self.batch.count(early), copy
-        self.report(Fault("unawaited-copy", access.location, block, thread, *details))
+        fault = self.batch.fault("unawaited-copy", access.location, early, what, cause)
+        self.report(fault._replace(array=name, element=index, other=copy))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from halolab.simulator.events import Fault, Part
+from halolab.simulator.events import Part
 from halolab.simulator.frame import Frame
 from halolab.simulator.memory import Region
 from halolab.simulator.ptx import Instruction
@@ -26,19 +26,21 @@ def sort_out(
     def report(fault_kind: str, region: Region | None, culprits: Array) -> None:
         if not culprits.any():
             return
-        first = batch.first_of(culprits)
-        address = int(addresses[first])
+        address = int(addresses[batch.first_of(culprits)])
         if region is None:
             details = _nowhere(kind, address)
         elif fault_kind == "misaligned":
             details = _misaligned(kind, width, region, address)
         else:
             details = _outside(frame, kind, width, region, address)
-        block, thread = batch.who(batch.thread_ids[first])
-        location = frame.locate(instruction)
-        fault = Fault(fault_kind, location, block, thread, *details, batch.count(culprits))
+        what, cause, array, element = details
+        fault = batch.fault(fault_kind, frame.locate(instruction), culprits, what, cause)
         reach = int(addresses[culprits].max()) + width - region.base if region else 0
-        context.fault(fault._replace(address=address, verb=VERBS[kind], reach=reach))
+        context.fault(
+            fault._replace(
+                array=array, element=element, verb=VERBS[kind], address=address, reach=reach
+            )
+        )
 
     while remaining.any():
         region = context.memory.region_at(int(addresses[batch.first_of(remaining)]))
@@ -70,10 +72,9 @@ def refuse_constants(
         first = batch.first_of(spread(mask, batch.shape))
         index = int(spread(offsets, batch.shape)[first]) // region.element_size(width)
         what = f"writes {region.name}[{index}], which is __constant__"
-        details = what, "A kernel can only read constant memory.", region.name, index
-        (block, thread), location = batch.who(batch.thread_ids[first]), frame.locate(instruction)
-        fault = Fault("constant-write", location, block, thread, *details, batch.count(mask))
-        frame.context.fault(fault)
+        cause = "A kernel can only read constant memory."
+        fault = batch.fault("constant-write", frame.locate(instruction), mask, what, cause)
+        frame.context.fault(fault._replace(array=region.name, element=index))
     return [part for part in parts if part.region.space != "const"]
 
 

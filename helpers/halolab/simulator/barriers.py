@@ -97,8 +97,4 @@ class BarrierChecker:
     def _complain(self, suspects: Array, what: str) -> None:
         for (_, location), number in self._barriers.items():
             if (culprits := suspects & (self.missed == number)).any():
-                who = self.batch.who(self.batch.thread_ids[self.batch.first_of(culprits)])
-                count = int(culprits.sum())
-                self.report(
-                    Fault("divergent-barrier", location, *who, what, _CAUSE, instances=count)
-                )
+                self.report(self.batch.fault("divergent-barrier", location, culprits, what, _CAUSE))

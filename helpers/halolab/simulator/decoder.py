@@ -26,7 +26,7 @@ class CallSite:
 
 
 @dataclass(frozen=True)
-class Ending:
+class BlockEnd:
     """The jump, call, barrier or meeting that ends a basic block."""
 
     instruction: Instruction
@@ -42,13 +42,13 @@ class Decoded:
 
     block: BasicBlock
     steps: list[tuple[Step, list[int]]]  # each with the registers that are dead after it
-    ending: Ending | None
+    ending: BlockEnd | None
     live_in: frozenset[int]
     live_at_end: frozenset[int]  # what threads that are held at the ending still need
 
 
 @dataclass(eq=False)
-class Code:
+class DecodedFunction:
     function: Function
     operands: Operands
     blocks: list[Decoded]
@@ -73,7 +73,7 @@ def _naming_failures(instruction: Instruction) -> Iterator[None]:
 
 
 @lru_cache(maxsize=512)
-def decode(program: Program, function: Function, with_tags: bool) -> Code:
+def decode(program: Program, function: Function, with_tags: bool) -> DecodedFunction:
     operands, blocks = Operands(program, function), blocks_of(function)
     results = _returned(function) if blocks[0].live_in else set()
     first_uses = {
@@ -81,7 +81,9 @@ def decode(program: Program, function: Function, with_tags: bool) -> Code:
         for instruction in (reversed(function.instructions) if blocks[0].live_in else ())
         for name in registers_of(function, instruction)[1] & blocks[0].live_in
     }
-    return Code(function, operands, [_block(b, operands, with_tags) for b in blocks], first_uses)
+    return DecodedFunction(
+        function, operands, [_block(b, operands, with_tags) for b in blocks], first_uses
+    )
 
 
 def _returned(function: Function) -> set[str]:
@@ -133,13 +135,13 @@ def _supported_block(block: BasicBlock, operands: Operands, with_tags: bool) -> 
     return Decoded(block, steps[::-1], ending, live_in, live_at_end)
 
 
-def _ending(instruction: Instruction, operands: Operands) -> Ending:
+def _ending(instruction: Instruction, operands: Operands) -> BlockEnd:
     opcode = opcode_of(instruction)
     if opcode.role is Role.BARRIER:
         counted = len(instruction.operands) > (3 if opcode.has_result else 1)
         if counted or instruction.guard or "arrive" in instruction.modifiers:
             raise unsupported(instruction, f"`{instruction.name}` for part of a block")
-    return Ending(
+    return BlockEnd(
         instruction,
         opcode.role,
         operands.reader(instruction.guard, "pred") if instruction.guard else None,
@@ -148,7 +150,7 @@ def _ending(instruction: Instruction, operands: Operands) -> Ending:
     )
 
 
-def _tested_operand(ending: Ending) -> str | None:
+def _tested_operand(ending: BlockEnd) -> str | None:
     instruction = ending.instruction
     if ending.role is Role.SWITCH:
         return instruction.operands[0]

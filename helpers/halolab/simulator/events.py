@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,12 +21,13 @@ def coordinates(index: int, extent: Dim3) -> Dim3:
 
 @dataclass(frozen=True)
 class Batch:
-    """Consecutive blocks of a grid that run together."""
+    """Blocks of a grid that run together: consecutive ones, unless others are `chosen`."""
 
     grid: Dim3
     block: Dim3
     first: int
     blocks: int
+    chosen: tuple[int, ...] = ()
 
     @cached_property
     def threads(self) -> int:
@@ -39,6 +40,8 @@ class Batch:
     @cached_property
     def block_ids(self) -> Array:
         """Each block's number in the grid, as a column."""
+        if self.chosen:
+            return np.array(self.chosen)[:, None]
         return np.arange(self.first, self.first + self.blocks)[:, None]
 
     @cached_property
@@ -58,6 +61,14 @@ class Batch:
         """The blockIdx and threadIdx of a thread."""
         block, thread = divmod(int(thread_id), self.threads)
         return coordinates(block, self.grid), coordinates(thread, self.block)
+
+    def fault(
+        self, kind: str, location: Location, culprits: Array, what: str, cause: str, **more: Any
+    ) -> "Fault":
+        """One that all threads of a mask commit. The first of them is named."""
+        block, thread = self.who(self.thread_ids[self.first_of(culprits)])
+        count = self.count(culprits)
+        return Fault(kind, location, block, thread, what, cause, instances=count, **more)
 
 
 class Part(NamedTuple):
@@ -94,8 +105,8 @@ class Fault(NamedTuple):
     element: int | None = None
     instances: int = 1
     other: Location | None = None
+    verb: str = ""  # of an access that missed or races: "reads", "writes" or "updates"
     address: int | None = None  # of an access that missed
-    verb: str = ""  # what that access does: "reads", "writes" or "updates"
     reach: int = 0  # bytes from the array's start to the end of the furthest that missed
     is_past_the_limit: bool = False  # such a loop may be right, unlike one known never to end
 

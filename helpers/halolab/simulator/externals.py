@@ -1,10 +1,10 @@
 """Functions that PTX calls but does not hold: printf, assert and clang's mathematics."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from scipy import special
 
 from halolab.simulator import printing, wmma_rules
 from halolab.simulator.events import Part
@@ -66,7 +66,7 @@ def _assert_failed(frame: Frame, arguments: list[Pieces], location: Location) ->
 
 
 def _mathematics(name: str, frame: Frame, arguments: list[Pieces], location: Location) -> Pieces:
-    function = special.erf if name == "erf" else getattr(np, name)
+    function = np.vectorize(math.erf, [float]) if name == "erf" else getattr(np, name)
     result = Pieces(
         {0: function(*(argument.read(0, 8).view(np.float64) for argument in arguments))}
     )

@@ -14,13 +14,14 @@ from halolab.simulator.ptx import SYMBOL, Function, Instruction
 
 _ENDS = (Role.RETURN, Role.EXIT)
 _JUMPS = (Role.JUMP, Role.SWITCH, *_ENDS)
+_symbols = lru_cache(maxsize=1 << 15)(SYMBOL.findall)  # operands recur, and are asked about often
 
 
 def registers_of(function: Function, instruction: Instruction) -> tuple[set[str], set[str]]:
     """The registers that an instruction writes and those that it reads."""
 
     def named(*operands: str) -> set[str]:
-        return {name for name in SYMBOL.findall(" ".join(operands)) if name in function.registers}
+        return {name for each in operands for name in _symbols(each) if name in function.registers}
 
     operands = instruction.operands
     if not opcode_of(instruction).has_result or not operands:

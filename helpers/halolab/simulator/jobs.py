@@ -11,7 +11,6 @@ import numpy as np
 from tqdm import tqdm
 
 from halolab.base.errors import HalolabError
-from halolab.simulator.decoder import decode
 from halolab.simulator.events import Batch, Dim3, Observer
 from halolab.simulator.externals import MAX_PRINTED
 from halolab.simulator.flow import blocks_of
@@ -19,7 +18,6 @@ from halolab.simulator.frame import Context
 from halolab.simulator.machine import Machine
 from halolab.simulator.memory import Buffer, Memory, Place, Region
 from halolab.simulator.ptx import Function, Program
-from halolab.simulator.tags import Follower
 from halolab.simulator.values import Array, Struct, with_pointers
 
 MAX_THREADS = 1 << 25
@@ -98,14 +96,45 @@ class OutOfMemoryError(HalolabError):
 
 
 def run(job: Job, observers: Sequence[Observer] = ()) -> Outcome:
-    with np.errstate(all="ignore"), suppress(MemoryError):
+    with suppress(MemoryError):
         return _Batches(job, list(observers)).run()
     raise OutOfMemoryError  # out here, it does not keep the launch's memory alive
 
 
 def fresh_memory(job: Job) -> Memory:
     """A job's memory before any block has run, whatever the size of the job."""
-    return _Batches(job, [])._lay_out_memory()[0]
+    return _laid_out(job)[0]
+
+
+def _laid_out(job: Job) -> tuple[Memory, dict[Buffer, Region]]:
+    variables = job.program.reachable(job.kernel)[1]
+    local = math.prod(job.block) * sum(v.size for v in variables if v.space == "local")
+    if local > _BATCH_BYTES:
+        raise HalolabError(
+            f"A block's local arrays take {local >> 20:,} MB, and the simulator's limit is "
+            f"{_BATCH_BYTES >> 20} MB. Each thread has its own copy: make them smaller."
+        )
+    memory = Memory(cache(job.element_sizes))
+    # Any lasting variable can be reached through a pointer that is held in another. They come
+    # first, so that each has the same address in every launch.
+    lasting = [v for v in job.program.variables.values() if v.space in ("global", "const")]
+    for variable in sorted(lasting, key=lambda v: (v.name.startswith(("$", "__")), v.name)):
+        memory.declare(variable, 0, job.places.get(variable.name))
+    ordered = dict.fromkeys([*job.resident, *job.buffers])
+    buffers = {buffer: memory.add_buffer(buffer) for buffer in ordered}
+    for parameter, argument in zip(job.kernel.parameters, job.arguments, strict=True):
+        struct = _as_struct(argument)
+        addresses = {at: buffers[buffer].base for at, buffer in struct.pointers.items()}
+        filled = with_pointers(struct.data, addresses)
+        memory.declare(parameter, 0).data = np.frombuffer(filled, np.uint8)
+    passing = [v for v in variables if v not in lasting]
+    for variable in sorted(passing, key=lambda v: v.size == 0):  # dynamic shared comes last
+        memory.declare(variable, job.dynamic_shared)
+    for variable in lasting:
+        data = job.variables.get(variable.name)
+        region = memory.symbols[variable.name]
+        region.data = memory.initial_bytes(variable) if data is None else data
+    return memory, buffers
 
 
 class _IgnoreFaults(Observer):
@@ -118,23 +147,14 @@ class _Batches:
         self.observers = observers
         self.blocks = math.prod(job.grid)
         self.threads = math.prod(job.block)
-        self.functions, self.variables = job.program.reachable(job.kernel)
-        local = self.threads * sum(v.size for v in self.variables if v.space == "local")
-        if local > _BATCH_BYTES:
-            raise HalolabError(
-                f"A block's local arrays take {local >> 20:,} MB, and the simulator's limit is "
-                f"{_BATCH_BYTES >> 20} MB. Each thread has its own copy: make them smaller."
-            )
-        with_tags = any(isinstance(observer, Follower) for observer in observers)
-        for function in self.functions:  # an unsupported instruction is refused before any runs
-            decode(job.program, function, with_tags)
+        self.functions = job.program.reachable(job.kernel)[0]
         self.may_rehearse = False
 
     def run(self) -> Outcome:
         job = self.job
         lasting = sum(v.size for v in job.program.variables.values() if v.space == "global")
         check_size(job.grid, job.block, lasting + sum(array.data.size for array in job.buffers))
-        memory, buffers = self._lay_out_memory()
+        memory, buffers = _laid_out(job)
         per_batch = self._blocks_per_batch(memory)
         printed: list[tuple[int, bytes]] = []
         done = 0
@@ -168,13 +188,8 @@ class _Batches:
         )
 
     def _run_batch(self, context: Context) -> int:
-        context.memory.start_batch(*context.batch.shape)
-        for observer in context.observers:
-            observer.on_batch(context.batch)
         machine = Machine(self.job.program, context, self._on_progress)
         machine.run(self.job.kernel)
-        for observer in context.observers:
-            observer.on_batch_end()
         return machine.thread_instructions
 
     def _on_progress(self, machine: Machine, mask: Array) -> None:
@@ -190,7 +205,7 @@ class _Batches:
         if alone.first and self._may_wait_for_others():  # alone, it would wait for ever
             return
         tolerant = any(observer.tolerates_faults for observer in self.observers)
-        context = Context(self._lay_out_memory()[0], alone, [_IgnoreFaults()] if tolerant else [])
+        context = Context(fresh_memory(self.job), alone, [_IgnoreFaults()] if tolerant else [])
         self._check_work(self._run_batch(context) * self.blocks)
 
     def _may_wait_for_others(self) -> bool:
@@ -204,29 +219,6 @@ class _Batches:
                 f"about {estimate / 1e9:,.0f} billion thread-instructions",
                 f"{MAX_THREAD_INSTRUCTIONS / 1e9:g} billion",
             )
-
-    def _lay_out_memory(self) -> tuple[Memory, dict[Buffer, Region]]:
-        job, memory = self.job, Memory(cache(self.job.element_sizes))
-        # Any lasting variable can be reached through a pointer that is held in another. They come
-        # first, so that each has the same address in every launch.
-        lasting = [v for v in job.program.variables.values() if v.space in ("global", "const")]
-        for variable in sorted(lasting, key=lambda v: (v.name.startswith(("$", "__")), v.name)):
-            memory.declare(variable, 0, job.places.get(variable.name))
-        ordered = dict.fromkeys([*job.resident, *job.buffers])
-        buffers = {buffer: memory.add_buffer(buffer) for buffer in ordered}
-        for parameter, argument in zip(job.kernel.parameters, job.arguments, strict=True):
-            struct = _as_struct(argument)
-            addresses = {at: buffers[buffer].base for at, buffer in struct.pointers.items()}
-            filled = with_pointers(struct.data, addresses)
-            memory.declare(parameter, 0).data = np.frombuffer(filled, np.uint8)
-        passing = [v for v in self.variables if v not in lasting]
-        for variable in sorted(passing, key=lambda v: v.size == 0):  # dynamic shared comes last
-            memory.declare(variable, job.dynamic_shared)
-        for variable in lasting:
-            data = job.variables.get(variable.name)
-            region = memory.symbols[variable.name]
-            region.data = memory.initial_bytes(variable) if data is None else data
-        return memory, buffers
 
     def _blocks_per_batch(self, memory: Memory) -> int:
         instructions = (i for function in self.functions for i in function.instructions)

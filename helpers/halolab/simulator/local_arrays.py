@@ -8,7 +8,7 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 
-from halolab.simulator.ptx import Function, Instruction, Program, Variable, type_size
+from halolab.simulator.ptx import Function, Instruction, Program, Variable
 
 # DW_OP_addr depot, DW_OP_plus_uconst offset, then the name.
 _ENTRY = re.compile(
@@ -32,8 +32,7 @@ def _use(instruction: Instruction) -> tuple[int, int, int] | None:
         return 1, int(instruction.operands[2]), 0
     for index, operand in enumerate(instruction.operands):
         if direct := re.fullmatch(r"\[%SPL?(?:\+(\d+))?\]", operand):
-            count = next((int(m[1]) for m in instruction.modifiers if m in ("v2", "v4")), 1)
-            return index, int(direct[1] or 0), count * type_size(instruction.modifiers[-1])
+            return index, int(direct[1] or 0), instruction.access_bytes
     return None
 
 

@@ -2,7 +2,6 @@
 
 from halolab.simulator.activation import Activation
 from halolab.simulator.basic_blocks import BasicBlock, Loop
-from halolab.simulator.events import Fault
 from halolab.simulator.frame import Frame, KernelFaultError
 from halolab.simulator.values import Array
 
@@ -59,9 +58,9 @@ def _compare_trips(state: Activation, latch: BasicBlock, loop: Loop, mask: Array
 
 
 def _endless(
-    frame: Frame, loop: Loop, mask: Array, what: str, cause: str, is_past_the_limit: bool = False
+    frame: Frame, loop: Loop, mask: Array, what: str, cause: str, **more: bool
 ) -> KernelFaultError:
-    batch, location = frame.context.batch, frame.locate(loop.instruction)
-    block, thread = batch.who(batch.thread_ids[batch.first_of(mask)])
-    fault = Fault("endless-loop", location, block, thread, what, cause, instances=batch.count(mask))
-    return KernelFaultError(fault._replace(is_past_the_limit=is_past_the_limit))
+    location = frame.locate(loop.instruction)
+    return KernelFaultError(
+        frame.context.batch.fault("endless-loop", location, mask, what, cause, **more)
+    )

@@ -10,7 +10,7 @@ from halolab.base.errors import HalolabError
 from halolab.simulator import externals, loops, warps
 from halolab.simulator.activation import Activation, either
 from halolab.simulator.basic_blocks import BasicBlock
-from halolab.simulator.decoder import CallSite, Decoded, Ending, decode
+from halolab.simulator.decoder import BlockEnd, CallSite, Decoded, decode
 from halolab.simulator.frame import Context, Frame, Pieces
 from halolab.simulator.opcodes import Role
 from halolab.simulator.ptx import Function, Instruction, Location, Program, function_address
@@ -23,7 +23,7 @@ _REPORT_EVERY = 2_000  # steps between calls to `on_progress`
 class _Held(NamedTuple):
     state: Activation
     decoded: Decoded
-    ending: Ending
+    ending: BlockEnd
     mask: Array
 
     @property
@@ -34,7 +34,10 @@ class _Held(NamedTuple):
 
 class Machine:
     def __init__(
-        self, program: Program, context: Context, on_progress: Callable[["Machine", Array], None]
+        self,
+        program: Program,
+        context: Context,
+        on_progress: Callable[["Machine", Array], None] = lambda machine, mask: None,
     ) -> None:
         self.program = program
         self.context = context
@@ -45,7 +48,17 @@ class Machine:
         self._ended: Array = ~EVERYONE
 
     def run(self, kernel: Function) -> None:
-        root = self._activate(kernel, EVERYONE, None, 0)
+        """Give the batch its shared and local memory, and run it to its end."""
+        context = self.context
+        context.memory.start_batch(*context.batch.shape)
+        with np.errstate(all="ignore"):
+            for observer in context.observers:
+                observer.on_batch(context.batch)
+            self._schedule(self._activate(kernel, EVERYONE, None, 0))
+            for observer in context.observers:
+                observer.on_batch_end()
+
+    def _schedule(self, root: Activation) -> None:
         while True:
             self._resume(root)
             if any(state.waiting for state in root.within()):  # a polling loop stepped aside
@@ -116,7 +129,7 @@ class Machine:
         else:
             self._return(state, mask)
 
-    def _leave(self, state: Activation, decoded: Decoded, ending: Ending, mask: Array) -> None:
+    def _leave(self, state: Activation, decoded: Decoded, ending: BlockEnd, mask: Array) -> None:
         """Send the threads that finished a basic block on to their next ones."""
         successors = decoded.block.successors
         if ending.condition:

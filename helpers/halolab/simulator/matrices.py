@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from halolab.simulator import accesses, dataflow, tensor_sums
-from halolab.simulator.events import Fault
 from halolab.simulator.frame import Frame, Step
 from halolab.simulator.operands import Operands, elements
 from halolab.simulator.ptx import Instruction, Location
@@ -109,9 +108,7 @@ def require_whole_warps(frame: Frame, location: Location) -> None:
         cause = "All must run it together, so no test that differs among them may stand before it."
         if first[1] // WARP == batch.threads // WARP:
             cause = f"All must run it together, and a block of {batch.threads} is not whole warps."
-        block, thread = batch.who(batch.thread_ids[first])
-        fault = Fault("partial-warp", location, block, thread, what, cause)
-        frame.context.fault(fault._replace(instances=batch.count(short)))
+        frame.context.fault(batch.fault("partial-warp", location, short, what, cause))
 
 
 def _layout(instruction: Instruction) -> tuple[Fragment, Fragment, Fragment]:

@@ -97,17 +97,30 @@ class Region:
         data = self.data if self.size % unit == 0 else self.data[: len(self.data) // unit * unit]
         return data.view(UNSIGNED[unit])
 
+    def _columns(self, offsets: Array, unit: int, count: int) -> list[Array]:
+        """The same few cells in every thread's row, as views. That is quicker than indices."""
+        assert self.rows is not None
+        table, first = self.view(unit).reshape(*self.rows.shape, -1), offsets.item() // unit
+        return [table[..., first + i] for i in range(count)]
+
     def load(self, offsets: Array, unit: int, count: int) -> list[Array]:
         view = self.view(unit)
         if self.space == "shared" and len(offsets) == 1:  # the same cells in every block
             table = view.reshape(-1, self.pitch // unit)
             return [table.take(offsets[0] // unit + i, axis=1) for i in range(count)]
+        if self.space == "local" and offsets.size == 1:
+            return [column.copy() for column in self._columns(offsets, unit, count)]
         cells = self.cells(offsets, unit)
         return [view[i:].take(cells) for i in range(count)]
 
     def store(self, offsets: Array, mask: Array, values: list[Array]) -> None:
         self.prepare_to_write()
         unit = values[0].itemsize
+        if self.space == "local" and offsets.size == 1:
+            columns = self._columns(offsets, unit, len(values))
+            for column, value in zip(columns, values, strict=True):
+                np.copyto(column, value.view(column.dtype), where=mask.size == 1 or mask)
+            return
         view, cells = self.view(unit), self.cells(offsets, unit)
         shape = np.broadcast_shapes(cells.shape, mask.shape, *(value.shape for value in values))
         chosen = ... if mask.size == 1 else spread(mask, shape)

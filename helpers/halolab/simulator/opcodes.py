@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -224,10 +224,13 @@ _UNKNOWN = Opcode()
 
 
 def opcode_of(instruction: Instruction) -> Opcode:
-    for modifier in instruction.modifiers:
-        if special := OPCODES.get(f"{instruction.opcode}.{modifier}"):
-            return special
-    return OPCODES.get(instruction.opcode, _UNKNOWN)
+    return _look_up(instruction.opcode, instruction.modifiers)
+
+
+@cache
+def _look_up(opcode: str, modifiers: tuple[str, ...]) -> Opcode:
+    keys = [*(f"{opcode}.{modifier}" for modifier in modifiers), opcode]
+    return next((OPCODES[key] for key in keys if key in OPCODES), _UNKNOWN)
 
 
 def flops_of(instruction: Instruction) -> int:

@@ -19,6 +19,10 @@ class Location(NamedTuple):
     def __str__(self) -> str:
         return f"{self.file}, line {self.line}"
 
+    def seen_from(self, other: "Location") -> str:
+        """For a message that has already named another place."""
+        return f"line {self.line}" if self.file == other.file else str(self)
+
 
 @dataclass(eq=False)
 class Instruction:
@@ -31,6 +35,12 @@ class Instruction:
     @property
     def name(self) -> str:
         return ".".join((self.opcode, *self.modifiers))
+
+    @property
+    def access_bytes(self) -> int:
+        """What a load or store moves for each thread."""
+        count = next((int(m[1]) for m in self.modifiers if m in ("v2", "v4")), 1)
+        return count * type_size(self.modifiers[-1])
 
 
 @dataclass(eq=False)

@@ -30,10 +30,11 @@ from halolab.simulator.witnesses import (
     Witnesses,
 )
 
+NO_BARRIER = "with no barrier between"
 _MAX_PENDING = 128
 
 
-class _Site(NamedTuple):
+class _AccessSite(NamedTuple):
     location: Location
     kind: str  # "load", "store" or "atomic"
     is_swap: bool  # compare-and-swap, whose retry loop starts with a plain read
@@ -108,7 +109,7 @@ class RaceFinder:
         self.trusts_global = trusts_global
         self.clock = Clock()
         self._shadows: dict[Region, _Shadow] = {}
-        self._sites: dict[_Site, int] = {}
+        self._sites: dict[_AccessSite, int] = {}
         self.places = BarrierPlaces(self.clock)
         self._gaps: dict[object, set[_Gap]] = defaultdict(set)  # of the races that a barrier mends
 
@@ -148,7 +149,7 @@ class RaceFinder:
         shadow = self._shadows[region]
         if access.width < shadow.unit:
             shadow.refine(access.width)
-        site = _Site(access.location, access.kind, "cas" in access.instruction.modifiers)
+        site = _AccessSite(access.location, access.kind, "cas" in access.instruction.modifiers)
         number = self._sites.setdefault(site, len(self._sites))
         touch = _Touch(part, access.width, self.clock.tick(), number)
         since = int(self.clock.block_synced.min()) if region.space == "shared" else 0
@@ -265,9 +266,9 @@ class RaceFinder:
 class _Race(NamedTuple):
     region: Region
     element: int
-    earlier: _Site
+    earlier: _AccessSite
     earlier_thread: int
-    later: _Site
+    later: _AccessSite
     later_thread: int
     distance: int
 
@@ -278,13 +279,13 @@ class _Race(NamedTuple):
         if self.distance == OTHER_BLOCK:
             other += f" of block {other_block}"
         here, there = self.later.location, self.earlier.location
-        where = f"line {there.line}" if there.file == here.file else there
+        verb = VERBS[self.later.kind]
         what = (
-            f"{VERBS[self.later.kind]} {name}[{self.element}], and {other} "
-            f"{VERBS[self.earlier.kind]} it on {where}, with no barrier between"
+            f"{verb} {name}[{self.element}], and {other} "
+            f"{VERBS[self.earlier.kind]} it on {there.seen_from(here)}, {NO_BARRIER}"
         )
-        cause = self._cause()
-        return Fault("race", here, block, thread, what, cause, name, self.element, instances, there)
+        details = self._cause(), name, self.element, instances, there, verb
+        return Fault("race", here, block, thread, what, *details)
 
     def _cause(self) -> str:
         kinds = self.earlier.kind, self.later.kind

@@ -6,8 +6,6 @@ The results are thrown away: this is for observers that want to know what a typi
 import contextlib
 import mmap
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -21,17 +19,6 @@ from halolab.simulator.skipping import SkippingMachine, Tally
 from halolab.simulator.values import Array
 
 MAX_COPIED_BYTES = 64 << 20
-
-
-@dataclass(frozen=True)
-class _Chosen(Batch):
-    """Blocks from anywhere in the grid."""
-
-    numbers: tuple[int, ...]
-
-    @cached_property
-    def block_ids(self) -> Array:
-        return np.array(self.numbers)[:, None]
 
 
 class _LargeRegion(Region):
@@ -83,9 +70,6 @@ def run_blocks(job: Job, numbers: Sequence[int], sampler: Sampler) -> None:
     for region in memory.regions:
         if region.space == "global" and region.size > MAX_COPIED_BYTES:
             region.__class__ = _LargeRegion
-    batch = _Chosen(job.grid, job.block, numbers[0], len(numbers), tuple(numbers))
-    memory.start_batch(*batch.shape)
+    batch = Batch(job.grid, job.block, numbers[0], len(numbers), tuple(numbers))
     sampler.unheeded = _unheeded_atomics(job.kernel)
-    sampler.on_batch(batch)
-    with np.errstate(all="ignore"):
-        SkippingMachine(job.program, Context(memory, batch, [sampler]), sampler).run(job.kernel)
+    SkippingMachine(job.program, Context(memory, batch, [sampler]), sampler).run(job.kernel)

@@ -15,7 +15,7 @@ import numpy as np
 from halolab.base.errors import HalolabError
 from halolab.simulator.activation import Activation
 from halolab.simulator.basic_blocks import BasicBlock
-from halolab.simulator.decoder import Code, Decoded
+from halolab.simulator.decoder import Decoded, DecodedFunction
 from halolab.simulator.events import Observer
 from halolab.simulator.flow import registers_of
 from halolab.simulator.frame import Context, Frame, Step
@@ -58,7 +58,7 @@ class _Window:
 
 class SkippingMachine(Machine):
     def __init__(self, program: Program, context: Context, tally: Tally) -> None:
-        super().__init__(program, context, lambda machine, mask: None)
+        super().__init__(program, context)
         self._observer = tally
         self._skipped_steps = 0.0
         self._gaps: dict[Instruction, Array] = {}
@@ -79,7 +79,7 @@ class SkippingMachine(Machine):
             self._watched[decoded] = self._watching(state.code, decoded)
         super()._run_block(state, self._watched[decoded], mask)
 
-    def _watching(self, code: Code, decoded: Decoded) -> Decoded:
+    def _watching(self, code: DecodedFunction, decoded: Decoded) -> Decoded:
         """The same basic block, noting the gap before each comparison that can end a loop."""
         tests = {test for each in _exit_tests(code).values() for test in each}
         steps: list[tuple[Step, list[int]]] = []
@@ -89,7 +89,7 @@ class SkippingMachine(Machine):
             steps.append(step)
         return replace(decoded, steps=steps)
 
-    def _noting_gap(self, code: Code, test: Instruction) -> Step:
+    def _noting_gap(self, code: DecodedFunction, test: Instruction) -> Step:
         left, right = (code.operands.reader(o, test.modifiers[-1]) for o in test.operands[1:3])
 
         def note(frame: Frame) -> None:
@@ -162,7 +162,7 @@ def _trips_left(first: _Trip, second: _Trip, third: _Trip) -> Array:
 
 
 @lru_cache(maxsize=512)
-def _counters(code: Code, latch: BasicBlock) -> list[int]:
+def _counters(code: DecodedFunction, latch: BasicBlock) -> list[int]:
     """The registers that may be counters or pointers: those that last from trip to trip."""
     body = code.blocks[latch.successors[0].rank : latch.rank]
     written = {
@@ -177,7 +177,7 @@ def _counters(code: Code, latch: BasicBlock) -> list[int]:
 
 
 @lru_cache(maxsize=64)
-def _exit_tests(code: Code) -> dict[BasicBlock, list[Instruction]]:
+def _exit_tests(code: DecodedFunction) -> dict[BasicBlock, list[Instruction]]:
     """For each loop's latch, the comparisons that decide whether threads leave the loop."""
     tests: dict[BasicBlock, list[Instruction]] = {}
     for latch in (decoded.block for decoded in code.blocks if decoded.block.loop):

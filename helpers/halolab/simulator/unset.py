@@ -45,13 +45,13 @@ class _Variable(NamedTuple):
     item: int  # 0 unless it is an array
 
 
-class _Site(NamedTuple):
+class _ReadSite(NamedTuple):
     location: Location
     source: Region | Undefined
     unit: int
 
 
-class _Notes:
+class _UnsetBits:
     """Which bits of a shared or local array are unset. Origin 0: nothing was ever stored."""
 
     def __init__(self, region: Region) -> None:
@@ -64,7 +64,7 @@ class UnsetValues(Follower):
         self.report = report
         self.barriers = barriers
         self.wild: set[Location] = set()  # lines at which an address was unset
-        self._sites: dict[_Site, int] = {}
+        self._sites: dict[_ReadSite, int] = {}
         self._variables: dict[Region, dict[int, _Variable]] = {}
         self._global_bits: dict[Region, Region] = {}  # these last from batch to batch
 
@@ -89,27 +89,27 @@ class UnsetValues(Follower):
     def _updated_unset(self, access: Access, part: Part, threads: Array) -> None:
         row, column = self.batch.first_of(threads)
         offset = int(spread(part.offsets, threads.shape)[row, column])
-        site = _Site(access.location, part.region, access.width)
+        site = _ReadSite(access.location, part.region, access.width)
         fault = self._describe(site, row * self.batch.threads + column, offset)
         self.report(fault._replace(cause="An atomic update starts from the value that is there."))
 
     def on_batch(self, batch: Batch) -> None:
         self.batch = batch
-        self._notes: dict[Region, _Notes] = {}
+        self._notes: dict[Region, _UnsetBits] = {}
 
-    def _notes_on(self, region: Region) -> _Notes:
+    def _notes_on(self, region: Region) -> _UnsetBits:
         if region not in self._notes:
-            self._notes[region] = _Notes(region)
+            self._notes[region] = _UnsetBits(region)
         return self._notes[region]
 
-    def _origin(self, site: _Site, offsets: Array | int) -> Array:
+    def _origin(self, site: _ReadSite, offsets: Array | int) -> Array:
         number = _FIELD - self._sites.setdefault(site, len(self._sites))
         threads = self.batch.thread_ids - self.batch.thread_ids[0, 0]
         origin: Array = (number << _FIELD_BITS | threads) << _OFFSET_BITS | offsets & _OFFSET
         return origin
 
     def undefined(self, location: Location, size: int, source: Undefined) -> Tag | None:
-        return tag_whole(self._origin(_Site(location, source, size), 0), min(size, 8))
+        return tag_whole(self._origin(_ReadSite(location, source, size), 0), min(size, 8))
 
     def declared(self, location: Location, part: Part, name: str, size: int, item: int) -> None:
         region, start = part.region, int(part.offsets[0, 0])
@@ -131,7 +131,7 @@ class UnsetValues(Follower):
         for i, bits in enumerate(unset.load(offsets, unit, count)):
             if not bits.any() or not (bits := np.where(mask, bits, 0)).any():
                 continue
-            origin = self._origin(_Site(location, region, unit), offsets + i * unit)
+            origin = self._origin(_ReadSite(location, region, unit), offsets + i * unit)
             if notes and notes.origins is not None:
                 earlier = notes.origins[region.cells(offsets + i * unit, _WORD)]
                 origin = np.where(earlier, earlier, origin)
@@ -178,10 +178,10 @@ class UnsetValues(Follower):
             thread, offset = int(same[0]) >> _OFFSET_BITS & _FIELD, int(same[0]) & _OFFSET
             site = sites[_FIELD - number]
             fault = self._describe(site, thread, offset)
-            reach = f"That value reaches {purpose} on {_line(location, fault.location)}."
+            reach = f"That value reaches {purpose} on {location.seen_from(fault.location)}."
             self.report(fault._replace(cause=f"{reach} {fault.cause}".strip(), instances=len(same)))
 
-    def _describe(self, site: _Site, thread: int, offset: int) -> Fault:
+    def _describe(self, site: _ReadSite, thread: int, offset: int) -> Fault:
         """`thread` is counted from the start of the batch."""
         region, row = site.source, thread // self.batch.threads
         who = self.batch.who(self.batch.thread_ids.flat[thread])
@@ -211,16 +211,17 @@ class UnsetValues(Follower):
             part = "it" if variable.size <= site.unit else "a part of it"
             what = (
                 f"declares `{variable.name}` with no value, and reads {part} on "
-                f"{_line(site.location, variable.location)} before setting it"
+                f"{site.location.seen_from(variable.location)} before setting it"
             )
             return fault._replace(location=variable.location, what=what, other=site.location)
         index = (offset - variable.offset) // variable.item
         what = f"reads {variable.name}[{index}], which it has not written"
-        cause = f"The array on {_line(variable.location, site.location)} starts as garbage."
+        declaration = variable.location.seen_from(site.location)
+        cause = f"The array on {declaration} starts as garbage."
         if self._set_by_others(region, row, offset):
             cause = (
-                f"Another thread has, but in its own copy: on "
-                f"{_line(variable.location, site.location)}, `{variable.name}` is not __shared__."
+                f"Another thread has, but in its own copy: on {declaration}, `{variable.name}` is "
+                "not __shared__."
             )
         return fault._replace(what=what, cause=cause, element=index, other=variable.location)
 
@@ -228,7 +229,3 @@ class UnsetValues(Follower):
         """Whether a block seems to pass this cell from thread to thread, across a barrier."""
         bits = self._notes_on(region).bits.data.reshape(*self.batch.shape, -1)
         return self.barriers.any_passed and not bits[row, :, offset].all()
-
-
-def _line(location: Location, seen_from: Location) -> str:
-    return f"line {location.line}" if location.file == seen_from.file else str(location)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from halolab.simulator.events import Fault
 from halolab.simulator.frame import Frame, Reader, Step, TagReader, TagWriter, Writer
 from halolab.simulator.operands import Operands
 from halolab.simulator.ptx import Instruction
@@ -145,8 +144,7 @@ def _check_masks(arrivals: list[Arrival], ended: Array) -> None:
                 "Every lane of the mask that has not ended must make the call, with the same mask. "
                 "Move it out of the `if`, or name only the lanes that come."
             )
-        who, location = batch.who(batch.thread_ids[first]), frame.locate(meeting.instruction)
-        fault = Fault("warp-mask", location, *who, what, cause, instances=batch.count(culprits))
+        fault = batch.fault("warp-mask", frame.locate(meeting.instruction), culprits, what, cause)
         for observer in context.observers:
             observer.on_fault(fault)
 

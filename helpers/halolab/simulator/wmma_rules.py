@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from halolab.simulator.events import Fault
 from halolab.simulator.frame import Frame, Pieces
 from halolab.simulator.matrices import require_whole_warps
 from halolab.simulator.ptx import Location
@@ -41,8 +40,7 @@ def check_matrix(frame: Frame, arguments: list[Pieces], location: Location) -> P
     }
     for given, (broken, cause) in rules.items():
         if broken.any():
-            block, thread = batch.who(batch.thread_ids[batch.first_of(broken)])
-            fault = Fault("wmma-address", location, block, thread, f"gives wmma {given}", cause)
-            frame.context.fault(fault._replace(instances=batch.count(broken)))
+            what = f"gives wmma {given}"
+            frame.context.fault(batch.fault("wmma-address", location, broken, what, cause))
             break  # the later rules may be broken only because this one is
     return Pieces()

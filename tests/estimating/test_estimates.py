@@ -8,13 +8,13 @@ import pytest
 
 from halolab import HalolabError, draw, lab
 from halolab.base import material
-from halolab.compiling import compiler, nvrtc
+from halolab.compiling import nvrtc, toolchain
 from halolab.estimating import explanations, machine_code, total, work
 from halolab.estimating.operations import OpKind
 from tools.estimates import accuracy
 from tools.estimates.cases import cases_of, times_of
 
-needs_nvrtc = pytest.mark.skipif(compiler.selected() is not nvrtc, reason="needs machine code")
+needs_nvrtc = pytest.mark.skipif(toolchain.selected() is not nvrtc, reason="needs machine code")
 N = 1 << 26
 
 

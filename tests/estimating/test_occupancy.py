@@ -5,7 +5,7 @@ import json
 import pytest
 
 from halolab import HalolabError, draw
-from halolab.compiling import compiler, nvrtc
+from halolab.compiling import nvrtc, toolchain
 from halolab.estimating import Occupancy
 from halolab.runtime import cards
 from tools.estimates import take_occupancy
@@ -13,7 +13,7 @@ from tools.estimates.cases import FOLDER
 
 DRIVER = json.loads((FOLDER / "occupancy.json").read_text())["kernels"]
 needs_nvrtc = pytest.mark.skipif(
-    compiler.selected() is not nvrtc, reason="clang counts no registers"
+    toolchain.selected() is not nvrtc, reason="clang counts no registers"
 )
 TILE = "__global__ void k(float* x) { __shared__ float s[5000]; s[threadIdx.x] = x[0]; __syncthreads(); x[1] = s[7]; }"
 HUNGRY = """__global__ void k(float* x, int n) {

@@ -8,8 +8,8 @@ import halolab
 from halolab.base import material
 from halolab.compiling import nvrtc, toolchain
 from halolab.plans.launch_files import course_kernels
-from halolab.plans.plan import require_match
 from halolab.plans.planner import plan
+from halolab.problems.comparing import require_match
 from halolab.problems.core import Arithmetic, Copy, Image, RowFilter, Signal, Transpose
 from halolab.problems.half_problems import HalfImage
 from halolab.problems.layer import Layer

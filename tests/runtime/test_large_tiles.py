@@ -5,7 +5,7 @@ import pytest
 
 import halolab
 from halolab import HalolabError, lab
-from halolab.compiling import compiler, nvrtc
+from halolab.compiling import nvrtc, toolchain
 
 REVERSE = """
 __global__ void k(const float* x, float* out, int n) {
@@ -33,7 +33,7 @@ __global__ void k(float* out) {
                : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "l"(at) : "memory");
   for (int i = 0; i < 4; ++i) out[4 * threadIdx.x + i] = d[i];
 }"""
-needs_nvrtc = pytest.mark.skipif(compiler.selected() is not nvrtc, reason="needs NVRTC")
+needs_nvrtc = pytest.mark.skipif(toolchain.selected() is not nvrtc, reason="needs NVRTC")
 
 
 def test_a_kernel_opts_in_to_more_than_48_kb(build):

@@ -8,7 +8,7 @@ import pytest
 
 import halolab
 from halolab import HalolabError
-from halolab.compiling import clang, compiler
+from halolab.compiling import clang, toolchain
 from halolab.loading import standin
 
 SCALE = """typedef float real;
@@ -101,7 +101,7 @@ def test_launch_bounds(build):
 
 
 def test_a_block_can_run_out_of_registers(build, backend):
-    if backend == "sim" and compiler.selected() is clang:
+    if backend == "sim" and toolchain.selected() is clang:
         pytest.skip("clang does not assign machine registers")
     kernel = build("""__global__ void k(float* x, int n) {
       float sums[100] = {};

@@ -7,7 +7,7 @@ import pytest
 
 import halolab
 from halolab import lab
-from halolab.compiling import compiler, nvrtc
+from halolab.compiling import nvrtc, toolchain
 from halolab.measuring import timing
 from halolab.problems.half_problems import HalfImage
 from halolab.problems.tensor_layer import TensorLayer
@@ -21,7 +21,7 @@ __global__ void k(float* x) { x[0] = nvcuda::wmma::__float_to_tf32(x[0]); }"""
 @pytest.fixture
 def card(monkeypatch):
     """Pretend to have a GPU of some capability. Gives the list of launches that reach it."""
-    if compiler.selected() is not nvrtc:
+    if toolchain.selected() is not nvrtc:
         pytest.skip("a GPU comes with NVRTC")
 
     def install(has):

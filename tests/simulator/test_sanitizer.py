@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 import halolab
-from halolab.compiling import clang, compiler
+from halolab.compiling import clang, toolchain
 from paths import SAMPLES
 
 STUDENTS = SAMPLES / "student_kernels"
@@ -342,7 +342,7 @@ FAULTS = {
 @pytest.mark.parametrize("name", FAULTS)
 def test_fault(sanitize, name):
     body, before, kind, line, array, index = FAULTS[name]
-    if array == "p" and compiler.selected() is clang:
+    if array == "p" and toolchain.selected() is clang:
         pytest.skip("clang does not say where one local array ends and the next begins")
     (finding,) = sanitize(body, before)
     assert (finding.kind, finding.line, finding.array) == (kind, line, array)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from halolab import HalolabError, lab
-from halolab.compiling import compiler, nvrtc
+from halolab.compiling import nvrtc, toolchain
 from halolab.simulator import jobs
 from halolab.simulator.machine import Machine
 from paths import ROOT
@@ -43,7 +43,7 @@ def test_counts_by_line(simulate):
     assert (profile.flops, profile.loads) == (240, {"in": 120, "out": 0})
     assert profile.instructions == sum(line.instructions for line in lines.values()) > 0
     assert (out == 7).all()
-    if compiler.selected() is nvrtc:
+    if toolchain.selected() is nvrtc:
         assert 8 <= profile.registers <= 32
         assert profile.spills == 0
 

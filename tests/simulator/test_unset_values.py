@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from halolab.compiling import clang, compiler
+from halolab.compiling import clang, toolchain
 
 PRELUDE = (
     "struct P { float x, y, z; }; "
@@ -135,7 +135,7 @@ def test_a_value_that_matters(sanitize, name):
     assert words in finding.message
 
 
-@pytest.mark.skipif(compiler.selected() is clang, reason="clang ends the thread there")
+@pytest.mark.skipif(toolchain.selected() is clang, reason="clang ends the thread there")
 def test_a_missing_return_is_not_blamed_on_a_variable(sanitize):
     (finding,) = sanitize("auto cell = [&](int j) { if (j < 100) return a[j];\n};\nb[i] = cell(i);")
     assert "without returning a value" in finding.message

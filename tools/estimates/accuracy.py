@@ -8,7 +8,7 @@ import statistics
 import sys
 from typing import NamedTuple
 
-from halolab.compiling import compiler
+from halolab.compiling import toolchain
 from tools.estimates.cases import cases_of, times_of
 
 CLEARLY = 1.3  # times as long
@@ -53,7 +53,7 @@ def score(results):
 
 def report(results, worst=10):
     median_error, share_close, pairs, right = score(results)
-    print(f"{len(results)} launches, estimated with {compiler.selected().describe()}")
+    print(f"{len(results)} launches, estimated with {toolchain.selected().describe()}")
     print(f"median error {median_error:.1%}; within 1.5x {share_close:.1%}")
     print(f"faster named rightly in {right} of {pairs} pairs, {right / pairs:.1%}")
     for each in sorted(results, key=lambda result: -result.factor)[:worst]:

@@ -27,11 +27,12 @@ class Cubin:
 
     def routines(self, kernel: str) -> dict[str, range]:
         """Which of those instructions belong to each function that the kernel calls."""
-        (own,) = (symbols := self._sections[".symtab"]).get_symbol_by_name(kernel) or ()
+        symbols = list(self._sections[".symtab"].iter_symbols())
+        section = next(symbol["st_shndx"] for symbol in symbols if symbol.name == kernel)
         routines = {}
-        for symbol in symbols.iter_symbols():
+        for symbol in symbols:
             first, count = (symbol[key] // INSTRUCTION_BYTES for key in ("st_value", "st_size"))
-            if symbol["st_shndx"] == own["st_shndx"] and first and count:
+            if symbol["st_shndx"] == section and first and count:
                 routines[symbol.name] = range(first, first + count)
         return routines
 

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from halolab.estimating.operations import OpKind
 from halolab.runtime import cards
 
-MULTIPROCESSORS = cards.H100.processors
 CYCLES_PER_US = cards.H100_MEGAHERTZ
 LAUNCH_US = 1.07  # an empty kernel, among others in a CUDA graph
 BLOCK_START = 158  # between two blocks that start on one multiprocessor

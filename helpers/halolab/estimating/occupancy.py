@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from halolab.base.errors import HalolabError
-from halolab.compiling import compiler, nvrtc
+from halolab.compiling import compiler, nvrtc, toolchain
 from halolab.compiling.signature import Entry
 from halolab.runtime import cards
 from halolab.runtime.cards import Card
@@ -100,7 +100,7 @@ class Occupancy:
 
 def assembled(compiled: compiler.Compiled, entry: Entry, card: Card) -> nvrtc.Assembled | None:
     """The kernel compiled for a card; None under clang."""
-    if compiler.selected() is not nvrtc:
+    if toolchain.selected() is not nvrtc:
         return None
     if found := nvrtc.assemble(compiled.text, entry.expression, str(card.capability)):
         return found

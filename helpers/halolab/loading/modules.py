@@ -4,12 +4,11 @@ import math
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
-from halolab.base import material
 from halolab.base.errors import HalolabError
-from halolab.compiling import compiler, includes, layouts, signature
+from halolab.compiling import compiler, includes, layouts, signature, toolchain
 from halolab.compiling import source as sources
 from halolab.estimating import Estimate, Occupancy, estimate_launch, occupancy_of
 from halolab.runtime import (
@@ -32,9 +31,6 @@ from halolab.simulator.sanitizer import Finding
 from halolab.simulator.values import Array
 
 Size = int | Sequence[int]
-_CEILING = "1d/arithmetic.cu"  # the rate that lessons' kernels are held to, so compiled like them
-
-interceptor = routing.Field("receive")
 
 
 def load(
@@ -51,16 +47,7 @@ def load(
     """
     if read := routing.current().read:
         return Module(read(os.fspath(path), defines or {}), backend, defines)
-    if sources.only_folder.get() == material.LIBRARY_KERNELS and include is None:
-        return Module(_library_source(os.fspath(path), **(defines or {})), backend, defines)
     return Module(sources.from_file(path, defines, include=include), backend, defines)
-
-
-@lru_cache(maxsize=1024, typed=True)
-def _library_source(path: str, /, **defines: Any) -> sources.Source:
-    """Nobody edits the library's own files, and tuning loads each of them many times."""
-    source = sources.from_file(path, defines)
-    return source if path == _CEILING else source.keeping_subnormals()
 
 
 def dispatch(launch: Launch) -> None:
@@ -70,7 +57,7 @@ def dispatch(launch: Launch) -> None:
         return
     # A thread has at most 255 registers, so only blocks over 256 threads can run out.
     if math.prod(launch.block) > 256 and (
-        resources := compiler.resources(launch.compiled.text, launch.entry.expression)
+        resources := toolchain.resources(launch.compiled.text, launch.entry.expression)
     ):
         limits.check_registers(resources.registers, launch.block)
     on_simulator.run(launch)

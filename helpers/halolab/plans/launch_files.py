@@ -9,20 +9,16 @@ from types import ModuleType
 
 from halolab.base import material
 from halolab.base.errors import HalolabError
-from halolab.compiling import source as sources
+from halolab.compiling import finding
 from halolab.compiling.text import read_text
 from halolab.plans.launch_functions import Run, promise_of
 
 FILE_NAME = "launches.py"
 
 
-def find(file: str, folder: Path | None = None) -> Run:
-    """`folder` is the only place to look. Without it, the shipped launches are the fallback."""
-    if folder:
-        places = [folder / file]
-    else:
-        places = [_find_kernel(file), material.shipped() / "kernels" / file]
-    for kernel in places:
+def find(file: str) -> Run:
+    """The shipped launches are the fallback."""
+    for kernel in (_find_kernel(file), material.shipped() / "kernels" / file):
         if run := functions_in(kernel.with_name(FILE_NAME)).get(kernel.stem):
             return run
     raise HalolabError(
@@ -33,7 +29,7 @@ def find(file: str, folder: Path | None = None) -> Run:
 
 def _find_kernel(file: str) -> Path:
     try:
-        return sources.find(file)
+        return finding.find(file)
     except HalolabError:
         close = difflib.get_close_matches(file, course_kernels(), n=1)
         if not close or "__global__" in file:

@@ -7,14 +7,12 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from halolab.base.errors import HalolabError
-from halolab.compiling import compiler
-from halolab.compiling import source as sources
+from halolab.compiling import toolchain
 from halolab.compiling.nvrtc import Resources
 from halolab.estimating import (
     Estimate,
@@ -27,13 +25,13 @@ from halolab.estimating import (
 from halolab.loading import modules
 from halolab.plans import option_rules as rules
 from halolab.plans.launch_functions import Run, bind, promise_of
-from halolab.problems.comparing import require_match as require_match
+from halolab.problems.comparing import require_match
 from halolab.problems.core import Problem, refuse_masked, whole_number
 from halolab.runtime import backend as backends
 from halolab.runtime import on_simulator, planning, profile, routing, sanitizing, trace
 from halolab.runtime.arguments import to_numpy
 from halolab.runtime.launch import Launch
-from halolab.runtime.planning import PlannedLaunch, Rehearsal, setting
+from halolab.runtime.planning import PlannedLaunch, Rehearsal
 from halolab.simulator import jobs
 from halolab.simulator.sanitizer import Finding, Findings
 from halolab.simulator.values import Array
@@ -52,7 +50,6 @@ class Plan:
     function: Run
     options: dict[str, Any] = field(default_factory=dict)
     named_file: str | None = None  # set if it was asked for by its kernel's file
-    folder: Path | None = None  # the only place where its files are looked for
     pinned: tuple[PlannedLaunch, ...] | None = None  # what the function must still launch
     read: routing.Reader | None = None  # gives the sources that it loads, in place of a search
 
@@ -132,7 +129,7 @@ class Plan:
             ) from error
 
     def _call(self, inputs: Sequence[Any]) -> Any:
-        with setting(sources.only_folder, self.folder), routing.routed(read=self.read):
+        with routing.routed(read=self.read):
             try:
                 return bind(self.function, self.problem, self.options)(*inputs)
             except rules.Unsuitable as reason:
@@ -242,7 +239,7 @@ class Plan:
     def resources(self) -> Resources | None:
         """The main kernel's registers and spills, without running it; None under clang."""
         launch = self._main_launch()
-        return compiler.resources(launch.compiled.text, launch.entry.expression)
+        return toolchain.resources(launch.compiled.text, launch.entry.expression)
 
     def _index(self, launch: int | str | None) -> int:
         if launch is None:

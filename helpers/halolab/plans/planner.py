@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.plans import launch_files
 from halolab.plans import option_rules as rules
@@ -23,7 +22,11 @@ def plan(file: str | os.PathLike[str] | Run, problem: Problem, **options: Any) -
     Give your own `run(x, weights)`, or a course kernel, as in plan("2d/tiled.cu", image, TILE=32).
     """
     if isinstance(file, str | os.PathLike):
-        return _of_file(Path(file).as_posix(), problem, options, None)
+        name = Path(file).as_posix()
+        run = launch_files.find(name)
+        made = Plan(problem, run, _checked_options(name, run, problem, options), name)
+        made.rehearse()
+        return made
     if not callable(file):
         raise HalolabError(
             f"Give a launch function or the file of a course kernel, not a {type(file).__name__}."
@@ -34,18 +37,6 @@ def plan(file: str | os.PathLike[str] | Run, problem: Problem, **options: Any) -
     noted.launches()  # a kernel that does not compile is reported here, where it was given
     # A notebook's function may use a kernel that is later replaced. The plan must not follow it.
     return replace(made, pinned=tuple(noted.planned))
-
-
-def library_plan(file: str, problem: Problem, **options: Any) -> Plan:
-    """The same from the library's own copies, which no edit in a course reaches."""
-    return _of_file(file, problem, options, material.LIBRARY_KERNELS)
-
-
-def _of_file(file: str, problem: Problem, options: dict[str, Any], folder: Path | None) -> Plan:
-    run = launch_files.find(file, folder)
-    made = Plan(problem, run, _checked_options(file, run, problem, options), file, folder)
-    made.rehearse()
-    return made
 
 
 def _check_takes(name: str, run: Run, kind: type[Problem], layer: Layer) -> None:

@@ -10,9 +10,7 @@ from halolab.base import installation
 from halolab.base.errors import HalolabError
 from halolab.runtime import gpu_faults, routing
 from halolab.runtime.gpu_faults import Obstacle
-from halolab.runtime.routing import Backend as Backend
-
-preferred = routing.Field("backend")
+from halolab.runtime.routing import Backend
 
 
 class Availability(NamedTuple):

@@ -230,16 +230,6 @@ class LoadedLaunch:
         self.arguments = [_without_arrays(argument, arrays) for argument in launch.arguments]
         self._enqueuer = Enqueuer([(self, range(len(arrays)))], len(arrays))
 
-    # For callers that have yet to move.
-    step = property(lambda self: self)
-
-    def renumbered(self, slots: Sequence[int]) -> Any:
-        return self, slots
-
-    def _replace(self, function: Any) -> Any:
-        self.function = function
-        return self
-
     def set_variables(self, variables: dict[str, Array]) -> None:
         """Others may have used the module since, so all of them are set each time."""
         for name, data in (self._module.initial | variables).items():

@@ -1,10 +1,9 @@
 """Note what some code would launch, without compiling or running any of it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from halolab.compiling.source import Source
 from halolab.runtime.arguments import leaves
 from halolab.runtime.launch import Launch
 
-Value = TypeVar("Value")
 _STRUCT_BYTES = 256
 
 
@@ -77,12 +75,3 @@ class Rehearsal:
     def launches(self) -> list[Launch]:
         """Compile the kernels and check their arguments."""
         return [prepare() for prepare in self.preparers]
-
-
-@contextmanager
-def setting(variable: Any, value: Value) -> Iterator[Value]:
-    token = variable.set(value)
-    try:
-        yield value
-    finally:
-        variable.reset(token)

@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
-from halolab.compiling.compiler import Compiled, resources
+from halolab.compiling import toolchain
+from halolab.compiling.compiler import Compiled
 from halolab.compiling.signature import Entry
 from halolab.compiling.source import Source
 from halolab.runtime import on_simulator
@@ -39,13 +40,13 @@ class Profile(Counts):
     @property
     def registers(self) -> int | None:
         """Registers per thread on compute capability 9.0; None if the compiler cannot say."""
-        found = resources(self._compiled.text, self._entry.expression)
+        found = toolchain.resources(self._compiled.text, self._entry.expression)
         return found.registers if found else None
 
     @property
     def spills(self) -> int | None:
         """Bytes per thread that did not fit in registers; None if the compiler cannot say."""
-        found = resources(self._compiled.text, self._entry.expression)
+        found = toolchain.resources(self._compiled.text, self._entry.expression)
         return found.spill_bytes if found else None
 
     @property

@@ -47,19 +47,3 @@ def routed(**fields: Any) -> Iterator[None]:
         yield
     finally:
         _routing.reset(token)
-
-
-class Field:
-    """For callers that have yet to move to `routed`."""
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def get(self) -> Any:
-        return getattr(current(), self.name)
-
-    def set(self, value: Any) -> Any:
-        return _routing.set(current()._replace(**{self.name: value}))
-
-    def reset(self, token: Any) -> None:
-        _routing.reset(token)

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import scipy
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
-from scipy import special
 
 from halolab.base.errors import HalolabError
 from halolab.display.kinds import numbers
@@ -138,7 +138,7 @@ def mistakes(scores: Array, examples: Examples) -> Figure:
     scores = numbers("scores", scores, 2)
     if scores.shape != (len(examples), len(CLASSES)):
         raise HalolabError(f"Give network.scores(examples), not an array of shape {scores.shape}.")
-    answers, sureness = scores.argmax(axis=1), special.softmax(scores, axis=1).max(axis=1)
+    answers, sureness = scores.argmax(axis=1), scipy.special.softmax(scores, axis=1).max(axis=1)
     wrong = np.flatnonzero(answers != examples.labels)
     title = f"{1 - len(wrong) / len(answers):.1%} of {len(answers):,} images are named rightly"
     figure, (whole,) = canvas(title, 5.6)

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import special
 
 from halolab.simulator.values import Array
 
@@ -64,7 +64,7 @@ def _forward(w: Named, images: Array) -> list[Array]:
 
 
 def losses(w: Named, images: Array, labels: Array) -> Array:
-    logarithms = special.log_softmax(_forward(w, images)[-1], axis=1)
+    logarithms = scipy.special.log_softmax(_forward(w, images)[-1], axis=1)
     return np.asarray(-logarithms[np.arange(len(labels)), labels])
 
 
@@ -74,7 +74,7 @@ def loss(w: Named, images: Array, labels: Array) -> float:
 
 def gradients(w: Named, images: Array, labels: Array) -> dict[str, Array]:
     x, maps1, maps2, features, scores = _forward(w, images)
-    d_scores = (special.softmax(scores, axis=1) - np.eye(scores.shape[1])[labels]) / len(x)
+    d_scores = (scipy.special.softmax(scores, axis=1) - np.eye(scores.shape[1])[labels]) / len(x)
     d_maps2 = unpool((d_scores @ w["dense"]).reshape(pool(maps2).shape), maps2)
     d_maps1 = unpool(input_gradient(d_maps2, w["filter2"]), maps1)
     return {

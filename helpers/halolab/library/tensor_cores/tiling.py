@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -42,143 +42,86 @@ class TensorTiling:
         return {name: value for name, value in asdict(self).items() if value != usual[name]}
 
 
-@dataclass(frozen=True)
 class TiledTensorLayer:
-    layer: TensorLayer
-    tiling: TensorTiling
+    """Every size that follows from a layer and a tiling."""
 
-    @cached_property
-    def threads(self) -> int:
-        return 32 * self.tiling.WARPS + (128 if self.tiling.PRODUCER else 0)
+    def __init__(self, layer: TensorLayer, tiling: TensorTiling) -> None:
+        self.layer, self.tiling = layer, tiling
+        self._share_out_the_sums()
+        self._share_out_the_outputs()
+        self._lay_out_the_inputs()
+        self._lay_out_the_weights()
+        self._share_out_the_registers()
+        self.shared_bytes = self._shared_bytes(self.stages)
 
-    @cached_property
-    def block_pixels(self) -> int:
-        return 16 * self.tiling.TILES * self.tiling.WARPS
+    def _share_out_the_sums(self) -> None:
+        layer, tiling = self.layer, self.tiling
+        self.chunks = cover(layer.group_channels, tiling.UNITS * unit_channels(layer))
+        self.chunk_steps = cover(layer.R * layer.S, tiling.STEP_TAPS)
+        self.step_slices = cover(tiling.STEP_TAPS * tiling.UNITS, 2)
+        self.batches = cover(self.step_slices, tiling.BATCH)  # in a step
+        self.parts = cover(self.chunks, cover(self.chunks, tiling.PARTS))  # none is left idle
+        self.steps = cover(self.chunks, self.parts) * self.chunk_steps  # of one block
+        self.stages = min(tiling.STAGES, self.steps)
 
-    @cached_property
-    def strip(self) -> int:
-        return self.tiling.STRIP or self.layer.Q
+    def _share_out_the_outputs(self) -> None:
+        layer, tiling = self.layer, self.tiling
+        self.block_pixels = 16 * tiling.TILES * tiling.WARPS
+        self.strip = tiling.STRIP or layer.Q
+        self.strips = layer.N * cover(layer.Q, self.strip)
+        pixel_blocks = cover(self.strips * layer.P * self.strip, self.block_pixels)
+        self.filter_blocks = layer.groups * cover(layer.group_filters, tiling.FILTERS)
+        self.blocks = pixel_blocks * self.filter_blocks * self.parts
 
-    @cached_property
-    def strips(self) -> int:
-        return self.layer.N * cover(self.layer.Q, self.strip)
-
-    @cached_property
-    def pixel_blocks(self) -> int:
-        return cover(self.strips * self.layer.P * self.strip, self.block_pixels)
-
-    @cached_property
-    def filter_blocks(self) -> int:
-        return self.layer.groups * cover(self.layer.group_filters, self.tiling.FILTERS)
-
-    @cached_property
-    def blocks(self) -> int:
-        return self.pixel_blocks * self.filter_blocks * self.parts
-
-    @cached_property
-    def chunks(self) -> int:
-        return cover(self.layer.group_channels, self.tiling.UNITS * unit_channels(self.layer))
-
-    @cached_property
-    def chunk_steps(self) -> int:
-        return self.layer.R * self.layer.S // self.tiling.STEP_TAPS
-
-    @cached_property
-    def step_slices(self) -> int:
-        return cover(self.tiling.STEP_TAPS * self.tiling.UNITS, 2)
-
-    @cached_property
-    def batches(self) -> int:
-        """In a step."""
-        return cover(self.step_slices, self.tiling.BATCH)
-
-    @cached_property
-    def result_bytes(self) -> int:
-        return 2 if self._result_type == "__half" else 4
-
-    @cached_property
-    def stores_ragged(self) -> bool:
-        """Whether a tile's eight neighbouring pixels would fill only parts of 32-byte sectors."""
-        layer = self.layer
+        self._result_type = layer.c_type if self.parts == 1 else "float"
+        self.result_bytes = 2 if self._result_type == "__half" else 4
+        self._transposed_filters = math.gcd(tiling.FILTERS, 64) if tiling.TRANSPOSES else 0
+        # A tile's eight neighbouring pixels may fill only parts of 32-byte sectors.
         run = layer.P * layer.Q if self.strip == layer.Q else math.gcd(self.strip, layer.Q)
-        return not layer.channels_last and (run % 8 != 0 or self.result_bytes == 2)
+        self.stores_ragged = not layer.channels_last and (run % 8 != 0 or self.result_bytes == 2)
 
-    @cached_property
-    def parts(self) -> int:
-        """About as many as were asked for, with none left idle."""
-        return cover(self.chunks, cover(self.chunks, self.tiling.PARTS))
+    def _lay_out_the_inputs(self) -> None:
+        layer, tiling = self.layer, self.tiling
+        self.positions = self.block_pixels  # the most that any block holds
+        if tiling.STRIP:
+            self.positions = _positions(layer, self.strip, self.block_pixels)
+        self.input_in_units = layer.channels_last and _holds_units(layer)
+        self.planar = layer.precision != "float16" and not self.input_in_units
+        is_pointwise = (layer.span, layer.stride, layer.padding) == ((1, 1), (1, 1), (0, 0))
+        in_rows = self.planar and not layer.channels_last and not tiling.STRIP
+        self.input_in_quads = in_rows and is_pointwise and layer.H * layer.W % 4 == 0
 
-    @cached_property
-    def steps(self) -> int:
-        """Of one block."""
-        return cover(self.chunks, self.parts) * self.chunk_steps
+        # An odd multiple of 8 floats, or an odd number of units.
+        self.pitch = (cover(self.positions, 8) | 1) * 8 if self.planar else tiling.UNITS | 1
+        rows = tiling.UNITS if self.planar else self.positions
+        self.buffer_bytes = UNIT_BYTES * self.pitch * rows
+        is_reused = tiling.STRIP or (layer.R == layer.S == 1 and tiling.PRODUCER)
+        self.keeps_sources = bool(is_reused) and self.steps > self.chunk_steps
 
-    @cached_property
-    def stages(self) -> int:
-        return min(self.tiling.STAGES, self.steps)
+    def _lay_out_the_weights(self) -> None:
+        layer = self.layer
+        in_runs = layer.weights_last or layer.R == layer.S == 1
+        self.weights_in_units = in_runs and _holds_units(layer)
+        pieces = 1 if layer.precision else 2
+        piece_units = 2 * self.step_slices * self.tiling.FILTERS
+        self.stage_bytes = UNIT_BYTES * pieces * piece_units
+        self.weight_units = self.filter_blocks * self.chunks * self.chunk_steps * piece_units
+        self.packed_bytes = UNIT_BYTES * pieces * self.weight_units
+
+    def _share_out_the_registers(self) -> None:
+        tiling = self.tiling
+        self.threads = 32 * tiling.WARPS + (128 if tiling.PRODUCER else 0)
+        warps = cover(self.threads // 32 * tiling.BLOCKS, 4)  # in each quarter of a processor
+        self.even_registers = min(512 // warps // 8 * 8, 248)  # what each thread starts with
+        # A thread that multiplies may use more, once those that load have handed theirs over.
+        self.registers = self.even_registers
+        if tiling.PRODUCER and _LOADER_REGISTERS < self.even_registers <= 168:
+            self.registers += (self.even_registers - _LOADER_REGISTERS) * 4 // tiling.WARPS // 8 * 8
 
     def _buffers(self, stages: int) -> int:
         """Of inputs: one in use, and those that the steps loaded ahead belong to."""
         buffer_steps = self.chunk_steps if self.tiling.STRIP else 1
         return min(1 + cover(stages - 1, buffer_steps), self.steps // buffer_steps)
-
-    @cached_property
-    def positions(self) -> int:
-        """The most that any block holds."""
-        if not self.tiling.STRIP:
-            return self.block_pixels
-        return _positions(self.layer, self.strip, self.block_pixels)
-
-    @cached_property
-    def input_in_units(self) -> bool:
-        return self.layer.channels_last and _holds_units(self.layer)
-
-    @cached_property
-    def weights_in_units(self) -> bool:
-        layer = self.layer
-        return (layer.weights_last or layer.R == layer.S == 1) and _holds_units(layer)
-
-    @cached_property
-    def planar(self) -> bool:
-        return self.layer.precision != "float16" and not self.input_in_units
-
-    @cached_property
-    def input_in_quads(self) -> bool:
-        layer = self.layer
-        is_pointwise = (layer.span, layer.stride, layer.padding) == ((1, 1), (1, 1), (0, 0))
-        in_rows = self.planar and not layer.channels_last and not self.tiling.STRIP
-        return in_rows and is_pointwise and layer.H * layer.W % 4 == 0
-
-    @cached_property
-    def pitch(self) -> int:
-        """An odd multiple of 8 floats, or an odd number of units."""
-        return (cover(self.positions, 8) | 1) * 8 if self.planar else self.tiling.UNITS | 1
-
-    @cached_property
-    def buffer_bytes(self) -> int:
-        return UNIT_BYTES * self.pitch * (self.tiling.UNITS if self.planar else self.positions)
-
-    @cached_property
-    def _piece_units(self) -> int:
-        return 2 * self.step_slices * self.tiling.FILTERS
-
-    @cached_property
-    def _pieces(self) -> int:
-        return 1 if self.layer.precision else 2
-
-    @cached_property
-    def stage_bytes(self) -> int:
-        return UNIT_BYTES * self._pieces * self._piece_units
-
-    @cached_property
-    def keeps_sources(self) -> bool:
-        is_pointwise = self.layer.R == self.layer.S == 1
-        is_reused = self.tiling.STRIP or (is_pointwise and self.tiling.PRODUCER)
-        return bool(is_reused) and self.steps > self.chunk_steps
-
-    @cached_property
-    def _transposed_filters(self) -> int:
-        return math.gcd(self.tiling.FILTERS, 64) if self.tiling.TRANSPOSES else 0
 
     def _data_units(self, stages: int) -> int:
         sources = 4 * self.positions if self.keeps_sources else 0
@@ -190,34 +133,8 @@ class TiledTensorLayer:
         barriers = 16 * stages if self.tiling.PRODUCER else 0
         return UNIT_BYTES * self._data_units(stages) + barriers
 
-    @cached_property
-    def shared_bytes(self) -> int:
-        return self._shared_bytes(self.stages)
-
     def stages_within(self, room: int, most: int) -> int:
         return next((n for n in range(most, 2, -1) if self._shared_bytes(n) <= room), 2)
-
-    @cached_property
-    def even_registers(self) -> int:
-        """What each thread starts with, at most."""
-        warps = cover(self.threads // 32 * self.tiling.BLOCKS, 4)  # in each quarter of a processor
-        return min(512 // warps // 8 * 8, 248)
-
-    @cached_property
-    def registers(self) -> int:
-        """What a thread that multiplies may use, once those that load have handed theirs over."""
-        even = self.even_registers
-        if not self.tiling.PRODUCER or even > 168 or even <= _LOADER_REGISTERS:
-            return even
-        return even + (even - _LOADER_REGISTERS) * 4 // self.tiling.WARPS // 8 * 8
-
-    @cached_property
-    def weight_units(self) -> int:
-        return self.filter_blocks * self.chunks * self.chunk_steps * self._piece_units
-
-    @cached_property
-    def packed_bytes(self) -> int:
-        return UNIT_BYTES * self._pieces * self.weight_units
 
     def check(self) -> None:
         layer, tiling = self.layer, self.tiling
@@ -251,15 +168,11 @@ class TiledTensorLayer:
             "its indices would not fit 32 bits",
         )
 
-    @cached_property
-    def _result_type(self) -> str:
-        return self.layer.c_type if self.parts == 1 else "float"
-
-    @cached_property
+    @property
     def _layer_defines(self) -> dict[str, object]:
         return {name: self.layer.defines[name] for name in ("REAL", "SIZES")}
 
-    @cached_property
+    @property
     def pack_defines(self) -> dict[str, object]:
         layer, tiling = self.layer, self.tiling
         widest_run = UNIT_BYTES // self.result_bytes
@@ -273,14 +186,14 @@ class TiledTensorLayer:
             "WEIGHTS_IN_UNITS": self.weights_in_units,
         }
 
-    @cached_property
+    @property
     def add_defines(self) -> dict[str, object]:
         return self._layer_defines | {
             "PARTS": self.parts,
             "CHANNELS_LAST": self.layer.channels_last,
         }
 
-    @cached_property
+    @property
     def defines(self) -> dict[str, object]:
         layer, tiling = self.layer, self.tiling
         return {
@@ -304,7 +217,7 @@ class TiledTensorLayer:
             "INPUT_IN_QUADS": self.input_in_quads,
         }
 
-    @cached_property
+    @property
     def _producer_defines(self) -> dict[str, int]:
         gains = self.registers > self.even_registers
         return {
@@ -313,7 +226,7 @@ class TiledTensorLayer:
             "LOADER_REGISTERS": _LOADER_REGISTERS,
         }
 
-    @cached_property
+    @property
     def _wgmma_defines(self) -> dict[str, str]:
         """The instruction names each of a lane's sums, which no C macro can count out."""
         filters, count = self.tiling.FILTERS, self.tiling.FILTERS // 2

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from halolab import correlate
-from halolab.library.choice import Choice
+from halolab.library.candidate import Candidate
 from halolab.library.direct import choice as direct_choice
 from halolab.library.kernel_files import plan_of
 from halolab.problems.filtering import Filtering, SignalFiltering
@@ -41,7 +41,7 @@ def test_few_filters_is_right_and_clean(backend, number):
 @pytest.mark.parametrize("lanes", [2, 64])  # the second has too many weights to stage
 def test_a_filter_too_large_to_unroll(backend, lanes):
     layer = TensorLayer(1, 8, 8, 4, 9, 13, 13, padding=6, groups=8, channels_last=True)
-    chosen = Choice("direct/few_filters.cu", {"COLS": 5, "GROUPS": 4, "LANES": lanes})
+    chosen = Candidate("direct/few_filters.cu", {"COLS": 5, "GROUPS": 4, "LANES": lanes})
     plan_of(chosen, layer).verify(backend)
 
 
@@ -61,7 +61,7 @@ def test_a_filter_too_large_to_unroll(backend, lanes):
     ids=repr,
 )
 def test_any_filter_is_right_and_clean(backend, problem):
-    plan = plan_of(Choice("direct/any_filter.cu", {}), problem)
+    plan = plan_of(Candidate("direct/any_filter.cu", {}), problem)
     plan.verify(backend)
     assert backend == "gpu" or plan.sanitize() == []
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from halolab.library.choice import Choice
+from halolab.library.candidate import Candidate
 from halolab.library.kernel_files import plan_of
 from halolab.plans.planner import plan
 from halolab.problems.layer import Layer
@@ -35,7 +35,7 @@ def assert_adds_bias_once(chosen, layer, backend):
 @pytest.mark.sweep(keep=2)
 @pytest.mark.parametrize(("file", "layer", "options"), CASES, ids=str)
 def test_the_library_kernels(file, layer, options, backend):
-    chosen = plan_of(Choice(file, options), layer.resized(bias=True))
+    chosen = plan_of(Candidate(file, options), layer.resized(bias=True))
     assert_adds_bias_once(chosen, layer, backend)
 
 

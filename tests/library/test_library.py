@@ -13,7 +13,7 @@ import halolab
 from halolab import HalolabError, conv2d, correlate, lab
 from halolab.base import material
 from halolab.library import devices, kernel_files
-from halolab.library.choice import Choice
+from halolab.library.candidate import Candidate
 from halolab.library.kernel_files import plan_of
 from halolab.library.taught import candidates
 from halolab.loading import standin
@@ -297,7 +297,7 @@ def test_a_profile_names_the_launches_that_it_leaves_out():
 
 def test_the_library_runs_the_code_of_the_lessons():
     for file, layer, options in KINDS.values():
-        assert plan_of(Choice(file, options), layer).key() == plan(file, layer, **options).key()
+        assert plan_of(Candidate(file, options), layer).key() == plan(file, layer, **options).key()
 
 
 @pytest.mark.parametrize("place", ["course", "current folder"])

@@ -5,7 +5,7 @@ import pytest
 
 from halolab import conv2d, correlate
 from halolab.library import operands
-from halolab.library.choice import Choice
+from halolab.library.candidate import Candidate
 from halolab.library.kernel_files import plan_of
 from halolab.library.shortlist import shortlist
 from halolab.library.tensor_cores.launch import FILE
@@ -117,7 +117,7 @@ def test_conv2d(cp, name, kind):
 @pytest.mark.parametrize("options", SPLITS, ids=["tf32", "short"])
 def test_split_values(backend, options, kind):
     inputs = kind(*RAGGED.random_inputs())
-    out = plan_of(Choice(FILE, options), RAGGED).run(*inputs, backend=backend)
+    out = plan_of(Candidate(FILE, options), RAGGED).run(*inputs, backend=backend)
     check(out, *right_and_allowed(RAGGED, inputs))
 
 
@@ -134,7 +134,7 @@ def test_whichever_candidate_wins(layer):
 
 @pytest.mark.parametrize("options", SPLITS, ids=["tf32", "short"])
 def test_a_nan_changes_no_bit_outside_its_windows(backend, options):
-    plan = plan_of(Choice(FILE, options), RAGGED)
+    plan = plan_of(Candidate(FILE, options), RAGGED)
     x, weights, bias = RAGGED.random_inputs()
     clean = plan.run(x, weights, bias, backend=backend)
     x[1, 3, 4, 2] = clean[1, :, 3:6, 1:3] = np.nan
@@ -146,7 +146,7 @@ def test_split_whole_numbers_are_exact(backend, options):
     rng = np.random.default_rng(0)
     limits = zip((2048, 60, 1000), RAGGED.input_shapes, strict=True)
     inputs = [rng.integers(-most, most + 1, shape).astype("f4") for most, shape in limits]
-    out = plan_of(Choice(FILE, options), RAGGED).run(*inputs, backend=backend)
+    out = plan_of(Candidate(FILE, options), RAGGED).run(*inputs, backend=backend)
     np.testing.assert_array_equal(out, RAGGED.reference(*inputs))
 
 

@@ -6,7 +6,7 @@ import pytest
 from halolab import HalolabError, conv2d
 from halolab.compiling import nvrtc, toolchain
 from halolab.library import tuning
-from halolab.library.choice import Choice
+from halolab.library.candidate import Candidate
 from halolab.library.executable import Executable
 from halolab.library.kernel_files import plan_of
 from halolab.library.shortlist import SIMULATOR, shortlist, supports
@@ -86,7 +86,7 @@ def test_tilings_on_a_gpu(seed):
 
 
 def split_plan(options):
-    return plan_of(Choice(FILE, options), RAGGED)
+    return plan_of(Candidate(FILE, options), RAGGED)
 
 
 @pytest.mark.sweep(keep=2)
@@ -130,7 +130,7 @@ def test_a_long_sum_of_one_sign_does_not_drift(backend):
     """A tensor core's own sums are cut off, not rounded, which would give about 1e-4 here."""
     layer = TensorLayer(1, 1024, 8, 5, 4, 3, 3)
     inputs = [abs(array) for array in layer.random_inputs()]
-    out = plan_of(Choice(FILE, {"FILTERS": 8, "WARPS": 1}), layer).run(*inputs, backend=backend)
+    out = plan_of(Candidate(FILE, {"FILTERS": 8, "WARPS": 1}), layer).run(*inputs, backend=backend)
     assert relative_error(out, layer.reference(*inputs)) < 1e-6
 
 
@@ -222,7 +222,7 @@ def test_impossible_tilings_are_refused(options, message):
 @pytest.mark.gpu
 def test_tuning_passes_over_a_kernel_whose_scratch_does_not_fit(monkeypatch):
     layer = Layer(23, 72, 100, 29, 26, 3, 5)
-    fast, slow = shortlist(layer, A100)[0], Choice("nchw/flat.cu", {})
+    fast, slow = shortlist(layer, A100)[0], Candidate("nchw/flat.cu", {})
 
     class Greedy(Executable):
         def __init__(self, plan):

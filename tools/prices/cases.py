@@ -3,7 +3,7 @@
 import random
 from itertools import zip_longest
 
-from halolab.library.choice import Choice
+from halolab.library.candidate import Candidate
 from halolab.library.tensor_cores import choice
 from halolab.library.tensor_cores.launch import FILE
 from halolab.measuring.workloads import WORKLOADS
@@ -52,6 +52,6 @@ def cases():
 def tilings(layer, card):
     """Some that conv2d would time, and some that it passes over."""
     likely = choice.candidates(layer, card)[:_LIKELY]
-    every = (Choice(FILE, tiling.options) for tiling in choice.ranked(layer, card, shapes=24))
+    every = (Candidate(FILE, tiling.options) for tiling in choice.ranked(layer, card, shapes=24))
     others = [each for each in every if each not in likely]
     return likely + random.Random(repr(layer)).sample(others, min(_OTHERS, len(others)))

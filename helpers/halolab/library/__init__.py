@@ -1,1 +1,1 @@
-"""`conv2d` and `correlate`, from the shipped kernels only."""
+"""`conv2d` and `correlate`, from the kernels that came with the package."""

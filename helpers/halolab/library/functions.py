@@ -7,7 +7,7 @@ import numpy as np
 
 from halolab.base.errors import HalolabError
 from halolab.library import layouts, operands, shortcuts
-from halolab.library.running import Call, run
+from halolab.library.running import CheckedCall, run
 from halolab.problems.core import Image, Pair, Problem, Shape, Signal, pair, whole_number
 from halolab.problems.filtering import Filtering, SignalFiltering
 from halolab.problems.layer import Layer
@@ -40,7 +40,7 @@ def conv2d(
     if devices is None and (out := shortcuts.take(given, settings)) is not None:
         return out
     arrays = operands.checked(dict(zip(("x", "weights", "bias"), given, strict=False)))
-    return run(Call(_layer(arrays, *settings), arrays, x, settings, devices))
+    return run(CheckedCall(_layer(arrays, *settings), arrays, x, settings, devices))
 
 
 def correlate(x: Any, weights: Any) -> Any:
@@ -59,8 +59,8 @@ def correlate(x: Any, weights: Any) -> Any:
         )
     dtype = _dtype(arrays[0], None)
     if dtype == "float32" and (problem := _in_registers(shape, taps)):
-        return run(Call(problem, arrays, x, settings=()))
-    return run(Call(one_channel((shape, taps), dtype), arrays, x))
+        return run(CheckedCall(problem, arrays, x, settings=()))
+    return run(CheckedCall(one_channel((shape, taps), dtype), arrays, x))
 
 
 def _layer(

@@ -1,4 +1,4 @@
-"""From a choice to its plan. Only files that came with the package are read, never a course's."""
+"""A candidate's plan. Only files that came with the package are read, never a course's."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -7,7 +7,7 @@ from typing import Any
 
 from halolab.base import material
 from halolab.compiling import source as sources
-from halolab.library.choice import Choice
+from halolab.library.candidate import Candidate
 from halolab.library.direct import any_filter, few_filters
 from halolab.library.tensor_cores import launch as tensor_cores
 from halolab.plans import launch_files
@@ -23,7 +23,7 @@ _OWN: dict[str, Run] = {
 }
 
 
-def plan_of(chosen: Choice, problem: Problem) -> Plan:
+def plan_of(chosen: Candidate, problem: Problem) -> Plan:
     """The library's own kernels take a TensorLayer, and the lessons' a plain one."""
     file, options = chosen
     if isinstance(problem, Layer) and file in _OWN:

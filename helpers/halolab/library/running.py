@@ -18,7 +18,7 @@ from halolab.simulator import jobs as simulator
 from halolab.simulator.values import Array
 
 
-class Call(NamedTuple):
+class CheckedCall(NamedTuple):
     """All that was asked for. From here to the launch, no input but x is told from another."""
 
     problem: Problem
@@ -28,7 +28,7 @@ class Call(NamedTuple):
     devices: Sequence[int] | None = None
 
 
-def run(call: Call) -> Any:
+def run(call: CheckedCall) -> Any:
     backend = backends.choose()
     with _gpu_for(call.arrays[0]) if backend == "gpu" else nullcontext() as device:
         numbers = [] if call.devices is None else check_devices(call.devices, backend)
@@ -55,7 +55,7 @@ def _gpu_for(x: Any) -> Iterator[int]:
         yield device.id
 
 
-def _on_gpu(call: Call, device: int) -> Any:
+def _on_gpu(call: CheckedCall, device: int) -> Any:
     problem, framework = call.problem, frameworks.owner_of(call.arrays[0])
     may_time = not on_gpu.is_capturing(framework.stream(device))
     executable = tuning.executable(problem, tuning.choose(problem, device, may_time), device)
@@ -76,28 +76,28 @@ def _on_gpu(call: Call, device: int) -> Any:
     return out
 
 
-def _on_simulator(call: Call) -> Array:
+def _on_simulator(call: CheckedCall) -> Array:
     simulator.check_array_bytes(call.problem.bytes)
     plan = plan_of(tuning.choose(call.problem, None), call.problem)
     stored = plan.run(*_stored(call), backend="sim")
     return layouts.as_given(stored, layouts.of_output(call.problem))
 
 
-def _in_shares(call: Call, devices: list[int], backend: str) -> Array:
+def _in_shares(call: CheckedCall, devices: list[int], backend: str) -> Array:
     assert isinstance(call.problem, Layer)
     pipeline = Pipeline(call.problem, devices, backend)
     pipeline.fill(_stored(call))
     return layouts.as_given(pipeline.run().copy(), layouts.of_output(call.problem))
 
 
-def _stored(call: Call) -> list[Array]:
+def _stored(call: CheckedCall) -> list[Array]:
     """The inputs on the host, in the problem's own shapes."""
     problem = call.problem
     forms = zip(call.arrays, layouts.of_inputs(problem), problem.input_shapes, strict=True)
     return [layouts.as_stored(operands.on_host(a), last).reshape(shape) for a, last, shape in forms]
 
 
-def _as_asked(call: Call, out: Any) -> Any:
+def _as_asked(call: CheckedCall, out: Any) -> Any:
     """The output, wherever it was made, with the shape, type, layout and kind that are due."""
     x, problem, channels_last = call.arrays[0], call.problem, layouts.of_output(call.problem)
     result = out

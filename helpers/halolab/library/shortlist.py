@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from halolab.library import taught
-from halolab.library.choice import Choice
+from halolab.library.candidate import Candidate
 from halolab.library.direct import any_filter
 from halolab.library.direct import choice as direct_choice
 from halolab.library.tensor_cores import choice as tensor_choice
@@ -37,10 +37,10 @@ def runnable(problem: Problem, devices: Sequence[int | None]) -> Problem:
     return problem
 
 
-def shortlist(problem: Problem, card: Card) -> list[Choice]:
+def shortlist(problem: Problem, card: Card) -> list[Candidate]:
     """Never empty, and the likeliest comes first."""
     if not isinstance(problem, Layer):
-        return [Choice(_TAUGHT_FILTERS.get(type(problem), any_filter.FILE), {})]
+        return [Candidate(_TAUGHT_FILTERS.get(type(problem), any_filter.FILE), {})]
     return _rounding(problem, card) if isinstance(problem, TensorLayer) else _exact(problem, card)
 
 
@@ -50,7 +50,7 @@ def _is_plain(layer: Layer) -> bool:
     return layer.dtype == "float32" and not is_last
 
 
-def _exact(layer: Layer, card: Card) -> list[Choice]:
+def _exact(layer: Layer, card: Card) -> list[Candidate]:
     plain = taught.candidates(layer, card.processors)
     # Three products for one pay only at the rate of Hopper's tensor cores.
     if layer.dtype != "float32" or not card.has_wgmma:
@@ -64,7 +64,7 @@ def _exact(layer: Layer, card: Card) -> list[Choice]:
     return split + plain[:1]
 
 
-def _rounding(layer: TensorLayer, card: Card) -> list[Choice]:
+def _rounding(layer: TensorLayer, card: Card) -> list[Candidate]:
     """A precision allows rounding. Where a kernel that does none is faster, that one is used."""
     exact = taught.candidates(layer.plain, card.processors) if _is_plain(layer) else []
     direct = direct_choice.candidates(layer, card.processors)

@@ -6,7 +6,7 @@ Winograd's kernel is not among them: it loses a small input beside a large one, 
 import math
 from collections.abc import Iterator
 
-from halolab.library.choice import Choice
+from halolab.library.candidate import Candidate
 from halolab.plans.launch_functions import cover
 from halolab.problems.layer import Layer
 
@@ -16,12 +16,12 @@ _MAX_PARTS_BYTES = 32 << 20
 _GEMM_NAMES = ("BLOCK_K", "BLOCK_PIXELS", "THREAD_K", "THREAD_PIXELS", "STEP")
 
 
-def candidates(layer: Layer, processors: int) -> list[Choice]:
+def candidates(layer: Layer, processors: int) -> list[Candidate]:
     """`processors` is the GPU's number of multiprocessors, which the blocks should fill."""
     return list(dict.fromkeys(_candidates(layer, processors)))
 
 
-def _candidates(layer: Layer, processors: int) -> Iterator[Choice]:
+def _candidates(layer: Layer, processors: int) -> Iterator[Candidate]:
     filters, words = layer.group_filters, 1 if layer.dtype == "float32" else 2
     if (
         filters <= 2
@@ -29,20 +29,26 @@ def _candidates(layer: Layer, processors: int) -> Iterator[Choice]:
         and layer.R * layer.S <= 81
         and max(layer.span[0], layer.stride[0]) <= 16
     ):
-        yield from (Choice("layers/column.cu", {"ROWS": min(rows, layer.P)}) for rows in (4, 7, 2))
+        yield from (
+            Candidate("layers/column.cu", {"ROWS": min(rows, layer.P)}) for rows in (4, 7, 2)
+        )
     elif layer.terms * words <= _WINDOW_REGISTERS // 2:
         yield from _windows(layer, processors, words)
     elif filters < 8:
         yield from _split_sums(layer) if layer.outputs < 256 * processors else ()
         unrolls = layer.R * layer.S <= 81
-        yield Choice("nchw/jam.cu", {"FILTERS": filters}) if unrolls else Choice("nchw/flat.cu", {})
+        yield (
+            Candidate("nchw/jam.cu", {"FILTERS": filters})
+            if unrolls
+            else Candidate("nchw/flat.cu", {})
+        )
     else:
         few_outputs = layer.outputs < 128 * processors
         yield from _split_sums(layer) if few_outputs else ()
         yield from _gemms(layer, processors, words)
 
 
-def _windows(layer: Layer, processors: int, words: int) -> Iterator[Choice]:
+def _windows(layer: Layer, processors: int, words: int) -> Iterator[Candidate]:
     """The more work there is, the more a thread can take on without leaving the GPU idle."""
     plenty = layer.outputs > 16384 * processors
     shapes = [(3, 32, 128), (2, 32, 128), (2, 32, 256), (4, 64, 128)]
@@ -50,17 +56,17 @@ def _windows(layer: Layer, processors: int, words: int) -> Iterator[Choice]:
         if copies * layer.terms * words <= _WINDOW_REGISTERS:
             filters = min(filters, layer.group_filters)
             options = {"COPIES": copies, "FILTERS": filters, "THREADS": threads}
-            yield Choice("layers/window.cu", options)
+            yield Candidate("layers/window.cu", options)
 
 
-def _split_sums(layer: Layer) -> Iterator[Choice]:
+def _split_sums(layer: Layer) -> Iterator[Candidate]:
     warps = min(
         32 if layer.dtype == "float32" and layer.R * layer.S == 1 else 16, layer.group_channels
     )
-    yield Choice("layers/split_sum.cu", {"WARPS": warps, "FILTERS": min(2, layer.group_filters)})
+    yield Candidate("layers/split_sum.cu", {"WARPS": warps, "FILTERS": min(2, layer.group_filters)})
 
 
-def _gemms(layer: Layer, processors: int, words: int) -> Iterator[Choice]:
+def _gemms(layer: Layer, processors: int, words: int) -> Iterator[Candidate]:
     filters = layer.group_filters
     if filters <= 16:
         tiles = [(16, 128, 4, 4, 8)]
@@ -72,7 +78,7 @@ def _gemms(layer: Layer, processors: int, words: int) -> Iterator[Choice]:
         blocks = cover(filters, tile[0]) * cover(layer.pixels, tile[1]) * layer.groups
         for parts in _parts(layer, blocks, 3 * processors, layer.terms // 32):
             options = dict(zip(_GEMM_NAMES, tile, strict=True)) | {"PARTS": parts}
-            yield Choice("layers/prefetch_gemm.cu", options)
+            yield Candidate("layers/prefetch_gemm.cu", options)
 
 
 def _parts(layer: Layer, blocks: int, at_once: int, most: int) -> list[int]:

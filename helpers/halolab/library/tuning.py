@@ -9,7 +9,7 @@ from contextvars import copy_context
 from functools import lru_cache, partial
 from typing import Any
 
-from halolab.library.choice import Choice
+from halolab.library.candidate import Candidate
 from halolab.library.executable import Executable
 from halolab.library.kernel_files import plan_of
 from halolab.library.shortlist import card_of, shortlist
@@ -20,10 +20,10 @@ Compilations = dict[Hashable, Callable[[], object]]  # by something that is equa
 
 _WORTH_TUNING_FLOPS = 5_000_000
 _MAX_TUNING_BYTES = 1 << 30
-_winners: dict[tuple[Problem, int], Choice] = {}  # by device too
+_winners: dict[tuple[Problem, int], Candidate] = {}  # by device too
 
 
-def choose(problem: Problem, device: int | None, may_time: bool = True) -> Choice:
+def choose(problem: Problem, device: int | None, may_time: bool = True) -> Candidate:
     """The kernel for a problem on a GPU, or on the simulator if `device` is None."""
     if device is not None and may_time and (problem, device) not in _winners:
         _winners[problem, device] = _fastest(problem, device)
@@ -33,7 +33,7 @@ def choose(problem: Problem, device: int | None, may_time: bool = True) -> Choic
 
 
 @lru_cache(maxsize=1024)
-def executable(problem: Problem, chosen: Choice, device: int) -> Executable:
+def executable(problem: Problem, chosen: Candidate, device: int) -> Executable:
     import cupy
 
     with cupy.cuda.Device(device):
@@ -53,13 +53,13 @@ def compile_side_by_side(jobs: Compilations) -> None:
             compilers.submit(copy_context().run, job)
 
 
-def _contenders(problem: Problem, device: int) -> list[Choice]:
+def _contenders(problem: Problem, device: int) -> list[Candidate]:
     choices = shortlist(problem, card_of(device))
     worthwhile = problem.flops >= _WORTH_TUNING_FLOPS and problem.bytes <= _MAX_TUNING_BYTES
     return choices if worthwhile and os.environ.get("HALOLAB_AUTOTUNE") != "0" else choices[:1]
 
 
-def _fastest(problem: Problem, device: int) -> Choice:
+def _fastest(problem: Problem, device: int) -> Candidate:
     import cupy
 
     if len(choices := _contenders(problem, device)) == 1:

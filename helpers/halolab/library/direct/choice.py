@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from halolab.library.choice import Choice
+from halolab.library.candidate import Candidate
 from halolab.library.direct.few_filters import FILE, MOST_UNROLLED
 from halolab.plans.launch_functions import cover
 from halolab.problems.tensor_layer import TensorLayer
@@ -22,12 +22,12 @@ class _Limits(NamedTuple):
     blocks: int
 
 
-def candidates(layer: TensorLayer, processors: int) -> list[Choice]:
+def candidates(layer: TensorLayer, processors: int) -> list[Candidate]:
     """Never empty, but only fast for few filters in a group, or few channels."""
     limits = _limits(layer)
     if layer.outputs < math.prod(limits[0][:3]) * _BUSY_THREADS * processors:
         limits = [_Limits(4, 2, 1, 1), *limits[:2]]
-    return list(dict.fromkeys(Choice(FILE, _options(layer, most)) for most in limits))
+    return list(dict.fromkeys(Candidate(FILE, _options(layer, most)) for most in limits))
 
 
 def _limits(layer: TensorLayer) -> list[_Limits]:

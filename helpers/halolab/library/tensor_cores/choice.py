@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import product
 
 from halolab.base.errors import HalolabError
-from halolab.library.choice import Choice
+from halolab.library.candidate import Candidate
 from halolab.library.tensor_cores import costs
 from halolab.library.tensor_cores.launch import FILE
 from halolab.library.tensor_cores.tiling import TensorTiling, TiledTensorLayer, unit_channels
@@ -25,9 +25,9 @@ _SHORT_TAPS, _SHORT_CHANNELS = 25, 64
 
 
 @lru_cache(maxsize=1024)
-def candidates(layer: TensorLayer, card: Card) -> list[Choice]:
+def candidates(layer: TensorLayer, card: Card) -> list[Candidate]:
     """Empty if no tiling fits."""
-    return [Choice(FILE, tiling.options) for tiling in _varied(ranked(layer, card), _CANDIDATES)]
+    return [Candidate(FILE, tiling.options) for tiling in _varied(ranked(layer, card), _CANDIDATES)]
 
 
 def ranked(layer: TensorLayer, card: Card, shapes: int = _SHAPES_REFINED) -> list[TensorTiling]:

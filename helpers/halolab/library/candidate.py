@@ -1,9 +1,9 @@
-"""What the library decides for a problem."""
+"""One way in which the library could solve a problem."""
 
 from typing import NamedTuple
 
 
-class Choice(NamedTuple):
+class Candidate(NamedTuple):
     """A kernel, and the options of its launch function."""
 
     file: str  # under the shipped kernels/, or under this folder

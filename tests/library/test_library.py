@@ -1,6 +1,7 @@
 """halolab.conv2d and halolab.correlate, on each backend."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -297,7 +298,9 @@ def test_a_profile_names_the_launches_that_it_leaves_out():
 
 def test_the_library_runs_the_code_of_the_lessons():
     for file, layer, options in KINDS.values():
-        assert plan_of(Candidate(file, options), layer).key() == plan(file, layer, **options).key()
+        ours, lessons = plan_of(Candidate(file, options), layer), plan(file, layer, **options)
+        for used, taught in zip(ours.launches, lessons.launches, strict=True):
+            assert used == replace(taught, source=taught.source.keeping_subnormals())
 
 
 @pytest.mark.parametrize("place", ["course", "current folder"])

@@ -23,6 +23,7 @@ from tools.prices import cases
 TIMES = Path(__file__).with_name("times.json")
 _PULL = 0.05  # a price that is e times the shipped one costs as much as a time that is 5% off
 _LEAST_TILINGS = 3
+_SHARES = ("in_step", "crowding")  # cannot be over 1
 
 
 def read(path):
@@ -50,7 +51,9 @@ def fit(groups, processors):
         tried = prices(steps)
         return np.concatenate([*(errors(g, processors, tried) for g in groups), _PULL * steps])
 
-    return prices(optimize.least_squares(residuals, np.zeros(len(astuple(start)))).x)
+    most = [-np.log(price) if name in _SHARES else np.inf for name, price in asdict(start).items()]
+    found = optimize.least_squares(residuals, np.zeros(len(most)), bounds=(-np.inf, most))
+    return prices(found.x)
 
 
 def scores(groups, processors, prices):
@@ -75,7 +78,8 @@ def report(path):
     }
     refit = fit(sets["Fitted"], processors)
     for name, price in asdict(refit).items():
-        print(f"{name}: float = {price:.2g}  # shipped: {getattr(Prices, name)}")
+        rounded = float(f"{price:.2g}")
+        print(f"{name}: float = {rounded:g}  # shipped: {getattr(Prices, name)}")
     print(
         "\n| Layers | Cases | Times | Prices | Error | Rank correlation | First | Best of three |"
     )

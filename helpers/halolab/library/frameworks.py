@@ -116,9 +116,6 @@ class _Stream:
     ptr: int
 
 
-_stream = cache(_Stream)
-
-
 class PyTorch:
     def __init__(self) -> None:
         import cupy
@@ -126,9 +123,15 @@ class PyTorch:
 
         self._torch = torch
         self.current_device: Callable[[], int] = cupy.cuda.runtime.getDevice
+        # The accelerator's, from PyTorch 2.6 on, is microseconds faster, but gives only an id.
+        self._current_stream = getattr(torch, "accelerator", torch.cuda).current_stream
+        self._streams: dict[tuple[int, int], _Stream] = {}
 
     def stream(self, device: int) -> _Stream:
-        return _stream(self._torch.cuda.current_stream(device).cuda_stream)
+        key = device, self._current_stream(device).stream_id
+        if key not in self._streams:
+            self._streams[key] = _Stream(self._torch.cuda.current_stream(device).cuda_stream)
+        return self._streams[key]
 
     def describe(self, arrays: Sequence[Any], key: list[Hashable]) -> list[int] | None:
         addresses = []

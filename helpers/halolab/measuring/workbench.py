@@ -86,7 +86,7 @@ class Workbench:
         return fastest(self._by_layout[who, layout] for layout in layouts)
 
     def time_plan(self, plan: Plan) -> Measurement:
-        """CheckedCall the launch function once and check its result, then time its launches alone."""
+        """Call the launch function once and check its result, then time its launches alone."""
         on_device: dict[object, Any] = {}  # launches that share an array share its copy
         loaded: list[tuple[on_gpu.LoadedLaunch, list[Any]]] = []
         alive: list[Launch] = []  # so that no later array takes the address of an earlier one

@@ -1,7 +1,7 @@
 """Ranks the tilings of a layer, so that only the likeliest few need be compiled and timed.
 
 The numbers were fitted to the times of tilings on an H100. They are in its cycles, and
-serve only to put tilings in order: none is ever shown.
+serve only to put tilings in order: none is ever shown. tools/prices/ fits them again.
 """
 
 from dataclasses import dataclass

@@ -46,9 +46,9 @@ def site(tmp_path_factory):
     """The course as `halolab run` exports it, from the lessons' saved outputs."""
     pytest.importorskip("latex2mathml")
     pytest.importorskip("mdit_py_plugins")
-    from halolab.course.site.folder import Site
+    from halolab.course.site.folder import Website
 
-    return Site(tmp_path_factory.mktemp("site"), material.shipped()).finish().parent.resolve()
+    return Website(tmp_path_factory.mktemp("site"), material.shipped()).finish().parent.resolve()
 
 
 @pytest.fixture

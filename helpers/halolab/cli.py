@@ -2,7 +2,6 @@
 
 import io
 import json
-import shlex
 import signal
 import sys
 from pathlib import Path
@@ -111,25 +110,12 @@ def run(
     """Execute lessons, and write the course as a folder of pages and slides."""
     from halolab.course import lessons  # nbformat is slow to import, and `exec` must start quickly
 
-    if program := next((name for name in names or () if name.lower().endswith(".cu")), None):
-        command = shlex.join(["halolab", "exec", program])
-        raise HalolabError(f"`run` is for lessons. To build and run a program: {command}")
     paths = lessons.find(names or ())
     if save:
         raise typer.Exit(0 if lessons.each(paths, lessons.refresh, echo, _complain) else 1)
-    from halolab.course.site.folder import Site
+    from halolab.course.site.folder import publish
 
-    site = Site(output, material.course_folder())
-    all_ran = lessons.each(
-        paths, lambda path: site.add(lessons.execute(path), path, slides), echo, _complain
-    )
-    echo(f"Open {site.finish()}. Any lesson that was not run just now shows earlier outputs.")
-    if site.output.set_aside:
-        echo(
-            "An earlier halolab wrote this folder, and kept no record of it. In case you had "
-            f"edited a file, those that were replaced are in {site.output.set_aside}."
-        )
-    raise typer.Exit(0 if all_ran else 1)
+    raise typer.Exit(0 if publish(paths, output, slides, echo, _complain) else 1)
 
 
 class _WithProgramArguments(TyperCommand):

@@ -16,6 +16,7 @@ from halolab.course.instructor import commands as instructor
 from halolab.course.student import commands as student
 from halolab.course.student import progress
 from halolab.exercises import skeletons
+from halolab.exercises.verdict import Status
 from paths import ROOT
 from releases import FIRST, SECOND
 from tools.digests import today
@@ -123,7 +124,7 @@ def test_a_clean_clone_gets_a_folder_that_git_ignores(clone):
     work_in(folder, [TILE])
     pull_a_change(clone, "kernels/1d/basic.cu")
     assert start()[0] == folder
-    assert statuses()["02_tile"] == progress.UNMARKED
+    assert statuses()["02_tile"] == Status.UNMARKED
     assert (folder / "kernels/1d/basic.cu").read_text() == "as pulled\n"
     assert git(clone, "status", "--porcelain") == ""
 
@@ -137,6 +138,7 @@ def test_other_commands_make_the_folder_unless_there_is_work_to_carry_over(clone
     assert has_the_work(clone, [LESSON])
 
 
+@pytest.mark.sweep(keep=3)
 @pytest.mark.parametrize("place", ["changed", "staged", "committed", "on a branch"])
 @pytest.mark.parametrize("was_there", [False, True])
 def test_work_in_a_clone_is_carried_over_once(clone, place, was_there):
@@ -152,7 +154,7 @@ def test_work_in_a_clone_is_carried_over_once(clone, place, was_there):
         commit(clone)
     own, said = start()
     assert TILE in said.partition("Taken along")[2]
-    assert has_the_work(own) and statuses()["02_tile"] == progress.UNMARKED
+    assert has_the_work(own) and statuses()["02_tile"] == Status.UNMARKED
     assert files.of_course(clone) == TODAY and git(clone, "status", "--porcelain") == ""
     assert (git(clone, "show", f"HEAD~:{TILE}") == "my work\n") == is_committed
 
@@ -162,6 +164,7 @@ def test_work_in_a_clone_is_carried_over_once(clone, place, was_there):
     assert (own / TILE).read_bytes() == TODAY[TILE]
 
 
+@pytest.mark.sweep(keep=3)
 @pytest.mark.parametrize("release", [FIRST, SECOND])
 @pytest.mark.parametrize("route", ["pull", "stash", "merge"])
 def test_work_in_the_clone_of_an_earlier_release(clone, release, route):
@@ -239,7 +242,7 @@ def test_an_answer_that_was_pushed_is_still_work(clone):
     pull_a_change(clone, TILE)
     own, said = start()
     assert f"no originals of them:\n  {TILE}" in said
-    assert (own / TILE).read_text() == "as pulled\n" and statuses()["02_tile"] == progress.UNMARKED
+    assert (own / TILE).read_text() == "as pulled\n" and statuses()["02_tile"] == Status.UNMARKED
 
 
 @pytest.mark.parametrize("was_there", [False, True])
@@ -250,7 +253,7 @@ def test_work_in_a_download_outlives_the_next_download(download, tmp_path, was_t
     own, said = start()
     assert own == download / "my-course" and LESSON in said.partition("no originals")[2]
     assert has_the_work(own) and has_the_work(download)
-    assert statuses()["02_tile"] == progress.UNMARKED
+    assert statuses()["02_tile"] == Status.UNMARKED
     with pytest.raises(HalolabError, match="afresh"):
         student.reset("02_tile")
     with pytest.raises(HalolabError, match="fresh download"):
@@ -294,7 +297,7 @@ def test_work_that_an_earlier_release_listed_as_given_is_kept(tmp_path):
     for _ in range(2):
         start(folder)
         assert has_the_work(folder)
-    assert progress.of(folder).status["02_tile"] == progress.UNMARKED
+    assert progress.of(folder).status["02_tile"] == Status.UNMARKED
 
 
 @pytest.mark.parametrize("release", [FIRST, SECOND])

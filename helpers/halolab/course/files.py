@@ -29,6 +29,10 @@ def of_course(folder: Path) -> dict[str, bytes]:
     return {name: (folder / name).read_bytes() for name in names if not is_hidden(name)}
 
 
+def lessons_in(folder: Path) -> list[Path]:
+    return sorted(folder.glob("notebooks/[0-9]*.ipynb"))
+
+
 def write(folder: Path, files: Mapping[str, bytes]) -> None:
     """All of them or none, with the folders that they need."""
     for name in files:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import shlex
 import signal
 import threading
 import time
@@ -17,27 +18,31 @@ from traitlets.config import Config
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.compiling.text import decode, read_bytes
+from halolab.course import files
+from halolab.display.widgets import WIDGET
 
 Say = Callable[[str], None]
 
-_WIDGET = "application/vnd.jupyter.widget-view+json"
 _PATIENCE = 7 * 24 * 3600  # seconds, where nbclient needs a number: a busy machine fails no lesson
 _MAX_BYTES = 256 << 20
+COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _ENCRYPTED = Config({"KernelManager": {"transport_encryption": "auto"}})
 
 
 def find(names: Sequence[str] = ()) -> list[Path]:
     """All lessons, or those named by a path or by the start of a name, such as "03"."""
-    folder = material.course_folder() / "notebooks"
-    every = sorted(folder.glob("[0-9]*.ipynb"))
-    chosen = []
+    course, chosen = material.course_folder(), []
+    every = files.lessons_in(course)
     for name in names:
+        if name.lower().endswith(".cu"):
+            command = shlex.join(["halolab", "exec", name])
+            raise HalolabError(f"`run` is for lessons. To build and run a program: {command}")
         starting = [p for p in every if p.name.startswith(name.zfill(2))]
         numbered = [p for p in starting if p.name.partition("_")[0] == name.zfill(2)]  # 04, not 04b
         matches = [Path(name)] if Path(name).is_file() else numbered or starting
         if not matches:
             raise HalolabError(
-                f"There is no lesson {name!r} in {folder}. There are: "
+                f"There is no lesson {name!r} in {course / 'notebooks'}. There are: "
                 f"{', '.join(p.stem for p in every)}."
             )
         chosen += matches
@@ -51,13 +56,7 @@ def _bytes(path: Path) -> bytes:
 def read(path: Path) -> Any:
     try:
         return nbformat.reads(decode(_bytes(path)), as_version=4)
-    except (
-        ValueError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-        nbformat.ValidationError,
-    ) as error:
+    except (*files.DAMAGE, nbformat.ValidationError) as error:
         raise HalolabError(f"{path} is not a notebook: {error}") from None
 
 
@@ -109,9 +108,7 @@ def execute(path: Path) -> Any:
     try:
         client.execute(cwd=path.parent, env=_environment())
     except (CellExecutionError, DeadKernelError) as error:
-        raise HalolabError(
-            f"{path.name} failed. " + re.sub(r"\x1b\[[\d;]*m", "", str(error))
-        ) from None
+        raise HalolabError(f"{path.name} failed. {COLOUR_CODE.sub('', str(error))}") from None
     except asyncio.CancelledError:  # Ctrl+C while the kernel starts, when nbclient still has it
         raise KeyboardInterrupt from None
     finally:
@@ -119,14 +116,10 @@ def execute(path: Path) -> Any:
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs = [
-                output for output in cell.outputs if _WIDGET not in output.get("data", ())
+                output for output in cell.outputs if WIDGET not in output.get("data", ())
             ]
     notebook.metadata.language_info = {"name": "python"}
     return notebook
-
-
-def save(notebook: Any, path: Path) -> None:
-    material.write_whole(path, (nbformat.writes(notebook) + "\n").encode())
 
 
 def refresh(path: Path) -> Path:
@@ -138,7 +131,7 @@ def refresh(path: Path) -> Path:
             f"{path.name} was changed while it ran, so it is left as it is now. Run it again to "
             "store its outputs."
         )
-    save(notebook, path)
+    material.write_whole(path, (nbformat.writes(notebook) + "\n").encode())
     return path
 
 

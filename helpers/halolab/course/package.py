@@ -49,7 +49,7 @@ def _released(found: dict[str, bytes]) -> dict[str, bytes]:
 def survey() -> Survey:
     present = files.of_course(material.shipped())
     originals, names = _released(present), present.keys() | digests.listed().keys()
-    if originals.keys() == names:
+    if originals.keys() == names:  # the usual case, in which git is not asked
         return Survey(originals, {}, [])
     pulled = present if material.is_installed() else _pulled()
     # What a fork has pushed is its course. But a student may push answers to theirs.

@@ -16,7 +16,7 @@ from halolab import HalolabError
 from halolab.base import material
 from halolab.course import lessons
 from halolab.course.site import cells, prose
-from halolab.course.site.folder import Site
+from halolab.course.site.folder import Website
 from halolab.display.widgets import WIDGET
 
 pytestmark = pytest.mark.xdist_group("site")
@@ -114,7 +114,7 @@ def course(tmp_path, write):
 
 
 def test_only_the_courses_own_files_are_taken_along(course, tmp_path):
-    Site(out := tmp_path / "out", course).finish()
+    Website(out := tmp_path / "out", course).finish()
     written = {path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()}
     pages = {"index.html", "01_a.html", "01_a.slides.html", "kernels/1d/a b.cu.html"}
     assert written == {*pages, "files/notebooks/é.png", ".halolab/pages.json"}
@@ -127,14 +127,14 @@ def test_a_page_from_an_earlier_run_stays(course, tmp_path):
     path = course / "notebooks/01_a.ipynb"
     notebook = lessons.read(path)
     notebook.cells.append(new_markdown_cell("freshly run"))
-    page = Site(tmp_path / "out", course).add(notebook, path)
+    page = Website(tmp_path / "out", course).add(notebook, path)
     shutil.copyfile(path, path.with_name("02_b.ipynb"))
-    Site(tmp_path / "out", course).finish()
+    Website(tmp_path / "out", course).finish()
     assert "freshly run" in page.read_text(encoding="utf-8")
 
 
 def test_somebody_elses_index_is_not_replaced(course, write):
     index = write("my home page", "www/index.html")
     with pytest.raises(HalolabError, match="not written by halolab"):
-        Site(index.parent, course)
+        Website(index.parent, course)
     assert index.read_text() == "my home page"

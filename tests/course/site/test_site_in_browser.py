@@ -57,12 +57,12 @@ def visit(page, site):
 @pytest.fixture(scope="module")
 def own(site, tmp_path_factory):
     """Export a notebook of these cells, and give its page."""
-    from halolab.course.site.folder import Site
+    from halolab.course.site.folder import Website
 
     def export(cells):
         folder = tmp_path_factory.mktemp("sample")
         nbformat.write(notebook := new_notebook(cells=cells), folder / "sample.ipynb")
-        return Site(folder, folder).add(notebook, folder / "sample.ipynb")
+        return Website(folder, folder).add(notebook, folder / "sample.ipynb")
 
     return export
 

@@ -11,7 +11,7 @@ pytest.importorskip("latex2mathml")
 pytest.importorskip("mdit_py_plugins")
 
 from halolab import HalolabError
-from halolab.course.site.folder import Site
+from halolab.course.site.folder import Website
 
 ADDRESSES = [
     "index.html",
@@ -31,7 +31,7 @@ def export(tmp_path, write):
         cell = new_markdown_cell(f"# {version}\n[notes](notes.md) ![picture](picture.png)")
         notebook, path = new_notebook(cells=[cell]), tmp_path / "course/notebooks/01_a.ipynb"
         nbformat.write(notebook, path)
-        site = Site(tmp_path / "www", tmp_path / "course")
+        site = Website(tmp_path / "www", tmp_path / "course")
         site.add(notebook, path)
         site.finish()
         return site
@@ -82,5 +82,5 @@ def test_a_page_of_another_notebook_does_not_stay_however_new_it_is(export, tmp_
     path = tmp_path / "course/notebooks/01_a.ipynb"
     nbformat.write(new_notebook(cells=[new_markdown_cell("unanswered")]), path)
     os.utime(path, (0, 0))
-    Site(tmp_path / "www", tmp_path / "course").finish()
+    Website(tmp_path / "www", tmp_path / "course").finish()
     assert holding(tmp_path / "www", b"unanswered") == ["01_a.html", "01_a.slides.html"]

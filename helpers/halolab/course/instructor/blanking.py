@@ -103,6 +103,8 @@ class Blanker:
             _only(fields, cell) | {"metadata": _only(_CELL_METADATA, cell["metadata"])}
             for cell in self._cells(is_older and self.earlier is self.originals)
         ]
+        if self.ours and _looks(cells) == _looks(self.originals):
+            return self.ours
         our_code = _code(self.originals)
         is_as_ours = list(map(_source, _code(cells))) == list(map(_source, our_code))
         with_outputs = iter(our_code if is_as_ours else ())
@@ -113,8 +115,8 @@ class Blanker:
                 cell["execution_count"] = shown.get("execution_count")
         metadata = self.notebook["metadata"]
         kept = _only(metadata.keys() - {"widgets"} if is_named else _METADATA, metadata)
-        data = json.dumps(self.notebook | {"cells": cells, "metadata": kept}, indent=1).encode()
-        return self.ours if self.ours and _looks(cells) == _looks(self.originals) else data + b"\n"
+        text = json.dumps(self.notebook | {"cells": cells, "metadata": kept}, indent=1)
+        return f"{text}\n".encode()
 
     def _cells(self, is_older: bool) -> Iterator[Cell]:
         """A cell that is held back gives way to the earlier ones in its place.

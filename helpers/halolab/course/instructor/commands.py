@@ -150,7 +150,7 @@ def _keep_skeletons(course: Path, files: Mapping[str, bytes]) -> dict[str, bytes
 def _as_zip(target: Path, made: handout.Handout) -> workspace.Changes:
     with tempfile.TemporaryDirectory(prefix="halolab-") as scratch:
         changes = handout.give(Path(scratch, target.stem), made)
-        paths = sorted(path for path in Path(scratch).rglob("*") if path.is_file())
-        files = {path.relative_to(scratch).as_posix(): path.read_bytes() for path in paths}
-    material.write_whole(target, handout.zipped(files))
+        paths = filter(Path.is_file, sorted(Path(scratch).rglob("*")))
+        laid_out = {path.relative_to(scratch).as_posix(): path.read_bytes() for path in paths}
+    material.write_whole(target, handout.zipped(laid_out))
     return changes

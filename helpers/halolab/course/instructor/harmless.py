@@ -54,10 +54,9 @@ def in_python(text: str) -> bool:
         nodes = list(ast.walk(ast.parse(text)))
     except (SyntaxError, ValueError, RecursionError):
         return False
-    values = [node.value for node in nodes if isinstance(node, ast.Constant)]
-    words = [value for value in values if isinstance(value, str)]
-    only_calls = all(isinstance(node, _CALLS) for node in nodes) and words == values
-    return only_calls and _is_prose("\n".join([*words, *re.findall("#.*", text)]))
+    only_words = all(isinstance(n.value, str) for n in nodes if isinstance(n, ast.Constant))
+    only_calls = all(isinstance(node, _CALLS) for node in nodes)
+    return only_calls and only_words and _is_prose(_remarks(text))
 
 
 def _remarks(python: str) -> str:

@@ -5,16 +5,16 @@ import re
 from typing import Any
 from urllib.parse import quote
 
+from halolab.course.lessons import COLOUR_CODE
 from halolab.course.site import prose
 from halolab.display.widgets import WIDGET
 
 _IMAGES = ("image/png", "image/jpeg", "image/gif")
 _CUDA_CELL = re.compile(r"\s*%%(cuda|cu)\b")
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
 
 def _text(text: str) -> str:
-    return f'<pre class="printed">{html.escape(_COLOUR_CODE.sub("", text).rstrip())}</pre>'
+    return f'<pre class="printed">{html.escape(COLOUR_CODE.sub("", text).rstrip())}</pre>'
 
 
 def _image(output: Any, kind: str) -> str:

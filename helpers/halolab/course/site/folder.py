@@ -4,30 +4,48 @@ import html
 import itertools
 import os
 import posixpath
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.compiling.text import decode
-from halolab.course import lessons, syllabus
+from halolab.course import files, lessons, syllabus
 from halolab.course.site import cells, frame, links, prose
-from halolab.course.site.output import COPIES, INDEX, Output
+from halolab.course.site.output import COPIES, INDEX, PageFolder
 
 _GLOSSARY = "docs/glossary.md"
 _CUDA = (".cu", ".cuh", ".h", ".hpp", ".c", ".cpp")
 _LANGUAGES = dict.fromkeys(_CUDA, "cuda") | {".py": "python", ".txt": "text"}
 
 
-class Site:
+def publish(
+    paths: Sequence[Path], folder: Path, slides: bool, say: lessons.Say, complain: lessons.Say
+) -> bool:
+    """Run these lessons, and write the whole course. True if none failed."""
+    site = Website(folder, material.course_folder())
+    all_ran = lessons.each(
+        paths, lambda path: site.add(lessons.execute(path), path, slides), say, complain
+    )
+    say(f"Open {site.finish()}. Any lesson that was not run just now shows earlier outputs.")
+    if site.output.set_aside:
+        say(
+            "An earlier halolab wrote this folder, and kept no record of it. In case you had "
+            f"edited a file, those that were replaced are in {site.output.set_aside}."
+        )
+    return all_ran
+
+
+class Website:
     """Lessons that are not added are written from their saved outputs, so that links work."""
 
     def __init__(self, folder: Path, course: Path) -> None:
         self.folder, self.course = folder, course.resolve()
         self._titles: dict[str, str] = {}  # by the name of the lesson
         self._wanted: dict[str, Path] = {}  # files that pages link to, by their addresses
-        self.output = Output(folder)
-        stems = [path.stem for path in self._lessons()]
+        self.output = PageFolder(folder)
+        stems = [path.stem for path in files.lessons_in(self.course)]
         kernels = (f"{path.relative_to(self.course).as_posix()}.html" for path in self._kernels())
         pages = (f"{stem}{end}" for stem in stems for end in (".html", ".slides.html"))
         self.output.require_free([INDEX, *pages, *kernels])  # before any lesson is run
@@ -45,7 +63,7 @@ class Site:
 
     def finish(self) -> Path:
         """Write everything else. Returns the index."""
-        for path in (*self._lessons(), self.course / _GLOSSARY, *self._kernels()):
+        for path in (*files.lessons_in(self.course), self.course / _GLOSSARY, *self._kernels()):
             self._want(path, self.course)
         done: set[str] = set()
         while left := sorted(self._wanted.keys() - done):
@@ -54,9 +72,6 @@ class Site:
             done.update(left)
         self.output.write(INDEX, frame.page("Contents", self._index(), {}))
         return self.folder / INDEX
-
-    def _lessons(self) -> list[Path]:
-        return sorted(self.course.glob("notebooks/[0-9]*.ipynb"))
 
     def _kernels(self) -> list[Path]:
         """Solutions stay out, unless a lesson links to one."""
@@ -71,7 +86,7 @@ class Site:
         if not (path.is_relative_to(root) and os.path.isfile(path)):
             return None
         name = path.relative_to(root).as_posix()
-        if "/." in f"/{name}":
+        if files.is_hidden(name):
             return None
         if path.suffix == ".ipynb":
             address = f"{path.stem}.html"

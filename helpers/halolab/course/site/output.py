@@ -1,30 +1,25 @@
 """The pages' folder. Only what halolab wrote there, and nobody has changed, is replaced."""
 
-import hashlib
-import itertools
 import json
 import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from halolab.base import material
+from halolab.base import digests
 from halolab.base.errors import HalolabError
+from halolab.course import files
 from halolab.course.site import frame
 
 RECORD = ".halolab/pages.json"
+_EARLIER = ".halolab/earlier"
 FORMAT = 1
 INDEX, COPIES = "index.html", "files"
 
 
-def _hash(data: bytes) -> str:
-    """Git may have changed a published folder's line endings."""
-    return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()[:24]
-
-
 def _recorded(folder: Path) -> tuple[dict[str, str], dict[str, str]]:
     """The hashes of the files, and of what pages were made from."""
-    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+    with suppress(*files.DAMAGE):
         stored = json.loads((folder / RECORD).read_bytes())
         if stored["format"] == FORMAT:
             return dict(stored["files"]), dict(stored["sources"])
@@ -32,10 +27,10 @@ def _recorded(folder: Path) -> tuple[dict[str, str], dict[str, str]]:
 
 
 def _identity(source: Path) -> str:
-    return _hash(os.fsencode(source.resolve()) + source.read_bytes())
+    return digests.of(os.fsencode(source.resolve()) + source.read_bytes())
 
 
-class Output:
+class PageFolder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.set_aside: Path | None = None  # where unrecorded files went that were replaced
@@ -64,14 +59,14 @@ class Output:
             self.require_free([address])
             if self._is_unrecorded(address):
                 self._keep_a_copy(address)
-        self._written[address] = _hash(data)
+        self._written[address] = digests.of(data)
         self._sources[address] = _identity(source) if source else ""
         record = {"format": FORMAT, "files": self._written, "sources": self._sources}
-        _write_together({path: data, self.folder / RECORD: json.dumps(record, indent=1).encode()})
+        files.write(self.folder, {address: data, RECORD: json.dumps(record, indent=1).encode()})
 
     def _is_as_written(self, address: str) -> bool:
         path = self.folder / address
-        return path.is_file() and _hash(path.read_bytes()) == self._written.get(address)
+        return path.is_file() and digests.of(path.read_bytes()) == self._written.get(address)
 
     def _is_unrecorded(self, address: str) -> bool:
         """Whether halolab wrote it with no record, so that a change to it cannot be told."""
@@ -83,13 +78,5 @@ class Output:
         return frame.MARK.encode() in path.read_bytes()
 
     def _keep_a_copy(self, address: str) -> None:
-        if self.set_aside is None:
-            places = (self.folder / f".halolab/earlier-{number}" for number in itertools.count(1))
-            self.set_aside = next(place for place in places if not os.path.lexists(place))
-        _write_together({self.set_aside / address: (self.folder / address).read_bytes()})
-
-
-def _write_together(files: dict[Path, bytes]) -> None:
-    for path in files:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    material.write_together(files)
+        self.set_aside = self.set_aside or self.folder / files.unused(self.folder, _EARLIER)
+        files.write(self.set_aside, {address: (self.folder / address).read_bytes()})

@@ -8,9 +8,6 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
-import nbformat
-from nbformat.sign import NotebookNotary
-
 from halolab.base import installation, material
 from halolab.course import notebook
 
@@ -55,6 +52,9 @@ def _trust_lessons() -> None:
 
     Jupyter trusts by content, so this covers only exact copies of the package's own lessons.
     """
+    import nbformat  # it takes longer to import than all the rest of a command
+    from nbformat.sign import NotebookNotary
+
     with suppress(OSError, ValueError):  # a slider that is dropped says how to get it back
         notary = NotebookNotary()
         for path in material.shipped().glob("notebooks/*.ipynb"):

@@ -103,7 +103,7 @@ def test_formats_are_those_of_the_c_library(conversion):
     template, value = conversion
     expected, memory = ctypes.create_string_buffer(512), bytes(8) + bytes(value) + template
     ctypes.CDLL(None).snprintf(expected, 512, template, value)
-    call = printing.Call(lambda address, size: memory[address : address + size], 16, 8)
+    call = printing.PrintfCall(lambda address, size: memory[address : address + size], 16, 8)
     assert (call.text, call.result) == (expected.value, 1)
 
 
@@ -112,5 +112,5 @@ def test_widths_from_arguments_long_strings_and_the_result():
     memory = (
         b"\0%*d|%.*f|%3.2s|%s%%\0".ljust(32) + struct.pack("iiidQQ", -4, 7, -1, 0.5, 72, 72) + text
     )
-    call = printing.Call(lambda address, size: memory[address : address + size], 1, 32)
+    call = printing.PrintfCall(lambda address, size: memory[address : address + size], 1, 32)
     assert (call.text, call.result) == ("7   |0.500000| é|".encode() + text + b"%", 6)

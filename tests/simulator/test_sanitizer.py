@@ -340,7 +340,8 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_fault(sanitize, name):
+def test_fault(sanitize, monkeypatch, name):
+    monkeypatch.setattr("halolab.simulator.loops.MAX_STEPS", 60_000)  # so endless loops end sooner
     body, before, kind, line, array, index = FAULTS[name]
     if array == "p" and toolchain.selected() is clang:
         pytest.skip("clang does not say where one local array ends and the next begins")
@@ -348,6 +349,12 @@ def test_fault(sanitize, name):
     assert (finding.kind, finding.line, finding.array) == (kind, line, array)
     assert index in (None, finding.index)
     assert f"line {line}: thread {finding.thread} of block {finding.block}" in finding.message
+
+
+@pytest.mark.slow
+def test_an_endless_loop_runs_into_the_true_limit(sanitize):
+    (finding,) = sanitize(*FAULTS["steps over its bound"][:2])
+    assert finding.kind == "endless-loop" and "after 1,000,000 instructions" in finding.message
 
 
 HARMLESS = {

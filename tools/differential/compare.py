@@ -71,10 +71,10 @@ def on_the_simulator(seed, folder):
     kernel = halolab.load(path, backend="sim").get_function("k")
     out = np.zeros((THREADS, bodies.RESULTS), np.uint64)
     launch = 2, THREADS // 2, (inputs(), out)
-    sanitizer, _, outcome = sanitizing.run(kernel._prepare(*launch, 0))
-    (unoptimised,) = outcome.buffers.values()
+    checked = sanitizing.run(kernel._prepare(*launch, 0))
+    (unoptimised,) = checked.outcome.buffers.values()
     kernel(*launch)
-    return out, unoptimised.view(np.uint64).reshape(out.shape), sanitizer.findings()
+    return out, unoptimised.view(np.uint64).reshape(out.shape), checked.sanitizer.findings()
 
 
 def main(count):

@@ -108,7 +108,7 @@ def fields(
     output = compile_text(compiled.text + probe.TEXT + _MEASURING + measuring)
     if output.ptx is None:
         return None
-    program, table = ptx.parse(output.ptx), Buffer("table", np.zeros(24 * next(rows), np.uint8), 8)
+    program, table = ptx.parse(output.ptx), Buffer("table", np.zeros(24 * next(rows), np.uint8))
     job = jobs.Job(program, program.functions["hl_layout"], (1, 1, 1), (1, 1, 1), [table])
     measured = jobs.run(job).buffers[table].view(np.int64).reshape(-1, 3).tolist()
     return [(offset, Parameter.of_code("", size, code)) for offset, size, code in measured]

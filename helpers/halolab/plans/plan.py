@@ -189,11 +189,11 @@ class Plan:
         findings: list[Finding] = Findings()
 
         def sanitize_one(launch: Launch) -> None:
-            sanitizer, job, outcome = sanitizing.run(launch)
-            findings.extend(sanitizer.findings())
-            if outcome is None:
+            checked = sanitizing.run(launch)
+            findings.extend(checked.sanitizer.findings())
+            if checked.outcome is None:
                 raise _Done
-            on_simulator.copy_back(launch, job, outcome)
+            on_simulator.copy_back(launch, checked.outcome)
 
         with suppress(_Done):
             self.execute(self._random_inputs("sim"), "sim", sanitize_one)

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,29 +13,25 @@ from halolab.compiling.compiler import Compiled
 from halolab.compiling.signature import Entry, Parameter
 from halolab.runtime.simulated_devices import SimulatedArray
 from halolab.simulator import halves
-from halolab.simulator.memory import Place
+from halolab.simulator.memory import Buffer
 from halolab.simulator.values import Array, Struct
 
 
-@dataclass(eq=False)
-class ArrayArgument:
-    """An array, which may have been passed for several parameters."""
+class ArrayArgument(Buffer):
+    """NumPy's, CuPy's or a simulated one. It may have been passed for several parameters."""
 
-    name: str
-    value: Any  # NumPy, CuPy or simulated
-    is_const: bool
-    holds_structs: bool
-    place: Place | None = None  # in a whole program, where pointers are the program's own
-    unset: Array | None = None  # 0xFF for each byte that nothing has written, if there are any
+    @property
+    def data(self) -> Array:
+        is_simulated = isinstance(self.value, SimulatedArray)
+        host: Array = self.value.storage if is_simulated else to_numpy(self.value)
+        return host.reshape(-1).view(np.uint8)
+
+    @property
+    def identity(self) -> str:
+        return str(location_of(self.value))
 
 
 Argument = ArrayArgument | Struct[ArrayArgument] | bytes
-
-
-def arrays_of(argument: Argument) -> list[ArrayArgument]:
-    if isinstance(argument, Struct):
-        return list(argument.pointers.values())
-    return [argument] if isinstance(argument, ArrayArgument) else []
 
 
 def is_cupy(value: object) -> bool:

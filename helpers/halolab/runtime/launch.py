@@ -6,9 +6,9 @@ from typing import Any
 from halolab.base.errors import HalolabError
 from halolab.compiling.compiler import Compiled
 from halolab.compiling.signature import Entry
-from halolab.runtime.arguments import Argument, ArrayArgument, arrays_of
+from halolab.runtime.arguments import Argument, ArrayArgument
 from halolab.simulator.events import Dim3
-from halolab.simulator.memory import Place
+from halolab.simulator.memory import Place, as_struct
 from halolab.simulator.values import Array
 
 
@@ -28,7 +28,7 @@ class Launch:
 
     @property
     def arrays(self) -> list[ArrayArgument]:
-        passed = (array for argument in self.arguments for array in arrays_of(argument))
+        passed = (a for argument in self.arguments for a in as_struct(argument).pointers.values())
         return list(dict.fromkeys([*passed, *self.resident]))
 
     def require_device(self, array: ArrayArgument, current: int) -> None:

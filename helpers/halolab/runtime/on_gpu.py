@@ -17,6 +17,7 @@ from halolab.runtime.arguments import Argument, ArrayArgument, is_cupy, to_numpy
 from halolab.runtime.enqueuing import Enqueuer
 from halolab.runtime.launch import Launch
 from halolab.simulator import ptx
+from halolab.simulator.memory import as_struct
 from halolab.simulator.values import Array, Struct
 
 _STICKY = (
@@ -212,7 +213,8 @@ def _allow_shared_memory(function: Any, launch: Launch) -> None:
 def _without_arrays(argument: Argument, arrays: list[ArrayArgument]) -> int | Struct[int]:
     if isinstance(argument, ArrayArgument):
         return arrays.index(argument)
-    return Struct(argument, {}) if isinstance(argument, bytes) else argument.pointing(arrays.index)
+    struct = as_struct(argument)
+    return Struct(struct.data, {at: arrays.index(array) for at, array in struct.pointers.items()})
 
 
 class LoadedLaunch:

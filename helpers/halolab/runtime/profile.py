@@ -69,7 +69,7 @@ def measure(launch: Launch) -> Profile:
     return Profile(
         **totals,
         kernel=launch.entry.name,
-        outputs=sum(buffer.data.size // buffer.item_size for buffer in written),
+        outputs=sum(buffer.value.size for buffer in written),
         shared_bytes=launch.entry.static_shared + launch.shared_mem,
         loads={a.name: counters.loaded[a.name] // a.value.dtype.itemsize for a in launch.arrays},
         by_location={where: Counts(**counts) for where, counts in lines.items()},

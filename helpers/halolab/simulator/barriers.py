@@ -8,7 +8,6 @@ or reaches the kernel's end because an `if` or a loop around the barrier let it 
 from collections.abc import Callable
 from functools import lru_cache
 
-import networkx as nx
 import numpy as np
 
 from halolab.simulator.basic_blocks import BasicBlock
@@ -26,6 +25,8 @@ _CAUSE = (
 @lru_cache(maxsize=256)
 def _work_after(entry: BasicBlock, barrier: BasicBlock) -> list[int]:
     """Ranks of the blocks that a thread runs only by passing the barrier, or by skipping it."""
+    import networkx as nx
+
     graph, pending = nx.DiGraph(), [entry]
     while pending:
         block = pending.pop()

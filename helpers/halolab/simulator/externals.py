@@ -28,7 +28,7 @@ def _printf(frame: Frame, arguments: list[Pieces], location: Location) -> Pieces
         def read(address: int, length: int, b: int = block, t: int = thread) -> bytes:
             return context.memory.read(address, length, b, t)
 
-        call = printing.Call(read, int(template[block, thread]), int(values[block, thread]))
+        call = printing.PrintfCall(read, int(template[block, thread]), int(values[block, thread]))
         context.printed.append((context.batch.first + int(block), call.text))
         results[block, thread] = call.result
         taken.update(call.taken)

@@ -5,12 +5,14 @@ anything that follows it, and ends in a latch where its threads gather before go
 """
 
 from functools import lru_cache
-
-import networkx as nx
+from typing import TYPE_CHECKING
 
 from halolab.simulator.basic_blocks import BasicBlock, Loop
 from halolab.simulator.opcodes import Role, opcode_of
 from halolab.simulator.ptx import SYMBOL, Function, Instruction
+
+if TYPE_CHECKING:
+    from networkx import DiGraph
 
 _ENDS = (Role.RETURN, Role.EXIT)
 _JUMPS = (Role.JUMP, Role.SWITCH, *_ENDS)
@@ -35,6 +37,8 @@ def registers_of(function: Function, instruction: Instruction) -> tuple[set[str]
 @lru_cache(maxsize=512)
 def blocks_of(function: Function) -> list[BasicBlock]:
     """A function's reachable blocks in rank order."""
+    import networkx as nx  # slow to import, and most commands run no kernel
+
     blocks = _cut(function)
     graph = nx.DiGraph()
     graph.add_node(blocks[0])
@@ -70,9 +74,11 @@ def _cut(function: Function) -> list[BasicBlock]:
 
 
 def _order(
-    function: Function, graph: "nx.DiGraph[BasicBlock]", members: set[BasicBlock]
+    function: Function, graph: "DiGraph[BasicBlock]", members: set[BasicBlock]
 ) -> list[BasicBlock]:
     """Sort `members` topologically, each loop as a unit. Removes back edges from `graph`."""
+    import networkx as nx
+
     inside: nx.DiGraph[BasicBlock] = nx.DiGraph()
     inside.add_nodes_from(members)
     inside.add_edges_from((a, b) for a, b in graph.edges(members) if b in members)

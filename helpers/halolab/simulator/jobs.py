@@ -16,7 +16,7 @@ from halolab.simulator.externals import MAX_PRINTED
 from halolab.simulator.flow import blocks_of
 from halolab.simulator.frame import Context
 from halolab.simulator.machine import Machine
-from halolab.simulator.memory import Buffer, Memory, Place, Region
+from halolab.simulator.memory import Buffer, Memory, Place, Region, as_struct
 from halolab.simulator.ptx import Function, Program
 from halolab.simulator.values import Array, Struct, with_pointers
 
@@ -29,12 +29,6 @@ _BATCH_THREADS = 1 << 15
 _BATCH_BYTES = 256 << 20
 _REHEARSE_AFTER = 4 * 10**8  # instructions times threads in one batch, which take about a second
 _FEWEST_THREADS = 1 << 13  # an instruction for fewer threads takes no less time
-
-
-def _as_struct(argument: Buffer | Struct[Buffer] | bytes) -> Struct[Buffer]:
-    if isinstance(argument, Buffer):
-        return Struct(bytes(8), {0: argument})
-    return argument if isinstance(argument, Struct) else Struct(argument, {})
 
 
 @dataclass
@@ -54,7 +48,7 @@ class Job:
 
     @property
     def buffers(self) -> list[Buffer]:
-        passed = (b for argument in self.arguments for b in _as_struct(argument).pointers.values())
+        passed = (b for argument in self.arguments for b in as_struct(argument).pointers.values())
         return list(dict.fromkeys([*passed, *self.resident]))
 
 
@@ -123,7 +117,7 @@ def _laid_out(job: Job) -> tuple[Memory, dict[Buffer, Region]]:
     ordered = dict.fromkeys([*job.resident, *job.buffers])
     buffers = {buffer: memory.add_buffer(buffer) for buffer in ordered}
     for parameter, argument in zip(job.kernel.parameters, job.arguments, strict=True):
-        struct = _as_struct(argument)
+        struct = as_struct(argument)
         addresses = {at: buffers[buffer].base for at, buffer in struct.pointers.items()}
         filled = with_pointers(struct.data, addresses)
         memory.declare(parameter, 0).data = np.frombuffer(filled, np.uint8)
@@ -153,7 +147,7 @@ class _Batches:
     def run(self) -> Outcome:
         job = self.job
         lasting = sum(v.size for v in job.program.variables.values() if v.space == "global")
-        check_size(job.grid, job.block, lasting + sum(array.data.size for array in job.buffers))
+        check_size(job.grid, job.block, lasting + sum(array.value.nbytes for array in job.buffers))
         memory, buffers = _laid_out(job)
         per_batch = self._blocks_per_batch(memory)
         printed: list[tuple[int, bytes]] = []

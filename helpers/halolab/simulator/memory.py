@@ -9,13 +9,13 @@ import re
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from halolab.base.errors import HalolabError
 from halolab.simulator.ptx import Variable, function_address, source_name, type_size
-from halolab.simulator.values import UNSIGNED, Array, is_literal, literal, spread
+from halolab.simulator.values import UNSIGNED, Array, Struct, is_literal, literal, spread
 
 _NEAR_BITS = 22  # shared, local, constant and parameter windows: addresses must fit 32 bits
 _FAR_BITS = 40  # global windows: wide enough for any 32-bit index
@@ -35,13 +35,31 @@ class Buffer:
     """An array in global memory that is passed to a kernel."""
 
     name: str
-    data: Array  # bytes
-    item_size: int
+    value: Any  # a contiguous NumPy array, unless a subclass says how to reach its bytes
     is_const: bool = False
     holds_structs: bool = False
-    identity: str = ""  # equal for the same array in every launch, so that its address is too
     place: Place | None = None  # instead of the address that its identity gives
     unset: Array | None = None  # 0xFF for each byte that nothing has written, if there are any
+
+    @property
+    def data(self) -> Array:
+        """Its bytes."""
+        return np.asarray(self.value).reshape(-1).view(np.uint8)
+
+    @property
+    def identity(self) -> str:
+        """Equal for the same array in every launch, so that its address is too."""
+        return self.name
+
+
+AnyBuffer = TypeVar("AnyBuffer", bound=Buffer)
+
+
+def as_struct(argument: AnyBuffer | Struct[AnyBuffer] | bytes) -> Struct[AnyBuffer]:
+    """Any argument is some bytes, with pointers among them."""
+    if isinstance(argument, bytes):
+        return Struct(argument, {})
+    return argument if isinstance(argument, Struct) else Struct(bytes(8), {0: argument})
 
 
 @dataclass(eq=False)
@@ -153,13 +171,13 @@ class Memory:
         self._recursive: dict[tuple[str, int], Region] = {}
 
     def add_buffer(self, buffer: Buffer) -> Region:
-        region = Region(buffer.name, "global", buffer.data.size, data=buffer.data)
-        region.item_size, region.is_const = buffer.item_size, buffer.is_const
+        region = Region(buffer.name, "global", buffer.value.nbytes, data=buffer.data)
+        region.item_size, region.is_const = buffer.value.dtype.itemsize, buffer.is_const
         region.holds_structs = buffer.holds_structs
         region.unset, region.declared_sizes = buffer.unset, self._element_sizes
         if buffer.place:
             return self._add_placed(region, buffer.place)
-        return self._add_far(region, buffer.identity or buffer.name)
+        return self._add_far(region, buffer.identity)
 
     def _add_placed(self, region: Region, place: Place) -> Region:
         region.base, region.span = place

@@ -21,7 +21,7 @@ def string(read: Read, address: int) -> bytes:
     return b"".join(pieces).partition(b"\0")[0]
 
 
-class Call:
+class PrintfCall:
     """One thread's call. Text is held as Latin-1, since C's widths count bytes."""
 
     def __init__(self, read: Read, template: int, arguments: int) -> None:

@@ -35,7 +35,7 @@ _UNDEFINED = {
 }
 
 
-class _Variable(NamedTuple):
+class _Declaration(NamedTuple):
     """A local variable that is declared with no value."""
 
     name: str
@@ -65,7 +65,7 @@ class UnsetValues(Follower):
         self.barriers = barriers
         self.wild: set[Location] = set()  # lines at which an address was unset
         self._sites: dict[_ReadSite, int] = {}
-        self._variables: dict[Region, dict[int, _Variable]] = {}
+        self._variables: dict[Region, dict[int, _Declaration]] = {}
         self._global_bits: dict[Region, Region] = {}  # these last from batch to batch
 
     def _unset_in(self, region: Region) -> Region | None:
@@ -113,7 +113,7 @@ class UnsetValues(Follower):
 
     def declared(self, location: Location, part: Part, name: str, size: int, item: int) -> None:
         region, start = part.region, int(part.offsets[0, 0])
-        variable = _Variable(name, location, start, size, item)
+        variable = _Declaration(name, location, start, size, item)
         self._variables.setdefault(region, {})[start] = variable
         notes, threads = self._notes_on(region), spread(part.mask, self.batch.shape).ravel()
         region.data.reshape(len(threads), -1)[threads, start : start + size] = POISON

@@ -1,7 +1,7 @@
 """PTX's types and literals as NumPy values."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -12,8 +12,7 @@ from halolab.simulator.ptx import type_size
 
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]
-Pointee = TypeVar("Pointee")
-Other = TypeVar("Other")
+Pointee = TypeVar("Pointee", covariant=True)
 
 WARP = 32
 MAX_SHARED_BYTES = 48 << 10  # for one block
@@ -66,10 +65,7 @@ class Struct(Generic[Pointee]):
     """An argument that is passed by value, and what its members point to."""
 
     data: bytes
-    pointers: dict[int, Pointee]  # by the offset of each member
-
-    def pointing(self, to: Callable[[Pointee], Other]) -> "Struct[Other]":
-        return Struct(self.data, {offset: to(each) for offset, each in self.pointers.items()})
+    pointers: Mapping[int, Pointee]  # by the offset of each member
 
 
 def with_pointers(struct: bytes, addresses: dict[int, int]) -> bytes:

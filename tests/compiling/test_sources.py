@@ -31,6 +31,7 @@ WAYS = {
     "UTF-16 big-endian": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
     "UTF-16 without BOM": lambda text: text.encode("utf-16-le"),
     "Windows-1252": lambda text: text.encode("cp1252"),
+    "UTF-32": lambda text: text.encode("utf-32"),
     "no last newline": lambda text: text.rstrip().encode(),
     "from a PDF": lambda text: (
         text.replace(") - 1", ")\u00a0− 1")
@@ -50,6 +51,13 @@ def test_ordinary_ways_of_saving_give_the_same_result(write, backend, way):
     kernel(1, 1, (out, 1))
     assert out.tolist() == [0, 5]
     assert [finding.line for finding in kernel.sanitize(1, 1, (out, 2))] == [6]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-be", "gbk", "shift_jis", "cp1251"])
+def test_a_comment_in_any_encoding_does_no_harm(write, encoding):
+    write(b"", "empty.h")
+    text = '#include "empty.h"\n// свёртка\n__global__ void k() {}\n'
+    assert halolab.load(write(text.encode(encoding))).kernel_names == ["k"]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from pathlib import Path
 from halolab.base import children, installation
 from halolab.base.errors import HalolabError
 from halolab.compiling import supplied
-from halolab.compiling.nvrtc import LANGUAGE, Output, Resources
+from halolab.compiling.nvrtc import LANGUAGE, Output
 from halolab.simulator.ptx import source_name
 
 _PRELUDE = Path(__file__).with_name("clang_prelude.cuh")
@@ -80,8 +80,3 @@ def _without_unused_constexpr(ptx: str, text: str) -> str:
         return "" if is_constexpr and ptx.count(symbol) == 1 else declaration[0]
 
     return _SCALAR_CONSTANT.sub(kept, ptx)
-
-
-def resources(text: str, expression: str) -> Resources | None:
-    """Only NVIDIA's assembler knows how many registers a kernel takes."""
-    return None

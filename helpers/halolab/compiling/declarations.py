@@ -53,12 +53,12 @@ def takes_brackets(word: str) -> bool:
     return _TAKES_BRACKETS.fullmatch(word) is not None
 
 
-def read(tokens: Tokens, start: int, macros: Container[str] = ()) -> Declaration:
-    """The declaration that starts here. It has no tokens at all if this is a closing brace."""
-    found, end = Declaration(range(0), []), len(tokens)
+def read(tokens: Tokens, start: int, stop: int, macros: Container[str] = ()) -> Declaration:
+    """The declaration that starts here. One that is never finished runs on to `stop`."""
+    found, end = Declaration(range(0), []), stop
     in_head, has_value, has_colon = True, False, False
     words: set[str] = set()
-    for index in tokens.outside_angles(start):
+    for index in tokens.outside_angles(start, stop):
         text, before = tokens[index].text, tokens[index - 1].text
         if text in (";", "}"):
             end = index + (text == ";")

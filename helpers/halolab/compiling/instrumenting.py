@@ -114,7 +114,7 @@ def _statements(whole: Outline, block: _Block) -> list[int]:
 def _variables(whole: Outline, start: int) -> Iterator[_Variable]:
     """Those that a statement declares, if it is a declaration."""
     tokens = whole.tokens
-    end = tokens.find(start, ";", ")", "}", ":")
+    end = tokens.find(start, ";", ")", "}")
     words: set[str] = set()
     for declarator in tokens.separated(start, end) if tokens[end].text == ";" else ():
         name = declarations.name_in(tokens, declarator, whole.macros, has_type=bool(words))

@@ -71,11 +71,6 @@ def compile_text(text: str, expressions: tuple[str, ...], debug: bool) -> Output
     return replace(output, ptx=output.ptx and wmma.lower(output.ptx, with_checks=debug))
 
 
-def resources(text: str, expression: str) -> Resources | None:
-    assembled = assemble(text, expression, ARCHITECTURE)
-    return assembled.resources if assembled else None
-
-
 def needs_hopper(code: str) -> bool:
     """Whether some source or PTX has instructions that exist only for the target sm_90a."""
     return "wgmma." in code and re.search(r"\bwgmma\.\w+\.sync\b", code) is not None

@@ -66,34 +66,38 @@ class Outline:
 
     def _inside(self, parent: Declaration | None) -> Iterator[Declaration]:
         tokens = self.tokens
-        start, stop = 0, len(tokens)
-        if parent and parent.members is not None:
-            closing = tokens.partner(parent.members)
-            start, stop = parent.members + 1, closing if closing > parent.members else stop
-        while start < stop:
+        start, stop = (
+            (parent.members + 1, parent.indices.stop)
+            if parent and parent.members
+            else (0, len(tokens))
+        )
+        while start < stop and not (parent and tokens[start].text == "}"):
             if tokens[start + 1].text == ":" and parent and not parent.is_namespace:  # public:
                 start += 2
                 continue
-            part = self._lone_macro(start) or declarations.read(tokens, start, self.macros)
+            limit = self._ends_of_files[tokens[start].location.file]
+            part = self._lone_macro(start) or declarations.read(tokens, start, limit, self.macros)
             part.parent, start = parent, max(part.indices.stop, start + 1)
             if part.head:
                 yield part
-            if part.members is not None and tokens.partner(part.members) == part.members:
-                return  # never closed, so the rest is its own
+
+    @cached_property
+    def _ends_of_files(self) -> dict[str, int]:
+        """What a header leaves unfinished, such as a macro that is unknown here, ends with it."""
+        return {token.location.file: index + 1 for index, token in enumerate(self.tokens)}
 
     def _lone_macro(self, start: int) -> Declaration | None:
         """One that stands for whole declarations, and so has no semicolon after it."""
-        tokens, name = self.tokens, self.tokens[start]
+        tokens, name = self.tokens, self.tokens[start].text
         is_call = tokens[start + 1].text == "("
         end = tokens.partner(start + 1) + 1 if is_call else start + 1
-        after = tokens[end]
-        if name.text in self.macros:
+        if name in self.macros:
             is_whole = bool(self.expanded([start]) & {";", "{", "}"})
-        elif is_call:  # of a header that is not here, so only the layout can tell
-            is_whole = name.text.isupper() and after.location != tokens[end - 1].location
-        else:
-            is_whole = name.text.isupper() and after.location.file != name.location.file
-        return Declaration(range(start, end), [start]) if is_whole and after.is_name else None
+        else:  # it may be of a header that is not here, so only the layout can tell
+            is_whole = (
+                is_call and name.isupper() and tokens[end].location != tokens[end - 1].location
+            )
+        return Declaration(range(start, end), [start]) if is_whole and tokens[end].is_name else None
 
     def at(self, location: Location | None) -> list[Declaration]:
         """The declarations that have a part of a line."""

@@ -85,10 +85,19 @@ class Entry:
 def find_entry(compiled: Compiled, name: str, debug: bool = False) -> Entry:
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w:]*\s*(<[\w\s:,<>*+-]*>)?", name):
         raise HalolabError(f"{name!r} is not a kernel name. {_choices(compiled, str(name))}")
+    return entry_of(compiled, name, _qualified(compiled, name), debug)
+
+
+def _qualified(compiled: Compiled, name: str) -> str:
+    """A kernel's name with the namespaces around it, if only one kernel has that name."""
     plain = name.partition("<")[0].strip()
     written = [kernel for kernel in outline.of(compiled.text).kernels if kernel.name == plain]
-    namespaces = written[0].namespaces if len(written) == 1 else []
-    return entry_of(compiled, name, "::".join([*namespaces, name]), debug)
+    if len(written) == 1 and written[0].namespaces:
+        return "::".join([*written[0].namespaces, name])
+    # A macro may have made the kernel, or opened its namespace.
+    built = {each for each in _built_names(compiled) if each.rpartition("::")[2] == plain}
+    is_clear = len(built) == 1 and len(written) <= 1
+    return built.pop().removesuffix(plain) + name if is_clear else name
 
 
 @lru_cache(maxsize=256)
@@ -134,14 +143,13 @@ def _parameter_names(text: str, name: str, count: int) -> list[str]:
     return [""] * count
 
 
+def _built_names(compiled: Compiled) -> list[str]:
+    kernels = (each.name for each in compiled.program.functions.values() if each.is_kernel)
+    return [ptx.source_name(symbol) for symbol in kernels if probe.KERNEL not in symbol]
+
+
 def kernel_names(compiled: Compiled) -> list[str]:
-    functions = compiled.program.functions.values()
-    built = [
-        ptx.source_name(function.name)
-        for function in functions
-        if function.is_kernel and probe.KERNEL not in function.name
-    ]
-    written = outline.of(compiled.text).kernel_names
+    built, written = _built_names(compiled), outline.of(compiled.text).kernel_names
     return list(
         dict.fromkeys(built + [n for n in written if not any(b.endswith(f"::{n}") for b in built)])
     )

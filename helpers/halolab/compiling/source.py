@@ -1,7 +1,9 @@
 """Gather a .cu file, its local headers and the caller's defines into one text for the compiler.
 
 One text means that every cache, ours and CuPy's, sees a change to any header. `#line` directives
-keep the compiler's line numbers true.
+keep the compiler's line numbers true. Macros and #ifs are left as they are, for the compiler.
+
+Recorded times are keyed on this text. To change what is gathered is to orphan users' recordings.
 """
 
 import hashlib

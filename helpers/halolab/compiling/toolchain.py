@@ -24,10 +24,10 @@ def compile_text(text: str, expressions: tuple[str, ...] = (), debug: bool = Fal
     return output
 
 
-@lru_cache(maxsize=256)
 def resources(text: str, kernel: str) -> nvrtc.Resources | None:
-    found: nvrtc.Resources | None = selected().resources(text, kernel)
-    return found
+    """Only NVIDIA's assembler knows how many registers a kernel takes."""
+    assembled = nvrtc.assemble(text, kernel, nvrtc.ARCHITECTURE) if selected() is nvrtc else None
+    return assembled.resources if assembled else None
 
 
 def has_header(name: str) -> bool:

@@ -183,7 +183,7 @@ class Translator:
     # Declarations
 
     def _declaration(self, marker: int) -> None:
-        tokens, part = self.tokens, declarations.read(self.tokens, marker)
+        tokens, part = self.tokens, declarations.read(self.tokens, marker, len(self.tokens))
         start = tokens.find_back(marker, ";", "{", "}", "(") + 1
         words = tokens.words([*range(start, marker), *part.head])
         for index in part.head:

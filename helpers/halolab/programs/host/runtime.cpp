@@ -29,7 +29,7 @@ enum Command { RETURN, READ, WRITE, MAP, UNMAP, GUARD, UNGUARD, PRINT, MEASURE, 
 const Word UNKNOWN = ~Word(0);
 const int DEEPEST = 64;  // calls inside the arguments of calls
 
-struct HostSite { Word number, rooms[2]; };
+struct Site { Word number, rooms[2]; };
 struct Configuration { Word site, grid[3], block[3], shared, stream; };
 template <class T> struct Stack {
   T items[DEEPEST];
@@ -40,7 +40,7 @@ template <class T> struct Stack {
 
 int channel = -1;
 pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
-thread_local Stack<HostSite> sites;
+thread_local Stack<Site> sites;
 thread_local Stack<Configuration> configurations;
 thread_local sigjmp_buf* recovery;
 thread_local Word* identity;  // where a kernel that is only being asked for its name puts it
@@ -125,7 +125,7 @@ Word obey(Word command, char* at, size_t size) {
   }
 }
 
-Word request(HostSite site, const char* name, const Word* words, size_t count, const Bytes* parts = nullptr, size_t part_count = 0) {
+Word request(Site site, const char* name, const Word* words, size_t count, const Bytes* parts = nullptr, size_t part_count = 0) {
   int saved = errno;
   pthread_mutex_lock(&turn);
   Word head[] = {site.number, site.rooms[0], site.rooms[1], Word(pthread_self()), strlen(name), count, part_count};

@@ -11,7 +11,7 @@ from matplotlib import cbook, image
 
 from halolab.base import material
 from halolab.base.errors import HalolabError
-from halolab.compiling import source
+from halolab.compiling import finding
 from halolab.course import doctor, handout
 from halolab.course.student import contents
 from halolab.display.listings import Listing, panel
@@ -94,7 +94,7 @@ def machine() -> Listing:
 
 def path(name: str) -> Path:
     """Where a course kernel is."""
-    return source.find(name)
+    return finding.find(name)
 
 
 def photograph() -> Array:

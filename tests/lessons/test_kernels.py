@@ -160,5 +160,5 @@ def test_compiles_for_the_oldest_card(file, monkeypatch):
         pytest.skip("test_old_cards.py has the cards that these need")
     problem = WINOGRAD[1] if "winograd" in file else SHAPES[KERNELS[file].problem][1]
     for launch in plan(file, problem).launches:
-        used = nvrtc.resources(launch.source.text, launch.function)
+        used = toolchain.resources(launch.source.text, launch.function)
         limits.check_registers(used.registers, launch.block)

@@ -16,9 +16,7 @@ from halolab.compiling import (
 )
 from halolab.compiling.diagnostics import Diagnostic
 from halolab.compiling.source import Source
-from halolab.compiling.toolchain import compile_text as compile_text
-from halolab.compiling.toolchain import resources as resources
-from halolab.compiling.toolchain import selected as selected
+from halolab.compiling.toolchain import compile_text
 from halolab.simulator import ptx
 
 

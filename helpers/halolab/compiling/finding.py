@@ -2,14 +2,11 @@
 
 import difflib
 import os
-from contextvars import ContextVar
 from pathlib import Path
 
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.base.installation import command
-
-only_folder: ContextVar[Path | None] = ContextVar("only_folder", default=None)
 
 
 def find(path: str | os.PathLike[str]) -> Path:
@@ -18,8 +15,6 @@ def find(path: str | os.PathLike[str]) -> Path:
         raise HalolabError(f"Give the path of a .cu file, not a {type(path).__name__}.")
     if "\n" in str(path) or "__global__" in str(path):
         raise HalolabError("That is source code, not a path. Save it as a .cu file or use %%cuda.")
-    if folder := only_folder.get():
-        return folder / path
     given = Path(path).expanduser()
     roots = [Path("kernels"), material.course_folder() / "kernels", material.shipped() / "kernels"]
     if is_handout := material.is_handout(material.course_folder()):

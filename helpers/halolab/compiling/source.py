@@ -20,8 +20,7 @@ import numpy as np
 
 from halolab.base.errors import HalolabError
 from halolab.compiling import includes, supplied, toolchain
-from halolab.compiling.finding import find as find
-from halolab.compiling.finding import only_folder as only_folder
+from halolab.compiling.finding import find
 from halolab.compiling.text import (
     MAX_FILE_BYTES,
     READS_A_FILE,

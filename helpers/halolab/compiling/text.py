@@ -5,8 +5,6 @@ import re
 import unicodedata
 from pathlib import Path
 
-from bs4.dammit import UnicodeDammit
-
 from halolab.base.errors import HalolabError
 
 MAX_FILE_BYTES = 1 << 20
@@ -62,6 +60,8 @@ def read_bytes(path: Path, limit: int, kind: str) -> bytes:
 
 def decode(data: bytes) -> str:
     """Any form of Unicode, or else a Windows code page: the first encoding that fits every byte."""
+    from bs4.dammit import UnicodeDammit  # here, since it would slow down `import halolab`
+
     encodings = [json.detect_encoding(data), "windows-1252", "latin-1"]
     return (data and UnicodeDammit(data, user_encodings=encodings).unicode_markup) or ""
 

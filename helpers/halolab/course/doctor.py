@@ -4,7 +4,7 @@ import os
 import platform
 
 from halolab.base.errors import HalolabError
-from halolab.compiling import compiler
+from halolab.compiling import toolchain
 from halolab.measuring import recording
 from halolab.runtime import backend, gpu_faults, on_gpu
 
@@ -31,7 +31,7 @@ def report() -> list[str]:
         if fault.reason != explained:
             lines.append(f"Warning:  {fault.reason}. {fault.remedy}")
     try:
-        lines.append(f"Compiler: {compiler.selected().describe()}")
+        lines.append(f"Compiler: {toolchain.selected().describe()}")
     except HalolabError as error:
         lines.append(f"Compiler: none. {error}")
     system = f"{platform.system()} {platform.machine()}"

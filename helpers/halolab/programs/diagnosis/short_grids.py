@@ -69,12 +69,9 @@ class _Axis(NamedTuple):
             max(n, index + 1) if i == self.number else n for i, n in enumerate(self.job.grid)
         )
         batch = Batch((x, y, z), self.job.block, index * math.prod((x, y, z)[: self.number]), 1)
-        seen, memory = _TrialStores(), jobs.fresh_memory(self.job)
-        memory.start_batch(*batch.shape)
-        seen.on_batch(batch)
-        with np.errstate(all="ignore"):
-            machine = Machine(self.job.program, Context(memory, batch, [seen]), _check_steps)
-            machine.run(self.job.kernel)
+        seen = _TrialStores()
+        context = Context(jobs.fresh_memory(self.job), batch, [seen])
+        Machine(self.job.program, context, _check_steps).run(self.job.kernel)
         return seen
 
 

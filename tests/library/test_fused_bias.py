@@ -45,7 +45,8 @@ def test_the_other_users_of_the_fast_product(file, backend):
     assert_adds_bias_once(plan(file, GROUPED.resized(bias=True)), GROUPED, backend)
 
 
-@pytest.mark.parametrize("parts", [1, pytest.param(3, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("parts", [1, 3])
 def test_the_lessons_winograd(parts, backend):
     chosen = plan("layers/winograd.cu", MANY_FILTERS.resized(bias=True), PARTS=parts)
     assert_adds_bias_once(chosen, MANY_FILTERS, backend)

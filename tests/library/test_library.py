@@ -406,6 +406,7 @@ def test_a_repeated_call_uses_its_own_arrays_and_is_still_checked():
         conv2d(*on_device, 2.0)
 
 
+@pytest.mark.slow
 def test_the_widest_filter_that_stays_in_registers(cp):
     image = Image(37, 52, 15)
     x, weights = image.random_inputs()

@@ -126,6 +126,7 @@ def test_split_values_carry_infinities_and_nans_as_float32_does(backend, options
     np.testing.assert_allclose(out, right, rtol=1e-5, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_long_sum_of_one_sign_does_not_drift(backend):
     """A tensor core's own sums are cut off, not rounded, which would give about 1e-4 here."""
     layer = TensorLayer(1, 1024, 8, 5, 4, 3, 3)

@@ -199,6 +199,4 @@ def measure(contestant: Contestant, bench: Workbench, into: Recording) -> None:
             measured = contestant.measure(bench)
         else:
             measured = bench.time_plan(contestant)
-    if isinstance(measured, list):
-        measured = Measurement.of(measured)
     into.entries[contestant.key()] = replace(measured, what=describe(contestant))

@@ -177,7 +177,7 @@ def test_an_exercise_is_told_nothing_about_the_launch(write, name, old, new, pat
 
 
 def test_a_case_that_is_left_out_is_named(input_tile, monkeypatch):
-    monkeypatch.setattr("halolab.checking.climbing.MAX_STEPS", 0)
+    monkeypatch.setattr("halolab.checking.examination.MAX_STEPS", 0)
     report = input_tile()
     assert report.passed
     assert "Not tried, as too slow to simulate: Image(height=9, width=2" in repr(report)

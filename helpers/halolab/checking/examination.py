@@ -1,19 +1,22 @@
 """Run launch code on cases from small to large, and explain the first that fails."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from halolab.checking.climbing import Climb
 from halolab.checking.diagnosis import diagnose
-from halolab.checking.ladders import Ladder
+from halolab.checking.fields import SpecificationError
+from halolab.checking.glance import Glance
+from halolab.checking.ladders import Ladder, RungCase
 from halolab.checking.report import Report
 from halolab.checking.trial import Trial, attempt
 from halolab.plans.launch_functions import Run
 from halolab.problems.core import Problem
 from halolab.problems.custom import Custom
 from halolab.problems.layer import Layer
+from halolab.runtime import limits
 
 _PRINTED_LINES, _PRINTED_CHARACTERS = 32, 4000
 _TELLING_OUTPUTS = 50  # fewer fit too many explanations
@@ -21,6 +24,11 @@ _EXPLAINED_CASES = 3
 # Launch code may cap its grid, so that its threads loop, and race, only on a large case.
 _SANITIZED_EFFORT = {True: 20_000, False: 1_000}  # by whether the learner owns the launch
 _MOST_OUTPUTS_TO_REGRID = 20_000  # finding a grid that is right takes a dozen more trials
+MAX_STEPS = 60_000  # of one glance: a few tenths of a second
+_MAX_EFFORT = 100_000  # of a whole trial that is likely to pass: a second or two
+_MAX_EFFORT_TO_CONFIRM = 1_500_000  # of one that is likely to fail, and so to be the last
+
+_Foothold = tuple[int, Glance]  # the value of the size that grows, and how it went
 
 
 def examine(
@@ -59,6 +67,9 @@ class _Examination:
         self.problems = sorted(problems, key=lambda problem: problem.bytes)
         self.owns_launch = owns_launch
         self.trials: list[Trial] = []
+        self.cleared = 0  # cases, by a glance alone
+        self.too_slow: list[Problem] = []
+        self.glances_tell = True  # none has yet doubted a case that then passed
 
     def attempt(self, problem: Problem) -> Trial:
         self.trials.append(attempt(self.run_for(problem), problem, seed=len(self.trials)))
@@ -71,9 +82,9 @@ class _Examination:
         return Report(len(self.problems))
 
     def on_ladders(self, ladders: Sequence[Ladder], is_excused: Callable[[Trial], bool]) -> Report:
-        climb, notes = Climb(self.run_for, _SANITIZED_EFFORT[self.owns_launch]), []
+        notes = []
         for ladder in ladders:
-            for trial in climb.trials(ladder):
+            for trial in self.climb(ladder):
                 self.trials.append(trial)
                 if trial.passed:
                     continue
@@ -85,10 +96,37 @@ class _Examination:
                 break
         if not any(trial.launches for trial in self.trials):
             notes.insert(0, "No halolab kernel was launched, so only values were checked.")
-        if slow := ", ".join(map(str, climb.too_slow)):
+        if slow := ", ".join(map(str, self.too_slow)):
             notes.append(f"Not tried, as too slow to simulate: {slow}.")
-        passed = climb.cleared + sum(trial.passed for trial in self.trials)
+        passed = self.cleared + sum(trial.passed for trial in self.trials)
         return Report(passed, note="\n".join(notes))
+
+    def climb(self, ladder: Ladder) -> Iterator[Trial]:
+        """Go as high as can be simulated quickly, and give the whole trials that are made."""
+        below: list[_Foothold] = []
+        for rung in ladder:
+            for choice in (each for each in rung if _is_in_reach(each, below)):
+                run, seed = self.run_for(choice.problem), choice.value
+                try:
+                    glance = Glance(run, choice.problem, seed)
+                except SpecificationError:  # the exercise has no right answer at these sizes
+                    return
+                # A case that a glance clears still gets a whole trial if that takes little effort.
+                is_routine = len(below) > 1 and glance.effort <= _SANITIZED_EFFORT[self.owns_launch]
+                is_telling = self.glances_tell and len(glance.trial.launches) == 1
+                if glance.is_clear and not is_routine:
+                    self.cleared += 1
+                elif glance.effort <= (_MAX_EFFORT_TO_CONFIRM if is_telling else _MAX_EFFORT):
+                    trial = attempt(run, choice.problem, seed)
+                    self.glances_tell &= glance.is_clear or not trial.passed
+                    yield trial
+                else:
+                    continue
+                below.append((choice.value, glance))
+                break
+            else:
+                self.too_slow.append(rung[-1].problem)
+                return
 
     def on_gpu(self, passed: Report) -> Report:
         for trial in self.trials:
@@ -128,6 +166,18 @@ class _Examination:
             trial = smallest if problem == smallest.problem else self.attempt(problem)
             if trial.output is not None and trial.wrong.any():
                 yield trial
+
+
+def _is_in_reach(choice: RungCase, below: Sequence[_Foothold]) -> bool:
+    """Whether, by the two rungs below, a glance will be quick and a GPU can have the grid."""
+    if len(below) < 2:
+        return True
+    (earlier_value, earlier), (value, latest) = below[-2:]
+    growth = choice.value / value
+    power = math.log(max(latest.steps, 1) / max(earlier.steps, 1), value / earlier_value)
+    sides = (zip(each.grid, limits.MAX_GRID, strict=True) for each in latest.trial.launches)
+    fits = all(n == 1 or n * growth <= most for grid in sides for n, most in grid)
+    return fits and latest.steps * growth ** max(0, math.ceil(power - 0.1)) <= MAX_STEPS
 
 
 def _next_up(problem: Problem, ladder: Ladder) -> list[Problem]:

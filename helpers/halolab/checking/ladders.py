@@ -23,12 +23,12 @@ _LONG = 100
 _MOST_TERMS, _MOST_FLOPS, _MOST_BYTES = 2200, 3 * 10**7, 10 << 20
 
 
-class Choice(NamedTuple):
+class RungCase(NamedTuple):
     value: int  # of the size that grows
     problem: Problem
 
 
-Ladder = list[list[Choice]]  # rungs from the bottom; the choices for each, from the largest
+Ladder = list[list[RungCase]]  # rungs from the bottom; the choices for each, from the largest
 
 
 def sizes_of(problem: Problem) -> dict[str, int]:
@@ -111,7 +111,7 @@ class _Family:
                 grown = {n: self._rounded_up(n, value + 2 * i) for i, n in enumerate(names)}
                 is_higher = not rungs or grown[names[0]] > rungs[-1][0].value
                 if is_higher and (problem := next(self._cases(bases, grown), None)):
-                    rung.append(Choice(grown[names[0]], problem))
+                    rung.append(RungCase(grown[names[0]], problem))
             rungs += [rung] if rung else []
         return rungs
 

@@ -1,9 +1,11 @@
 """Recognise the usual mistakes from a wrong output. Each is named only on evidence."""
 
 import itertools
+from collections.abc import Iterator
 
-from halolab.checking.diagnosis import foreseen, lookalikes, omissions, places
+from halolab.checking.diagnosis import lookalikes, omissions, places
 from halolab.checking.diagnosis.terms import Diagnosis
+from halolab.checking.own_problems import OwnProblem
 from halolab.checking.trial import Trial
 from halolab.problems.core import Image, Signal
 from halolab.problems.layer import Layer
@@ -13,7 +15,16 @@ __all__ = ["Diagnosis", "diagnose"]
 
 def diagnose(trial: Trial, owns_launch: bool) -> Diagnosis | None:
     """`trial` has wrong outputs. Advice about the launch is given only to one who owns it."""
-    searches = [omissions.find(trial, owns_launch), foreseen.find(trial)]
+    searches = [omissions.find(trial, owns_launch), _foreseen(trial)]
     if isinstance(trial.problem, Signal | Image | Layer) and trial.problem.is_plain:
         searches += [lookalikes.find(trial), places.find(trial)]
     return next(itertools.chain(*searches), None)
+
+
+def _foreseen(trial: Trial) -> Iterator[Diagnosis]:
+    """A mistake that the specification names. An output that two would give proves neither."""
+    if isinstance(trial.problem, OwnProblem):
+        outputs = trial.problem.mistaken_outputs(*trial.inputs)
+        matches = [advice for advice, output in outputs.items() if trial.agrees_with(output).all()]
+        if len(matches) == 1:
+            yield Diagnosis("foreseen", matches[0])

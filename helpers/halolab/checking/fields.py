@@ -5,11 +5,13 @@ import difflib
 import inspect
 import math
 import traceback
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import MISSING
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 from halolab.base.errors import HalolabError
 
@@ -57,27 +59,33 @@ def _field_at(text: str, line: int | None) -> str:
     return ""
 
 
-def require_names(
-    file: Path,
-    given: Mapping[str, Any],
-    required: Collection[str],
-    optional: Collection[str],
-    prefix: str = "",
-) -> None:
-    known = [*required, *optional]
+class Field(NamedTuple):
+    convert: Callable[[Any], Any]  # it raises for a value that is not allowed
+    default: Any = MISSING
+
+
+def read(
+    file: Path, given: Mapping[str, Any], known: Mapping[str, Field], prefix: str = ""
+) -> SimpleNamespace:
+    """The value of each field. A default of None is not converted."""
     for name in given:
         if name not in known:
             close = difflib.get_close_matches(name, known, n=1)
             hint = f"Did you mean {close[0]}?" if close else f"The fields are {', '.join(known)}."
             raise SpecificationError(f"{file}: there is no field {prefix}{name}. {hint}")
-    for name in required:
-        if name not in given:
+    values = {}
+    for name, (convert, default) in known.items():
+        if (value := given.get(name, default)) is MISSING:
             raise SpecificationError(f"{file}: the field {prefix}{name} is missing.")
+        with blaming(file, prefix + name):
+            values[name] = None if value is default is None else convert(value)
+    return SimpleNamespace(**values)
 
 
-def require(condition: object, what: str, value: object) -> None:
+def require(condition: object, what: str, value: Any) -> Any:
     if not condition:
         raise HalolabError(f"It must be {what}, not {_short(value)}.")
+    return value
 
 
 def _short(value: object) -> str:
@@ -85,13 +93,18 @@ def _short(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-def number(value: Any, least: float = 0, most: float = math.inf) -> float:
-    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-    limits = f"of {least:g} or more" if most == math.inf else f"from {least:g} to {most:g}"
-    require(is_number and least <= value <= most, f"a number {limits}", value)
-    return float(value)
+def number(most: float = math.inf) -> Callable[[Any], float]:
+    def is_allowed(value: Any) -> bool:
+        is_number = isinstance(value, Real) and not isinstance(value, bool)
+        return is_number and math.isfinite(value) and 0 <= value <= most
+
+    limits = "of 0 or more" if most == math.inf else f"from 0 to {most:g}"
+    return lambda value: float(require(is_allowed(value), f"a number {limits}", value))
 
 
-def function(value: Any, example: str) -> Callable[..., Any]:
-    require(callable(value), f"a function, such as {example}", value)
-    return value
+def function(example: str) -> Callable[[Any], Any]:
+    return lambda value: require(callable(value), f"a function, such as {example}", value)
+
+
+def instance(kind: Any, what: str) -> Callable[[Any], Any]:
+    return lambda value: require(isinstance(value, kind), what, value)

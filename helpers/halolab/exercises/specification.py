@@ -13,7 +13,15 @@ import numpy as np
 
 from halolab.base.errors import HalolabError
 from halolab.checking import fields, ladders
-from halolab.checking.fields import SpecificationError, blaming, require
+from halolab.checking.fields import (
+    Field,
+    SpecificationError,
+    blaming,
+    function,
+    instance,
+    number,
+    require,
+)
 from halolab.checking.own_problems import FILTER, OUTPUT_TYPES, CaseArrays, OwnProblem, Rules
 from halolab.compiling.text import read_text
 from halolab.exercises.budgets import Budget
@@ -24,21 +32,6 @@ from halolab.problems.core import Problem, Shape, whole_number
 from halolab.runtime import limits
 
 FORMAT = 1
-_REQUIRED = ("format", "reference", "cases", "launch", "budgets", "points")
-_DEFAULTS: dict[str, Any] = {
-    "inputs": None,
-    "output": None,
-    "multiply_adds": None,
-    "dtype": "float32",
-    "output_dtype": "float32",
-    "tolerance": None,
-    "mistakes": {},
-    "allows": None,
-    "counted_on": None,
-    "timed_on": None,
-    "partial_credit": 0.5,
-    "stretch": False,
-}
 
 
 class Specification:
@@ -66,8 +59,7 @@ def load(file: Path, course: Path) -> KernelExercise:
         raise SpecificationError(
             f"{file}, field format: It is {given['format']!r}, and this halolab reads {FORMAT}."
         )
-    fields.require_names(file, given, _REQUIRED, _DEFAULTS)
-    return _Reader(file, _DEFAULTS | given).exercise(course)
+    return _Reader(file, fields.read(file, given, _FIELDS)).exercise(course)
 
 
 def _run(text: str, file: Path) -> dict[str, Any]:
@@ -107,79 +99,119 @@ def _number_type(value: Any) -> str:
 
 
 def _output_type(value: Any) -> str:
-    name = _number_type(value)
-    require(name in OUTPUT_TYPES, f"one of {', '.join(OUTPUT_TYPES)}", value)
-    return name
+    require(_number_type(value) in OUTPUT_TYPES, f"one of {', '.join(OUTPUT_TYPES)}", value)
+    return _number_type(value)
+
+
+def _cases(value: Any) -> Any:
+    return require(isinstance(value, list | tuple | range) and value, "a list of cases", value)
 
 
 def _budgets(value: Any) -> Sequence[Budget]:
     require(isinstance(value, list | tuple), "a list, such as [budgets.ONE_STORE] or []", value)
     for budget in value:
         require(isinstance(budget, Budget), "a list of budgets; each must be one", budget)
-        fields.number(budget.limit)
-        fields.function(budget.measure, "lambda traffic: traffic.profile.flops")
-    return value
-
-
-def _truth(value: Any) -> bool:
-    require(isinstance(value, bool), "True or False", value)
-    return bool(value)
-
-
-def _tolerance(value: Any) -> float | None:
-    return None if value is None else fields.number(value, 0, 0.5)
+        number()(budget.limit)
+        function("lambda traffic: traffic.profile.flops")(budget.measure)
+    return list(value)
 
 
 def _mistakes(value: Any) -> tuple[tuple[str, Callable[..., Any]], ...]:
     is_worded = isinstance(value, Mapping) and all(isinstance(advice, str) for advice in value)
     require(is_worded, 'a dict like {"The sign is wrong.": lambda x: -2 * x}', value)
-    return tuple(
-        (advice, fields.function(answer, "lambda x: -2 * x")) for advice, answer in value.items()
-    )
+    return tuple(zip(value, map(function("lambda x: -2 * x"), value.values()), strict=True))
+
+
+def _block(value: Any) -> tuple[int, ...]:
+    limits.geometry(1, value)
+    return limits.extent("block", value)
+
+
+def _defines(value: Any) -> dict[str, int]:
+    require(isinstance(value, Mapping), 'a dict, such as {"TILE": 16}', value)
+    return {str(name): whole_number(name, n, 0) for name, n in value.items()}
+
+
+_LATER = Field(lambda value: value, None)  # it is checked once the others say what it means
+_OF_THE_SIZES = Field(function("lambda height, width: ..."), None)
+_FIELDS = {
+    "format": Field(number()),
+    "reference": Field(function("lambda x: 2 * x")),
+    "cases": Field(_cases),
+    "launch": Field(instance(FixedLaunch, "FixedLaunch(kernel=..., block=..., grid=...)")),
+    "budgets": Field(_budgets),
+    "points": Field(number()),
+    "inputs": _OF_THE_SIZES,
+    "output": _OF_THE_SIZES,
+    "multiply_adds": _OF_THE_SIZES,
+    "dtype": Field(_number_type, "float32"),
+    "output_dtype": Field(_output_type, "float32"),
+    "tolerance": Field(number(most=0.5), None),
+    "mistakes": Field(_mistakes, {}),
+    "allows": Field(function("lambda case: case.radius <= 8"), None),
+    "counted_on": _LATER,
+    "timed_on": _LATER,
+    "partial_credit": Field(number(most=1), 0.5),
+    "stretch": Field(instance(bool, "True or False"), False),
+}
+_LAUNCH_FIELDS = {
+    "kernel": Field(lambda name: require(isinstance(name, str) and name, "a kernel's name", name)),
+    "block": Field(_block),
+    "grid": Field(function("lambda case: cover(case.outputs, 256)")),
+    "sizes": _LATER,
+    "defines": Field(_defines, {}),
+}
 
 
 class _Reader:
-    def __init__(self, file: Path, given: dict[str, Any]) -> None:
-        self.file, self.given = file, given
-        types = self.read("dtype", _number_type), self.read("output_dtype", _output_type)
-        tolerance, mistakes = self.read("tolerance", _tolerance), self.read("mistakes", _mistakes)
-        self.rules = Rules(file, *types, tolerance, mistakes)
-        self.read("reference", partial(fields.function, example="lambda x: 2 * x"))
-        if given["allows"] is not None:
-            self.read("allows", partial(fields.function, example="lambda case: case.radius <= 8"))
-        for name in ("inputs", "output", "multiply_adds"):
-            if given[name] is not None:
-                self.read(name, partial(fields.function, example="lambda height, width: ..."))
+    """Works out the problems, which several fields describe together."""
 
-    def read(self, name: str, convert: Callable[[Any], Any]) -> Any:
-        with blaming(self.file, name):
-            return convert(self.given[name])
+    def __init__(self, file: Path, given: SimpleNamespace) -> None:
+        self.file, self.given = file, given
+        self.rules = Rules(file, given.dtype, given.output_dtype, given.tolerance, given.mistakes)
 
     def exercise(self, course: Path) -> KernelExercise:
-        problems = self.read("cases", self.small_cases)
-        counted_on, timed_on = max(problems, key=lambda problem: problem.bytes), None
-        if self.given["counted_on"] is not None:
-            counted_on = self.read("counted_on", self.small_case)
-        if self.given["timed_on"] is not None:
-            timed_on = self.read("timed_on", partial(self.case, stand_in=counted_on))
+        file, given = self.file, self.given
+        with blaming(file, "cases"):
+            problems = list(map(self.small_case, given.cases))
+        counted_on = max(problems, key=lambda problem: problem.bytes)
+        with blaming(file, "counted_on"):
+            counted_on = (
+                counted_on if given.counted_on is None else self.small_case(given.counted_on)
+            )
+        with blaming(file, "timed_on"):
+            timed_on = None if given.timed_on is None else self.case(given.timed_on, counted_on)
         return KernelExercise(
-            name=self.file.stem,
-            file=f"kernels/exercises/{self.file.stem}.cu",
-            specification=self.file,
+            name=file.stem,
+            file=f"kernels/exercises/{file.stem}.cu",
+            stretch=given.stretch,
+            specification=file,
             course=course,
             task=self.task(problems, [counted_on, *filter(None, [timed_on])]),
             counted_on=counted_on,
             timed_on=timed_on,
-            budgets=self.read("budgets", _budgets),
-            points=self.read("points", fields.number),
-            partial_credit=self.read("partial_credit", partial(fields.number, most=1)),
-            stretch=self.read("stretch", _truth),
+            budgets=given.budgets,
+            points=given.points,
+            partial_credit=given.partial_credit,
+        )
+
+    def task(self, problems: Sequence[Problem], others: Sequence[Problem]) -> Task:
+        launch = fields.read(self.file, self.given.launch.given, _LAUNCH_FIELDS, "launch.")
+        for problem in (*problems, *others):
+            with blaming(self.file, "launch.grid", problem):
+                limits.geometry(launch.grid(problem), launch.block)
+        with blaming(self.file, "launch.sizes"):
+            sizes, most = launch.sizes, len(problems[0].sizes)
+            require(sizes in (None, *range(most + 1)), f"a count from 0 to {most}", sizes)
+        larger = partial(self.ladders, launch.grid)
+        return Task(
+            launch.kernel, problems, larger, launch.grid, launch.block, sizes, launch.defines
         )
 
     def ladders(self, grid: Callable[[Problem], Any]) -> list[ladders.Ladder]:
-        others = (self.given[name] for name in ("counted_on", "timed_on"))
-        given = [*self.given["cases"], *(each for each in others if each is not None)]
-        has_names, allows = self.given["inputs"] is not None, self.given["allows"]
+        others = self.given.counted_on, self.given.timed_on
+        given = [*self.given.cases, *(each for each in others if each is not None)]
+        has_names, allows = self.given.inputs is not None, self.given.allows
         if has_names:
             examples = [vars(self.layout(each).names) for each in given]
         else:
@@ -199,10 +231,6 @@ class _Reader:
             kept = ([[c for c in rung if allows(c.problem)] for rung in each] for each in found)
             return [list(filter(None, ladder)) for ladder in kept]
 
-    def small_cases(self, given: Any) -> list[Problem]:
-        require(isinstance(given, list | tuple | range) and given, "a list of cases", given)
-        return list(map(self.small_case, given))
-
     def small_case(self, given: Any) -> Problem:
         problem = self.case(given)
         if not stand_ins.is_quick(problem):
@@ -210,8 +238,8 @@ class _Reader:
         return problem
 
     def case(self, given: Any, stand_in: Problem | None = None) -> Problem:
-        reference = self.given["reference"]
-        if self.given["inputs"] is not None:
+        reference = self.given.reference
+        if self.given.inputs is not None:
             return OwnProblem(self.layout(given), reference, self.rules, stand_in)
         what = "a problem such as Image(37, 45, 2), unless the field inputs gives sizes a meaning"
         require(isinstance(given, Problem), what, given)
@@ -222,7 +250,7 @@ class _Reader:
         return OwnProblem(CaseArrays.of(given), reference, self.rules, stand_in)
 
     def layout(self, given: Any) -> CaseArrays:
-        names = list(inspect.signature(self.given["inputs"]).parameters)
+        names = list(inspect.signature(self.given.inputs).parameters)
         values = given if isinstance(given, tuple | list) else [given]
         require(len(values) == len(names), f"({', '.join(names)}) in each case", given)
         sizes = {n: whole_number(n, value, 0) for n, value in zip(names, values, strict=True)}
@@ -230,8 +258,8 @@ class _Reader:
 
         def derived(field: str, convert: Callable[[Any], Any], default: Any = None) -> Any:
             with blaming(self.file, field, title):
-                function = self.given[field]
-                return convert(function(*sizes.values())) if function else default
+                of_sizes = getattr(self.given, field)
+                return convert(of_sizes(*sizes.values())) if of_sizes else default
 
         inputs = derived("inputs", _input_shapes)
         output = derived("output", _shape, next(iter(inputs.values())))
@@ -239,34 +267,3 @@ class _Reader:
         products = derived("multiply_adds", lambda n: whole_number("It", n, 0), products)
         values = tuple(sizes.values())
         return CaseArrays(title, inputs, output, values, products, SimpleNamespace(**sizes))
-
-    def task(self, problems: Sequence[Problem], others: Sequence[Problem]) -> Task:
-        launch = self.given["launch"]
-        with blaming(self.file, "launch"):
-            what = "FixedLaunch(kernel=..., block=..., grid=...)"
-            require(isinstance(launch, FixedLaunch), what, launch)
-        required = ("kernel", "block", "grid")
-        optional: dict[str, Any] = {"sizes": None, "defines": {}}
-        fields.require_names(self.file, launch.given, required, optional, "launch.")
-        kernel, block, grid, sizes, defines = map(
-            (optional | launch.given).get, (*required, *optional)
-        )
-        with blaming(self.file, "launch.kernel"):
-            require(isinstance(kernel, str) and kernel, "the kernel's name", kernel)
-        with blaming(self.file, "launch.block"):
-            block = limits.extent("block", block)
-            limits.geometry(1, block)
-        with blaming(self.file, "launch.grid"):
-            grid = fields.function(grid, "lambda case: cover(case.outputs, 256)")
-        for problem in (*problems, *others):
-            with blaming(self.file, "launch.grid", problem):
-                limits.geometry(grid(problem), block)
-        with blaming(self.file, "launch.sizes"):
-            most = len(problems[0].sizes)
-            require(sizes in (None, *range(most + 1)), f"a count from 0 to {most}", sizes)
-        with blaming(self.file, "launch.defines"):
-            require(isinstance(defines, Mapping), 'a dict, such as {"TILE": 16}', defines)
-            assumed = {
-                str(name): whole_number(name, n, 0) for name, n in dict(defines or {}).items()
-            }
-        return Task(kernel, problems, partial(self.ladders, grid), grid, block, sizes, assumed)

@@ -111,7 +111,7 @@ def test_the_manuals_walk_through():
 def test_the_manual_lists_every_field():
     table = MANUAL.partition("| Field |")[2].partition("\n\n")[0]
     listed = re.findall(r"`(\w+)`", " ".join(row.split("|")[1] for row in table.splitlines()[2:]))
-    assert sorted(listed) == sorted([*specification._REQUIRED, *specification._DEFAULTS])
+    assert sorted(listed) == sorted(specification._FIELDS)
 
 
 @pytest.mark.parametrize(

@@ -153,9 +153,7 @@ def picture(
     if path is None and _is_held_back(posed):
         return None
     try:
-        return own_trace.shown(
-            own_trace.of_exercise(posed, path, block_index), partial(view, **options)
-        )
+        return own_trace.picture(posed, path, block_index, partial(view, **options))
     except own_trace.NoPictureError as reason:
         print(f"{name}: no picture. {reason}")
         return None

@@ -16,17 +16,16 @@ from halolab.runtime import on_simulator
 from halolab.runtime.launch import Launch
 from halolab.runtime.profile import Profile, measure
 from halolab.simulator.basic_blocks import BasicBlock
-from halolab.simulator.counters import SECTOR_BYTES, wavefronts
+from halolab.simulator.counters import ABSENT, SECTOR_BYTES, firsts, wavefronts
 from halolab.simulator.events import Access, Batch, Observer, Part
 from halolab.simulator.memory import Region
 from halolab.simulator.ptx import Instruction, Location
 from halolab.simulator.values import WARP, Array, by_warp, spread
 
 WORD = 4  # bytes
-_ABSENT = -1  # the address of a lane that takes no part
 
 
-class Site(NamedTuple):
+class AccessSite(NamedTuple):
     """One instruction's accesses to one array."""
 
     instruction: Instruction
@@ -44,13 +43,7 @@ class Totals:
     most_passes: int = 0  # in one request
 
 
-def _distinct(lanes: Array) -> Array:
-    """How many different values each row has, absent lanes apart."""
-    ordered = np.sort(lanes, axis=1)
-    return np.count_nonzero(np.diff(ordered, axis=1, prepend=_ABSENT), axis=1)
-
-
-class _Run(Observer):
+class _ByRole(Observer):
     """Knows the kernel's arguments by their position, whatever the learner has named them."""
 
     def __init__(self, launch: Launch, problem: Problem) -> None:
@@ -101,12 +94,12 @@ class _Tests(Observer):
         self.total += self.batch.count(mask) * max(compared, chosen)
 
 
-class Traffic(_Run):
+class Traffic(_ByRole):
     """Runs the optimised build, since that is what a GPU would run."""
 
     def __init__(self, launch: Launch, problem: Problem) -> None:
         super().__init__(launch, problem)
-        self.sites: dict[Site, Totals] = defaultdict(Totals)
+        self.sites: dict[AccessSite, Totals] = defaultdict(Totals)
         self.thread_instructions = 0
         self._outputs_by_thread: Counter[int] = Counter()
         self._inputs_by_thread = np.zeros(math.prod((*launch.grid, *launch.block)), int)
@@ -128,7 +121,7 @@ class Traffic(_Run):
         space, role = part.region.space, self.role(part.region)
         active = spread(part.mask, self.batch.shape)
         self._count(
-            Site(access.instruction, access.kind, space, role, access.width), access, active
+            AccessSite(access.instruction, access.kind, space, role, access.width), access, active
         )
         items = max(1, access.width // self.item_size(role))
         if role == "in":
@@ -144,14 +137,14 @@ class Traffic(_Run):
         else:
             self._tile_started |= space == "shared"
 
-    def _count(self, site: Site, access: Access, active: Array) -> None:
-        addresses = np.where(active, access.addresses, _ABSENT)
-        lanes = by_warp(addresses, self.batch.threads, _ABSENT).reshape(-1, WARP)
-        lanes = lanes[(lanes != _ABSENT).any(axis=1)]
+    def _count(self, site: AccessSite, access: Access, active: Array) -> None:
+        addresses = np.where(active, access.addresses, ABSENT)
+        lanes = by_warp(addresses, self.batch.threads, ABSENT).reshape(-1, WARP)
+        lanes = lanes[(lanes != ABSENT).any(axis=1)]
         if site.space == "shared":
             passes = wavefronts(lanes, site.width, site.kind == "load")
         else:
-            passes = _distinct(lanes // SECTOR_BYTES if site.space == "global" else lanes)
+            passes = firsts(lanes // SECTOR_BYTES if site.space == "global" else lanes)[1].sum(1)
         totals = self.sites[site]
         totals.requests += len(lanes)
         totals.words += int(np.count_nonzero(active)) * site.width / self.item_size(site.role)
@@ -164,7 +157,7 @@ class Traffic(_Run):
         offsets = spread(part.offsets, self.batch.shape)[active]
         return np.stack([blocks, offsets // self.item_size(self.role(part.region))])
 
-    def select(self, space: str, kind: str | None = None) -> Iterator[tuple[Site, Totals]]:
+    def select(self, space: str, kind: str | None = None) -> Iterator[tuple[AccessSite, Totals]]:
         """An atomic is both a load and a store."""
         for site, totals in self.sites.items():
             if site.space == space and (kind is None or site.kind in (kind, "atomic")):
@@ -217,7 +210,7 @@ class Traffic(_Run):
         """How much of the result still follows the inputs when those in shared memory are wiped."""
 
         def wiped(launch: Launch) -> Array:
-            output = _Run(launch, self.problem).run(Lineage(self.role, wipes=True))
+            output = _ByRole(launch, self.problem).run(Lineage(self.role, wipes=True))
             return np.nan_to_num(output.astype(float), nan=0, posinf=0, neginf=0)
 
         rest = wiped(self.launch)

@@ -143,13 +143,14 @@ def run_trial(trial: Trial, backend: Callable[[Launch], None] | None) -> None:
         is_ours = in_kernel and not isinstance(error, HalolabError)
         if is_ours or isinstance(error, MemoryError | OSError):
             raise  # a fault of halolab or of the machine says nothing about the kernel
-        trial.error = _describe(error)
+        trial.error = describe(error)
         trial.refused = not in_kernel and not trial.findings
     else:
         _take(trial, result)
 
 
-def _describe(error: Exception) -> str:
+def describe(error: Exception) -> str:
+    """An error that was caught just outside a learner's function."""
     if isinstance(error, HalolabError):
         return str(error)
     own = traceback.extract_tb(error.__traceback__)[1:2]

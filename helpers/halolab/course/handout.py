@@ -98,12 +98,12 @@ def own_files(folder: Path) -> dict[str, bytes]:
     return {}
 
 
-def _by_name(every: Iterable[entries.Entry], top: tuple[str, ...]) -> dict[str, entries.Entry]:
+def _by_name(every: Iterable[entries.Member], top: tuple[str, ...]) -> dict[str, entries.Member]:
     inside = (entry for entry in every if entry.parts[: len(top)] == top)
     return {unicodedata.normalize("NFC", "/".join(e.parts[len(top) :])): e for e in inside}
 
 
-def _contents(names: Collection[str], listed: Mapping[str, entries.Entry]) -> dict[str, bytes]:
+def _contents(names: Collection[str], listed: Mapping[str, entries.Member]) -> dict[str, bytes]:
     contents, room = {}, MAX_BYTES
     for name in names:
         if not is_portable(name):
@@ -120,7 +120,7 @@ def _contents(names: Collection[str], listed: Mapping[str, entries.Entry]) -> di
 
 
 @contextmanager
-def _listed(source: Path) -> Iterator[list[entries.Entry]]:
+def _listed(source: Path) -> Iterator[list[entries.Member]]:
     if source.is_dir():
         yield entries.of_folder(source)
     else:

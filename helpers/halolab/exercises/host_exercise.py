@@ -2,8 +2,9 @@
 
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -60,7 +61,7 @@ class HostExercise(Exercise):
             built = building.build(project, Path(folder))
             if not built.names & calls.RUNTIME_CALLS:
                 return self.not_started()
-            if fault := _fault(_Program(built, Path(folder, "results"))):
+            if fault := _fault(partial(_HostRun, built, Path(folder, "results"))):
                 return self.verdict(Status.WRONG, fault)
         shapes = len({*_SIDES, *_IN_ONE_PROGRAM})
         praise = f"It is right and clean on {shapes} shapes, and no failed call goes unnoticed."
@@ -68,12 +69,6 @@ class HostExercise(Exercise):
 
 
 HOST_EXERCISES = {"12_host": HostExercise(name="12_host", file="kernels/exercises/12_host.cu")}
-
-
-@dataclass(frozen=True)
-class _Program:
-    built: building.Built
-    results: Path
 
 
 @dataclass
@@ -107,7 +102,11 @@ class _HostRun:
     """The program, calling convolve on each of some images with a filter of its own."""
 
     def __init__(
-        self, program: _Program, sides: Sequence[tuple[int, int]], failing: int | None = None
+        self,
+        built: building.Built,
+        results: Path,
+        sides: Sequence[tuple[int, int]],
+        failing: int | None = None,
     ) -> None:
         self.images = [Image(height, width, 2) for height, width in sides]
         self.inputs = [image.random_inputs(seed) for seed, image in enumerate(self.images)]
@@ -119,15 +118,15 @@ class _HostRun:
         said = Transcript(" ".join(map(str, numbers)).encode())
         self.launches: list[Launch] = []
         self.calls = _Calls(failing)
-        program.results.write_bytes(b"")
+        results.write_bytes(b"")
         self.ending = running.simulate(
-            program.built,
-            [str(program.results)],
+            built,
+            [str(results)],
             said,
             on_launch=lambda launch, site: self.launches.append(launch),
             amend=self.calls,
         )
-        self.results = np.fromfile(program.results, np.float32)
+        self.results = np.fromfile(results, np.float32)
         self.said = [*said.messages, *said.stderr.splitlines()[:3]]
         # Without its numbers, which may be times.
         self.printed = set(
@@ -154,23 +153,23 @@ class _HostRun:
         return None
 
 
-def _fault(program: _Program) -> str | None:
+def _fault(run_on: Callable[..., _HostRun]) -> str | None:
     for height, width in _SIDES:
-        if fault := _HostRun(program, [(height, width)]).fault():
+        if fault := run_on([(height, width)]).fault():
             return f"On an image of height {height} and width {width}: {fault}"
-    if fault := _HostRun(program, _IN_ONE_PROGRAM).fault():
+    if fault := run_on(_IN_ONE_PROGRAM).fault():
         how = "when one program calls it again, with other images and filters"
         return f"The first call of convolve is right. But {how}: {fault}"
-    return _unnoticed_failure(program)
+    return _unnoticed_failure(run_on)
 
 
-def _unnoticed_failure(program: _Program) -> str | None:
+def _unnoticed_failure(run_on: Callable[..., _HostRun]) -> str | None:
     """Have each line's first call fail in turn. The program must stop, or print something new."""
     sides = _IN_ONE_PROGRAM[:1]
-    usual = _HostRun(program, sides)
+    usual = run_on(sides)
     sites = [site for _, site in usual.calls.made]
     for site in dict.fromkeys(sites):
-        run = _HostRun(program, sides, failing=(number := sites.index(site)))
+        run = run_on(sides, failing=(number := sites.index(site)))
         if run.is_clean and run.printed <= usual.printed:
             is_launch = usual.calls.made[number][0] == "launch"
             what = "the launch" if is_launch else f"the {site.name}"

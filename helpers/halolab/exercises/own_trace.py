@@ -22,8 +22,10 @@ class NoPictureError(HalolabError):
     """The learner's file gives nothing to draw. That is a state of their work, and no mistake."""
 
 
-def of_exercise(exercise: Exercise, path: str | Path | None, block_index: Any) -> trace.Trace:
-    """On the problem that the budget is counted on; by default, the middle block."""
+def picture(
+    exercise: Exercise, path: str | Path | None, block_index: Any, view: Callable[..., Shown]
+) -> Shown:
+    """On the problem that the budget is counted on; by default, of the middle block."""
     file = exercise.accept(path)
     if not isinstance(exercise, KernelExercise):
         raise NoPictureError("This exercise is host code, and has no kernel of yours.")
@@ -40,13 +42,8 @@ def of_exercise(exercise: Exercise, path: str | Path | None, block_index: Any) -
         raise NoPictureError(
             "The kernel loads nothing yet. The compiler drops any load that no output depends on."
         )
-    return _in_rows(traced) if _has_channels_last(exercise.counted_on) else traced
-
-
-def shown(traced: trace.Trace, view: Callable[[trace.Trace], Shown]) -> Shown:
-    """A view may look for what the kernel does not do yet, such as reading shared memory."""
-    try:
-        return view(traced)
+    try:  # a view may look for what the kernel does not do yet, such as reading shared memory
+        return view(_in_rows(traced) if _has_channels_last(exercise.counted_on) else traced)
     except HalolabError as error:
         raise NoPictureError(str(error)) from None
 

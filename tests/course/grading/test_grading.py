@@ -146,7 +146,7 @@ def test_a_worker_ended_from_outside_marks_nobody(graded_before, tmp_path, monke
         (Path, "write_bytes", OSError("a fault with no number")),
         (Path, "mkdir", PermissionError(errno.EACCES, "Permission denied")),
         (tempfile, "TemporaryFile", OSError(errno.EMFILE, "Too many open files")),
-        (entries.Entry, "read", OSError(errno.EIO, "Input/output error")),
+        (entries.Member, "read", OSError(errno.EIO, "Input/output error")),
         (subprocess, "Popen", BlockingIOError(errno.EAGAIN, "Resource temporarily unavailable")),
     ],
 )

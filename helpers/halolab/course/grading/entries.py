@@ -36,7 +36,7 @@ _MADE_BY_TOOLS = re.compile(
 
 
 @dataclass(frozen=True)
-class Entry:
+class Member:
     """A file, or a folder with nothing in it."""
 
     parts: tuple[str, ...]  # its path from where we are now
@@ -60,7 +60,7 @@ class Entry:
         otherwise = self.parts[-1] if is_resource_fork else None
         return next(filter(_MADE_BY_TOOLS.fullmatch, self.parts), otherwise)
 
-    def at(self, *parts: str) -> "Entry":
+    def at(self, *parts: str) -> "Member":
         return replace(self, parts=parts)
 
     def read(self, most: int) -> bytes:
@@ -82,17 +82,17 @@ def readable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
 
 
-def of_folder(root: Path) -> list[Entry]:
+def of_folder(root: Path) -> list[Member]:
     return list(_walk(root, ()))
 
 
-def _walk(folder: Path, above: tuple[str, ...]) -> Iterator[Entry]:
+def _walk(folder: Path, above: tuple[str, ...]) -> Iterator[Member]:
     try:
         modes = {name: (folder / name).lstat().st_mode for name in sorted(os.listdir(folder))}
     except OSError as error:
         raise HalolabError(f"Cannot read {folder}: {error.strerror}.") from None
     if above and not modes:
-        yield Entry(above, "/".join(above))
+        yield Member(above, "/".join(above))
     for name, mode in modes.items():
         path, parts = folder / name, (*above, readable(name))
         shown = "/".join(parts)
@@ -100,18 +100,18 @@ def _walk(folder: Path, above: tuple[str, ...]) -> Iterator[Entry]:
         if stat.S_ISDIR(mode) or (not above and os.path.isdir(path)):
             yield from _walk(path, parts)
         elif stat.S_ISREG(mode) or os.path.isfile(path):
-            yield Entry(parts, shown, partial(path.open, "rb"), on_disk=path)
+            yield Member(parts, shown, partial(path.open, "rb"), on_disk=path)
         else:  # reading a pipe would wait for ever
-            yield Entry(parts, shown, refusal=_NOT_A_FILE, on_disk=path)
+            yield Member(parts, shown, refusal=_NOT_A_FILE, on_disk=path)
 
 
-def _member(name: str, open: Callable[[], Any] | None, refusal: str = "") -> Iterator[Entry]:
+def _member(name: str, open: Callable[[], Any] | None, refusal: str = "") -> Iterator[Member]:
     name = unicodedata.normalize("NFC", readable(name)).replace("\\", "/")
     parts = tuple(part for part in name.split("/") if part not in ("", "."))
     if ".." in parts or re.match(r"/|[A-Za-z]:/", name):
-        yield Entry((name,), name, refusal="its path leads outside the archive")
+        yield Member((name,), name, refusal="its path leads outside the archive")
     elif parts:
-        yield Entry(parts, "/".join(parts), None if refusal else open, refusal)
+        yield Member(parts, "/".join(parts), None if refusal else open, refusal)
 
 
 def _zip_refusal(info: zipfile.ZipInfo) -> str:
@@ -124,10 +124,10 @@ def _zip_refusal(info: zipfile.ZipInfo) -> str:
     return ""
 
 
-def of_zip(archive: zipfile.ZipFile) -> list[Entry]:
+def of_zip(archive: zipfile.ZipFile) -> list[Member]:
     if len(archive.infolist()) > MAX_ENTRIES:
         raise ValueError(f"it has more than {MAX_ENTRIES:,} files")
-    entries: list[Entry] = []
+    entries: list[Member] = []
     for info in archive.infolist():
         name = info.filename
         if not info.flag_bits & _UTF8_NAMES:  # macOS writes UTF-8 and does not say so
@@ -140,7 +140,7 @@ def of_zip(archive: zipfile.ZipFile) -> list[Entry]:
     return sorted(entries, key=lambda entry: entry.parts)
 
 
-def of_archive(name: str, file: IO[bytes], spool: Callable[[Any], IO[bytes]]) -> list[Entry]:
+def of_archive(name: str, file: IO[bytes], spool: Callable[[Any], IO[bytes]]) -> list[Member]:
     """`spool` copies a stream to a file that stays open, and refuses one that is too long."""
     if name.lower().endswith(".zip"):
         return of_zip(zipfile.ZipFile(file))
@@ -151,7 +151,7 @@ def of_archive(name: str, file: IO[bytes], spool: Callable[[Any], IO[bytes]]) ->
     if is_compressed:
         file = spool(gzip.GzipFile(fileobj=file, mode="rb"))
     archive = tarfile.open(fileobj=file, mode="r:")  # noqa: SIM115 (the caller closes the file)
-    entries: list[Entry] = []
+    entries: list[Member] = []
     for info in itertools.islice(archive, MAX_ENTRIES):
         if not info.isdir():
             refusal = "" if info.isreg() else _NOT_A_FILE

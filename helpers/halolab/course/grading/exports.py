@@ -13,7 +13,7 @@ from halolab.base.errors import HalolabError
 from halolab.compiling.text import decode
 from halolab.course.grading import canvas, names
 from halolab.course.grading.canvas import Reading
-from halolab.course.grading.entries import ARCHIVE, READ_ERRORS, Entry, readable
+from halolab.course.grading.entries import ARCHIVE, READ_ERRORS, Member, readable
 
 FOLDERS = "a folder for each student"
 METADATA = "submission_metadata.yml"
@@ -34,7 +34,7 @@ class Student(NamedTuple):
 @dataclass
 class Submission:
     students: list[Student]  # several for a group
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[Member] = field(default_factory=list)
     late: bool = False
     problems: list[str] = field(default_factory=list)
     is_absent: bool = False  # the export lists it, and does not hold it
@@ -44,26 +44,26 @@ class Submission:
 class Export:
     layout: str
     submissions: list[Submission]
-    ignored: list[Entry]  # they are nobody's
+    ignored: list[Member]  # they are nobody's
     warning: str = ""
 
 
-def _by_top(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+def _by_top(entries: Iterable[Member]) -> dict[str, list[Member]]:
     tops = defaultdict(list)
     for entry in entries:
         tops[entry.parts[0]].append(entry)
     return tops
 
 
-def _is_file(entries: Sequence[Entry]) -> bool:
+def _is_file(entries: Sequence[Member]) -> bool:
     return all(len(entry.parts) == 1 and not entry.is_folder for entry in entries)
 
 
-def _inside(entries: Iterable[Entry]) -> list[Entry]:
+def _inside(entries: Iterable[Member]) -> list[Member]:
     return [entry.at(*entry.parts[1:]) for entry in entries if len(entry.parts) > 1]
 
 
-def _holds_work(entries: Iterable[Entry]) -> bool:
+def _holds_work(entries: Iterable[Member]) -> bool:
     return any(names.is_cuda(e.parts[-1]) or e.is_archive for e in entries if not e.tool_part)
 
 
@@ -72,9 +72,9 @@ def some(items: Iterable[str]) -> str:
     return ", ".join(listed[:3]) + (f" and {len(listed) - 3} more" if len(listed) > 3 else "")
 
 
-def read(given: Path, entries: list[Entry], exercises: Collection[str]) -> Export:
+def read(given: Path, entries: list[Member], exercises: Collection[str]) -> Export:
     """Folders that only wrap the class are looked through."""
-    ignored: list[Entry] = []
+    ignored: list[Member] = []
     while True:
         tops = _by_top(entries)
         for top in list(tops):
@@ -94,7 +94,7 @@ def read(given: Path, entries: list[Entry], exercises: Collection[str]) -> Expor
     return export
 
 
-def _is_a_wrapper(inner: list[Entry], exercises: Collection[str], is_zipped: bool) -> bool:
+def _is_a_wrapper(inner: list[Member], exercises: Collection[str], is_zipped: bool) -> bool:
     tops = _by_top(entry for entry in inner if not entry.tool_part)
     if METADATA in tops or _system_of(tops, exercises) or any(map(_GRADESCOPE.fullmatch, tops)):
         return True
@@ -112,7 +112,7 @@ def _in_moodle(name: str) -> list[Reading]:
 
 
 def _system_of(
-    tops: dict[str, list[Entry]], exercises: Collection[str]
+    tops: dict[str, list[Member]], exercises: Collection[str]
 ) -> tuple[str, dict[str, list[Reading]]] | None:
     """The one that explains the most names, with what it makes of them."""
     moodle = {top: each for top in tops if (each := _in_moodle(top))}
@@ -126,7 +126,7 @@ def _system_of(
     return ("Moodle", moodle) if moodle else None
 
 
-def _from_a_system(tops: dict[str, list[Entry]], exercises: Collection[str]) -> Export | None:
+def _from_a_system(tops: dict[str, list[Member]], exercises: Collection[str]) -> Export | None:
     if METADATA in tops:
         return _from_gradescope(tops)
     if not (system := _system_of(tops, exercises)):
@@ -144,7 +144,7 @@ def _from_a_system(tops: dict[str, list[Entry]], exercises: Collection[str]) -> 
     return _with_strays(layout, list(found.values()), tops)
 
 
-def _with_strays(layout: str, named: list[Submission], tops: dict[str, list[Entry]]) -> Export:
+def _with_strays(layout: str, named: list[Submission], tops: dict[str, list[Member]]) -> Export:
     """Work that is nobody's gets a row of its own, unless it is half of the supposed export."""
     strays = [top for top in tops if _holds_work(tops[top])]
     if strays and len(strays) >= len(named):
@@ -156,16 +156,16 @@ def _with_strays(layout: str, named: list[Submission], tops: dict[str, list[Entr
     return Export(layout, rows, [entry for entries in tops.values() for entry in entries])
 
 
-def _contents(entries: list[Entry]) -> list[Entry]:
+def _contents(entries: list[Member]) -> list[Member]:
     return entries if _is_file(entries) else _inside(entries)
 
 
-def _nameless(top: str, entries: list[Entry]) -> Submission:
+def _nameless(top: str, entries: list[Member]) -> Submission:
     problem = f"the export does not say whose {top} is"
     return Submission([Student(top)], _contents(entries), problems=[problem])
 
 
-def _records(metadata: Entry) -> dict[str, Any]:
+def _records(metadata: Member) -> dict[str, Any]:
     try:
         data = metadata.read(_MAX_METADATA_BYTES + 1)
         if len(data) > _MAX_METADATA_BYTES:
@@ -191,7 +191,7 @@ def _submitter(record: Any) -> Student:
     return Student(name or email or sid, sid, email)
 
 
-def _from_gradescope(tops: dict[str, list[Entry]]) -> Export:
+def _from_gradescope(tops: dict[str, list[Member]]) -> Export:
     records, submissions = _records(tops.pop(METADATA)[0]), []
     for key in dict.fromkeys([*records, *filter(_GRADESCOPE.fullmatch, tops)]):
         entries, listed = tops.pop(key, []), _field(records.get(key), "submitters")
@@ -207,14 +207,14 @@ def _from_gradescope(tops: dict[str, list[Entry]]) -> Export:
     return _with_strays("Gradescope", submissions, tops)
 
 
-def _from_folders(given: Path, tops: dict[str, list[Entry]], exercises: Collection[str]) -> Export:
+def _from_folders(given: Path, tops: dict[str, list[Member]], exercises: Collection[str]) -> Export:
     if "kernels" in tops and "notebooks" in tops:
         raise HalolabError(
             f"{given} holds one course folder, not a class. Put it in a folder with a subfolder "
             "for each student."
         )
     found: dict[str, Submission] = {}
-    loose: list[Entry] = []
+    loose: list[Member] = []
     for top, entries in tops.items():
         if _is_file(entries) and not entries[0].is_archive:
             loose += entries

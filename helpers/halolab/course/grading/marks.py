@@ -19,6 +19,7 @@ from halolab.course.grading.exports import Export, Submission
 from halolab.course.grading.results import FEEDBACK, GRADES, REPORT, Result
 from halolab.course.grading.staging import Note, Staged
 from halolab.course.marker import Marker
+from halolab.exercises import skeletons
 from halolab.exercises.catalogue import BUILT_IN, Catalog, unknown
 from halolab.exercises.exercise import Exercise
 
@@ -43,6 +44,7 @@ def grade(
     course: Path | None = None,
 ) -> int:
     """Write the table, the feedback and the report in `into`; return the number of students."""
+    skeletons.require_originals()
     catalog = Catalog(_instructors_folder(folder, course))
     exercises = dict(catalog)
     wanted = _wanted(catalog.course, list(exercises), only)
@@ -119,7 +121,7 @@ def _scratch() -> Iterator[Path]:
 
 
 @contextmanager
-def _listed(given: Path, into: Path) -> Iterator[list[entries.Entry]]:
+def _listed(given: Path, into: Path) -> Iterator[list[entries.Member]]:
     if given.is_dir():
         own = (GRADES, FEEDBACK, REPORT) if given.resolve() == into.resolve() else ()
         yield [entry for entry in entries.of_folder(given) if entry.parts[0] not in own]

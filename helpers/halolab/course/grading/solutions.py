@@ -7,7 +7,7 @@ from pathlib import Path
 from halolab.base import material
 from halolab.compiling.text import decode, without_comments
 from halolab.course.grading import names
-from halolab.course.grading.entries import Entry
+from halolab.course.grading.entries import Member
 from halolab.exercises.catalogue import FOLDER
 
 NAME = "solutions"  # of their folder
@@ -32,7 +32,7 @@ def digests(course: Path) -> frozenset[str]:
 
 
 def copies_among(
-    files: Mapping[Path, Entry], solved: Collection[str], exercises: Collection[str]
+    files: Mapping[Path, Member], solved: Collection[str], exercises: Collection[str]
 ) -> set[Path]:
     """Those of a submission's files that are solutions which came with a course folder.
 

@@ -18,7 +18,7 @@ from typing import IO, NamedTuple
 from halolab.base.errors import HalolabError
 from halolab.compiling.text import MAX_FILE_BYTES, decode
 from halolab.course.grading import entries, names, solutions
-from halolab.course.grading.entries import READ_ERRORS, Entry
+from halolab.course.grading.entries import READ_ERRORS, Member
 from halolab.course.grading.exports import Submission
 from halolab.exercises.catalogue import BUILT_IN
 
@@ -42,7 +42,7 @@ class Note(NamedTuple):
 
 
 class Answer(NamedTuple):
-    entry: Entry
+    entry: Member
     path: Path | None  # None if it is refused
     refusal: str = ""
 
@@ -51,7 +51,7 @@ class Answer(NamedTuple):
 class Staged:
     folder: Path
     answers: dict[str, list[Answer]] = field(default_factory=dict)  # the likeliest first
-    others: dict[Path, Entry] = field(default_factory=dict)  # they count only if included
+    others: dict[Path, Member] = field(default_factory=dict)  # they count only if included
     choices: list[str] = field(default_factory=list)
     ignored: list[Note] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -119,7 +119,7 @@ def _restore_header_names(staged: Staged) -> None:
             staged.choices.append(f"{entry.shown} for the header {plain.name}")
 
 
-def _link_refusal(entry: Entry) -> str:
+def _link_refusal(entry: Member) -> str:
     if entry.on_disk is None or not entry.on_disk.is_symlink():
         return ""
     root = Path(os.path.realpath(entry.on_disk.parents[len(entry.parts) - 1]))
@@ -136,14 +136,14 @@ class _Stager:
     def __init__(self, staged: Staged, exercises: Collection[str]) -> None:
         self.staged, self.exercises = staged, exercises
         self.files = self.size = self.archive_size = 0
-        self.written: dict[Path, Entry] = {}
+        self.written: dict[Path, Member] = {}
 
     def ignore(
-        self, entry: Entry, why: str, matters: bool = False, meant_for: str | None = None
+        self, entry: Member, why: str, matters: bool = False, meant_for: str | None = None
     ) -> None:
         self.staged.ignored.append(Note(entry.shown, why, matters, meant_for))
 
-    def add(self, entry: Entry, depth: int) -> None:
+    def add(self, entry: Member, depth: int) -> None:
         if entry.is_folder:
             return
         file = entry.parts[-1]
@@ -176,7 +176,7 @@ class _Stager:
             self.staged.problems.append(f"{entry.shown} cannot be read: {why}")
             self.staged.is_damaged = True
 
-    def answered(self, entry: Entry) -> list[str]:
+    def answered(self, entry: Member) -> list[str]:
         is_a_lessons = names.is_a_lessons(entry.parts)
         return [] if is_a_lessons else names.exercises_of(entry.parts[-1], self.exercises)
 
@@ -198,7 +198,7 @@ class _Stager:
             else:
                 self.staged.others[path] = entry
 
-    def read(self, entry: Entry, depth: int) -> None:
+    def read(self, entry: Member, depth: int) -> None:
         self.files += 1
         if self.files > MAX_FILES:
             raise _PastLimitError(f"a submission may have {MAX_FILES:,} source files")
@@ -217,7 +217,7 @@ class _Stager:
             path.write_bytes(data)
         self.written[path] = entry
 
-    def unpack(self, archive: Entry, depth: int) -> None:
+    def unpack(self, archive: Member, depth: int) -> None:
         if depth > MAX_DEPTH:
             raise _PastLimitError(f"archives may be nested {MAX_DEPTH} deep")
         if archive.open is None:
@@ -226,7 +226,7 @@ class _Stager:
             spool = partial(self.spool, copies)
             for member in entries.of_archive(archive.parts[-1], spool(stream), spool):
                 parts, shown = (*archive.parts, *member.parts), f"{archive.shown}/{member.shown}"
-                self.add(Entry(parts, shown, member.open, member.refusal), depth)
+                self.add(Member(parts, shown, member.open, member.refusal), depth)
 
     def spool(self, copies: ExitStack, stream: IO[bytes]) -> IO[bytes]:
         scratch = self.staged.folder.parent
@@ -243,7 +243,7 @@ class _Stager:
         copy.seek(0)
         return copy
 
-    def place_for(self, entry: Entry) -> Path:
+    def place_for(self, entry: Member) -> Path:
         """Where any system can write it, so that a write which fails is not the student's doing.
 
         A name that is taken, if only by a change of case, gets a folder of its own.

@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from halolab.base.errors import HalolabError
+from halolab.checking.trial import describe
 from halolab.compiling import finding
 from halolab.exercises.exercise import Exercise
 from halolab.exercises.launch_exercises import faults, tasks
@@ -48,12 +48,8 @@ class _Attempt:
         try:
             with on_gpu.spoiling_fresh_memory() if is_on_gpu else nullcontext():
                 result = function(module, *copy.deepcopy(self.case.given))
-        except HalolabError as error:
-            return str(error)
         except Exception as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            where = "".join(f" at `{frame.line}`" for frame in frames[1:2] if frame.line)
-            return f"Your function raised {error!r}{where}."
+            return describe(error)
         if self.cover is None:
             self.is_untouched = result is None
             return "Your function launched no kernel of the module that it was given."

@@ -28,7 +28,8 @@ def find(trial: Trial) -> Iterator[Diagnosis]:
 
 
 def _leaves_a_tile(trial: Trial) -> bool:
-    variables = (v for launch in trial.launches for v in launch.entry.program.variables.values())
+    entries = (launch.entry for launch in trial.launches)
+    variables = (v for entry in entries for v in entry.program.reachable(entry.function)[1])
     tiles = {ptx.source_name(v.name) for v in variables if v.space == "shared"}
     return any(each.kind == "out-of-bounds" and each.array in tiles for each in trial.findings)
 

@@ -81,3 +81,15 @@ def test_the_sanitizer_sees_into_a_kernel_that_a_macro_marks(write):
     kernel = halolab.load(path, backend="sim").get_function("k")
     findings = " ".join(map(str, kernel.sanitize(1, 1, (np.zeros(2, np.float32), 2))))
     assert "sum" in findings and "out[2]" in findings
+
+
+def test_a_parameter_may_have_the_name_of_a_macro_that_takes_arguments(write):
+    path = write("""#define A(row, col) A[(row) * 2 + (col)]
+        #define UNUSED __attribute__((unused))
+        __global__ void k(float* A, int n UNUSED) { A(1, 1) = 0; }
+        #define n 3""")
+    kernel = halolab.load(path, backend="sim").get_function("k")
+    (finding,) = kernel.sanitize(1, 1, (np.zeros(3, np.float32), 0))
+    assert "A[3]" in str(finding)
+    with pytest.raises(HalolabError, match=r"\bA\b.*\bn\b"):
+        kernel(1, 1, ())

@@ -1,4 +1,7 @@
-"""Read one declaration from tokens: where it ends, what it declares, and its parts."""
+"""Read one declaration from tokens: where it ends, what it declares, and its parts.
+
+Where a function takes `macros`, they are the indices of the tokens that use one.
+"""
 
 import re
 from collections.abc import Container
@@ -53,7 +56,7 @@ def takes_brackets(word: str) -> bool:
     return _TAKES_BRACKETS.fullmatch(word) is not None
 
 
-def read(tokens: Tokens, start: int, stop: int, macros: Container[str] = ()) -> Declaration:
+def read(tokens: Tokens, start: int, stop: int, macros: Container[int] = ()) -> Declaration:
     """The declaration that starts here. One that is never finished runs on to `stop`."""
     found, end = Declaration(range(0), []), stop
     in_head, has_value, has_colon = True, False, False
@@ -93,22 +96,22 @@ def read(tokens: Tokens, start: int, stop: int, macros: Container[str] = ()) -> 
     return found
 
 
-def _opens_parameters(tokens: Tokens, index: int, macros: Container[str]) -> bool:
+def _opens_parameters(tokens: Tokens, index: int, macros: Container[int]) -> bool:
     before = tokens[index - 1].text
-    if takes_brackets(before) or before in macros or before == "operator":
+    if takes_brackets(before) or index in macros or before == "operator":
         return False
     declares_pointer = tokens[index + 1].text in ("*", "&") or before == ")"
     return tokens.spell(index - 3, "operator", "(", ")") or not declares_pointer
 
 
-def parameters(tokens: Tokens, opening: int, macros: Container[str] = ()) -> list[int | None]:
+def parameters(tokens: Tokens, opening: int, macros: Container[int] = ()) -> list[int | None]:
     """The name of each, if it has one."""
     items = [item for item in tokens.items(opening) if tokens.text_of(item) != "void"]
     return [name_in(tokens, item, macros) for item in items]
 
 
 def name_in(
-    tokens: Tokens, declarator: range, macros: Container[str] = (), has_type: bool = False
+    tokens: Tokens, declarator: range, macros: Container[int] = (), has_type: bool = False
 ) -> int | None:
     """The name that is being declared. `has_type`: the type came before these tokens."""
     name = None
@@ -116,11 +119,11 @@ def name_in(
         token, before = tokens[index], tokens[index - 1].text
         if token.text in ("=", "{"):
             break
-        if token.text == "(" and not (takes_brackets(before) or before in macros):
+        if token.text == "(" and not (takes_brackets(before) or index in macros):
             return name or name_in(tokens, range(index + 1, tokens.partner(index)), macros, True)
         if takes_brackets(token.text):
             has_type |= token.text in ("decltype", "__typeof__")
-        elif token.text in macros:
+        elif index in macros:
             has_type = True
         elif token.is_name and token.text not in _QUALIFIERS | _CLASS_KEYS:
             is_type = token.text in _TYPE_WORDS or before == "::"

@@ -99,7 +99,7 @@ def _can_go(whole: Outline, part: Declaration) -> bool:
 def _is_host(whole: Outline, part: Declaration) -> bool:
     """Whether it is certainly of no use to a kernel. Otherwise only the compiler can tell."""
     words = whole.expanded(part.head)
-    is_all_macros = whole.tokens.words(part.head) - whole.macros.keys() <= {"("}
+    is_all_macros = whole.macro_uses.issuperset(part.head)
     if part.is_namespace or is_all_macros or "constexpr" in words:
         return False
     if part.body is not None:

@@ -117,7 +117,7 @@ def _variables(whole: Outline, start: int) -> Iterator[_Variable]:
     end = tokens.find(start, ";", ")", "}")
     words: set[str] = set()
     for declarator in tokens.separated(start, end) if tokens[end].text == ";" else ():
-        name = declarations.name_in(tokens, declarator, whole.macros, has_type=bool(words))
+        name = declarations.name_in(tokens, declarator, whole.macro_uses, has_type=bool(words))
         before = list(tokens.outside_angles(declarator.start, name or 0))
         words |= whole.expanded(before)
         if (
@@ -135,7 +135,7 @@ def _variables(whole: Outline, start: int) -> Iterator[_Variable]:
 def _is_of_a_type(whole: Outline, index: int) -> bool:
     token, before = whole.tokens[index], whole.tokens[index - 1].text
     if token.text == "(":
-        return declarations.takes_brackets(before) or before in whole.macros
+        return declarations.takes_brackets(before) or index in whole.macro_uses
     return token.is_name or token.text in ("::", "*", "&", '"C"')
 
 
@@ -165,7 +165,9 @@ def _elements(whole: Outline, blocks: list[_Block]) -> _Insertions:
     tokens = whole.tokens
     for kernel in whole.kernels:
         if kernel.parameters and kernel.body:
-            named = filter(None, declarations.parameters(tokens, kernel.parameters, whole.macros))
+            named = filter(
+                None, declarations.parameters(tokens, kernel.parameters, whole.macro_uses)
+            )
             names = [tokens[i].text for i in named if tokens[i - 1].text not in ("...", "&")]
             yield tokens[kernel.body].end, "".join(f" HL_ELEMENT({n}, {n})" for n in names)
     for block in blocks:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from halolab.compiling import arms, declarations
@@ -29,26 +30,47 @@ def reached(words: Iterable[str], meanings: Mapping[str, set[str]]) -> set[str]:
 def of(text: str) -> "Outline":
     """Of a gathered text. Code in an arm of an #if that the compiler skips is not in it."""
     pieces = list(scan(text, 0, len(text)))
-    macros: dict[str, set[str]] = defaultdict(set)
     compiled = arms.compiled(text, pieces)
-    for piece in compiled:
-        if isinstance(piece, Directive) and piece.word == "define" and (words := piece.tokens):
-            macros[words[0].text] |= {word.text for word in words[1:]}
     tokens = Tokens([piece for piece in compiled if isinstance(piece, Token)])
-    return Outline(text, tokens, [p for p in pieces if isinstance(p, Directive)], dict(macros))
+    directives = [piece for piece in pieces if isinstance(piece, Directive)]
+    return Outline(text, tokens, directives, *_macros(compiled, tokens))
 
 
+def _macros(
+    pieces: list[Token | Directive], tokens: Tokens
+) -> tuple[dict[str, set[str]], set[int]]:
+    """The words of each macro, and the indices of the tokens that use one."""
+    meanings: dict[str, set[str]] = {}
+    takes_arguments: dict[str, bool] = {}  # of those that are defined so far
+    uses, index = set(), 0
+    for piece in pieces:
+        if isinstance(piece, Token):
+            if piece.text in takes_arguments and not takes_arguments[piece.text]:
+                uses.add(index)
+            elif piece.text in takes_arguments and tokens[index + 1].text == "(":
+                uses |= {index, index + 1}
+            index += 1
+        elif piece.word == "undef":
+            takes_arguments.pop(piece.rest.strip(), None)
+        elif piece.word == "define" and (words := piece.tokens):
+            name = words[0].text
+            meanings.setdefault(name, set()).update(word.text for word in words[1:])
+            takes_arguments[name] = piece.rest.lstrip().startswith(f"{name}(")
+    return meanings, uses
+
+
+@dataclass
 class Outline:
-    def __init__(
-        self, text: str, tokens: Tokens, directives: list[Directive], macros: dict[str, set[str]]
-    ) -> None:
-        self.text, self.tokens = text, tokens
-        self.directives = directives  # those in skipped arms too
-        self.macros = macros  # the words of each
+    text: str
+    tokens: Tokens
+    directives: list[Directive] = field(default_factory=list)  # those in skipped arms too
+    macros: dict[str, set[str]] = field(default_factory=dict)  # the words of each
+    macro_uses: set[int] = field(default_factory=set)  # each name, and the ( of its arguments
 
     def expanded(self, indices: range | list[int]) -> set[str]:
         """The words of some tokens, and those that their macros may give."""
-        return reached(self.tokens.words(indices), self.macros)
+        used = self.tokens.words([index for index in indices if index in self.macro_uses])
+        return self.tokens.words(indices) | reached(used, self.macros)
 
     @cached_property
     def declarations(self) -> list[Declaration]:
@@ -66,17 +88,17 @@ class Outline:
 
     def _inside(self, parent: Declaration | None) -> Iterator[Declaration]:
         tokens = self.tokens
-        start, stop = (
-            (parent.members + 1, parent.indices.stop)
-            if parent and parent.members
-            else (0, len(tokens))
-        )
+        start, stop = 0, len(tokens)
+        if parent and parent.members:
+            start, stop = parent.members + 1, parent.indices.stop
         while start < stop and not (parent and tokens[start].text == "}"):
             if tokens[start + 1].text == ":" and parent and not parent.is_namespace:  # public:
                 start += 2
                 continue
             limit = self._ends_of_files[tokens[start].location.file]
-            part = self._lone_macro(start) or declarations.read(tokens, start, limit, self.macros)
+            part = self._lone_macro(start) or declarations.read(
+                tokens, start, limit, self.macro_uses
+            )
             part.parent, start = parent, max(part.indices.stop, start + 1)
             if part.head:
                 yield part
@@ -88,15 +110,14 @@ class Outline:
 
     def _lone_macro(self, start: int) -> Declaration | None:
         """One that stands for whole declarations, and so has no semicolon after it."""
-        tokens, name = self.tokens, self.tokens[start].text
+        tokens = self.tokens
         is_call = tokens[start + 1].text == "("
         end = tokens.partner(start + 1) + 1 if is_call else start + 1
-        if name in self.macros:
+        if start in self.macro_uses:
             is_whole = bool(self.expanded([start]) & {";", "{", "}"})
         else:  # it may be of a header that is not here, so only the layout can tell
-            is_whole = (
-                is_call and name.isupper() and tokens[end].location != tokens[end - 1].location
-            )
+            ends_line = tokens[end].location != tokens[end - 1].location
+            is_whole = is_call and tokens[start].text.isupper() and ends_line
         return Declaration(range(start, end), [start]) if is_whole and tokens[end].is_name else None
 
     def at(self, location: Location | None) -> list[Declaration]:

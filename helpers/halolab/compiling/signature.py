@@ -137,7 +137,7 @@ def _parameter_names(text: str, name: str, count: int) -> list[str]:
     whole, plain = outline.of(text), name.partition("<")[0].rpartition("::")[2].strip()
     for kernel in whole.kernels:
         if kernel.name == plain and kernel.parameters:
-            names = declarations.parameters(whole.tokens, kernel.parameters, whole.macros)
+            names = declarations.parameters(whole.tokens, kernel.parameters, whole.macro_uses)
             if len(names) == count:
                 return [whole.tokens[index].text if index else "" for index in names]
     return [""] * count

@@ -74,7 +74,7 @@ class Translator:
     ) -> None:
         self.text, self.unit, self.calls, self.number = text, unit, calls, number
         self.tokens, self.is_variable = preprocessed.own_tokens(text), is_variable
-        self.outline = Outline(text, self.tokens, [], {})
+        self.outline = Outline(text, self.tokens)
         self.before: dict[int, str] = {}  # by token: what to put before it
         self.instead: dict[int, str] = {}
         self.after: dict[int, str] = {}

@@ -40,14 +40,14 @@ def sanitized() -> Iterator[list[str]]:
     seen = set()
 
     def run(launch: Launch) -> None:
-        sanitizer, job, outcome = sanitizing.run(launch)
-        for each in sanitizer.findings():
+        tried = sanitizing.run(launch)
+        for each in tried.sanitizer.findings():
             if (place := (each.kind, each.file, each.line)) not in seen:
                 seen.add(place)
                 findings.append(repr(each))
-        if outcome is None:
+        if tried.outcome is None:
             raise HalolabError("\n".join(["The training step had to be stopped.", *findings]))
-        on_simulator.copy_back(launch, job, outcome)
+        on_simulator.copy_back(launch, tried.outcome)
 
     with routed(backend="sim", receive=run):
         yield findings

@@ -5,7 +5,6 @@ A glance can clear a case. It never fails one: whatever looks amiss is left to a
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -23,15 +22,6 @@ from halolab.simulator.values import Array, spread
 
 _THREADS = 4096  # that are simulated
 _THREADS_PER_EFFORT = 2000  # an instruction takes twice as long with this many threads as with one
-
-
-@dataclass(frozen=True)
-class _Spread(Batch):
-    """The first and last blocks of a grid, and others evenly between."""
-
-    @cached_property
-    def block_ids(self) -> Array:
-        return np.linspace(0, math.prod(self.grid) - 1, self.blocks).astype(int)[:, None]
 
 
 class _StoredBytes(Observer):
@@ -60,23 +50,21 @@ class Glance:
         self.trial.launches.append(launch)
         job, blocks = on_simulator.job_of_any_size(launch), math.prod(launch.grid)
         threads = math.prod(launch.block)
-        batch = _Spread(job.grid, job.block, 0, min(blocks, _THREADS // threads))
+        # The first and last blocks, and others evenly between.
+        chosen = np.linspace(0, blocks - 1, min(blocks, _THREADS // threads)).astype(int).tolist()
+        batch = Batch(job.grid, job.block, 0, len(chosen), tuple(chosen))
         self._is_whole &= batch.blocks == blocks
         memory = jobs.fresh_memory(job)
-        memory.start_batch(*batch.shape)
-        self._stores.on_batch(batch)
-        context = Context(memory, batch, [self._stores])
-        machine = Machine(job.program, context, lambda machine, mask: None)
+        machine = Machine(job.program, Context(memory, batch, [self._stores]))
         try:
-            with np.errstate(all="ignore"):
-                machine.run(job.kernel)
+            machine.run(job.kernel)
         finally:
             self.steps += machine.steps
             self.effort += machine.steps * (1 + blocks * threads / _THREADS_PER_EFFORT)
         written = {r.name: r.data for r in memory.regions if r.written and r.space == "global"}
         buffers = {each: written[each.name] for each in job.buffers if each.name in written}
         variables = {name: r.data for name, r in memory.symbols.items() if r.name in written}
-        on_simulator.copy_back(launch, job, jobs.Outcome(buffers, variables, "", 0))
+        on_simulator.copy_back(launch, jobs.Outcome(buffers, variables, "", 0))
 
     @cached_property
     def is_clear(self) -> bool:

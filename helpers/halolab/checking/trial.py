@@ -86,13 +86,14 @@ class _Launches:
 
     def __call__(self, launch: Launch) -> None:
         launch = replace(launch, grid=self.grid or launch.grid)
-        self.sanitizer, job, outcome = sanitizing.run(launch)
+        sanitized = sanitizing.run(launch)
+        self.sanitizer, outcome = sanitized.sanitizer, sanitized.outcome
         self.trial.launches.append(launch)
         self.trial.findings += self.sanitizer.findings()
         if outcome is None:
             raise _HaltedError
         self.trial.printed += outcome.printed
-        on_simulator.copy_back(launch, job, outcome)
+        on_simulator.copy_back(launch, outcome)
 
     def written(self, output: Array) -> Array | None:
         """Which outputs were stored, if they are an argument of the one launch that was made."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from halolab.problems.core import Image, Shape
 from halolab.problems.layer import Layer
@@ -26,7 +26,8 @@ class ClampedPhoto(Image):
         return self.height, self.width, 3
 
     def reference(self, *inputs: Any) -> Any:
-        return ndimage.correlate(inputs[0].astype(float), inputs[1][..., None], mode="nearest")
+        photo, weights = inputs[0].astype(float), inputs[1][..., None]
+        return scipy.ndimage.correlate(photo, weights, mode="nearest")
 
     def as_planes(self, output: Array) -> Array:
         return output.transpose(2, 0, 1)

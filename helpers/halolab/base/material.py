@@ -8,8 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-# In a clone, the student may edit the shipped kernels/. So the library has copies.
-LIBRARY_KERNELS = _PACKAGE / "library_kernels"
 COURSE_VARIABLE = "HALOLAB_COURSE"
 HANDOUT = "handout.json"  # marks a folder whose files are an instructor's, not the package's
 HANDED_OUT = ".halolab/handout.zip"  # so does this: its files as they were given

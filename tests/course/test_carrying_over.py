@@ -201,6 +201,13 @@ def test_work_in_both_places_is_all_kept(clone):
     assert [file.read_text() for file in kept] == ["here", "there"]
 
 
+def test_a_file_that_is_saved_while_the_question_waits_is_not_put_back(clone):
+    (clone / TILE).write_text("a first try")
+    with pytest.raises(HalolabError, match="saved just now"):
+        start(confirm=lambda *_: work_in(clone, [TILE]) is None)
+    assert has_the_work(clone, [TILE])
+
+
 @pytest.mark.skipif(os.name == "nt", reason="needs links")
 def test_an_original_is_not_written_through_a_link(clone, write):
     (clone / TILE).unlink()

@@ -49,6 +49,7 @@ def test_a_released_lesson_runs_with_all_its_times(released, number):
     assert all(cell.execution_count for cell in cells if cell.source.strip())
 
 
+@pytest.mark.slow
 def test_the_released_recording_has_the_benchmark(released):
     assert recording.selected_path() == released / recording.FILE_NAME
     assert all(timing.entry for timing in bench.race(recorded=True))

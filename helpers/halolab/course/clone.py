@@ -49,6 +49,8 @@ def put_back(survey: package.Survey, confirm: Confirm) -> Iterator[str]:
     if names and not confirm(question):
         yield f"The changes are still in {root} too. `conv2d` and `git pull` may trip over them."
     elif names:
+        if package.survey() != survey:
+            raise HalolabError(f"A file in {root} was saved just now. Start again, to take it too.")
         for name in names:
             (root / name).unlink(missing_ok=True)  # it may be a link to the student's own file
             if name in survey.originals:

@@ -57,8 +57,13 @@ def elsewhere(tmp_path, monkeypatch):
 
 @pytest.fixture
 def course(tmp_path, write):
-    """The instructor's folder, with an exercise of their own. It is the current one."""
-    workspace.lay_out(tmp_path / "Cours d'été")
+    """The instructor's folder, with an exercise of their own. It is the current one.
+
+    It has only the lessons that the tests use, since each one makes every handout slower.
+    """
+    unused = re.compile(r"notebooks/(?!02|03|08|09|11)\d")
+    given = {n: data for n, data in of_course(material.shipped()).items() if not unused.match(n)}
+    workspace.lay_out(tmp_path / "Cours d'été", given)
     os.chdir(tmp_path / "Cours d'été")
     Path("kernels/exercises/twice.cu").write_text(SKELETON)
     Path("kernels/exercises/twice.py").write_text(SPECIFICATION)
@@ -137,6 +142,7 @@ def test_the_courses_own_exercises_are_sound(course):
 
 
 def test_an_unchanged_course_loses_only_its_solutions(course):
+    workspace.lay_out(course)
     printed = halolab("handout", "../out")
     given = {n: data for n, data in of_course(course).items() if "solutions/" not in n}
     assert of_course(course.parent / "out") == given

@@ -36,6 +36,7 @@ def test_a_matrix_load_has_the_values_and_counts_of_the_h100s(case, h100):
     np.testing.assert_array_equal(out, h100[cases.name_of(*case)])
 
 
+@pytest.mark.sweep(keep=3)
 @pytest.mark.parametrize("product", wmma.PRODUCTS, ids=str)
 def test_wmma_multiplies_matrices(build, backend, product):
     kernel, launch, (a, b, c) = build(product.source()), product.launch(), wmma.matrices()
@@ -48,6 +49,7 @@ def test_wmma_multiplies_matrices(build, backend, product):
     assert (abs(found - exact) < (2e-5 if product.sums == "float" else 0.05)).all()
 
 
+@pytest.mark.sweep(keep=3)
 @pytest.mark.parametrize("product", wmma.PRODUCTS, ids=str)
 def test_wmma_has_the_bits_of_nvidias_header_on_an_h100(simulate, product):
     simulate(product.source())(*(launch := product.launch()))
@@ -55,6 +57,7 @@ def test_wmma_has_the_bits_of_nvidias_header_on_an_h100(simulate, product):
     assert wmma.digest(launch[2][2]) == digests[str(product)]
 
 
+@pytest.mark.sweep(keep=3)
 @pytest.mark.parametrize("product", wmma.PRODUCTS, ids=str)
 def test_each_lane_holds_the_cells_that_it_holds_on_an_h100(simulate, product):
     found = wmma.cells(product, simulate(product.source(wmma.CELLS)))

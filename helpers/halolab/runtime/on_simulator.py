@@ -2,7 +2,6 @@
 
 import sys
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -53,13 +52,12 @@ def run(launch: Launch) -> None:
     for array in launch.arrays:
         if isinstance(array.value, SimulatedArray):
             launch.require_device(array, Device().id)
-    outcome = observe(launch)
+    outcome = simulator.run(make_job(launch))
     copy_back(launch, outcome)
     sys.stdout.write(outcome.printed)
 
 
-def copy_back(launch: Launch, *rest: Any) -> None:
-    outcome = rest[-1]
+def copy_back(launch: Launch, outcome: simulator.Outcome) -> None:
     written = {array: outcome.buffers[array] for array in launch.arrays if array in outcome.buffers}
     for array in written:
         launch.require_writable(array)

@@ -7,13 +7,12 @@ from typing import NamedTuple
 from halolab.compiling import signature
 from halolab.runtime import on_simulator
 from halolab.runtime.launch import Launch
-from halolab.simulator.jobs import Job, Outcome
+from halolab.simulator.jobs import Outcome
 from halolab.simulator.sanitizer import Sanitizer
 
 
 class Sanitized(NamedTuple):
     sanitizer: Sanitizer
-    job: Job
     outcome: Outcome | None  # None if the kernel had to be stopped
 
 
@@ -21,9 +20,8 @@ def run(launch: Launch) -> Sanitized:
     # An optimiser may assume that there are no faults: it deletes endless loops, folds accesses
     # past the end of local arrays and merges lines. So this runs a build without it.
     entry = signature.entry_of(launch.compiled, launch.entry.name, launch.entry.expression, True)
-    job = on_simulator.make_job(replace(launch, entry=entry))
-    sanitizer = Sanitizer(job)
+    sanitizer = Sanitizer(on_simulator.make_job(replace(launch, entry=entry)))
     outcome = sanitizer.run()
     if outcome is not None and re.search(r"\.v[24]\.", launch.entry.ptx_text):
         sanitizer.check_alignment(on_simulator.make_job(launch))
-    return Sanitized(sanitizer, job, outcome)
+    return Sanitized(sanitizer, outcome)

@@ -130,6 +130,7 @@ GROUPS = """__global__ void k(const float* in, const float* f, float* out, int C
 }"""
 
 
+@pytest.mark.sweep(keep=3)
 @pytest.mark.parametrize(
     ("name", "group"),
     [(name, n) for name in ("IMAGES", "FILTERS", "CHANNELS") for n in (16, 32, 64)],

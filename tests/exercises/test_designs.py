@@ -218,12 +218,14 @@ EVASIONS = {
 }
 
 
+@pytest.mark.sweep(keep=5)
 @pytest.mark.parametrize("design", LEGITIMATE)
 def test_a_legitimate_design_is_solved(mark, design):
     verdict = mark(*LEGITIMATE[design])
     assert verdict.status == Status.SOLVED, verdict
 
 
+@pytest.mark.sweep(keep=6)
 @pytest.mark.parametrize("evasion", EVASIONS)
 def test_a_way_around_the_technique_is_over_budget(mark, monkeypatch, evasion):
     words, file, *replacements = EVASIONS[evasion]

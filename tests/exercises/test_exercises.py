@@ -54,12 +54,14 @@ PLAUSIBLE = [
 ]
 
 
+@pytest.mark.sweep(keep=8)
 @pytest.mark.parametrize("name", EXERCISES)
 def test_the_solution_passes(name):
     verdict = lab.exercise(name, f"solutions/{name}.cu")
     assert verdict.passed, verdict
 
 
+@pytest.mark.sweep(keep=5)
 @pytest.mark.parametrize("name", EXERCISES)
 def test_the_skeleton_is_not_solved(name, write):
     assert "not solved yet" in repr(lab.exercise(name))

@@ -48,6 +48,7 @@ def test_marks(mark, old, new, status, reason):
     assert (verdict.status, reason in verdict.details) == (status, True), verdict
 
 
+@pytest.mark.sweep(keep=1)
 @pytest.mark.parametrize(
     ("name", "reason"),
     [("filter_once", "calls it again"), ("fixed_grid", "width 4231"), ("no_checks", "cudaMalloc on line 13")],

@@ -42,6 +42,7 @@ def slow(*values):
     return pytest.param(*values, marks=pytest.mark.slow)
 
 
+@pytest.mark.sweep(keep=5)
 @pytest.mark.parametrize(
     ("name", "old", "new", "case"),
     [
@@ -104,6 +105,7 @@ UNUSUAL = {
 }  # fmt: skip
 
 
+@pytest.mark.sweep(keep=4)
 @pytest.mark.parametrize("design", UNUSUAL)
 def test_an_unusual_answer_is_solved(write, design):
     name, *replacements = UNUSUAL[design]

@@ -44,6 +44,7 @@ def edit(tmp_path, monkeypatch):
     return replace
 
 
+@pytest.mark.sweep(keep=2)
 @pytest.mark.parametrize(
     ("name", "pattern", "kinds"),
     [

@@ -114,6 +114,7 @@ def test_answers_that_an_earlier_release_stored_count(course):
     assert items.items() <= statuses().items()
 
 
+@pytest.mark.sweep(keep=4)
 @pytest.mark.parametrize(
     ("file", "is_read"),
     [

@@ -134,7 +134,8 @@ TILE = """__shared__ float tile[JAM * ROWS * Q];
   """
 
 
-@pytest.mark.parametrize("barrier", ["", pytest.param("__syncthreads();", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("barrier", ["", "__syncthreads();"])
 def test_a_shared_tile_needs_its_barrier(edit, barrier):
     edit("filter_gradient.cu", "gradients[out_at(0, j, p, q)]", "tile[(j * ROWS + p) * Q + q]")
     edit("filter_gradient.cu", "float sum[JAM]", f"{TILE}{barrier} float sum[JAM]")

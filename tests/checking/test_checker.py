@@ -5,7 +5,7 @@ from scipy import ndimage
 import halolab
 from halolab import HalolabError, check, lab
 from halolab.checking import cases
-from halolab.compiling import source
+from halolab.compiling import finding
 from halolab.runtime import on_gpu
 
 
@@ -14,7 +14,7 @@ def edited(write):
     """Launch code for a course kernel in which one piece of text has been replaced."""
 
     def launcher(file, old="", new="", round_up=15, backend="sim"):
-        text = source.find(file).read_text()
+        text = finding.find(file).read_text()
         assert old in text
         path = write(text.replace(old, new) if old else text)
 

@@ -8,7 +8,7 @@ import pytest
 
 from halolab import HalolabError, lab
 from halolab.base import material
-from halolab.compiling import source
+from halolab.compiling import finding
 from halolab.course import workspace
 from halolab.exercises import specification
 from halolab.exercises.catalogue import EXERCISES
@@ -20,7 +20,7 @@ def mark(write):
     """Mark a course file after the given replacements, each an old and a new text."""
 
     def edited(file, *replacements):
-        text = source.find(f"{file}.cu").read_text()
+        text = finding.find(f"{file}.cu").read_text()
         for old, new in replacements:
             assert old in text
             text = text.replace(old, new)

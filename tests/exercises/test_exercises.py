@@ -1,7 +1,7 @@
 import pytest
 
 from halolab import HalolabError, lab
-from halolab.compiling import source
+from halolab.compiling import finding
 from halolab.exercises.catalogue import BUILT_IN, EXERCISES
 from halolab.exercises.questions import QUESTIONS, SHARES
 from halolab.exercises.verdict import Status
@@ -65,7 +65,7 @@ def test_the_solution_passes(name):
 @pytest.mark.parametrize("name", EXERCISES)
 def test_the_skeleton_is_not_solved(name, write):
     assert "not solved yet" in repr(lab.exercise(name))
-    touched = source.find(f"exercises/{name}.cu").read_text() + "\n#define TOUCHED\n"
+    touched = finding.find(f"exercises/{name}.cu").read_text() + "\n#define TOUCHED\n"
     assert lab.exercise(name, write(touched)).status == (
         NO_BETTER if "This is right" in touched else WRONG
     )
@@ -73,7 +73,7 @@ def test_the_skeleton_is_not_solved(name, write):
 
 @pytest.mark.parametrize(("name", "old", "new", "status"), PLAUSIBLE)
 def test_a_plausible_wrong_answer_fails(write, name, old, new, status):
-    text = source.find(f"solutions/{name}.cu").read_text()
+    text = finding.find(f"solutions/{name}.cu").read_text()
     assert old in text
     verdict = lab.exercise(name, write(text.replace(old, new)))
     assert verdict.status == status
@@ -81,7 +81,7 @@ def test_a_plausible_wrong_answer_fails(write, name, old, new, status):
 
 
 def test_a_wrong_output_goes_by_the_kernels_name_for_it(write):
-    text = source.find("solutions/05_backward.cu").read_text().replace("= sum;", "= sum + 1;")
+    text = finding.find("solutions/05_backward.cu").read_text().replace("= sum;", "= sum + 1;")
     assert "wrong: d_in[0, 0, 0, 0] is" in lab.exercise("05_backward", write(text)).details
 
 
@@ -90,7 +90,7 @@ def test_every_exercise_has_a_wrong_answer_above():
 
 
 def test_renaming_the_filter_is_not_enough_for_the_constant_exercise(write):
-    text = source.find("exercises/04_constant.cu").read_text()
+    text = finding.find("exercises/04_constant.cu").read_text()
     text = text.replace('extern "C"', '__constant__ float c_filter[25];\nextern "C"').replace(
         "* filter[", "* c_filter["
     )

@@ -6,7 +6,7 @@ from scipy import ndimage
 
 import halolab
 from halolab import HalolabError, check, lab
-from halolab.compiling import source
+from halolab.compiling import finding
 from halolab.exercises import verifying
 from halolab.exercises.catalogue import EXERCISES, Catalog
 from halolab.exercises.verdict import Status
@@ -16,7 +16,7 @@ ANSWERS = SAMPLES / "faults/answers"
 
 
 def edited(file, *replacements):
-    text = source.find(f"{file}.cu").read_text()
+    text = finding.find(f"{file}.cu").read_text()
     for old, new in zip(replacements[::2], replacements[1::2], strict=True):
         assert old in text
         text = text.replace(old, new)

@@ -3,7 +3,7 @@
 import pytest
 
 from halolab import draw, lab
-from halolab.compiling import source
+from halolab.compiling import finding
 from halolab.exercises.verdict import Status
 
 WRONG, OVER, SOLVED = Status.WRONG, Status.OVER_BUDGET, Status.SOLVED
@@ -60,7 +60,7 @@ WMMA = [
     [("13_half2", *edit) for edit in HALF2] + [("13_wmma", *edit) for edit in WMMA],
 )
 def test_what_a_changed_solution_is_told(write, name, old, new, status, words):
-    text = source.find(f"solutions/{name}.cu").read_text()
+    text = finding.find(f"solutions/{name}.cu").read_text()
     assert old in text
     verdict = lab.exercise(name, write(text.replace(old, new)))
     assert verdict.status == status
@@ -74,7 +74,7 @@ def test_an_idle_product_does_not_meet_the_wmma_budget(write):
       wmma::load_matrix_sync(a, in, C); wmma::load_matrix_sync(b, in, C); wmma::fill_fragment(c, 0);
       for (int i = 0; i < C / 16; ++i) wmma::mma_sync(c, a, b, c);
       // This is right"""
-    text = source.find("exercises/13_wmma.cu").read_text().replace("  // This is right", idle)
+    text = finding.find("exercises/13_wmma.cu").read_text().replace("  // This is right", idle)
     assert lab.exercise("13_wmma", write(text)).status == Status.NOT_STARTED
 
 
@@ -85,6 +85,6 @@ def test_the_pictures_of_a_learners_kernel(folder):
 
 
 def test_an_error_inside_mma_h_names_the_learners_line(write):
-    text = source.find("solutions/13_wmma.cu").read_text().replace(", wmma::mem_row_major", "")
+    text = finding.find("solutions/13_wmma.cu").read_text().replace(", wmma::mem_row_major", "")
     details = lab.exercise("13_wmma", write(text)).details
     assert "line 22: no " in details and "needs mem_row_major" in details

@@ -7,7 +7,7 @@ import pytest
 
 import halolab
 from halolab import lab
-from halolab.compiling import outline, source, supplied
+from halolab.compiling import finding, outline, source, supplied
 from halolab.loading import modules
 from paths import SAMPLES
 
@@ -54,7 +54,7 @@ def test_a_fingerprint_follows_the_header_that_is_supplied(monkeypatch):
 
 def test_timing_names_the_smaller_problem_that_it_checked(write, monkeypatch):
     monkeypatch.setenv("HALOLAB_BACKEND", "sim")
-    text = source.find("1d/basic.cu").read_text()
+    text = finding.find("1d/basic.cu").read_text()
     module = halolab.load(write(text), backend="sim")
     kernel = module.get_function(module.kernel_names[0])
 

@@ -16,15 +16,15 @@ import pytest
 from halolab import HalolabError
 from halolab.base.material import shipped
 from halolab.base.workers import Worker
-from halolab.compiling import source
+from halolab.compiling import finding
 from halolab.course import marker
 from halolab.course.grading import entries, marks, results
 from halolab.exercises.catalogue import EXERCISES, Catalog
 from halolab.exercises.verdict import Status
 from halolab.simulator import jobs
 
-SOLUTION = source.find("solutions/01_convolve.cu").read_text()
-PADDED = source.find("solutions/08_pad.cu").read_text()
+SOLUTION = finding.find("solutions/01_convolve.cu").read_text()
+PADDED = finding.find("solutions/08_pad.cu").read_text()
 ENDLESS = SOLUTION.replace("++in_i", "in_i += n / 99999")
 
 

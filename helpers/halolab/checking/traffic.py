@@ -1,28 +1,60 @@
-"""What budgets are measured on: every access of one launch, of whatever kind and wherever."""
+"""What budgets are measured on: every access of all the launches of one run."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from halolab.checking.lineage import Lineage
+from halolab.base.errors import HalolabError
+from halolab.checking.lineage import EXCHANGED, INPUT, Lineage
 from halolab.compiling import signature
 from halolab.problems.core import Problem
 from halolab.runtime import on_simulator
+from halolab.runtime import profile as profiles
 from halolab.runtime.launch import Launch
-from halolab.runtime.profile import Profile, measure
 from halolab.simulator.basic_blocks import BasicBlock
-from halolab.simulator.counters import ABSENT, SECTOR_BYTES, firsts, wavefronts
+from halolab.simulator.counters import ABSENT, SECTOR_BYTES, Chains, firsts, wavefronts
 from halolab.simulator.events import Access, Batch, Observer, Part
 from halolab.simulator.memory import Region
 from halolab.simulator.ptx import Instruction, Location
 from halolab.simulator.values import WARP, Array, by_warp, spread
 
 WORD = 4  # bytes
+UNEVEN = 4  # a thread that does more than this many even shares of a launch's work is overloaded
+
+
+class KnownArray(NamedTuple):
+    """One of an exercise's arrays. Those with no address are the launch's own, in order."""
+
+    name: str
+    value: Array  # before the run
+    is_input: bool
+    is_output: bool
+    address: int | None = None
+
+    def role(self, kind: str) -> str:
+        """An array that is changed in place is the input when it is loaded."""
+        if self.is_output and not (self.is_input and kind == "load"):
+            return "out"
+        return "filter" if self.name == "filter" else "in"
+
+
+def by_position(launch: Launch, problem: Problem) -> list[KnownArray]:
+    """A kernel's inputs and then its output, whatever the learner has named them."""
+    *inputs, out = (np.asarray(array.value) for array in launch.arrays)
+    named = zip(problem.input_names, inputs, strict=True)
+    known = [KnownArray(name, value, True, False) for name, value in named]
+    return [*known, KnownArray("out", out.reshape(problem.output_shape), False, True)]
+
+
+def _elements(arrays: Sequence[KnownArray], what: str) -> int:
+    if not arrays:
+        raise HalolabError(f"A budget per {what} needs an exercise that has an {what} array.")
+    return sum(each.value.size for each in arrays)
 
 
 class AccessSite(NamedTuple):
@@ -31,56 +63,18 @@ class AccessSite(NamedTuple):
     instruction: Instruction
     kind: str  # "load", "store" or "atomic"
     space: str
-    role: str  # "in", "filter" or "out" for the kernel's arguments, else ""
+    role: str  # "in", "filter" or "out" for the exercise's arrays, else ""
     width: int
+    array: str  # the exercise's name for it, else ""
 
 
 @dataclass
 class Totals:
     requests: int = 0
-    words: float = 0  # elements of an argument; elsewhere, of four bytes
+    words: float = 0  # elements of one of the exercise's arrays; elsewhere, of four bytes
     passes: int = 0  # sectors if global, wavefronts if shared, distinct addresses if constant
     most_passes: int = 0  # in one request
-
-
-class _ByRole(Observer):
-    """Knows the kernel's arguments by their position, whatever the learner has named them."""
-
-    def __init__(self, launch: Launch, problem: Problem) -> None:
-        roles = ["filter" if name == "filter" else "in" for name in problem.input_names]
-        self.launch = launch
-        self.problem = problem
-        self._arguments = list(zip([*roles, "out"], launch.arrays, strict=True))
-        self.arrays = dict(self._arguments)
-        self._out: Region | None = None
-
-    def role(self, region: Region) -> str:
-        for role, array in self._arguments:
-            described = array.name, "global", array.value.nbytes
-            if (region.name, region.space, region.size) == described:
-                return role
-        return ""
-
-    def item_size(self, role: str) -> int:
-        return int(self.arrays[role].value.itemsize) if role else WORD
-
-    def on_access(self, access: Access) -> None:
-        for part in access.parts:
-            if self.role(part.region) == "out":
-                self._out = part.region
-            if part.region.space != "param":
-                self.on_part(access, part)
-
-    def on_part(self, access: Access, part: Part) -> None:
-        """An access to one array that is not a parameter."""
-
-    def run(self, *others: Observer) -> Array:
-        """Run the launch, and return its output."""
-        on_simulator.observe(self.launch, self, *others)
-        if self._out is None:
-            return np.full(self.problem.output_shape, np.nan)
-        out = self.arrays["out"].value
-        return self._out.data[: out.nbytes].view(out.dtype).reshape(self.problem.output_shape)
+    updates: int = 0  # threads' atomics, but for those that add zero
 
 
 class _Tests(Observer):
@@ -94,50 +88,62 @@ class _Tests(Observer):
         self.total += self.batch.count(mask) * max(compared, chosen)
 
 
-class Traffic(_ByRole):
-    """Runs the optimised build, since that is what a GPU would run."""
+class _LaunchTraffic(Observer):
+    """Adds one launch to the run's sites, and keeps what has a meaning only within a launch."""
 
-    def __init__(self, launch: Launch, problem: Problem) -> None:
-        super().__init__(launch, problem)
-        self.sites: dict[AccessSite, Totals] = defaultdict(Totals)
-        self.thread_instructions = 0
-        self._outputs_by_thread: Counter[int] = Counter()
-        self._inputs_by_thread = np.zeros(math.prod((*launch.grid, *launch.block)), int)
-        self._owners = np.full(problem.outputs, -1)  # the block that stores each output
-        self._late_loads = [np.zeros((2, 0), int)]  # blocks and cells of `in`, after a barrier
-        self.output = self.run()
+    def __init__(self, traffic: "Traffic", launch: Launch) -> None:
+        self.traffic = traffic
+        self.threads = math.prod((*launch.grid, *launch.block))
+        self.most: Counter[str] = Counter()  # of "in" or "out" in a thread, "barriers" in a block
+        self.all: Counter[str] = Counter()
+        self.owners: dict[str, Array] = {}  # the block that stores each element of each output
+        self.late_loads = [np.zeros((2, 0), int)]  # blocks and cells of inputs, after a barrier
 
     def on_batch(self, batch: Batch) -> None:
         self.batch = batch
         self._tile_started = self._tile_full = False
+        self._done = {role: np.zeros(batch.shape, int) for role in ("in", "out")}
+        self._done["barriers"] = np.zeros((batch.blocks, 1), int)
 
-    def on_block(self, block: BasicBlock, mask: Array, caller: Location | None) -> None:
-        self.thread_instructions += self.batch.count(mask) * len(block.instructions)
+    def on_batch_end(self) -> None:
+        for what, counts in self._done.items():
+            self.most[what] = max(self.most[what], int(counts.max()))
+            self.all[what] += int(counts.sum())
 
     def on_barrier(self, arrivals: list[tuple[BasicBlock, Location, Array]]) -> None:
         self._tile_full = self._tile_started
+        for _, _, mask in arrivals:
+            self._done["barriers"] += mask.any(axis=1, keepdims=True)
 
-    def on_part(self, access: Access, part: Part) -> None:
-        space, role = part.region.space, self.role(part.region)
+    def on_access(self, access: Access) -> None:
+        for part in access.parts:
+            if part.region.space != "param":
+                self._on_part(access, part)
+
+    def _on_part(self, access: Access, part: Part) -> None:
+        space, array = part.region.space, self.traffic.known(part.region)
+        role, name = (array.role(access.kind), array.name) if array else ("", "")
+        words = access.width / (array.value.itemsize if array else WORD)
+        site = AccessSite(access.instruction, access.kind, space, role, access.width, name)
         active = spread(part.mask, self.batch.shape)
-        self._count(
-            AccessSite(access.instruction, access.kind, space, role, access.width), access, active
-        )
-        items = max(1, access.width // self.item_size(role))
+        self._count(site, access, active, words)
+        self._tile_started |= space == "shared" and access.kind != "load"
+        if array is None:
+            return
+        items = max(1, int(words))
         if role == "in":
-            self._inputs_by_thread[self.batch.thread_ids[active]] += items
-        if access.kind == "load":
-            if role == "in" and self._tile_full:
-                self._late_loads.append(self._cells(access, part, active))
-        elif role == "out":
-            blocks, cells = self._cells(access, part, active)
-            self._owners[cells] = blocks
-            threads = np.repeat(self.batch.thread_ids[active], items)
-            self._outputs_by_thread.update(threads.tolist())
-        else:
-            self._tile_started |= space == "shared"
+            self._done["in"] += part.mask * items
+            if access.kind == "load" and self._tile_full:
+                self.late_loads.append(self._cells(part, array, active))
+        elif role == "out" and access.kind != "load":
+            self._done["out"] += part.mask * items
+            self.traffic.written[name] = part.region
+            if name not in self.owners:
+                self.owners[name] = np.full(array.value.size, -1)
+            blocks, cells = self._cells(part, array, active)
+            self.owners[name][cells + np.arange(items)[:, None]] = blocks
 
-    def _count(self, site: AccessSite, access: Access, active: Array) -> None:
+    def _count(self, site: AccessSite, access: Access, active: Array, words: float) -> None:
         addresses = np.where(active, access.addresses, ABSENT)
         lanes = by_warp(addresses, self.batch.threads, ABSENT).reshape(-1, WARP)
         lanes = lanes[(lanes != ABSENT).any(axis=1)]
@@ -145,17 +151,83 @@ class Traffic(_ByRole):
             passes = wavefronts(lanes, site.width, site.kind == "load")
         else:
             passes = firsts(lanes // SECTOR_BYTES if site.space == "global" else lanes)[1].sum(1)
-        totals = self.sites[site]
+        totals = self.traffic.sites[site]
         totals.requests += len(lanes)
-        totals.words += int(np.count_nonzero(active)) * site.width / self.item_size(site.role)
+        totals.words += int(np.count_nonzero(active)) * words
         totals.passes += int(passes.sum())
         totals.most_passes = max(totals.most_passes, int(passes.max(initial=0)))
+        if site.kind == "atomic":
+            adds = "add" in site.instruction.modifiers
+            totals.updates += self.batch.count(active & (access.values[0] != 0) if adds else active)
 
-    def _cells(self, access: Access, part: Part, active: Array) -> Array:
+    def _cells(self, part: Part, array: KnownArray, active: Array) -> Array:
         """The block and the first element of each thread's access, as two rows."""
-        blocks = self.batch.thread_ids[active] // self.batch.threads
+        blocks = spread(self.batch.block_ids, self.batch.shape)[active]
         offsets = spread(part.offsets, self.batch.shape)[active]
-        return np.stack([blocks, offsets // self.item_size(self.role(part.region))])
+        return np.stack([blocks, offsets // array.value.itemsize])
+
+    def overload(self, role: str) -> int:
+        """The elements that the busiest thread moves; 0 if that is not far above an even share."""
+        most = self.most[role]
+        if most * max(self.threads, WARP) <= UNEVEN * self.all[role]:
+            return 0
+        if role == "out":  # a sum that is kept in the output is divided by its repeats
+            stored = sum(int(np.count_nonzero(each >= 0)) for each in self.owners.values())
+            return round(most * stored / self.all[role])
+        return most
+
+    def cached_halo_loads(self) -> int:
+        blocks, cells = np.concatenate(self.late_loads, axis=1)
+        loads = 0
+        for owners in self.owners.values():
+            in_halo = (blocks * len(owners) + cells)[owners[cells] != blocks]
+            loads += len(in_halo) - len(np.unique(in_halo))
+        return loads
+
+
+class Traffic:
+    """Runs each launch again, in the optimised build, since that is what a GPU would run."""
+
+    def __init__(
+        self, launches: Sequence[Launch], problem: Problem, arrays: Sequence[KnownArray]
+    ) -> None:
+        self.launches, self.problem, self.arrays = launches, problem, arrays
+        self._inputs = [each for each in arrays if each.role("load") == "in"]
+        self._outputs = [each for each in arrays if each.is_output]
+        self.sites: dict[AccessSite, Totals] = defaultdict(Totals)
+        self.written: dict[str, Region] = {}  # outputs, as the last launch to write each left it
+        self.thread_instructions = self.longest_chain = 0
+        self._each = [_LaunchTraffic(self, launch) for launch in launches]
+        for launch, seen in zip(launches, self._each, strict=True):
+            chains = Chains()
+            outcome = on_simulator.observe(launch, seen, chains)
+            self.thread_instructions += outcome.thread_instructions
+            self.longest_chain += chains.longest
+
+    @property
+    def inputs(self) -> int:
+        """Elements of all inputs but the filter."""
+        return _elements(self._inputs, "input")
+
+    @property
+    def outputs(self) -> int:
+        return _elements(self._outputs, "output")
+
+    def known(self, region: Region) -> KnownArray | None:
+        if region.space != "global":
+            return None
+        for position, array in enumerate(self.arrays):
+            if array.address is None:
+                passed = self.launches[0].arrays[position]
+                if (region.name, region.size) == (passed.name, passed.value.nbytes):
+                    return array
+            elif region.base == array.address:
+                return array
+        return None
+
+    def role(self, region: Region, kind: str) -> str:
+        array = self.known(region)
+        return array.role(kind) if array else ""
 
     def select(self, space: str, kind: str | None = None) -> Iterator[tuple[AccessSite, Totals]]:
         """An atomic is both a load and a store."""
@@ -164,62 +236,63 @@ class Traffic(_ByRole):
                 yield site, totals
 
     @cached_property
-    def profile(self) -> Profile:
-        """The counters that the lessons show, for a budget of one's own."""
-        return measure(self.launch)
+    def results(self) -> dict[str, Array]:
+        """Each output as the kernels left it. What the host copies into it is not seen."""
+        results = {each.name: each.value for each in self._outputs}
+        for name, region in self.written.items():
+            like = results[name]
+            results[name] = region.data[: like.nbytes].view(like.dtype).reshape(like.shape)
+        return results
+
+    @cached_property
+    def profile(self) -> profiles.Profile:
+        """The counters that the lessons show, added over the launches."""
+        return profiles.total([profiles.measure(launch) for launch in self.launches], 0)
+
+    def overload(self, role: str) -> int:
+        return max((each.overload(role) for each in self._each), default=0)
 
     @property
-    def most_inputs_of_a_thread(self) -> int:
-        return int(self._inputs_by_thread.max())
-
-    @property
-    def most_outputs_of_a_thread(self) -> int:
-        """Counting each store, so a sum that is kept in `out` is divided by its repeats."""
-        stores = self._outputs_by_thread.total()
-        return round(max(self._outputs_by_thread.values()) * self.problem.outputs / stores)
+    def most_barriers(self) -> int:
+        """Of one block, added over the launches."""
+        return sum(each.most["barriers"] for each in self._each)
 
     @property
     def cached_halo_loads(self) -> int:
         """Loads, once the tile is full, of a halo cell that the block has just loaded already."""
-        inputs = sum(array.value.size for role, array in self._arguments if role == "in")
-        if inputs != self.problem.outputs:  # then no input cell is a block's own
+        if len(self._outputs) > 1 or self.inputs != self.outputs:  # no input is a block's own
             return 0
-        blocks, cells = np.concatenate(self._late_loads, axis=1)
-        in_halo = self._owners[cells] != blocks
-        loads = blocks[in_halo] * self.problem.outputs + cells[in_halo]
-        return len(loads) - len(np.unique(loads))
+        return sum(each.cached_halo_loads() for each in self._each)
 
     @cached_property
     def tests(self) -> int:
         """Counted without the optimiser: compilers differ in what they unroll and hoist."""
-        launch, tests = self.launch, _Tests()
-        entry = signature.entry_of(
-            launch.compiled, launch.entry.name, launch.entry.expression, True
-        )
-        on_simulator.observe(replace(launch, entry=entry), tests)
+        tests = _Tests()
+        for launch in self.launches:
+            entry = signature.entry_of(
+                launch.compiled, launch.entry.name, launch.entry.expression, True
+            )
+            on_simulator.observe(replace(launch, entry=entry), tests)
         return tests.total
 
     @cached_property
-    def weights_copied(self) -> int:
-        lineage = Lineage(self.role, wipes=False)
-        on_simulator.observe(self.launch, lineage)
-        return lineage.weights_stored
+    def lineage(self) -> Lineage:
+        lineage = Lineage(self.role)
+        for launch in self.launches:
+            on_simulator.observe(launch, lineage)
+        return lineage
 
     @cached_property
     def share_past_the_tile(self) -> float:
-        """How much of the result still follows the inputs when those in shared memory are wiped."""
-
-        def wiped(launch: Launch) -> Array:
-            output = _ByRole(launch, self.problem).run(Lineage(self.role, wipes=True))
-            return np.nan_to_num(output.astype(float), nan=0, posinf=0, neginf=0)
-
-        rest = wiped(self.launch)
-        if rest.any():  # some of it may not come from the inputs at all
-            blanks = {
-                id(array): replace(array, value=np.zeros_like(array.value))
-                for role, array in self._arguments
-                if role == "in"
-            }
-            arguments = [blanks.get(id(each), each) for each in self.launch.arguments]
-            rest -= wiped(replace(self.launch, arguments=arguments))
-        return float(np.square(rest).sum() / np.square(self.output.astype(float)).sum())
+        """Of the outputs that are made from inputs, those for which no threads exchanged any."""
+        made = bypassing = 0
+        for name, region in self.written.items():
+            result = self.results[name].ravel()
+            notes = self.lineage.notes(region)[: result.nbytes : result.itemsize]
+            counts = notes & INPUT != 0
+            for each in self._inputs:
+                if each.value.size == result.size:  # a cell that is only copied needs no tile
+                    counts &= each.value.ravel() != result
+            made += int(np.count_nonzero(counts))
+            bypassing += int(np.count_nonzero(counts & (notes & EXCHANGED == 0)))
+        return bypassing / made if made else float(not self.lineage.any_exchanged)

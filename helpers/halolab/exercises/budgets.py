@@ -1,6 +1,6 @@
 """The budgets of the exercises.
 
-Each is measured against what the problem needs, or at the kernel's worst instruction. So extra
+Each is measured against what the problem needs, or at the worst instruction or thread. So extra
 accesses never help, and neither does making none.
 """
 
@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from halolab.base.errors import HalolabError
-from halolab.checking.traffic import WORD, Traffic
+from halolab.checking.traffic import UNEVEN, WORD, Traffic
 from halolab.simulator.values import WARP
 
 
@@ -58,7 +58,7 @@ def _all_sectors(kind: str, traffic: Traffic) -> int:
 
 def _operands(traffic: Traffic) -> int:
     """How many values a plain kernel loads."""
-    return 2 * _multiply_adds(traffic) or traffic.problem.outputs
+    return 2 * _multiply_adds(traffic) or traffic.outputs
 
 
 def _conflict_degree(traffic: Traffic) -> float:
@@ -75,41 +75,108 @@ def _operand_loads(traffic: Traffic) -> float:
     return sum(totals.words for space in spaces for _, totals in traffic.select(space, "load"))
 
 
+def _updates(traffic: Traffic, *spaces: str) -> int:
+    return sum(totals.updates for space in spaces for _, totals in traffic.select(space))
+
+
 def tile_loads(limit: float) -> Budget:
     return Budget(
         "loads from the input per output",
         limit,
-        lambda t: (_data_loads(t) - t.cached_halo_loads) / t.problem.outputs,
+        lambda t: (_data_loads(t) - t.cached_halo_loads) / t.outputs,
         "Load each cell of the tile once, and compute from shared memory. Every read of global "
         "memory counts, atomics too, except those of the filter.",
     )
 
 
+def global_loads(limit: float) -> Budget:
+    return Budget(
+        "global loads per output",
+        limit,
+        lambda t: sum(totals.words for _, totals in t.select("global", "load")) / t.outputs,
+        "Keep what has been loaded in shared memory or in registers, and use it for several "
+        "outputs. A tile's halo is loaded again by its neighbours, so a small tile saves little. "
+        "Loads of scratch memory count, and so do atomics.",
+    )
+
+
+def atomics(limit: float) -> Budget:
+    return Budget(
+        "atomics per input",
+        limit,
+        lambda t: _updates(t, "global", "shared") / t.inputs,
+        "Combine values in registers, with shuffles or with a tree in shared memory, and leave "
+        "only the result to an atomic. Atomics on shared memory count too.",
+    )
+
+
+def global_atomics(limit: float) -> Budget:
+    return Budget(
+        "atomics on global memory per input",
+        limit,
+        lambda t: _updates(t, "global") / t.inputs,
+        "Let each block gather the updates of many inputs in shared memory, and add only its "
+        "totals to global memory.",
+    )
+
+
+def longest_chain(limit: float) -> Budget:
+    return Budget(
+        "instructions of the busiest thread, per input",
+        limit,
+        lambda t: t.longest_chain / t.inputs,
+        "Share the work among more threads, so that each has less to do. Launches run one after "
+        "another, so the busiest thread of each is added.",
+        counts_printf=True,
+    )
+
+
+def barriers(limit: float) -> Budget:
+    return Budget(
+        "barriers that one block passes",
+        limit,
+        lambda t: t.most_barriers,
+        "Do more between one __syncthreads() and the next. Each trip of a loop counts, and so "
+        "does each launch.",
+    )
+
+
+def divergent_branches(limit: float) -> Budget:
+    return Budget(
+        "divergent branches per 32 inputs",
+        limit,
+        lambda t: t.profile.divergent_branches / (t.inputs / WARP),
+        "The lanes of a warp go different ways at an `if` or a loop's test. Give the threads that "
+        "do the same thing consecutive indices.",
+    )
+
+
+_UNEVEN = f"That is over {UNEVEN} times an even share."
 THROUGH_THE_TILE = Budget(
-    "share of the result whose inputs bypass shared memory",
-    0.3,  # a halo that is left to the cache stays below this
+    "share of the outputs whose inputs bypass shared memory",
+    0.3,
     lambda t: round(t.share_past_the_tile, 2),
-    "Put the inputs in a __shared__ tile, and compute from what you read back.",
+    "Put the inputs in a __shared__ array, and compute from what other threads have put there.",
     always_shown=False,
 )
 SHARED_OUT = Budget(
     "outputs stored by the busiest thread",
     16,
-    lambda t: t.most_outputs_of_a_thread,
-    "Share the work among the threads of the block.",
+    lambda t: t.overload("out"),
+    f"{_UNEVEN} Share the work among the threads.",
     always_shown=False,
 )
 LOADED_TOGETHER = Budget(
     "inputs loaded by the busiest thread",
     80,  # above the 75 of a colour pixel's whole window
-    lambda t: t.most_inputs_of_a_thread,
-    "Let the threads of a block load the tile together.",
+    lambda t: t.overload("in"),
+    f"{_UNEVEN} Let the threads load the inputs together.",
     always_shown=False,
 )
 WINDOW_LOADS = Budget(
     "loads from the input per output",
     4.5,
-    lambda t: _data_loads(t) / t.problem.outputs,
+    lambda t: _data_loads(t) / t.outputs,
     "Load each of the six input rows once, and add it to every sum that needs it.",
 )
 OPERAND_LOADS = Budget(
@@ -122,7 +189,7 @@ OPERAND_LOADS = Budget(
 ONE_STORE = Budget(
     "global stores per output",
     1,
-    lambda t: sum(totals.words for _, totals in t.select("global", "store")) / t.problem.outputs,
+    lambda t: sum(totals.words for _, totals in t.select("global", "store")) / t.outputs,
     "Keep the sum in a local variable and store it once. An atomic counts as a store.",
 )
 NO_ATOMICS = Budget(
@@ -146,7 +213,7 @@ COALESCED_LOADS = Budget(
 FEW_STORE_SECTORS = Budget(
     "sectors stored per 32 outputs",
     5,
-    lambda t: _all_sectors("store", t) / (t.problem.outputs / WARP),
+    lambda t: _all_sectors("store", t) / (t.outputs / WARP),
     "Store each output once, with a whole warp at a time.",
     always_shown=False,
     unless=COALESCED_STORES,
@@ -182,7 +249,7 @@ NO_CONFLICTS = Budget(
 FEW_WAVEFRONTS = Budget(
     "shared wavefronts per 32 outputs",
     4,
-    lambda t: _passes(t, "shared") / (t.problem.outputs / WARP),
+    lambda t: _passes(t, "shared") / (t.outputs / WARP),
     "One store and one load by a whole warp, free of conflicts, take two.",
     always_shown=False,
     unless=NO_CONFLICTS,
@@ -196,7 +263,7 @@ NO_GLOBAL_FILTER = Budget(
 NO_FILTER_COPY = Budget(
     "weights copied to other memory",
     0,
-    lambda t: t.weights_copied,
+    lambda t: t.lineage.weights_stored,
     "Read each weight from constant memory where it is used.",
     always_shown=False,
     counts_printf=True,

@@ -12,7 +12,7 @@ from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.checking.fields import blaming
 from halolab.checking.glance import Glance
-from halolab.checking.traffic import Traffic
+from halolab.checking.traffic import Traffic, by_position
 from halolab.checking.trial import Trial, attempt
 from halolab.compiling import finding
 from halolab.compiling import source as sources
@@ -145,8 +145,10 @@ class KernelExercise(Exercise):
     def _amounts(self, harness: Harness) -> dict[Budget, float] | None:
         """What it uses of each budget; None if the run that is counted gives a wrong answer."""
         problem = self.counted_on
-        traffic, inputs = Traffic(harness.launch(problem), problem), problem.random_inputs()
-        if not agrees(traffic.output, problem.reference(*inputs), problem.tolerance(*inputs)).all():
+        launch, inputs = harness.launch(problem), problem.random_inputs()
+        traffic = Traffic([launch], problem, by_position(launch, problem))
+        output = traffic.results["out"]
+        if not agrees(output, problem.reference(*inputs), problem.tolerance(*inputs)).all():
             return None
         with blaming(self.specification, "budgets"):
             return {budget: float(budget.measure(traffic)) for budget in self.budgets}

@@ -11,7 +11,7 @@ from halolab.compiling.signature import Entry
 from halolab.compiling.source import Source
 from halolab.runtime import on_simulator
 from halolab.runtime.launch import Launch
-from halolab.simulator.counters import Counters, Counts
+from halolab.simulator.counters import Chains, Counters, Counts
 from halolab.simulator.ptx import Location
 
 
@@ -22,6 +22,7 @@ class Profile(Counts):
     kernel: str
     outputs: int  # elements in the arrays that it wrote to
     shared_bytes: int  # per block, static and dynamic
+    longest_chain: int  # the most PTX instructions that one thread executes
     loads: dict[str, int]  # elements that threads loaded from each array argument, in order
     by_location: dict[Location, Counts] = field(repr=False)  # headers' lines too
     left_out: tuple[str, ...] = ()  # the kernels that its plan also launches
@@ -56,14 +57,15 @@ class Profile(Counts):
 
     def __repr__(self) -> str:
         counts = {entry.name: getattr(self, entry.name) for entry in fields(Counts)}
+        counts["longest_chain"] = self.longest_chain
         rows = (f"  {name:<24}{count:>14,}" for name, count in counts.items() if count)
         title = f"Profile of {self.kernel}, counted on the simulator"
         return "\n".join([title, *rows, self.caveat]).rstrip()
 
 
 def measure(launch: Launch) -> Profile:
-    counters = Counters()
-    written = on_simulator.observe(launch, counters).buffers
+    counters, chains = Counters(), Chains()
+    written = on_simulator.observe(launch, counters, chains).buffers
     lines = counters.by_line()
     totals: dict[str, Any] = sum(lines.values(), Counter[str]())
     return Profile(
@@ -71,6 +73,7 @@ def measure(launch: Launch) -> Profile:
         kernel=launch.entry.name,
         outputs=sum(buffer.value.size for buffer in written),
         shared_bytes=launch.entry.static_shared + launch.shared_mem,
+        longest_chain=chains.longest,
         loads={a.name: counters.loaded[a.name] // a.value.dtype.itemsize for a in launch.arrays},
         by_location={where: Counts(**counts) for where, counts in lines.items()},
         _compiled=launch.compiled,
@@ -91,6 +94,7 @@ def total(profiles: list[Profile], main: int) -> Profile:
         profiles[main],
         **totals,
         kernel=" + ".join(each.kernel for each in profiles),
+        longest_chain=sum(each.longest_chain for each in profiles),
         loads=dict(loads),
         by_location={where: Counts(**counts) for where, counts in lines.items()},
     )

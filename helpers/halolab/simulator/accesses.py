@@ -123,14 +123,14 @@ def atomic(instruction: Instruction, operands: Operands) -> Step:
 
     def step(frame: Frame) -> None:
         shape = frame.context.batch.shape
-        before = np.zeros(shape, dtype)
+        before, given = np.zeros(shape, dtype), [read(frame) for read in readers]
         for region, offsets, mask in _announce(
-            frame, instruction, "atomic", dtype.itemsize, address(frame), []
+            frame, instruction, "atomic", dtype.itemsize, address(frame), given
         ):
             region.prepare_to_write()
             view, active = region.view(dtype.itemsize).view(dtype), spread(mask, shape)
             cells = spread(region.cells(offsets, dtype.itemsize), shape)[active]
-            inputs = [spread(read(frame), shape)[active] for read in readers]
+            inputs = [spread(value, shape)[active] for value in given]
             seen = np.empty(len(cells), dtype)
             for turn in _turns(cells):
                 seen[turn] = old = view[cells[turn]]

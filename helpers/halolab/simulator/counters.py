@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from halolab.simulator.basic_blocks import BasicBlock
-from halolab.simulator.events import Access, Observer
+from halolab.simulator.events import Access, Batch, Observer
 from halolab.simulator.opcodes import flops_of
 from halolab.simulator.ptx import Location
 from halolab.simulator.values import EVERYONE, WARP, Array, by_warp
@@ -38,6 +38,9 @@ class Counts:
     local_load_requests: int = 0
     local_store_requests: int = 0
     atomic_requests: int = 0
+    global_atomics: int = 0  # per thread
+    barriers: int = 0  # per block
+    divergent_branches: int = 0  # per warp: times that its active lanes went different ways
     flops: int = 0  # per thread; a fused multiply-add is two
     paired_flops: int = 0  # those of them that are done on a half2 or another pair
     tensor_flops: int = 0  # and those that are done by tensor cores
@@ -88,6 +91,21 @@ def wavefronts(addresses: Array, width: int, is_load: bool) -> Array:
     return np.where(paired, in_groups_of(2 * lanes), in_groups_of(lanes))
 
 
+class Chains(Observer):
+    """Finds the most PTX instructions that one thread executes."""
+
+    longest = 0
+
+    def on_batch(self, batch: Batch) -> None:
+        self._steps: dict[tuple[int, ...], Array | int] = defaultdict(int)  # masks stay small
+
+    def on_block(self, block: BasicBlock, mask: Array, caller: Location | None) -> None:
+        self._steps[mask.shape] += mask * np.int32(len(block.instructions))
+
+    def on_batch_end(self) -> None:
+        self.longest = max(self.longest, int(np.max(sum(self._steps.values()))))
+
+
 class Counters(Observer):
     def __init__(self) -> None:
         self._lines: dict[Location, Counter[str]] = defaultdict(Counter)
@@ -108,6 +126,17 @@ class Counters(Observer):
         visits[0] += self._warps(mask)
         visits[1] += self.batch.count(mask)
 
+    def on_split(self, location: Location, ways: list[Array]) -> None:
+        taken = sum(by_warp(way, self.batch.threads, 0).any(axis=-1).astype(int) for way in ways)
+        split = np.asarray(taken) > 1
+        copies = self.batch.blocks // len(split)
+        self._lines[location]["divergent_branches"] += int(np.count_nonzero(split)) * copies
+
+    def on_barrier(self, arrivals: list[tuple[BasicBlock, Location, Array]]) -> None:
+        for _, location, mask in arrivals:
+            copies = self.batch.blocks // len(mask)
+            self._lines[location]["barriers"] += int(np.count_nonzero(mask.any(axis=1))) * copies
+
     def on_access(self, access: Access) -> None:
         masks: dict[str, Array] = {}
         for region, _, mask in access.parts:
@@ -122,6 +151,7 @@ class Counters(Observer):
         line, batch = self._lines[access.location], self.batch
         if access.kind == "atomic":
             line["atomic_requests"] += self._warps(mask)
+            line["global_atomics"] += batch.count(mask) if space == "global" else 0
             return
         prefix = f"{'constant' if space == 'const' else space}_{access.kind}"
         line[f"{prefix}_requests"] += self._warps(mask)

@@ -88,7 +88,7 @@ class Access(NamedTuple):
     width: int  # bytes per thread
     addresses: Array
     parts: list[Part]
-    values: list[Array]  # what a store is about to write, one array per vector element
+    values: list[Array]  # what a store writes, one array per vector element; an atomic's operands
     place: BasicBlock  # where the kernel itself stands, if this is inside a device function
 
 
@@ -126,6 +126,9 @@ class Observer:
 
     def on_block(self, block: BasicBlock, mask: Array, caller: Location | None) -> None:
         """Threads are about to run a basic block; `caller` is set inside device functions."""
+
+    def on_split(self, location: Location, ways: list[Array]) -> None:
+        """Threads go different ways at a branch, though those of each warp may not."""
 
     def on_access(self, access: Access) -> None:
         """Called before the access takes effect."""

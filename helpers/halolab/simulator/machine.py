@@ -139,15 +139,19 @@ class Machine:
                 state.send_on(decoded, mask)
                 return
             if condition.size > 1 and (skipping := mask & ~condition).any():
+                self._split(state, ending, [taken, skipping])
                 state.send_on(decoded, skipping)
                 mask = taken
         if ending.role is Role.JUMP:
             state.send(successors[0].rank, mask)
         elif ending.role is Role.SWITCH:
             choice = state.code.operands.reader(ending.instruction.operands[0], "u32")(state.frame)
+            ways: dict[int, Array] = {}
             for index, target in enumerate(successors):
                 if (chosen := mask & (choice == index)).any():
+                    ways[target.rank] = either(ways.get(target.rank), chosen)
                     state.send(target.rank, chosen)
+            self._split(state, ending, list(ways.values()))
         elif ending.call:
             self._call(state, decoded, ending.call, state.frame.locate(ending.instruction), mask)
         elif ending.role is Role.RETURN:
@@ -159,6 +163,10 @@ class Machine:
             state.send_on(decoded, mask)
         else:
             state.hold(decoded.block.rank, mask)
+
+    def _split(self, state: Activation, ending: BlockEnd, ways: list[Array]) -> None:
+        for observer in self.context.observers:
+            observer.on_split(state.frame.locate(ending.instruction), ways)
 
     def _return(self, state: Activation, mask: Array) -> None:
         if state.caller:

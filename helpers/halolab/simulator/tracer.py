@@ -74,7 +74,8 @@ class Tracer(Follower):
 
     def _bits(self, access: Access, part: Part) -> Array:
         unit = min(access.width, 4)
-        value = access.values[0] if access.values else part.region.load(part.offsets, unit, 1)[0]
+        stored = access.values if access.kind == "store" else []
+        value = (stored or part.region.load(part.offsets, unit, 1))[0]
         row = self._row(resize(value.view(UNSIGNED[value.itemsize]), unit))
         assert row is not None
         return row.copy()

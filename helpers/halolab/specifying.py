@@ -9,22 +9,26 @@ from halolab.exercises.exercise_problems import (
     InputGradient,
     SimpleLayer,
 )
-from halolab.exercises.specification import FixedLaunch, Specification
+from halolab.exercises.forms import Case, FixedLaunch, Group, Solve, Specification, WholeProgram
 from halolab.plans.launch_functions import cover
 from halolab.problems.core import Image, Signal, Transpose, Volume
 
 __all__ = [
     "Budget",
+    "Case",
     "ChannelsLast",
     "ClampedPhoto",
     "FixedLaunch",
+    "Group",
     "Image",
     "InputGradient",
     "Signal",
     "SimpleLayer",
+    "Solve",
     "Specification",
     "Transpose",
     "Volume",
+    "WholeProgram",
     "budgets",
     "cases",
     "cover",

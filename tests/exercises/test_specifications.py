@@ -102,7 +102,7 @@ def test_a_course_problem_takes_another_reference(specify):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"format": "2", "novelty": "1"}, "field format: It is 2, and this halolab reads 1"),
+        ({"format": "3", "novelty": "1"}, "field format: It is 3, and this halolab reads 1 and 2"),
         ({"format": None}, "the field format is missing"),
         ({"points": None, "point": "3"}, "no field point. Did you mean points?"),
         ({"points": '"3"'}, "field points: It must be a number"),
@@ -115,7 +115,9 @@ def test_a_course_problem_takes_another_reference(specify):
         ({"inputs": None}, "field cases: It must be a problem"),
         ({"inputs": "lambda n: [n]"}, "field inputs on Case(n=1)"),
         ({"dtype": '"nope"'}, "field dtype"),
-        ({"output_dtype": '"int32"'}, "field output_dtype"),
+        ({"output_dtype": '"complex64"'}, "field output_dtype"),
+        ({"output_dtype": '"int32"'}, "field reference on Case(n=1): out is int32, which cannot"),
+        ({"types": "{}"}, "field types: It needs format=2"),
         ({"reference": "3"}, "field reference: It must be a function"),
         ({"reference": "lambda a: a"}, "field reference on Case(n=1): TypeError"),
         (

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from halolab.checking.diagnosis import Diagnosis
+from halolab.checking.own_problems import OwnProblem
 from halolab.checking.trial import Trial
 from halolab.problems.core import Problem
 from halolab.simulator.sanitizer import Finding, Findings
@@ -54,6 +55,8 @@ class Report:
         """Rows and columns that hold a wrong output, in the clearest failing case."""
         trial = self.clearest
         if trial is None or trial.output is None or not trial.wrong.any():
+            return None
+        if isinstance(trial.problem, OwnProblem) and len(trial.problem.layout.sections) > 1:
             return None
         wrong = np.atleast_2d(trial.problem.as_planes(trial.wrong))
         return np.asarray(wrong.reshape(-1, *wrong.shape[-2:]).any(axis=0))
@@ -133,7 +136,10 @@ def _first_error(trial: Trial) -> str:
     first = tuple(int(i[0]) for i in np.nonzero(trial.wrong))
     found, expected = trial.output[first], trial.expected[first]
     place = f"{trial.output_name}{list(first)}"
+    if isinstance(trial.problem, OwnProblem) and trial.problem.layout.is_named:
+        place = trial.problem.layout.place(int(trial.wrong.argmax()))
     if trial.written is not None and not trial.written[first]:
         return f"{place} was never written and should be {expected:.3g}"
-    digits = next((n for n in range(3, 17) if f"{found:.{n}g}" != f"{expected:.{n}g}"), 17)
+    least = 16 if trial.expected.any() and (trial.expected % 1 == 0).all() else 3  # whole numbers
+    digits = next((n for n in range(least, 17) if f"{found:.{n}g}" != f"{expected:.{n}g}"), 17)
     return f"{place} is {found:.{digits}g} and should be {expected:.{digits}g}"

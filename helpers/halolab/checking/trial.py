@@ -73,7 +73,7 @@ class Trial:
 
 def holds(array: ArrayArgument, output: Array) -> bool:
     values = to_numpy(array.value).ravel()
-    return values.dtype.kind == "f" and np.array_equal(values, output.ravel(), equal_nan=True)
+    return values.dtype.kind in "fiu" and np.array_equal(values, output.ravel(), equal_nan=True)
 
 
 class _Launches:

@@ -14,9 +14,9 @@ from halolab.compiling.text import read_text
 from halolab.exercises import skeletons, specification
 from halolab.exercises.exercise import Exercise
 from halolab.exercises.host_exercise import HOST_EXERCISES
-from halolab.exercises.kernel_exercise import KernelExercise
 from halolab.exercises.launch_exercises.judge import LAUNCH_EXERCISES
 from halolab.exercises.questions import QUESTIONS, SHARES
+from halolab.exercises.specified import SpecifiedExercise
 from halolab.exercises.suspects import SUSPECTS
 
 FOLDER = Path("kernels", "exercises")
@@ -72,7 +72,7 @@ def _is_specification(file: Path, course: Path) -> bool:
     return "exercise" in bound and "Specification" in named
 
 
-class Catalog(Mapping[str, KernelExercise]):
+class Catalog(Mapping[str, SpecifiedExercise[Any]]):
     """The exercises that NAME.py in kernels/exercises/ specify, in the order of the lessons.
 
     Edits take effect at once. `find` and `names` take in the other kinds too.
@@ -92,7 +92,7 @@ class Catalog(Mapping[str, KernelExercise]):
         shown = (file for file in files if not file.name.startswith((".", "_")))
         return {file.stem: file for file in shown if _is_specification(file, course)}
 
-    def __getitem__(self, name: str) -> KernelExercise:
+    def __getitem__(self, name: str) -> SpecifiedExercise[Any]:
         return specification.load(self._files(name)[name], self.course)
 
     def __contains__(self, name: object) -> bool:

@@ -20,22 +20,26 @@ class Exercise(ABC):
     name: str
     file: str | None = None  # where in a course folder it is answered, if not in a cell
     stretch: bool = False
+    earlier: tuple[str, ...] = ()  # the stages that it builds on
 
     why_ungraded: ClassVar[str] = ""  # completes "it is ...", if `halolab grade` must leave it out
     is_native: ClassVar[bool] = False  # the answer runs on this machine, and not on the simulator
     wordings: ClassVar[Mapping[Status, str]] = {}  # what it says in place of a status
 
-    def mark(self, answer: Any = None, confine_to: Path | None = None) -> Verdict:
+    def mark(
+        self, answer: Any = None, confine_to: Path | None = None, seed: int | None = None
+    ) -> Verdict:
         """`answer` is a value from a cell, or a path that takes the place of the exercise's file.
 
         A submission comes with `confine_to`, a folder that nothing in it may lead out of.
+        With a `seed`, data is drawn from it too, and hidden cases apply.
         """
         if confine_to is None:
             answer = self.accept(answer)
         elif self.why_ungraded:
             raise HalolabError(f"{self.name} is {self.why_ungraded}.")
         try:
-            return self.judge(answer, confine_to)
+            return (self if seed is None else self.with_seed(seed)).judge(answer, confine_to)
         except SpecificationError:
             raise
         except HalolabError as error:
@@ -54,6 +58,9 @@ class Exercise(ABC):
 
     def by_itself(self) -> Self:
         """The same, but with no skeleton or solution to compare an answer with."""
+        return self
+
+    def with_seed(self, seed: int) -> Self:
         return self
 
     def verdict(self, status: Status, details: str = "", **more: Any) -> Verdict:

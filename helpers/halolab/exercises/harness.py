@@ -12,13 +12,17 @@ import numpy as np
 from halolab.base.errors import HalolabError
 from halolab.checking.examination import examine
 from halolab.checking.ladders import Ladder
+from halolab.checking.own_problems import arrays_of
 from halolab.checking.report import Report
+from halolab.checking.traffic import Traffic
 from halolab.checking.trial import Trial, attempt
 from halolab.compiling import compiler, signature
 from halolab.compiling.source import Source
+from halolab.exercises.specified import Draw, RefusedError
 from halolab.loading.modules import Module
 from halolab.plans.plan import Plan
 from halolab.plans.planner import plan
+from halolab.problems.comparing import agrees
 from halolab.problems.core import Problem
 from halolab.runtime import arguments, limits, routing
 from halolab.runtime.launch import Launch
@@ -44,7 +48,11 @@ class Task:
 
 
 class Harness:
-    def __init__(self, task: Task, source: Source) -> None:
+    def __init__(
+        self, task: Task, source: Source, is_excused: Callable[[Trial], bool] = lambda trial: False
+    ) -> None:
+        """A failure on a ladder that `is_excused` is no part of the exercise."""
+        self._is_excused = is_excused
         self.task = task
         self.source = source
         compiled = compiler.compile_source(source)
@@ -68,7 +76,8 @@ class Harness:
                 f"The kernel's __launch_bounds__ allow {most:,} threads, but its block is fixed at "
                 f"{self._threads()}."
             )
-        given = self._arguments(problem, problem.zeros(), garbage=0)[1]
+        arrays = arrays_of(problem).blank(problem.zeros(), is_zero=True)
+        given = self._arguments(problem, arrays)
         try:
             arguments.check(compiled, entry, given)
         except HalolabError:
@@ -79,45 +88,58 @@ class Harness:
                 "given."
             ) from None
 
-    def _arguments(
-        self, problem: Problem, inputs: Sequence[Array], garbage: float
-    ) -> tuple[Array, tuple[Any, ...]]:
-        """The output, and all of them."""
-        out = np.zeros(problem.output_shape, getattr(problem, "output_dtype", "float32"))
-        if garbage:  # zeros take no memory
-            out.fill(garbage)
-        return out, (*inputs, out, *problem.sizes[: self.task.sizes])
+    def _arguments(self, problem: Problem, arrays: Mapping[str, Array]) -> tuple[Any, ...]:
+        return *arrays.values(), *problem.sizes[: self.task.sizes]
 
-    def run(self, problem: Problem, *inputs: Array, garbage: float = np.nan) -> Array:
-        module = Module(self.source, "sim")
+    def run(self, problem: Problem, *inputs: Array, is_zero: bool = False) -> Array:
+        """The outputs start as garbage, unless `is_zero`."""
+        module, layout = Module(self.source, "sim"), arrays_of(problem)
         for variable in self._constants if problem.terms else ():
             _fill(module, variable, inputs[1])
-        out, args = self._arguments(problem, inputs, garbage)
-        kernel = module.get_function(self.task.function)
+        arrays = layout.blank(inputs, is_zero)
+        kernel, args = module.get_function(self.task.function), self._arguments(problem, arrays)
         kernel(self.task.grid(problem), self.task.block, args, self._shared_mem)
-        return out
+        return layout.joined(arrays)
 
-    def launch(self, problem: Problem, on_zeros: bool = False) -> Launch:
+    def launch(self, problem: Problem, on_zeros: bool = False, seed: int = 0) -> Launch:
         """The launch for a problem, by default on random data, checked but not run."""
         launches: list[Launch] = []
-        inputs = problem.zeros() if on_zeros else problem.random_inputs()
+        inputs = problem.zeros() if on_zeros else problem.random_inputs(seed)
         with routing.routed(receive=launches.append):
-            self.run(problem, *inputs, garbage=0 if on_zeros else np.nan)
+            self.run(problem, *inputs, is_zero=on_zeros)
         return launches[0]
 
     def plan(self, problem: Problem) -> Plan:
         return plan(lambda *inputs, problem: self.run(problem, *inputs), problem)
 
-    def examine(
-        self,
-        also: Sequence[Problem] = (),
-        is_excused: Callable[[Trial], bool] = lambda trial: False,
-    ) -> Report:
+    def traffic(self, problem: Problem, seed: int) -> Traffic:
+        inputs, layout = problem.random_inputs(seed), arrays_of(problem)
+        known = layout.known(layout.blank(inputs))
+        traffic = Traffic([self.launch(problem, seed=seed)], problem, known)
+        output = layout.joined(traffic.results).astype(float)
+        if not agrees(output, problem.reference(*inputs), problem.tolerance(*inputs)).all():
+            how = "it is right without the compiler's optimiser and wrong with it"
+            raise RefusedError(f"On {problem} {how}.")
+        return traffic
+
+    def try_quietly(self, draws: Sequence[Draw]) -> Report:
+        for problem, seed in draws:
+            if not (trial := attempt(partial(self.run, problem), problem, seed)).passed:
+                return Report(len(draws), trial, trial)
+        return Report(len(draws))
+
+    def examine(self) -> Report:
+        return self._examine(self.task.problems, self.task.ladders())
+
+    def examine_group(self, problems: Sequence[Problem], also: Sequence[Problem]) -> Report:
+        return self._examine([*problems, *also], self.task.ladders() if also else [])
+
+    def _examine(self, problems: Sequence[Problem], ladders: Sequence[Ladder]) -> Report:
         report = examine(
             lambda problem: partial(self.run, problem),
-            [*self.task.problems, *also],
-            self.task.ladders(),
-            is_excused,
+            problems,
+            ladders,
+            self._is_excused,
             owns_launch=False,
         )
         if report.passed:
@@ -135,7 +157,7 @@ class Harness:
         spoilt = np.isnan(trial.output) & trial.written
         if not spoilt.any():
             return ""
-        again = attempt(partial(self.run, trial.problem, garbage=0), trial.problem, trial.seed)
+        again = attempt(partial(self.run, trial.problem, is_zero=True), trial.problem, trial.seed)
         if again.output is None or again.wrong[spoilt].any():
             return ""
         return "The kernel adds to what its output held before, which is garbage and not zero."
@@ -167,6 +189,8 @@ class Harness:
 def _type_of(argument: Any) -> str:
     if isinstance(argument, np.ndarray) and argument.ndim:
         return f"{argument.dtype} array"
+    if isinstance(argument, np.number):
+        return str(argument.dtype)
     return "int" if isinstance(argument, int) else "struct"
 
 

@@ -4,13 +4,16 @@ import inspect
 import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from numbers import Integral, Real
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.checking import fields, ladders
 from halolab.checking.fields import (
@@ -22,48 +25,49 @@ from halolab.checking.fields import (
     number,
     require,
 )
-from halolab.checking.own_problems import FILTER, OUTPUT_TYPES, CaseArrays, OwnProblem, Rules
+from halolab.checking.own_problems import (
+    FILTER,
+    FLOAT_TYPES,
+    CaseArrays,
+    OwnProblem,
+    Rules,
+    arrays_of,
+)
 from halolab.compiling.text import read_text
 from halolab.exercises.budgets import Budget
+from halolab.exercises.forms import Case, FixedLaunch, Group, Solve, Specification, WholeProgram
 from halolab.exercises.harness import Task
 from halolab.exercises.kernel_exercise import KernelExercise
+from halolab.exercises.specified import SpecifiedExercise
 from halolab.problems import stand_ins
 from halolab.problems.core import Problem, Shape, whole_number
 from halolab.runtime import limits
 
-FORMAT = 1
+FORMATS = (1, 2)
+HIDDEN = "hidden.py"
 
 
-class Specification:
-    """An exercise's fields, as docs/own-course.md lists them. They are checked when it is read."""
+def load(file: Path, course: Path) -> SpecifiedExercise[Any]:
+    file = file.absolute()
+    found = getattr(_run(file), "exercise", None)
+    if not isinstance(found, Specification):
+        raise SpecificationError(f"{file} must set `exercise = Specification(format=2, ...)`.")
+    version = found.given.get("format", FORMATS[-1])
+    if version not in FORMATS or version is True:
+        raise SpecificationError(
+            f"{file}, field format: It is {version!r}, and this halolab reads 1 and 2."
+        )
+    if version == 1 and (newer := [name for name in found.given if name in _SINCE_FORMAT_2]):
+        raise SpecificationError(f"{file}, field {newer[0]}: It needs format=2.")
+    return _Reader(file, fields.read(file, found.given, _FIELDS), course).exercise()
 
-    def __init__(self, **given: Any) -> None:
-        self.given = given
 
-
-class FixedLaunch:
-    """`kernel`, `block` and `grid`; optionally `sizes` and `defines`."""
-
-    def __init__(self, **given: Any) -> None:
-        self.given = given
-
-
-def load(file: Path, course: Path) -> KernelExercise:
+def _run(file: Path) -> ModuleType:
+    """An import, but afresh after each edit, and of a name that Python would refuse."""
     try:
         text = read_text(file)
     except HalolabError as error:
         raise SpecificationError(str(error)) from None
-    file = file.absolute()
-    given = _run(text, file)
-    if "format" in given and (given["format"] != FORMAT or given["format"] is True):
-        raise SpecificationError(
-            f"{file}, field format: It is {given['format']!r}, and this halolab reads {FORMAT}."
-        )
-    return _Reader(file, fields.read(file, given, _FIELDS)).exercise(course)
-
-
-def _run(text: str, file: Path) -> dict[str, Any]:
-    """An import, but afresh after each edit, and of a name that Python would refuse."""
     module = ModuleType(f"specification {file}")
     module.__file__ = str(file)
     sys.modules[module.__name__] = module  # dataclasses look for it there
@@ -71,10 +75,7 @@ def _run(text: str, file: Path) -> dict[str, Any]:
         exec(compile(text, file, "exec"), vars(module))
     except Exception as error:
         raise fields.while_running(file, text, error) from None
-    found = getattr(module, "exercise", None)
-    if not isinstance(found, Specification):
-        raise SpecificationError(f"{file} must set `exercise = Specification(format=1, ...)`.")
-    return found.given
+    return module
 
 
 def _shape(given: Any) -> Shape:
@@ -83,24 +84,61 @@ def _shape(given: Any) -> Shape:
     return tuple(whole_number("A side", side, 1) for side in sides)
 
 
-def _input_shapes(given: Any) -> dict[str, Shape]:
+def _shapes(given: Any) -> dict[str, Shape]:
     is_named = isinstance(given, Mapping) and given and all(isinstance(n, str) for n in given)
     require(is_named, 'a function that returns a dict like {"image": (height, width)}', given)
-    if FILTER in given and list(given).index(FILTER) != 1:
-        raise HalolabError(f'The input that is called "{FILTER}" must be the second.')
     return {name: _shape(shape) for name, shape in given.items()}
+
+
+def _input_shapes(given: Any) -> dict[str, Shape]:
+    shapes = _shapes(given)
+    if FILTER in shapes and list(shapes).index(FILTER) != 1:
+        raise HalolabError(f'The input that is called "{FILTER}" must be the second.')
+    return shapes
 
 
 def _number_type(value: Any) -> str:
     require(value is not None, 'a type, such as "float16"', value)
     kind = np.dtype(value)
-    require(kind.kind in "iu" or kind.name in OUTPUT_TYPES, "a type of float or integer", value)
+    require(kind.kind in "iu" or kind.name in FLOAT_TYPES, "a type of float or integer", value)
     return kind.name
 
 
-def _output_type(value: Any) -> str:
-    require(_number_type(value) in OUTPUT_TYPES, f"one of {', '.join(OUTPUT_TYPES)}", value)
-    return _number_type(value)
+def _types(value: Any) -> dict[str, str]:
+    require(isinstance(value, Mapping), 'a dict, such as {"in": "uint8"}', value)
+    return {name: _number_type(kind) for name, kind in value.items()}
+
+
+def _tolerance(value: Any) -> float | dict[str, float]:
+    share = number(most=0.5)
+    return {n: share(v) for n, v in value.items()} if isinstance(value, Mapping) else share(value)
+
+
+def _scalar(name: str, value: Any, kind: str | None) -> Any:
+    """As it is passed. With no type, it is an int or a float."""
+    is_number = isinstance(value, Real) and math.isfinite(value)
+    require(is_number, f"a number for {name}", value)
+    if kind is None and isinstance(value, Integral):
+        return int(np.int32(int(value)))
+    if kind and kind not in FLOAT_TYPES:
+        require(isinstance(value, Integral), f"a whole number for {name}", value)
+    return np.dtype(kind or "float32").type(value)
+
+
+def _groups(value: Any) -> list[Group]:
+    what = 'a list like [Group("small", points=5, cases=[1, 33])]'
+    is_list = isinstance(value, list | tuple) and all(isinstance(g, Group) for g in value)
+    require(is_list and any(group.cases for group in value), what, value)
+    for group in value:
+        require(isinstance(group.name, str) and group.name, "a name for each group", group.name)
+        if bool(group.cases) == bool(group.budgets):
+            raise HalolabError(f'The group "{group.name}" must have either cases or budgets.')
+        if sum(other.name == group.name for other in value) > 1:
+            raise HalolabError(f'Two groups are called "{group.name}".')
+    return [
+        Group(name, number()(points), cases and _cases(cases), _budgets(limits))
+        for name, points, cases, limits in value
+    ]
 
 
 def _cases(value: Any) -> Any:
@@ -134,26 +172,43 @@ def _defines(value: Any) -> dict[str, int]:
 
 _LATER = Field(lambda value: value, None)  # it is checked once the others say what it means
 _OF_THE_SIZES = Field(function("lambda height, width: ..."), None)
+_NAME = Field(lambda name: require(isinstance(name, str) and name, "a name", name), None)
+_SINCE_FORMAT_2 = {
+    "groups": Field(_groups, None),
+    "outputs": _OF_THE_SIZES,
+    "types": Field(_types, {}),
+    "data": Field(function("lambda rng, n: {...}"), None),
+    "builds_on": _NAME,
+}
 _FIELDS = {
     "format": Field(number()),
     "reference": Field(function("lambda x: 2 * x")),
-    "cases": Field(_cases),
-    "launch": Field(instance(FixedLaunch, "FixedLaunch(kernel=..., block=..., grid=...)")),
-    "budgets": Field(_budgets),
-    "points": Field(number()),
+    "cases": Field(_cases, None),
+    "launch": Field(
+        instance(
+            FixedLaunch | Solve | WholeProgram, "FixedLaunch(...), Solve() or WholeProgram(...)"
+        )
+    ),
+    "budgets": Field(_budgets, None),
+    "points": Field(number(), None),
     "inputs": _OF_THE_SIZES,
     "output": _OF_THE_SIZES,
     "multiply_adds": _OF_THE_SIZES,
     "dtype": Field(_number_type, "float32"),
-    "output_dtype": Field(_output_type, "float32"),
-    "tolerance": Field(number(most=0.5), None),
+    "output_dtype": Field(_number_type, "float32"),
+    "tolerance": Field(_tolerance, None),
     "mistakes": Field(_mistakes, {}),
     "allows": Field(function("lambda case: case.radius <= 8"), None),
     "counted_on": _LATER,
     "timed_on": _LATER,
-    "partial_credit": Field(number(most=1), 0.5),
+    "partial_credit": Field(number(most=1), None),
     "stretch": Field(instance(bool, "True or False"), False),
+    **_SINCE_FORMAT_2,
 }
+_EITHER = [
+    ("output", "outputs"),
+    *(("groups", name) for name in ("cases", "budgets", "points", "partial_credit")),
+]
 _LAUNCH_FIELDS = {
     "kernel": Field(lambda name: require(isinstance(name, str) and name, "a kernel's name", name)),
     "block": Field(_block),
@@ -163,17 +218,42 @@ _LAUNCH_FIELDS = {
 }
 
 
+def _is_size(name: str, cases: Sequence[Mapping[str, Any]]) -> bool:
+    """Not a float or a negative number, which no larger case can be worked out from."""
+    return all(isinstance(case[name], int) and case[name] >= 0 for case in cases)
+
+
 class _Reader:
     """Works out the problems, which several fields describe together."""
 
-    def __init__(self, file: Path, given: SimpleNamespace) -> None:
-        self.file, self.given = file, given
-        self.rules = Rules(file, given.dtype, given.output_dtype, given.tolerance, given.mistakes)
+    def __init__(self, file: Path, given: SimpleNamespace, course: Path) -> None:
+        self.file, self.given, self.course = file, given, course
+        types = given.dtype, given.output_dtype
+        self.rules = Rules(file, *types, given.tolerance, given.mistakes, given.format > 1)
+        self.groups: list[Group] = given.groups or self.plain_groups()
+        self.cases = [case for group in self.groups for case in group.cases]
+        self.cases_field = "groups" if given.groups else "cases"
+        for first, second in _EITHER:
+            if getattr(given, first) is not None and getattr(given, second) is not None:
+                raise SpecificationError(f"{file}: give the field {first} or {second}, not both.")
 
-    def exercise(self, course: Path) -> KernelExercise:
+    def plain_groups(self) -> list[Group]:
+        """The points for one list of cases and one of budgets."""
+        given = self.given
+        for name in ("cases", "budgets", "points"):
+            if getattr(given, name) is None:
+                raise SpecificationError(f"{self.file}: the field {name} is missing.")
+        if not given.budgets:
+            return [Group("cases", given.points, given.cases)]
+        first = given.points * (0.5 if given.partial_credit is None else given.partial_credit)
+        rest = Group("budgets", given.points - first, budgets=given.budgets)
+        return [Group("cases", first, given.cases), rest]
+
+    def exercise(self) -> SpecifiedExercise[Any]:
         file, given = self.file, self.given
-        with blaming(file, "cases"):
-            problems = list(map(self.small_case, given.cases))
+        with blaming(file, self.cases_field):
+            groups = [g._replace(cases=list(map(self.small_case, g.cases))) for g in self.groups]
+        problems = [problem for group in groups for problem in group.cases]
         counted_on = max(problems, key=lambda problem: problem.bytes)
         with blaming(file, "counted_on"):
             counted_on = (
@@ -181,19 +261,38 @@ class _Reader:
             )
         with blaming(file, "timed_on"):
             timed_on = None if given.timed_on is None else self.case(given.timed_on, counted_on)
-        return KernelExercise(
-            name=file.stem,
-            file=f"kernels/exercises/{file.stem}.cu",
-            stretch=given.stretch,
-            specification=file,
-            course=course,
-            task=self.task(problems, [counted_on, *filter(None, [timed_on])]),
-            counted_on=counted_on,
-            timed_on=timed_on,
-            budgets=given.budgets,
-            points=given.points,
-            partial_credit=given.partial_credit,
-        )
+        shared: dict[str, Any] = {
+            "name": file.stem,
+            "file": f"kernels/exercises/{file.stem}.cu",
+            "stretch": given.stretch,
+            "specification": file,
+            "course": self.course,
+            "groups": groups,
+            "counted_on": counted_on,
+            "timed_on": timed_on,
+            "rewards_progress": given.groups is None,
+            "hidden_cases": self.hidden_cases,
+            "builds_on": given.builds_on,
+        }
+        task = self.task(problems, [counted_on, *filter(None, [timed_on])])
+        return KernelExercise(task=task, **shared)
+
+    def hidden_cases(self) -> dict[str, list[Problem]]:
+        """A plain list belongs to the last group of cases."""
+        file = (self.course / material.SOLUTIONS / self.file.stem / HIDDEN).absolute()
+        if not file.is_file():
+            return {}
+        given, names = getattr(_run(file), "cases", None), [g.name for g in self.groups if g.cases]
+        with blaming(file, "cases"):
+            given = given if isinstance(given, Mapping) else {names[-1]: given}
+            for name in given:
+                require(name in names, f"a dict by the groups {', '.join(map(repr, names))}", name)
+            found = {name: list(map(self.small_case, _cases(given[name]))) for name in given}
+        if isinstance(launch := self.given.launch, FixedLaunch):
+            for problem in (problem for problems in found.values() for problem in problems):
+                with blaming(self.file, "launch.grid", problem):
+                    limits.geometry(launch.given["grid"](problem), 1)
+        return found
 
     def task(self, problems: Sequence[Problem], others: Sequence[Problem]) -> Task:
         launch = fields.read(self.file, self.given.launch.given, _LAUNCH_FIELDS, "launch.")
@@ -210,17 +309,22 @@ class _Reader:
 
     def ladders(self, grid: Callable[[Problem], Any]) -> list[ladders.Ladder]:
         others = self.given.counted_on, self.given.timed_on
-        given = [*self.given.cases, *(each for each in others if each is not None)]
+        given = [*self.cases, *(each for each in others if each is not None)]
         has_names, allows = self.given.inputs is not None, self.given.allows
         if has_names:
-            examples = [vars(self.layout(each).names) for each in given]
+            named = [vars(self.layout(each).names) for each in given]
+            examples = [{n: v for n, v in each.items() if _is_size(n, named)} for each in named]
         else:
+            given = [each.sizes[0] if isinstance(each, Case) else each for each in given]
             examples = [ladders.sizes_of(each) for each in given if type(each) is type(given[0])]
+        if any(isinstance(each, Case) for each in self.cases) and not self.given.data:
+            return []  # random data may be no case of this problem
         grids = set()
 
         def resize(sizes: ladders.Sizes) -> Problem | None:
             with blaming(self.file, "cases"):
-                problem = self.case([*sizes.values()] if has_names else given[0].resized(**sizes))
+                values = [*(named[0] | sizes).values()] if has_names else given[0].resized(**sizes)
+                problem = self.case(values)
                 grids.add(limits.geometry(grid(problem), 1)[0])
             return problem
 
@@ -238,23 +342,46 @@ class _Reader:
         return problem
 
     def case(self, given: Any, stand_in: Problem | None = None) -> Problem:
-        reference = self.given.reference
+        reference, data = self.given.reference, self.given.data
+        if isinstance(given, Case):
+            own = given.data
+            data = own if callable(own) else lambda rng: own
         if self.given.inputs is not None:
-            return OwnProblem(self.layout(given), reference, self.rules, stand_in)
-        what = "a problem such as Image(37, 45, 2), unless the field inputs gives sizes a meaning"
-        require(isinstance(given, Problem), what, given)
-        if reference is type(given).reference:
-            if self.rules == Rules(self.file, given.dtype, "float32", None):
-                return given
-            reference = given.reference
-        return OwnProblem(CaseArrays.of(given), reference, self.rules, stand_in)
+            layout = self.layout(given)
+        else:
+            given = given.sizes[0] if isinstance(given, Case) else given
+            what = (
+                "a problem such as Image(37, 45, 2), unless the field inputs gives sizes a meaning"
+            )
+            require(isinstance(given, Problem), what, given)
+            if reference is type(given).reference:
+                usual = Rules(self.file, given.dtype, "float32", None, (), self.given.format > 1)
+                is_plain = self.rules == usual and not (data or self.given.types)
+                if is_plain and isinstance(self.given.launch, FixedLaunch):
+                    return given
+                reference = given.reference
+            layout = arrays_of(given)
+        types = dict.fromkeys(layout.outputs, self.given.output_dtype)
+        types |= dict.fromkeys(layout.inputs, self.given.dtype)
+        with blaming(self.file, "types"):
+            known = [*types, *vars(layout.names)]
+            for name in self.given.types:
+                require(name in known, f"a dict by the names {', '.join(known)}", name)
+        with blaming(self.file, "tolerance"):
+            for name in self.rules.tolerance if isinstance(self.rules.tolerance, dict) else ():
+                require(name in layout.outputs, "a number, or a dict by the outputs' names", name)
+        layout = replace(layout, types=types | self.given.types, data=data)
+        return OwnProblem(layout, reference, self.rules, stand_in)
 
     def layout(self, given: Any) -> CaseArrays:
         names = list(inspect.signature(self.given.inputs).parameters)
-        values = given if isinstance(given, tuple | list) else [given]
-        require(len(values) == len(names), f"({', '.join(names)}) in each case", given)
-        sizes = {n: whole_number(n, value, 0) for n, value in zip(names, values, strict=True)}
-        title = f"Case({', '.join(f'{name}={size}' for name, size in sizes.items())})"
+        values = given.sizes if isinstance(given, Case) else given
+        values = values if isinstance(values, tuple | list) else [values]
+        require(len(values) == len(names), f"({', '.join(names)}) in each case", values)
+        pairs = list(zip(names, values, strict=True))
+        passed = tuple(_scalar(n, value, self.given.types.get(n)) for n, value in pairs)
+        sizes = {n: np.asarray(value).item() for n, value in zip(names, passed, strict=True)}
+        title = f"Case({', '.join(f'{name}={value}' for name, value in pairs)})"
 
         def derived(field: str, convert: Callable[[Any], Any], default: Any = None) -> Any:
             with blaming(self.file, field, title):
@@ -263,7 +390,10 @@ class _Reader:
 
         inputs = derived("inputs", _input_shapes)
         output = derived("output", _shape, next(iter(inputs.values())))
-        products = math.prod(output) * math.prod(inputs.get(FILTER, (0,)))
+        outputs = derived("outputs", _shapes, {"output" if "out" in inputs else "out": output})
+        with blaming(self.file, "outputs", title):
+            for name, shape in outputs.items():
+                require(inputs.get(name, shape) == shape, f"the input's shape for {name}", shape)
+        products = sum(map(math.prod, outputs.values())) * math.prod(inputs.get(FILTER, (0,)))
         products = derived("multiply_adds", lambda n: whole_number("It", n, 0), products)
-        values = tuple(sizes.values())
-        return CaseArrays(title, inputs, output, values, products, SimpleNamespace(**sizes))
+        return CaseArrays(title, inputs, outputs, {}, passed, products, SimpleNamespace(**sizes))

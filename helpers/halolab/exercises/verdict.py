@@ -18,6 +18,7 @@ class Status(StrEnum):
     SOLVED = "solved"
     FIXED = "fixed"  # of a suspect in the bug hunt
     STOPPED = "stopped"  # at a limit: it may be right, so only what is right comes before it
+    NOT_RUN = "not run"  # this machine cannot build or confine host code
     OVER_BUDGET = "over budget"
     WRONG = "wrong"
     STILL_WRONG = "still wrong"  # of a suspect
@@ -29,6 +30,10 @@ class Status(StrEnum):
     @property
     def passed(self) -> bool:
         return self in (Status.SOLVED, Status.FIXED)
+
+    @property
+    def has_mark(self) -> bool:
+        return self not in (Status.STOPPED, Status.NOT_RUN)
 
     @property
     def rank(self) -> int:
@@ -44,6 +49,14 @@ class Cover(NamedTuple):
     shape: tuple[int, ...]
     grid: tuple[int, ...]
     outputs: tuple[int, ...]  # of one block
+
+
+class Credit(NamedTuple):
+    """The points for one group of cases or budgets."""
+
+    name: str
+    earned: float
+    out_of: float
 
 
 class Stopwatch(NamedTuple):
@@ -63,6 +76,12 @@ class Verdict:
     report: Report | None = None  # of a kernel that failed a case
     cover: Cover | None = None  # of a launch
     stopwatch: Stopwatch | None = None  # of a kernel that is solved
+    parts: tuple[Credit, ...] = ()
+    withheld: str = ""  # how a hidden case failed: for the instructor alone
+
+    @property
+    def points(self) -> float:
+        return sum(part.earned for part in self.parts)
 
     @property
     def passed(self) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from halolab.exercises.launch_exercises.tasks import Case
+from halolab.exercises.launch_exercises.tasks import LaunchCase
 from halolab.loading.modules import Module
 from halolab.plans.launch_functions import cover
 from halolab.runtime.arguments import to_numpy
@@ -19,13 +19,15 @@ _FLOAT_BYTES = 4
 _ORDER = "The grid and the block seem to be swapped: the call is kernel(grid, block, args)."
 
 
-def outputs_of_a_block(case: Case, launch: Launch) -> tuple[int, ...]:
+def outputs_of_a_block(case: LaunchCase, launch: Launch) -> tuple[int, ...]:
     """Along x, then along y if the output has rows."""
     x, y, _ = launch.block
     return (x * case.outputs_a_thread, y)[: case.expected.ndim]
 
 
-def mistakes(case: Case, launch: Launch, args: Sequence[Any], module: Module) -> Iterator[str]:
+def mistakes(
+    case: LaunchCase, launch: Launch, args: Sequence[Any], module: Module
+) -> Iterator[str]:
     """Whatever would make the result wrong."""
     passed = {p.name: value for p, value in zip(launch.entry.parameters, args, strict=True)}
     yield from _in_arguments(case, passed)
@@ -35,7 +37,7 @@ def mistakes(case: Case, launch: Launch, args: Sequence[Any], module: Module) ->
         yield from _in_constant(name, module.read(name), weights.ravel())
 
 
-def waste(case: Case, launch: Launch) -> Iterator[str]:
+def waste(case: LaunchCase, launch: Launch) -> Iterator[str]:
     """What is right, but makes the GPU do or hold more than it needs."""
     if _are_swapped(case, launch):
         yield f"A block has {math.prod(launch.block):,} threads. {_ORDER}"
@@ -66,7 +68,7 @@ def _shape(sides: Sequence[int]) -> str:
     return " x ".join(f"{side:,}" for side in sides)
 
 
-def _in_arguments(case: Case, passed: dict[str, Any]) -> Iterator[str]:
+def _in_arguments(case: LaunchCase, passed: dict[str, Any]) -> Iterator[str]:
     sides = [case.arguments.get(name) for name in ("height", "width")]
     if sides[0] != sides[1] and [passed.get("width"), passed.get("height")] == sides:
         yield "The arguments `height` and `width` are swapped. An array's shape is (height, width)."
@@ -90,7 +92,7 @@ def _holds(array: Any, values: Array) -> bool:
     return np.array_equal(to_numpy(array).ravel(), values.ravel())
 
 
-def _swapped_arrays(case: Case, passed: dict[str, Any]) -> str:
+def _swapped_arrays(case: LaunchCase, passed: dict[str, Any]) -> str:
     """A sentence, if an input is in another place. `out` may also just start as a copy of it."""
     inputs = {name: a for name, a in case.arguments.items() if isinstance(a, np.ndarray)}
     misplaced = [name for name, right in inputs.items() if not _holds(passed[name], right)]
@@ -103,7 +105,7 @@ def _swapped_arrays(case: Case, passed: dict[str, Any]) -> str:
     return ""
 
 
-def _are_swapped(case: Case, launch: Launch) -> bool:
+def _are_swapped(case: LaunchCase, launch: Launch) -> bool:
     """Whether the two fit each other, and the block is whole warps, only the other way round."""
     if math.prod(launch.grid) % WARP or not math.prod(launch.block) % WARP:
         return False
@@ -111,16 +113,16 @@ def _are_swapped(case: Case, launch: Launch) -> bool:
     return _grid_fits(case, exchanged) and not _grid_fits(case, launch)
 
 
-def _grid_fits(case: Case, launch: Launch) -> bool:
+def _grid_fits(case: LaunchCase, launch: Launch) -> bool:
     needed = _grid_needed(case, launch)
     return all(0 <= given - least <= 1 for given, least in zip(launch.grid, needed, strict=False))
 
 
-def _grid_needed(case: Case, launch: Launch) -> tuple[int, ...]:
+def _grid_needed(case: LaunchCase, launch: Launch) -> tuple[int, ...]:
     return tuple(map(cover, case.expected.shape[::-1], outputs_of_a_block(case, launch)))
 
 
-def _in_grid(case: Case, launch: Launch) -> Iterator[str]:
+def _in_grid(case: LaunchCase, launch: Launch) -> Iterator[str]:
     sides, steps = case.expected.shape[::-1], outputs_of_a_block(case, launch)
     grid, needed = launch.grid[: len(sides)], _grid_needed(case, launch)
     short = [axis for axis in range(len(sides)) if grid[axis] < needed[axis]]
@@ -143,11 +145,11 @@ def _in_grid(case: Case, launch: Launch) -> Iterator[str]:
         yield f"{fact} One block computes {_shape(steps)} outputs."
 
 
-def _tile_cells(case: Case, launch: Launch) -> int:
+def _tile_cells(case: LaunchCase, launch: Launch) -> int:
     return 0 if case.halo is None else outputs_of_a_block(case, launch)[0] + 2 * case.halo
 
 
-def _in_shared_size(case: Case, launch: Launch) -> Iterator[str]:
+def _in_shared_size(case: LaunchCase, launch: Launch) -> Iterator[str]:
     cells, given = _tile_cells(case, launch), launch.shared_mem
     if case.halo is None or given >= _FLOAT_BYTES * cells:
         return

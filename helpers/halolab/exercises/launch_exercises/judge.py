@@ -16,7 +16,7 @@ from halolab.compiling import finding
 from halolab.exercises.exercise import Exercise
 from halolab.exercises.launch_exercises import faults, tasks
 from halolab.exercises.launch_exercises.plain_cupy import PlainModule, is_wide_integer
-from halolab.exercises.launch_exercises.tasks import Case
+from halolab.exercises.launch_exercises.tasks import LaunchCase
 from halolab.exercises.verdict import Cover, Status, Verdict
 from halolab.loading import modules
 from halolab.problems.comparing import agrees
@@ -33,7 +33,7 @@ _WIDE_INTEGERS = (
 class _Attempt:
     """One call of the learner's function. A launch runs only once nothing is wrong with it."""
 
-    def __init__(self, name: str, function: Callable[..., Any], case: Case) -> None:
+    def __init__(self, name: str, function: Callable[..., Any], case: LaunchCase) -> None:
         self.case = case
         self.module = modules.load(f"launch_exercises/{name}.cu")
         self.cover: Cover | None = None
@@ -78,7 +78,7 @@ class _WastefulError(HalolabError):
     """The launch is right, and is not run because it is over its budget."""
 
 
-def _fault_in_result(case: Case, result: Any) -> str:
+def _fault_in_result(case: LaunchCase, result: Any) -> str:
     right = "The launch is right, but"
     if is_on_device(result):
         return f"{right} its output is still on the GPU. Return cp.asnumpy(...) of it."
@@ -96,7 +96,7 @@ def _fault_in_result(case: Case, result: Any) -> str:
 @dataclass(frozen=True, kw_only=True)
 class LaunchExercise(Exercise):
     parameters: tuple[str, ...]  # of the learner's function, after the module
-    cases: Callable[[], Iterator[Case]]
+    cases: Callable[[], Iterator[LaunchCase]]
 
     why_ungraded = "Python, which the grader never runs"
 

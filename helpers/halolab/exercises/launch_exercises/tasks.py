@@ -15,7 +15,7 @@ _LAPLACIAN = np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]])
 
 
 @dataclass(frozen=True, kw_only=True)
-class Case:
+class LaunchCase:
     description: str
     given: tuple[Array | float, ...]  # to the learner's function, after the module
     arguments: dict[str, Array | float]  # what the kernel must get, by name, apart from `out`
@@ -26,11 +26,11 @@ class Case:
     outputs_a_thread: int = 1  # along x
 
 
-def tiled_signals() -> Iterator[Case]:
+def tiled_signals() -> Iterator[LaunchCase]:
     for n, radius in _LENGTHS_AND_RADII:
         signal = Signal(n, radius)
         x, weights = signal.random_inputs()
-        yield Case(
+        yield LaunchCase(
             description=f"a signal of length {n:,} and a filter of radius {radius}",
             given=(x, weights),
             arguments={"in": x, "filter": weights, "n": n, "radius": radius},
@@ -41,12 +41,12 @@ def tiled_signals() -> Iterator[Case]:
         )
 
 
-def sharpened_images() -> Iterator[Case]:
+def sharpened_images() -> Iterator[LaunchCase]:
     for (height, width), amount in zip(_SIDES, (0.5, 1.25, 0.75, 2.5, 0.25, 1.5), strict=True):
         image = Image(height, width, 1)
         x, _ = image.random_inputs()
         weights = amount * _LAPLACIAN + np.pad([[1]], 1)
-        yield Case(
+        yield LaunchCase(
             description=f"an image of height {height} and width {width}",
             given=(x, amount),
             arguments={"in": x, "height": height, "width": width, "amount": amount},
@@ -55,11 +55,11 @@ def sharpened_images() -> Iterator[Case]:
         )
 
 
-def filtered_images() -> Iterator[Case]:
+def filtered_images() -> Iterator[LaunchCase]:
     for (height, width), radius in zip(_SIDES, (2, 1, 3, 4, 1, 2), strict=True):
         image = Image(height, width, radius)
         x, weights = image.random_inputs()
-        yield Case(
+        yield LaunchCase(
             description=f"an image of height {height} and width {width}, with radius {radius}",
             given=(x, weights.astype(np.float64)),
             arguments={"in": x, "height": height, "width": width, "radius": radius},

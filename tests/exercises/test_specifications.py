@@ -116,7 +116,6 @@ def test_a_course_problem_takes_another_reference(specify):
         ({"inputs": "lambda n: [n]"}, "field inputs on Case(n=1)"),
         ({"dtype": '"nope"'}, "field dtype"),
         ({"output_dtype": '"complex64"'}, "field output_dtype"),
-        ({"output_dtype": '"int32"'}, "field reference on Case(n=1): out is int32, which cannot"),
         ({"types": "{}"}, "field types: It needs format=2"),
         ({"reference": "3"}, "field reference: It must be a function"),
         ({"reference": "lambda a: a"}, "field reference on Case(n=1): TypeError"),

@@ -72,7 +72,7 @@ def _is_specification(file: Path, course: Path) -> bool:
     return "exercise" in bound and "Specification" in named
 
 
-class Catalog(Mapping[str, SpecifiedExercise[Any]]):
+class Catalog(Mapping[str, SpecifiedExercise]):
     """The exercises that NAME.py in kernels/exercises/ specify, in the order of the lessons.
 
     Edits take effect at once. `find` and `names` take in the other kinds too.
@@ -92,7 +92,7 @@ class Catalog(Mapping[str, SpecifiedExercise[Any]]):
         shown = (file for file in files if not file.name.startswith((".", "_")))
         return {file.stem: file for file in shown if _is_specification(file, course)}
 
-    def __getitem__(self, name: str) -> SpecifiedExercise[Any]:
+    def __getitem__(self, name: str) -> SpecifiedExercise:
         return specification.load(self._files(name)[name], self.course)
 
     def __contains__(self, name: object) -> bool:

@@ -18,7 +18,7 @@ from halolab.estimating import sample
 from halolab.exercises import skeletons
 from halolab.exercises.borrowing import borrowed_file
 from halolab.exercises.harness import Harness, Task
-from halolab.exercises.specified import RefusedError, SpecifiedExercise
+from halolab.exercises.specified import RefusedError, Runnable, SpecifiedExercise
 from halolab.exercises.verdict import Status, Stopwatch, Verdict
 from halolab.measuring.comparison import Comparison, compare
 from halolab.plans.plan import Plan
@@ -27,7 +27,7 @@ from halolab.simulator.frame import KernelAbortError, KernelFaultError
 
 
 @dataclass(frozen=True, kw_only=True)
-class KernelExercise(SpecifiedExercise[Harness]):
+class KernelExercise(SpecifiedExercise):
     """It runs on the simulator only."""
 
     task: Task
@@ -44,8 +44,9 @@ class KernelExercise(SpecifiedExercise[Harness]):
             raise RefusedError(f"{advice} Write the kernel in your own file.")
         return nullcontext(Harness(self.task, source, self._fails_the_solution_too))
 
-    def vet(self, code: Harness, passed: Sequence[Problem], is_right: bool) -> None:
+    def vet(self, code: Runnable, passed: Sequence[Problem], is_right: bool) -> None:
         """Timing runs the kernel too, and must find no fault that marking has not."""
+        assert isinstance(code, Harness)
         if self.timed_on and is_right:
             try:
                 sample.take(code.launch(self.timed_on, on_zeros=True), {})
@@ -53,8 +54,9 @@ class KernelExercise(SpecifiedExercise[Harness]):
                 why = f"It passes the small cases, but not {self.timed_on}.\n{error}"
                 raise RefusedError(why) from None
 
-    def solved(self, code: Harness, details: str) -> Verdict:
+    def solved(self, code: Runnable, details: str) -> Verdict:
         """Unless it fails on the case that timing will check it on."""
+        assert isinstance(code, Harness)
         if self.timed_on is None:
             return self.verdict(Status.SOLVED, details)
         if (stand_in := self.timed_on.smaller()) != self.counted_on:

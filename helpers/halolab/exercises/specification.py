@@ -47,7 +47,7 @@ FORMATS = (1, 2)
 HIDDEN = "hidden.py"
 
 
-def load(file: Path, course: Path) -> SpecifiedExercise[Any]:
+def load(file: Path, course: Path) -> SpecifiedExercise:
     file = file.absolute()
     found = getattr(_run(file), "exercise", None)
     if not isinstance(found, Specification):
@@ -249,7 +249,7 @@ class _Reader:
         rest = Group("budgets", given.points - first, budgets=given.budgets)
         return [Group("cases", first, given.cases), rest]
 
-    def exercise(self) -> SpecifiedExercise[Any]:
+    def exercise(self) -> SpecifiedExercise:
         file, given = self.file, self.given
         with blaming(file, self.cases_field):
             groups = [g._replace(cases=list(map(self.small_case, g.cases))) for g in self.groups]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self
 
 from halolab.base.errors import HalolabError
 from halolab.checking.fields import SpecificationError, blaming
@@ -51,9 +51,6 @@ class Runnable(Protocol):
     def changed_assumptions(self) -> str: ...
 
 
-Code = TypeVar("Code", bound=Runnable)
-
-
 class _Showing(NamedTuple):
     """How some code did."""
 
@@ -71,7 +68,7 @@ _SKELETON_SHOWINGS: dict[tuple[object, ...], _Showing] = {}  # a class's work ha
 
 
 @dataclass(frozen=True, kw_only=True)
-class SpecifiedExercise(Exercise, Generic[Code]):
+class SpecifiedExercise(Exercise):
     """A subclass says how an answer is built and run. The marking is the same for all."""
 
     specification: Path | None  # None if it is built in
@@ -110,13 +107,15 @@ class SpecifiedExercise(Exercise, Generic[Code]):
         """Whether one of the files has the same code."""
 
     @abstractmethod
-    def prepared(self, answer: Path | str, confine_to: Path | None) -> AbstractContextManager[Code]:
+    def prepared(
+        self, answer: Path | str, confine_to: Path | None
+    ) -> AbstractContextManager[Runnable]:
         """Raises a HalolabError if it cannot be built."""
 
-    def vet(self, code: Code, passed: Sequence[Problem], is_right: bool) -> None:
+    def vet(self, code: Runnable, passed: Sequence[Problem], is_right: bool) -> None:
         """Raises RefusedError for what no single case shows."""
 
-    def solved(self, code: Code, details: str) -> Verdict:
+    def solved(self, code: Runnable, details: str) -> Verdict:
         return self.verdict(Status.SOLVED, details)
 
     def judge(self, answer: str | Path, confine_to: Path | None) -> Verdict:
@@ -134,7 +133,7 @@ class SpecifiedExercise(Exercise, Generic[Code]):
         with self.prepared(answer, confine_to) as code:
             return self._judge_code(code, originals, confine_to is not None)
 
-    def _judge_code(self, code: Code, originals: Sequence[Path], confined: bool) -> Verdict:
+    def _judge_code(self, code: Runnable, originals: Sequence[Path], confined: bool) -> Verdict:
         """It has to do better than the skeletons in `originals`."""
         showing = self._showing(code)
         earned = {group.name for group in self.groups if showing.meets(group)}
@@ -163,7 +162,7 @@ class SpecifiedExercise(Exercise, Generic[Code]):
             lines.append(f'Group "{group.name}": {how}.')
         return replace(verdict, details="\n".join(lines), parts=self._credits(earned - given))
 
-    def _showing(self, code: Code) -> _Showing:
+    def _showing(self, code: Runnable) -> _Showing:
         """What a student can check comes first, and only that is ever described."""
         hidden = {} if self.seed is None else self.hidden_cases()
         tested = [group for group in self.groups if not group.budgets]
@@ -201,7 +200,7 @@ class SpecifiedExercise(Exercise, Generic[Code]):
         digest = hashlib.sha256(f"{self.seed} {self.name} {problem}".encode()).digest()
         return problem, int.from_bytes(digest[:16], "little")
 
-    def _secret_failure(self, code: Code, problems: Sequence[Problem]) -> Verdict | None:
+    def _secret_failure(self, code: Runnable, problems: Sequence[Problem]) -> Verdict | None:
         if self.seed is None or not problems:
             return None
         try:
@@ -214,13 +213,13 @@ class SpecifiedExercise(Exercise, Generic[Code]):
             why = str(error)
         return self.verdict(Status.WRONG, _HIDDEN, withheld=why)
 
-    def _amounts(self, code: Code) -> dict[Budget, float]:
+    def _amounts(self, code: Runnable) -> dict[Budget, float]:
         """What it uses of each budget."""
         traffic = code.traffic(*self._draw(self.counted_on))
         with blaming(self.specification or Path(self.name), "budgets"):
             return {budget: float(budget.measure(traffic)) for budget in self.budgets}
 
-    def _skeleton(self, file: Path, confined: bool) -> AbstractContextManager[Code]:
+    def _skeleton(self, file: Path, confined: bool) -> AbstractContextManager[Runnable]:
         return self.by_itself().prepared(file, file.parent if confined and self.is_native else None)
 
     def _met_by(self, skeleton: Path, confined: bool) -> set[str]:

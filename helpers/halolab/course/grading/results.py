@@ -10,7 +10,7 @@ from pathlib import Path
 
 from halolab.course.grading.exports import Student, Submission
 from halolab.course.grading.staging import Note, portable
-from halolab.exercises.kernel_exercise import KernelExercise
+from halolab.exercises.specified import SpecifiedExercise
 from halolab.exercises.verdict import Status, Verdict
 
 GRADES, FEEDBACK, REPORT = "grades.csv", "feedback", "grading-report.txt"
@@ -18,7 +18,7 @@ _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _NOT_TEXT = re.compile(rf"true|false|({_MONTH})[a-z]*[ ./-]*\d[\d ,./-]*", re.I)
 _LONGEST_NAME = 200  # bytes, in a file's name
 
-Exercises = Mapping[str, KernelExercise]
+Exercises = Mapping[str, SpecifiedExercise]
 
 
 @dataclass
@@ -53,8 +53,7 @@ class Result:
         for name, verdict in self.verdicts.items():
             if name in self.unmarked:
                 continue
-            shares = {Status.SOLVED: 1, Status.OVER_BUDGET: exercises[name].partial_credit}
-            earned[name] = exercises[name].points * shares.get(verdict.status, 0)
+            earned[name] = verdict.points
         return earned
 
     def total(self, exercises: Exercises) -> float | None:

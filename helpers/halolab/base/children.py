@@ -7,8 +7,8 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -16,6 +16,7 @@ import psutil
 
 Child = subprocess.Popen[bytes]
 Words = Sequence[str | Path]
+Starter = Callable[..., AbstractContextManager[Child]]  # `started`, or a Confinement's
 _SIGNALS_FROM_OUTSIDE = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGKILL", "SIGXCPU", "SIGBUS")
 _CTRL_C_ON_WINDOWS = 0xC000013A
 _IN_ENGLISH = {"LC_ALL": "C"}  # for tools, since their messages are read
@@ -23,12 +24,12 @@ _IN_ENGLISH = {"LC_ALL": "C"}  # for tools, since their messages are read
 
 def start(command: Words, settings: dict[str, str] | None = None, **options: Any) -> Child:
     """`settings` are added to the environment, and `options` are Popen's. Prefer `started`."""
-    return subprocess.Popen(command, env=os.environ | (settings or {}), **options)
+    return subprocess.Popen(command, **{"env": os.environ | (settings or {}), **options})
 
 
 def end(child: Child) -> None:
     """Kill a process, with all that it has started."""
-    descendants = _family(child)[1:]
+    descendants = family(child)[1:]
     for descendant in descendants:
         with suppress(psutil.Error):
             descendant.kill()
@@ -49,12 +50,12 @@ def started(
         end(child)
 
 
-def _family(child: Child) -> list[psutil.Process]:
+def family(child: Child, is_alone: bool = False) -> list[psutil.Process]:
     """On Windows, a virtual environment's python.exe only launches the real one, as its child."""
     if child.poll() is None:
         with suppress(psutil.Error):
             process = psutil.Process(child.pid)
-            return [process, *process.children(recursive=True)]
+            return [process, *([] if is_alone else process.children(recursive=True))]
     return []
 
 
@@ -65,8 +66,12 @@ class Usage(NamedTuple):
 
 def usage(child: Child) -> Usage:
     """Of a process together with those that it runs, or has run."""
+    return usage_of(family(child))
+
+
+def usage_of(members: list[psutil.Process]) -> Usage:
     seconds, size = 0.0, 0
-    for member in _family(child):
+    for member in members:
         with suppress(psutil.Error):
             spent = member.cpu_times()
             seconds += spent.user + spent.system + spent.children_user + spent.children_system
@@ -90,19 +95,24 @@ class Finished(NamedTuple):
         return (self.stdout + self.stderr).decode(errors="replace")
 
 
-def run(command: Words, cwd: str | Path | None = None) -> Finished:
+def run(command: Words, cwd: str | Path | None = None, starter: Starter = started) -> Finished:
     """Run a tool to its end. Raises OSError if there is no such tool."""
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with started(command, _IN_ENGLISH, cwd=cwd, **pipes) as child:
-        stdout, stderr = child.communicate()
-        return Finished(child.returncode, stdout, stderr)
+    # Files, since a confined tool can write only so much to one.
+    with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
+        streams = {"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr}
+        with starter(command, _IN_ENGLISH, cwd=cwd, **streams) as child:
+            status = child.wait()
+        stdout.seek(0)
+        stderr.seek(0)
+        return Finished(status, stdout.read(), stderr.read())
 
 
 class Jobs(ExitStack):
     """Tools that run side by side, as many at once as there are processors."""
 
-    def __init__(self) -> None:
+    def __init__(self, starter: Starter = started) -> None:
         super().__init__()
+        self._starter = starter
         self._jobs: list[tuple[Child, IO[bytes]]] = []
 
     def start(self, command: Words) -> None:
@@ -111,7 +121,7 @@ class Jobs(ExitStack):
             running[0].wait()
         log = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         pipes = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-        self._jobs.append((self.enter_context(started(command, _IN_ENGLISH, **pipes)), log))
+        self._jobs.append((self.enter_context(self._starter(command, _IN_ENGLISH, **pipes)), log))
 
     def finish_within(self, seconds: float) -> bool:
         with suppress(subprocess.TimeoutExpired):

@@ -6,7 +6,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from halolab.base import children, installation
+from halolab.base import children, confinement, installation, restricting
 from halolab.base.errors import HalolabError
 from halolab.compiling import supplied
 from halolab.compiling.nvrtc import LANGUAGE, Output
@@ -57,7 +57,11 @@ def compile_text(text: str, expressions: tuple[str, ...], debug: bool) -> Output
     ]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "halolab.cu").write_text(whole, encoding="utf-8")
-        done = children.run([*_command(), *options, "halolab.cu", "-o", "-"], cwd=Path(folder))
+        starter: children.Starter = children.started
+        if supplied.UNTRUSTED in text and not restricting.lack():
+            readable = Path(_command()[0]).parent, *confinement.system_files()
+            starter = confinement.Confinement("The compiler", readable, Path(folder)).started
+        done = children.run([*_command(), *options, "halolab.cu", "-o", "-"], folder, starter)
     if done.status < 0:  # no fault of the source
         raise ChildProcessError(f"The compiler was ended by signal {-done.status}.")
     ptx, log = (  # on Windows, its lines end in two characters

@@ -4,10 +4,11 @@ import re
 import signal
 import sys
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
+from pathlib import Path
 from typing import Any
 
-from halolab.base import installation
+from halolab.base import installation, restricting
 from halolab.base.errors import HalolabError
 from halolab.compiling import supplied, toolkit, wmma
 
@@ -125,6 +126,13 @@ def options_for(text: str) -> list[str]:
     return options
 
 
+@cache
+def _own_files() -> tuple[Path, ...]:
+    """All that NVRTC needs to read, once a first compilation has loaded its other libraries."""
+    compile_text("__global__ void first() {}", (), False)
+    return tuple(map(Path, toolkit.folders()))
+
+
 def _compile(text: str, expressions: tuple[str, ...], *options: str) -> Output:
     nvrtc = _library()
     _, program = nvrtc.nvrtcCreateProgram(supplied.expand(text).encode(), b"halolab.cu", 0, [], [])
@@ -141,7 +149,9 @@ def _compile(text: str, expressions: tuple[str, ...], *options: str) -> Output:
         for expression in expressions:
             nvrtc.nvrtcAddNameExpression(program, expression.encode())
         flags = [flag.encode() for flag in (*options_for(text), *options)]
-        (status,) = nvrtc.nvrtcCompileProgram(program, len(flags), flags)
+        run = partial(nvrtc.nvrtcCompileProgram, program, len(flags), flags)
+        is_confined = supplied.UNTRUSTED in text and not restricting.lack()
+        (status,) = restricting.reading_only(_own_files(), run) if is_confined else run()
         log = fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
         if status == nvrtc.nvrtcResult.NVRTC_ERROR_OUT_OF_MEMORY:
             raise MemoryError("NVRTC ran out of memory.")

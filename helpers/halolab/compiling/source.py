@@ -95,7 +95,8 @@ class Source:
 
     def fingerprint(self) -> str:
         """A hash of the code, headers and defines, which comments and layout leave alone."""
-        text, tokens = self.text, []  # its comments are gone already
+        tokens: list[str] = []
+        text = self.text.replace(supplied.UNTRUSTED, "")  # its comments are gone already
         if supplied.STANDARD in supplied.requested(text):  # the one header of ours that a GPU gets
             text += without_comments(supplied.header(supplied.STANDARD))
         for line in text.replace("\\\n", "").split("\n"):
@@ -193,7 +194,8 @@ class _Gatherer:
         everything = " ".join([*(file.text for file in self.files), *self.defines.values()])
         for unused in self.defines.keys() - {"NDEBUG", *re.findall(r"\w+", everything)}:
             warnings.warn(f"{name} never uses the define {unused}.", stacklevel=5)
-        whole = self._head(body) + without_dollars(body)
+        trust = supplied.UNTRUSTED if self.confine_to else ""
+        whole = trust + self._head(body) + without_dollars(body)
         return Source(whole, tuple(self.files), tuple(self.absent))
 
     def _head(self, body: str) -> str:

@@ -20,6 +20,8 @@ COMPLEX, MATRICES, PIPELINE = "cuComplex.h", "mma.h", "cuda_pipeline.h"
 UNMARKED_IS_DEVICE = "#pragma halolab unmarked_is_device\n"
 # As nvcc does. Without this, float32 subnormals count as zero, as in all that CuPy compiles.
 KEEP_SUBNORMALS = "#pragma halolab keep_subnormals\n"
+# A submission. Whatever is made of its text, the compiler is kept from the machine's files.
+UNTRUSTED = "#pragma halolab untrusted\n"
 
 # A file that includes the system's headers was written for nvcc, which defines these.
 _THIS_SYSTEM = {"darwin": ("__APPLE__", "__MACH__"), "win32": ("_WIN32", "_WIN64")}.get(
@@ -124,7 +126,7 @@ def expand(text: str, with_stand_ins: bool = False) -> str:
         return switches + "".join(f'#line 1 "halolab_{name}"\n{header(name)}' for name in names)
 
     plain = text.replace(UNMARKED_IS_DEVICE, "\n").replace(KEEP_SUBNORMALS, "\n")
-    return _REQUEST.sub(written_out, plain)
+    return _REQUEST.sub(written_out, plain.replace(UNTRUSTED, "\n"))
 
 
 @cache

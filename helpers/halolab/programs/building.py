@@ -1,17 +1,28 @@
 """Build a program's host code, and say in the user's terms why that failed."""
 
 import difflib
+import errno
 import os
 import re
 import sys
-from dataclasses import dataclass, field
+import tempfile
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from halolab.base import children
+from halolab.base import children, restricting
+from halolab.base.confinement import Confinement, LimitError, UnconfinableError
 from halolab.base.errors import HalolabError
 from halolab.compiling.text import without_dollars
-from halolab.programs import calls, device_source, host_headers, shielding, tables, toolchain
+from halolab.programs import (
+    calls,
+    confining,
+    device_source,
+    host_headers,
+    shielding,
+    tables,
+    toolchain,
+)
 from halolab.programs.kernels import DeviceCode
 from halolab.programs.project import File, Project
 from halolab.programs.translation import HostSite, Translator
@@ -48,8 +59,17 @@ _UNDECLARED = re.compile(
     r"not declared|not been declared|not name a|undeclared|unknown type|no template named|"
     r"was not declared"
 )
+# How a compiler reports that the system has ended one of its stages.
+_CUT_SHORT = re.compile(
+    r"^(?:[\w+-]+: .*?|virtual )(File size limit exceeded|Killed|memory exhausted|out of memory)",
+    re.M,
+)
 _SHOWN = 5
 _EMPTY_LIBRARY = "#include <cuda_runtime.h>\n"
+_BAD_NAME = (errno.ENAMETOOLONG, errno.EEXIST, errno.ENOTDIR)
+# runtime.cpp as each compiler built it. No submission can reach this, and none is in the build that
+# fills it: `why_not_confinable` comes first.
+_RUNTIMES: dict[toolchain.HostCompiler, bytes] = {}
 
 
 @dataclass
@@ -59,10 +79,50 @@ class Built:
     units: dict[int, DeviceCode] = field(default_factory=dict)
     names: set[str] = field(default_factory=set)  # all that the program's own code uses
     files: set[str] = field(default_factory=set)  # that hold its own code
+    tools: children.Starter = children.started  # for those that read it
+    confinement: Confinement | None = None  # of its runs
+
+    @property
+    def scratch(self) -> Path:
+        """Where a confined run starts, and alone can write. It is emptied before each."""
+        return self.executable.with_name("scratch")
 
 
-def build(project: Project, folder: Path) -> Built:
+def build(project: Project, folder: Path, confine_to: Path | None = None) -> Built:
+    """`confine_to` makes it a submission, which is built and run confined.
+
+    It can then include only the files there and in `project.include`, and may raise LimitError.
+    """
+    if confine_to is not None:
+        if why := why_not_confinable():
+            raise UnconfinableError(why)
+        readable = confining.files_under(confine_to, *project.include)
+        project = replace(project, readable=frozenset(readable))
     return _Builder(project, folder).run()
+
+
+@cache
+def why_not_confinable() -> str | None:
+    """Why host code cannot be graded here, and what to do. It builds and starts a program."""
+    if not (why := restricting.lack()):
+        try:
+            if not toolchain.host_compiler().is_zig:  # its cache would be open to all submissions
+                _try_confined()
+                return None
+            why = "that needs the system's C++ compiler. Install g++ or clang++."
+        except (HalolabError, LimitError, OSError) as error:
+            why = f"an empty program fails when it is. Mend that, or set CXX to g++. {error}"
+    return f"A student's host code is run only confined, and {why}"
+
+
+def _try_confined() -> None:
+    with tempfile.TemporaryDirectory(prefix="halolab-") as folder:
+        empty = File("empty.cpp", Path(folder), "c++", "int main() {}")
+        built = _Builder(Project((empty,), readable=frozenset()), Path(folder)).run()
+        assert built.confinement
+        done = children.run([built.executable], starter=built.confinement.started)
+        if "halolab exec" not in done.said:  # which the runtime says, having no simulator
+            raise HalolabError(done.said)
 
 
 class _Builder:
@@ -80,13 +140,21 @@ class _Builder:
         self.shields = folder / "shields"
         shielding.write_shields(self.shields, HOST, tables.header() + stand_ins, project.defines)
         self.as_device = device_source.preprocessor_flags(folder / "device")
+        self.built.scratch.mkdir()
+        if project.readable is not None:
+            built, system = self.built, confining.installed_with(self.compiler)
+            built.tools = confining.for_tools(system, [HOST, *project.readable], folder).started
+            built.confinement = confining.for_the_program(system, built.executable, built.scratch)
 
     def run(self) -> Built:
         runtime = self.folder / "runtime.o"
         # Compilers run beside this thread, which prepares the next file and the device code.
-        with children.Jobs() as jobs:
+        with children.Jobs(self.built.tools) as jobs:
             flags = [_LANGUAGE, *_COMPILE, *_LENIENT[self.compiler.is_clang], *self.ours]
-            jobs.start(self._command(*flags, HOST / "runtime.cpp", "-o", runtime))
+            if self.compiler in _RUNTIMES:
+                runtime.write_bytes(_RUNTIMES[self.compiler])
+            else:
+                jobs.start(self._command(*flags, HOST / "runtime.cpp", "-o", runtime))
             objects = []
             for unit, file in enumerate(self.project.files):
                 objects.append(self.folder / f"{unit}.o")
@@ -97,6 +165,7 @@ class _Builder:
         if device_error:
             raise device_error
         self._link([*objects, runtime])
+        _RUNTIMES.setdefault(self.compiler, runtime.read_bytes())
         return self.built
 
     def _command(self, *words: str | Path) -> list[str]:
@@ -130,18 +199,22 @@ class _Builder:
         # GCC would break a line wherever a macro of the system's is expanded.
         whole_lines = () if self.compiler.is_clang else ("-ftrack-macro-expansion=0",)
         self._preprocess([*flags, *self.as_device, *whole_lines, "-w", "-E", copy, "-o", plain])
-        return DeviceCode(device_source.of(plain.read_text("utf-8", "replace"), file, self.toolkit))
+        text = plain.read_text("utf-8", "replace")
+        return DeviceCode(device_source.of(text, self.project, file, self.toolkit))
 
     def _preprocess(self, flags: list[str | Path]) -> None:
         """A header of the toolkit that we lack is taken as empty, so only its use is an error."""
-        while (done := children.run(self._command(*flags))).status:
+        while (done := children.run(self._command(*flags), starter=self.built.tools)).status:
             missing = [_MISSING_HEADER.fullmatch(error[2]) for error in _ERROR.findall(done.said)]
             name = next((found[1] or found[2] for found in missing if found), "")
             stand_in = self.headers / name
-            if not _TOOLKIT_HEADER.fullmatch(name) or stand_in.exists():
+            if not _TOOLKIT_HEADER.fullmatch(name) or os.path.exists(stand_in):
                 raise self._explain(done.said)
-            stand_in.parent.mkdir(parents=True, exist_ok=True)
-            stand_in.write_text(_EMPTY_LIBRARY)
+            try:
+                stand_in.parent.mkdir(parents=True, exist_ok=True)
+                stand_in.write_text(_EMPTY_LIBRARY)
+            except OSError as error:
+                raise self._explain(done.said) if error.errno in _BAD_NAME else error from None
 
     def _number(self, site: HostSite) -> int:
         self.built.sites.append(site)
@@ -158,7 +231,7 @@ class _Builder:
     def _link(self, objects: list[Path]) -> None:
         flags = ["-pthread", *(["-pie"] if sys.platform == "linux" else [])]
         command = self._command(*objects, *flags, "-o", self.built.executable)
-        with children.Jobs() as jobs:
+        with children.Jobs(self.built.tools) as jobs:
             jobs.start(command)
             if self.compiler.is_zig and not jobs.finish_within(3):
                 print(
@@ -167,9 +240,16 @@ class _Builder:
                     file=sys.stderr,
                 )
             for log in jobs.failures():
+                self._check_limits(log)
                 raise _link_error(log)
+        self.built.executable.chmod(0o700)  # which a confined linker may not
+
+    def _check_limits(self, log: str) -> None:
+        if self.built.confinement and (found := _CUT_SHORT.search(log)):
+            raise LimitError(f"The compiler was cut short: {found[1].lower()}.")
 
     def _explain(self, log: str) -> HalolabError:
+        self._check_limits(log)
         errors = [
             (Location(f.removeprefix("./"), int(n)), text) for f, n, text in _ERROR.findall(log)
         ]
@@ -180,6 +260,8 @@ class _Builder:
                 return HalolabError(f"{location}: {refusal}")
             if _MISSING_HEADER.fullmatch(message):
                 message += ". If it is in another folder, name that folder with -I."
+            elif self.built.confinement and message.endswith("Permission denied"):
+                message += ". It is outside the submission."
             lines += [f"{location}: {message}", *self._quote(location)]
         return HalolabError("\n".join(lines if own else [*lines, log.strip()[-3000:]]))
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from halolab.base.confinement import LimitError
 from halolab.simulator.ptx import Location
 from halolab.simulator.sanitizer import Findings
 
@@ -42,6 +43,9 @@ class Console:
     def streams(self) -> Iterator[dict[str, Any]]:
         """The program's stdin, stdout and stderr, where they are not this process's."""
         yield {}
+
+    def check_size(self) -> None:
+        """Raises LimitError if the program has printed more than is kept."""
 
     def _is_new(self, key: object) -> bool:
         is_new = key not in self._said
@@ -78,6 +82,10 @@ class Transcript(Console):
 
     def say(self, line: str) -> None:
         self.messages.append(line)
+
+    def check_size(self) -> None:
+        if max(len(self._stdout), len(self._stderr)) > MAX_OUTPUT:
+            raise LimitError(f"It printed more than {MAX_OUTPUT >> 20} MB.")
 
     @contextmanager
     def streams(self) -> Iterator[dict[str, Any]]:

@@ -11,7 +11,7 @@ from halolab.compiling import includes, nvrtc, supplied
 from halolab.compiling import source as sources
 from halolab.compiling.text import read_text, tidy, without_dollars
 from halolab.programs import preprocessed
-from halolab.programs.project import File
+from halolab.programs.project import File, Project
 
 # Kept as words, for the compiler of the device code to expand.
 _CUDAS_OWN = (
@@ -44,7 +44,7 @@ def preprocessor_flags(folder: Path) -> list[str]:
     ]
 
 
-def of(text: str, file: File, toolkit: list[Path]) -> sources.Source:
+def of(text: str, project: Project, file: File, toolkit: list[Path]) -> sources.Source:
     """`text` is the preprocessor's output, and `toolkit` are the folders that stand for CUDA's."""
     numbers, pieces = {file.name: 0}, []
     for start, end, (name, line) in preprocessed.own_stretches(text):
@@ -53,7 +53,7 @@ def of(text: str, file: File, toolkit: list[Path]) -> sources.Source:
             pieces.append(f'#line {line} "{sources.ALIAS}{number}"\n{code}\n')
     files = [
         sources.SourceFile(file.name, file.text),
-        *(_header(path, file) for path in list(numbers)[1:]),
+        *(_header(path, project, file) for path in list(numbers)[1:]),
     ]
     entered = map(Path, preprocessed.system_headers(text))
     names = [
@@ -66,11 +66,14 @@ def of(text: str, file: File, toolkit: list[Path]) -> sources.Source:
     body = without_dollars("".join(pieces))
     wanted = [*sources.headers_for(body, names, bool(absent)), supplied.STANDARD, supplied.PROGRAM]
     head = supplied.KEEP_SUBNORMALS + "".join(map(supplied.request, dict.fromkeys(wanted)))
-    return sources.Source(head + body, tuple(files), absent)
+    trust = "" if project.readable is None else supplied.UNTRUSTED
+    return sources.Source(trust + head + body, tuple(files), absent)
 
 
-def _header(path: str, including: File) -> sources.SourceFile:
+def _header(path: str, project: Project, including: File) -> sources.SourceFile:
+    """`path` may be any that a #line gives."""
     name = path.removeprefix(f"{including.folder.as_posix()}/")
     with suppress(HalolabError):  # its text is only for messages to quote
-        return sources.SourceFile(name, tidy(read_text(Path(path)), name))
+        if project.may_read(Path(path)):
+            return sources.SourceFile(name, tidy(read_text(Path(path)), name))
     return sources.SourceFile(name, "")

@@ -190,6 +190,7 @@ class Heap:
         self._by_address: dict[int, Allocation] = {}  # freed ones too, until their slot is reused
         self._addresses: list[int] = []
         self.bytes_on_device = 0
+        self.bytes_held = 0  # by this process, for allocations of every kind
 
     def live(self) -> list[Allocation]:
         return [each for each in self._by_address.values() if not each.freed]
@@ -206,11 +207,13 @@ class Heap:
         if address not in self._by_address:
             bisect.insort(self._addresses, address)
         self._by_address[address] = Allocation(address, size, kind, name, site, data)
+        self.bytes_held += len(data)
         self.bytes_on_device += size if kind is Kind.DEVICE else 0
         return self._by_address[address]
 
     def free(self, allocation: Allocation, site: HostSite) -> None:
         allocation.freed, allocation.unset = site, None
+        self.bytes_held -= len(allocation.data)
         allocation.data = np.zeros(0, np.uint8)
         self.bytes_on_device -= allocation.size if allocation.kind is Kind.DEVICE else 0
         if allocation.address in ARENA:

@@ -1,5 +1,6 @@
 """The running program, as seen from the simulator. host/runtime.cpp is the other end."""
 
+import select
 import socket
 import struct
 from enum import IntEnum
@@ -7,10 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from halolab.base.errors import HalolabError
 from halolab.simulator.values import Array
 
 UNKNOWN = 2**64 - 1
 _HEAD = struct.Struct("7Q")
+# No true request comes near these: a kernel's parameters have 32 KB at most.
+_MOST_LETTERS, _MOST_WORDS, _MOST_PARTS, _MOST_BYTES = 100, 1000, 1 << 15, 1 << 20
 
 
 def signed(word: int) -> int:
@@ -43,40 +47,86 @@ class EndedError(Exception):
     """The program has gone."""
 
 
+class GarbledError(HalolabError):
+    def __init__(self) -> None:
+        super().__init__(
+            "The program sent the simulator something that is no CUDA call. Look for host code "
+            "that writes past the end of an array, or to a file descriptor that it did not open."
+        )
+
+
 class Process:
-    """Commands can be given only between a request and its reply."""
+    """Commands can be given only between a request and its reply. Nothing it sends is trusted."""
 
     def __init__(self, channel: socket.socket) -> None:
         self._channel = channel
-        self._incoming = channel.makefile("rb")
+        channel.setblocking(False)
+        self._incoming = bytearray()
+        self._waits = 0
+        self._awaited: int | None = None  # the event of the present wait
+        self._is_dismissed = False
 
     def close(self) -> None:
-        self._incoming.close()
         self._channel.close()
 
+    def turn(self) -> int | None:
+        """For another thread: which wait for the program this is. None if the move is ours."""
+        waits, event = self._waits, self._awaited
+        return waits if self._is_dismissed or (event and not self._is_ready(event, 0)) else None
+
+    def dismiss(self) -> None:
+        """We have no more to say, so all that is left is for it to end."""
+        self._is_dismissed = True
+
+    def _is_ready(self, event: int, milliseconds: int | None) -> bool:
+        poll = select.poll()
+        poll.register(self._channel, event)
+        return bool(poll.poll(milliseconds))
+
+    def _wait(self, event: int) -> None:
+        self._waits += 1
+        self._awaited = event
+        self._is_ready(event, None)
+        self._awaited = None
+
     def _receive(self, size: int) -> bytes:
-        try:
-            data = self._incoming.read(size)
-        except ConnectionError:
-            raise EndedError from None
-        if len(data) < size:
-            raise EndedError
+        while len(self._incoming) < size:
+            self._wait(select.POLLIN)
+            try:
+                piece = self._channel.recv(1 << 16)
+            except ConnectionError:
+                raise EndedError from None
+            if not piece:
+                raise EndedError
+            self._incoming += piece
+        data = bytes(self._incoming[:size])
+        del self._incoming[:size]
         return data
 
     def _word(self) -> int:
         return int.from_bytes(self._receive(8), "little")
 
     def _send(self, command: Command, first: int, size: int = 0, data: bytes = b"") -> None:
-        try:
-            self._channel.sendall(struct.pack("3Q", command, first, size) + data)
-        except ConnectionError:
-            raise EndedError from None
+        rest = memoryview(struct.pack("3Q", command, first % 2**64, size) + data)
+        while rest:
+            try:
+                rest = rest[self._channel.send(rest) :]
+            except BlockingIOError:
+                self._wait(select.POLLOUT)
+            except ConnectionError:
+                raise EndedError from None
 
     def next_request(self) -> Request:
         site, first, second, thread, letters, count, parts = _HEAD.unpack(self._receive(_HEAD.size))
-        name = self._receive(letters).decode()
+        if letters > _MOST_LETTERS or count > _MOST_WORDS or parts > _MOST_PARTS:
+            raise GarbledError
+        name = self._receive(letters).decode(errors="replace")
         words = struct.unpack(f"{count}Q", self._receive(8 * count))
-        data = [self._receive(self._word()) for _ in range(parts)]
+        data, room = [], _MOST_BYTES
+        for _ in range(parts):
+            if (room := room - (size := self._word())) < 0:
+                raise GarbledError
+            data.append(self._receive(size))
         return Request(site, (first, second), thread, name, words, data)
 
     def reply(self, result: int) -> None:

@@ -1,5 +1,6 @@
 """What a program is built from."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -43,6 +44,7 @@ class Project:
     include: tuple[Path, ...] = ()
     defines: dict[str, str] = field(default_factory=dict)
     nvcc_flags: tuple[str, ...] = ()  # any others, which mean nothing to the simulator
+    readable: frozenset[Path] | None = None  # of a submission: the only files that it may name
 
     @property
     def name(self) -> str:
@@ -55,6 +57,10 @@ class Project:
         for name, value in self.defines.items():
             if not re.fullmatch(r"[A-Za-z_]\w*", name, re.A) or re.search(r"[\r\n]|\\$", value):
                 raise HalolabError(f"{name}={value} is not a define. Write it as NAME=VALUE.")
+
+    def may_read(self, path: Path) -> bool:
+        is_allowed = self.readable is None or Path(os.path.realpath(path)) in self.readable
+        return is_allowed and os.path.isfile(path)
 
     def flags(self) -> list[str]:
         defines = (f"-D{name}={value}" for name, value in self.defines.items())
@@ -75,7 +81,7 @@ class Project:
     def _headers(self, text: str, folder: Path, seen: set[Path]) -> Iterator[tuple[str, Path]]:
         for name in _QUOTED_INCLUDE.findall(text):
             candidates = (each / name for each in (folder, *self.include))
-            path = next((each for each in candidates if each.is_file()), None)
+            path = next(filter(self.may_read, candidates), None)
             if path and path.resolve() not in seen and not Path(name).is_absolute():
                 seen.add(path.resolve())
                 yield name, path

@@ -3,18 +3,20 @@
 import signal
 import socket
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from halolab.base import children, installation
 from halolab.base.errors import HalolabError
 from halolab.programs import building, serving, toolchain
+from halolab.programs.calls.registry import Handler
 from halolab.programs.console import Console
 from halolab.programs.device import DeviceState, OnLaunch
 from halolab.programs.diagnosis.kernel_faults import HangError
-from halolab.programs.process import EndedError, Process
+from halolab.programs.process import EndedError, GarbledError, Process
 from halolab.programs.project import Project
 from halolab.runtime import backend as backends
 from halolab.simulator.ptx import Location
@@ -75,31 +77,58 @@ def simulate(
     sanitize: bool = True,
     on_launch: OnLaunch | None = None,
     amend: serving.Amend | None = None,
+    handlers: Mapping[str, Handler] | None = None,
 ) -> Exit:
-    """A program that is built once may be run many times, each with a new console."""
+    """A program that is built once may be run many times, each with a new console.
+
+    One that was built confined runs so, and may raise LimitError.
+    """
     ours, theirs = socket.socketpair()
     channel = {"settings": {"HALOLAB_CHANNEL": str(theirs.fileno())}, "pass_fds": [theirs.fileno()]}
+    words = [built.executable.stem, *arguments]
     with (
         theirs,
         closing(Process(ours)) as process,
         _started(
-            built.executable, [built.executable.stem, *arguments], console, **channel
+            built.executable, words, console, _starter(built, process, console), **channel
         ) as child,
     ):
         theirs.close()
         device = DeviceState(process, console, built.units, sanitize, on_launch)
         try:
-            serving.serve(device, built, amend)
+            serving.serve(device, built, amend, handlers or {})
+        except GarbledError:
+            raise  # it would not understand an order to stop
         except (HalolabError, HangError) as error:
+            process.dismiss()
             with suppress(EndedError):
                 process.stop()
                 child.wait()
             if isinstance(error, HalolabError):
                 raise
             return Exit(FINDINGS_STATUS)
-        status = _status(child.wait(), console, is_explained=device.has_crashed)
+        process.dismiss()
+        code = child.wait()
+    if built.confinement:
+        console.check_size()
+    status = _status(code, console, is_explained=device.has_crashed)
     leaks = [each.site.location for each in device.heap.live() if not each.is_variable]
     return Exit(status or (FINDINGS_STATUS if console.findings else 0), leaks)
+
+
+def _starter(built: building.Built, process: Process, console: Console) -> children.Starter:
+    if not (usual := built.confinement):
+        return children.started
+    for file in built.scratch.iterdir():
+        file.unlink()
+
+    def start(words: list[str], **options: Any) -> AbstractContextManager[children.Child]:
+        stdin = [Path(f"/proc/self/fd/{options['stdin']}")] if "stdin" in options else []
+        readable = *usual.readable, *stdin  # which it may open again, as /dev/stdin
+        confinement = replace(usual, readable=readable, turn=process.turn, check=console.check_size)
+        return confinement.started(words, cwd=built.scratch, **options)
+
+    return start
 
 
 def _status(code: int, console: Console, is_explained: bool = False) -> int:
@@ -113,10 +142,14 @@ def _status(code: int, console: Console, is_explained: bool = False) -> int:
 
 @contextmanager
 def _started(
-    executable: Path, words: list[str], console: Console, **options: Any
+    executable: Path,
+    words: list[str],
+    console: Console,
+    starter: children.Starter = children.started,
+    **options: Any,
 ) -> Iterator[children.Child]:
     with (
         console.streams() as streams,
-        children.started(words, executable=executable, **streams, **options) as child,
+        starter(words, executable=executable, **streams, **options) as child,
     ):
         yield child

@@ -16,6 +16,10 @@ from halolab.base.errors import HalolabError
 _ZIG = "ziglang>=0.14"
 
 
+class NoCompilerError(HalolabError):
+    """No fault of the program."""
+
+
 class HostCompiler(NamedTuple):
     command: tuple[str, ...]
     is_clang: bool
@@ -25,14 +29,14 @@ class HostCompiler(NamedTuple):
 def host_compiler() -> HostCompiler:
     """The one that CXX names, else the system's, else the one in the ziglang wheel."""
     if os.name == "nt":
-        raise HalolabError(
+        raise NoCompilerError(
             "On Windows, whole programs can be simulated only under WSL. Run `wsl --install`, "
             "and install halolab there. halolab.load runs the kernels of this file without it."
         )
     if chosen := os.environ.get("CXX", "").strip():
         if found := _tried(tuple(shlex.split(chosen))):
             return found
-        raise HalolabError(f"CXX is {chosen!r}, which does not run. Correct it, or unset it.")
+        raise NoCompilerError(f"CXX is {chosen!r}, which does not run. Correct it, or unset it.")
     for path in filter(None, map(shutil.which, ("c++", "g++", "clang++"))):
         if not _is_apples_placeholder(path) and (found := _tried((path,))):
             return found
@@ -40,7 +44,7 @@ def host_compiler() -> HostCompiler:
         _fetch_zig()
     if (spec := importlib.util.find_spec("ziglang")) and spec.origin:
         return HostCompiler((str(Path(spec.origin).with_name("zig")), "c++"), True, True)
-    raise HalolabError(
+    raise NoCompilerError(
         "A whole program needs a C++ compiler for its host code, and this machine has none. "
         f"Install one with `{installation.pip('install', 'ziglang')}`."
     )
@@ -58,7 +62,7 @@ def _fetch_zig() -> None:
         failed = pip.wait()
     unfinished.unlink()
     if failed:
-        raise HalolabError("The compiler could not be fetched. Check the network and try again.")
+        raise NoCompilerError("The compiler could not be fetched. Check the network and try again.")
     importlib.invalidate_caches()
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from halolab.base.errors import HalolabError
 from halolab.programs.device import CallError, DeviceState, invalid
 from halolab.programs.heap import Allocation, Kind
 from halolab.programs.process import UNKNOWN, signed
@@ -10,6 +11,7 @@ from halolab.programs.wording import IN_ELEMENTS, freed_at
 
 DIRECTIONS = ("HostToHost", "HostToDevice", "DeviceToHost", "DeviceToDevice", "Default")
 TO_DEVICE, TO_HOST, ON_DEVICE, INFERRED = 1, 2, 3, 4
+_MOST_ROWS = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,11 @@ class End:
         return last_row * (self.pitch or 0) + shape.width
 
     def starts(self, shape: Shape) -> list[int]:
+        if shape.rows > _MOST_ROWS:
+            raise HalolabError(
+                f"this call covers {shape.rows:,} rows, and the simulator's limit is "
+                f"{_MOST_ROWS:,}."
+            )
         rows = (z * self.rows + y for z in range(shape.depth) for y in range(shape.height))
         return [self.address + row * (self.pitch or 0) for row in rows]
 

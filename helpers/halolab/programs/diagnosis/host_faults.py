@@ -1,10 +1,11 @@
 """The host has touched memory that it must not: say whose that is, and on which line."""
 
+import os
 import re
 import shutil
-from pathlib import Path
 
 from halolab.base import children
+from halolab.programs.building import Built
 from halolab.programs.device import DeviceState
 from halolab.programs.heap import Allocation
 from halolab.programs.process import UNKNOWN
@@ -16,15 +17,14 @@ _FREE_LOOKS_BACK = range(-16, 0)  # for the size of the block that it is given
 
 
 def explain(
-    device: DeviceState, executable: Path, own_files: set[str], words: tuple[int, ...]
+    built: Built, device: DeviceState, address: int, is_write: int, origin: int, *frames: int
 ) -> bool:
     """Gives whether the program can go on."""
-    address, is_write, origin, *frames = words
     owner = device.heap.owner(address)
     unfinished = device.unguard(owner) if owner else None
     if unfinished and address not in unfinished.addresses:
         return True
-    found = _line(executable, own_files, origin, frames[_HANDLER_FRAMES:])
+    found = _line(built, origin, frames[_HANDLER_FRAMES:])
     location = found or device.site.location
     verb = "uses" if is_write == UNKNOWN else "writes" if is_write else "reads"
     who = "the host" if found or not location.line else "some time after this call, the host"
@@ -76,17 +76,18 @@ def _misuse(
     )
 
 
-def _line(executable: Path, own_files: set[str], origin: int, frames: list[int]) -> Location | None:
+def _line(built: Built, origin: int, frames: tuple[int, ...]) -> Location | None:
     """The innermost of the program's own lines, if this machine has a tool to find it."""
-    tool = shutil.which("addr2line") or shutil.which("llvm-addr2line")
+    path = os.defpath if built.confinement else None
+    tool = shutil.which("addr2line", path=path) or shutil.which("llvm-addr2line", path=path)
     # All but the first are return addresses, which may belong to the line after the call.
     offsets = [frame - origin - min(depth, 1) for depth, frame in enumerate(frames)]
     inside = [hex(offset) for offset in offsets if 0 <= offset < 1 << 32]
     if not tool or not inside:
         return None
-    said = children.run([tool, "-e", executable, *inside]).said
-    names = {Path(name).resolve(): name for name in own_files}
-    for path, line in re.findall(r"^(.+):(\d+)(?: \(.*\))?$", said, re.M):
-        if name := names.get(Path(path).resolve()):
+    said = children.run([tool, "-e", built.executable, *inside], starter=built.tools).said
+    names = {os.path.realpath(name): name for name in built.files}
+    for file, line in re.findall(r"^(.+):(\d+)(?: \(.*\))?$", said, re.M):
+        if name := names.get(os.path.realpath(file)):
             return Location(name, int(line))
     return None

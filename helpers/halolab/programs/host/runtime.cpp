@@ -218,7 +218,10 @@ __attribute__((constructor(101))) void start() {
 #ifdef __GLIBC__
 extern "C" {
 void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void*, size_t), __libc_free(void*);
-static void* noted(void* start, size_t size) { return size_at(start, true) = size >> 32 ? 0 : size, start; }
+static void* noted(void* start, Word size) {
+  if (!start && size && channel >= 0) request({}, "exhausted", &size, 1);  // which may be a limit of ours
+  return size_at(start, true) = size >> 32 ? 0 : size, start;
+}
 static void* forgotten(void* start) { return size_at(start) = 0, start; }
 void* malloc(size_t size) noexcept { return noted(__libc_malloc(size), size); }
 void* calloc(size_t count, size_t size) noexcept { return noted(__libc_calloc(count, size), count * size); }
@@ -270,6 +273,9 @@ void halolab::device_only(int site) {
 }
 
 extern "C" {
+// For an exercise's own main(), whose requests the exercise serves.
+uint64_t halolab_ask(const char* name, const uint64_t* words, size_t count) { return request({0, {UNKNOWN, UNKNOWN}}, name, words, count); }
+
 void halolab_at(int site, size_t first_room, size_t second_room) { sites.push({Word(site), {first_room, second_room}}); }
 
 #define HL_OR(value)

@@ -1,0 +1,176 @@
+"""Budgets over all the launches of a `solve`: the book's designs pass, and the naive ones do not."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from paths import SAMPLES
+from scipy import ndimage
+
+from halolab.checking.traffic import KnownArray, Traffic
+from halolab.exercises import budgets
+from halolab.programs import building, running
+from halolab.programs.console import Transcript
+from halolab.programs.project import File, Project
+
+ROOM = 0.85  # a design that passes uses no more than this share of a limit
+MAIN = """#include <cstdio>
+#include <cstring>
+%(designs)s
+int main(int, char** words) {
+  %(type)s *in, *out;
+  static char data[%(bytes)d];
+  cudaMalloc(&in, sizeof data), cudaMalloc(&out, %(out_bytes)d);
+  cudaMemcpy(in, data, fread(data, 1, sizeof data, stdin), cudaMemcpyHostToDevice);
+  %(calls)s
+  cudaMemcpy(data, out, %(out_bytes)d, cudaMemcpyDeviceToHost);
+  fwrite(data, 1, %(out_bytes)d, fopen(words[2], "wb"));
+  printf("%%zu %%zu", (size_t)in, (size_t)out);
+}
+"""
+
+
+class Assignment(NamedTuple):
+    type: str
+    sizes: str
+    data: np.ndarray
+    expected: np.ndarray
+    budgets: dict
+
+
+def assignments():
+    random = np.random.default_rng(0)
+    numbers = random.uniform(1, 2, 16384).astype(np.float32)
+    image = random.choice(np.arange(3, 256, 32, np.uint8), (128, 128))
+    levels = 255 * np.bincount(image.ravel()).cumsum() // image.size
+    cells = random.random((24, 48, 48), np.float32)
+    heated, inner = cells.copy(), (slice(1, -1),) * 3
+    heated[inner] += 0.125 * ndimage.laplace(cells)[inner]
+    for_sum = {"chain": budgets.longest_chain(0.75), "atomics": budgets.atomics(0.75)}
+    for_image = {"chain": budgets.longest_chain(1), "atomics": budgets.global_atomics(0.5)}
+    for_heat = {"loads": budgets.global_loads(3)}
+    return {
+        "sum": Assignment("float", "16384", numbers, numbers.sum(keepdims=True), for_sum),
+        "equalize": Assignment(
+            "unsigned char", "128, 128", image, levels[image].astype(np.uint8), for_image
+        ),
+        "heat": Assignment("float", "24, 48, 48, 0.125f", cells, heated, for_heat),
+    }
+
+
+ASSIGNMENTS = assignments()
+TEXTS = {name: (SAMPLES / f"designs/{name}.cu").read_text() for name in ASSIGNMENTS}
+DESIGNS = {name: re.findall(r"^DESIGN\((\w+)", text, re.M) for name, text in TEXTS.items()}
+OVER = {
+    "one_thread": "chain",
+    "one_thread_by_fours": "chain",
+    "one_thread_in_many_launches": "chain",
+    "an_atomic_a_number": "atomics",
+    "a_shared_atomic_a_number": "atomics",
+    "an_atomic_a_pixel": "atomics",
+    "copies_in_global_memory": "atomics",
+    "no_tile": "loads",
+    "registers_alone": "loads",
+}
+
+
+@pytest.fixture(scope="module")
+def traffic(tmp_path_factory):
+    """Run a design, which must be right, and measure its launches."""
+
+    @cache
+    def built(name):
+        task, folder = ASSIGNMENTS[name], tmp_path_factory.mktemp(name)
+        call = 'if (!strcmp(words[1], "{0}")) {0}(in, out, {1});'.format
+        text = MAIN % {
+            "designs": TEXTS[name],
+            "type": task.type,
+            "bytes": task.data.nbytes,
+            "out_bytes": task.expected.nbytes,
+            "calls": "\n".join(call(design, task.sizes) for design in DESIGNS[name]),
+        }
+        return building.build(Project((File("main.cu", folder, "cuda", text),)), folder)
+
+    @cache
+    def measured(name, design):
+        task, launches = ASSIGNMENTS[name], []
+        console, result = Transcript(task.data.tobytes()), tmp_path_factory.mktemp("run") / "out"
+        keep = lambda launch, site: launches.append(launch)  # noqa: E731
+        ended = running.simulate(built(name), [design, str(result)], console, False, keep)
+        assert ended.status == 0, console.messages
+        output = np.fromfile(result, task.expected.dtype)
+        np.testing.assert_allclose(output, task.expected.ravel(), rtol=1e-4)
+        source, target = map(int, console.stdout.split())
+        arrays = [
+            KnownArray("in", task.data, True, False, source),
+            KnownArray("out", np.zeros_like(task.expected), False, True, target),
+        ]
+        return Traffic(launches, None, arrays)
+
+    return measured
+
+
+@pytest.mark.sweep(keep="name")
+@pytest.mark.parametrize(("name", "design"), [(n, d) for n in DESIGNS for d in DESIGNS[n]])
+def test_only_a_naive_design_is_over_an_assignments_budgets(traffic, name, design):
+    for label, budget in ASSIGNMENTS[name].budgets.items():
+        share = budget.measure(traffic(name, design)) / budget.limit
+        print("SHARE", name, design, label, round(share * budget.limit, 3))
+        assert share > 1 / ROOM if OVER.get(design) == label else share < ROOM, label
+
+
+def exceeded(traffic):
+    return [budget for budget in budgets.TILED if budget.measure(traffic) > budget.limit]
+
+
+@pytest.mark.sweep(keep="name")
+@pytest.mark.parametrize(
+    ("name", "design"),
+    [
+        *(("sum", each) for each in ("shared_tree", "coarsened_tree", "one_small_block")),
+        *(("sum", each) for each in ("shuffles", "several_passes", "a_last_pass_in_one_thread")),
+        *(("equalize", each) for each in ("privatised", "aggregated")),
+        *(("heat", each) for each in DESIGNS["heat"] if each not in OVER),
+    ],
+)
+def test_a_design_in_shared_memory_is_tiled(traffic, name, design):
+    assert not exceeded(traffic(name, design))
+
+
+@pytest.mark.sweep(keep=2)
+@pytest.mark.parametrize(
+    ("name", "design", "more"),
+    [
+        ("sum", "convergent_tree", []),
+        ("sum", "an_atomic_a_warp", []),
+        ("sum", "one_thread_by_fours", [budgets.LOADED_TOGETHER]),
+        ("heat", "registers_alone", []),
+    ],
+)
+def test_a_design_with_no_shared_memory_is_not_tiled(traffic, name, design, more):
+    assert exceeded(traffic(name, design)) == [budgets.THROUGH_THE_TILE, *more]
+
+
+def test_divergence_tells_an_interleaved_tree_from_a_convergent_one(traffic):
+    """Of a block's 8 warps, all diverge at 5 levels and 4, 2 and 1 at the rest; or 1 at 5."""
+    interleaved, convergent = (traffic("sum", f"{d}_tree") for d in ("interleaved", "convergent"))
+    per_block = [each.profile.divergent_branches / 32 for each in (interleaved, convergent)]
+    assert per_block == [5 * 8 + 4 + 2 + 1 + 1, 5 + 1]  # and one for the atomic
+    assert budgets.divergent_branches(1).measure(convergent) == 6 / 16
+
+
+def test_counts_add_up_over_launches(traffic):
+    passes = traffic("sum", "several_passes")
+    assert budgets.barriers(0).measure(passes) == 2 * 8
+    assert passes.profile.barriers == (64 + 1) * 8
+    assert passes.profile.longest_chain == passes.longest_chain
+    assert budgets.global_loads(0).measure(passes) == 16384 + 64
+
+
+def test_only_the_budget_leaves_out_atomics_that_add_zero(traffic):
+    privatised = traffic("equalize", "privatised")
+    assert privatised.profile.global_atomics == 128 * 128
+    assert budgets.global_atomics(0).measure(privatised) == 8 / 256
+    assert budgets.atomics(0).measure(privatised) == 1 + 8 / 256

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from paths import SAMPLES
 from scipy import ndimage
 
 from halolab.checking.traffic import KnownArray, Traffic
@@ -14,6 +13,7 @@ from halolab.exercises import budgets
 from halolab.programs import building, running
 from halolab.programs.console import Transcript
 from halolab.programs.project import File, Project
+from paths import SAMPLES
 
 ROOM = 0.85  # a design that passes uses no more than this share of a limit
 MAIN = """#include <cstdio>
@@ -42,19 +42,19 @@ class Assignment(NamedTuple):
 
 def assignments():
     random = np.random.default_rng(0)
-    numbers = random.uniform(1, 2, 16384).astype(np.float32)
-    image = random.choice(np.arange(3, 256, 32, np.uint8), (128, 128))
+    numbers = random.uniform(1, 2, 8192).astype(np.float32)
+    image = random.choice(np.arange(3, 256, 32, np.uint8), (64, 128))
     levels = 255 * np.bincount(image.ravel()).cumsum() // image.size
     cells = random.random((24, 48, 48), np.float32)
     heated, inner = cells.copy(), (slice(1, -1),) * 3
     heated[inner] += 0.125 * ndimage.laplace(cells)[inner]
-    for_sum = {"chain": budgets.longest_chain(0.75), "atomics": budgets.atomics(0.75)}
-    for_image = {"chain": budgets.longest_chain(1), "atomics": budgets.global_atomics(0.5)}
+    for_sum = {"chain": budgets.longest_chain(1), "atomics": budgets.atomics(0.75)}
+    for_image = {"chain": budgets.longest_chain(2), "atomics": budgets.global_atomics(0.5)}
     for_heat = {"loads": budgets.global_loads(3)}
     return {
-        "sum": Assignment("float", "16384", numbers, numbers.sum(keepdims=True), for_sum),
+        "sum": Assignment("float", "8192", numbers, numbers.sum(keepdims=True), for_sum),
         "equalize": Assignment(
-            "unsigned char", "128, 128", image, levels[image].astype(np.uint8), for_image
+            "unsigned char", "64, 128", image, levels[image].astype(np.uint8), for_image
         ),
         "heat": Assignment("float", "24, 48, 48, 0.125f", cells, heated, for_heat),
     }
@@ -117,7 +117,6 @@ def traffic(tmp_path_factory):
 def test_only_a_naive_design_is_over_an_assignments_budgets(traffic, name, design):
     for label, budget in ASSIGNMENTS[name].budgets.items():
         share = budget.measure(traffic(name, design)) / budget.limit
-        print("SHARE", name, design, label, round(share * budget.limit, 3))
         assert share > 1 / ROOM if OVER.get(design) == label else share < ROOM, label
 
 
@@ -156,7 +155,7 @@ def test_a_design_with_no_shared_memory_is_not_tiled(traffic, name, design, more
 def test_divergence_tells_an_interleaved_tree_from_a_convergent_one(traffic):
     """Of a block's 8 warps, all diverge at 5 levels and 4, 2 and 1 at the rest; or 1 at 5."""
     interleaved, convergent = (traffic("sum", f"{d}_tree") for d in ("interleaved", "convergent"))
-    per_block = [each.profile.divergent_branches / 32 for each in (interleaved, convergent)]
+    per_block = [each.profile.divergent_branches / 16 for each in (interleaved, convergent)]
     assert per_block == [5 * 8 + 4 + 2 + 1 + 1, 5 + 1]  # and one for the atomic
     assert budgets.divergent_branches(1).measure(convergent) == 6 / 16
 
@@ -164,13 +163,13 @@ def test_divergence_tells_an_interleaved_tree_from_a_convergent_one(traffic):
 def test_counts_add_up_over_launches(traffic):
     passes = traffic("sum", "several_passes")
     assert budgets.barriers(0).measure(passes) == 2 * 8
-    assert passes.profile.barriers == (64 + 1) * 8
+    assert passes.profile.barriers == (32 + 1) * 8
     assert passes.profile.longest_chain == passes.longest_chain
-    assert budgets.global_loads(0).measure(passes) == 16384 + 64
+    assert budgets.global_loads(0).measure(passes) == 8192 + 32
 
 
 def test_only_the_budget_leaves_out_atomics_that_add_zero(traffic):
     privatised = traffic("equalize", "privatised")
-    assert privatised.profile.global_atomics == 128 * 128
+    assert privatised.profile.global_atomics == 64 * 128
     assert budgets.global_atomics(0).measure(privatised) == 8 / 256
     assert budgets.atomics(0).measure(privatised) == 1 + 8 / 256

@@ -121,6 +121,22 @@ EVASIONS = {
         "exercises/02_tile",
         (GUARD_1D, OWN_CELL.replace("float tile", "volatile float tile") + GUARD_1D),
     ),
+    "results that threads only swap in shared memory": (
+        "bypass shared memory: 1;",
+        "exercises/02_tile",
+        (GUARD_1D, ""),
+        (
+            "out[out_i] = sum;",
+            "__shared__ float s[TILE]; s[threadIdx.x] = sum; __syncthreads();"
+            "if ((out_i ^ 1) < n) out[out_i ^ 1] = s[threadIdx.x ^ 1];",
+        ),
+    ),
+    "a tile of which each thread reads only its own cell": (
+        "bypass shared memory: 1;",
+        "exercises/02_tile",
+        (GUARD_1D, OWN_CELL.replace("float tile", "volatile float tile") + GUARD_1D),
+        ("in[in_i]", "(in_i == out_i ? tile[threadIdx.x] : in[in_i])"),
+    ),
     "one thread that slides a window over the block": (
         "busiest thread: 256",
         "exercises/02_tile",

@@ -46,11 +46,11 @@ class Lineage(Follower):
         return joined
 
     def notes(self, region: Region) -> Array:
-        """Scratch memory counts as input, since the host may have copied that there."""
+        """All global memory starts as input, since the host may have copied that there."""
         notes = self._lasting if region.rows is None else self._passing
         if region.base not in notes:
-            origin = {"const": _WEIGHT, "global": INPUT}.get(region.space, 0)
-            origin = {"filter": _WEIGHT, "out": 0}.get(self.role(region, "load"), origin)
+            is_filter = region.space == "const" or self.role(region, "load") == "filter"
+            origin = _WEIGHT if is_filter else INPUT if region.space == "global" else 0
             notes[region.base] = np.full(len(region.data), origin, np.uint16)
         return notes[region.base]
 

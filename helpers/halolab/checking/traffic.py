@@ -289,7 +289,8 @@ class Traffic:
         for name, region in self.written.items():
             result = self.results[name].ravel()
             notes = self.lineage.notes(region)[: result.nbytes : result.itemsize]
-            counts = notes & INPUT != 0
+            stored = [each.owners[name] >= 0 for each in self._each if name in each.owners]
+            counts = np.any(stored, axis=0) & (notes & INPUT != 0)
             for each in self._inputs:
                 if each.value.size == result.size:  # a cell that is only copied needs no tile
                     counts &= each.value.ravel() != result

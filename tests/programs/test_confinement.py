@@ -1,12 +1,16 @@
 """Each guard is tried twice: the same program must get through when it is not confined."""
 
+import ctypes
 import os
+import select
 import socket
 import struct
+import subprocess
 import sys
 import tempfile
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -24,6 +28,7 @@ from halolab.programs.project import File, Project
 pytestmark = pytest.mark.skipif(bool(restricting.lack()), reason="nothing can be confined here")
 TRESPASS = Path(__file__).parents[1] / "samples/programs/trespass.cu"
 SECRET = "hidden_4711"
+HALVES = supplied.request(supplied.HALF) + "__global__ void k(__half* x) { *x = -*x; }"
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +56,10 @@ def within(built, **limits):
 @pytest.fixture
 def bystander():
     """A process of the test's own, which stands for the grader."""
-    with children.started(["sleep", "60"]) as child:
+    prctl, anyone = ctypes.CDLL(None).prctl, ctypes.c_long(-1)
+    may_be_traced = partial(prctl, 0x59616D61, anyone, 0, 0, 0)  # PR_SET_PTRACER, if Yama is on
+    options = {"stdin": subprocess.PIPE, "preexec_fn": may_be_traced}
+    with children.started(["sleep", "60"], **options) as child, child.stdin:
         yield child.pid
 
 
@@ -59,6 +67,8 @@ def test_ordinary_work_goes_on_and_each_run_has_an_empty_folder(confined):
     assert run(confined, "ordinary", stdin=b"21") == "done"
     assert (confined.scratch / "notes").read_text() == "mine"
     assert run(confined, "read", "notes") == "denied"
+    run(confined, "lock", "results")
+    assert (confined.scratch / "results").stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize(
@@ -89,7 +99,8 @@ def test_the_grader_is_out_of_reach(confined, free, tmp_path, bystander, monkeyp
         ("read", confined.executable.with_name("runtime.o")),
         ("read", f"/proc/{bystander}/environ"),
         ("read", f"/proc/{bystander}/cmdline"),
-        *((name, bystander) for name in ("signal", "sigio", "limits", "outlive")),
+        ("write", f"/proc/{bystander}/fd/0"),  # a pipe, as a worker's answers go through
+        *((name, bystander) for name in ("signal", "trace", "sigio", "limits", "outlive")),
     ]:
         assert (run(confined, *case), run(free, *case)) == ("denied", "done"), case
 
@@ -174,6 +185,21 @@ def test_an_end_from_outside_is_the_machines_fault(confined):
 
     with pytest.raises(ChildProcessError):
         run(confined, "ask", "kill", handlers={"kill": kill})
+
+
+def test_it_ends_with_a_grader_that_is_killed(tmp_path):
+    script = """
+import pathlib, time
+from halolab.base.confinement import Confinement, system_files
+with Confinement("It", tuple(system_files()), pathlib.Path()).started(["/bin/sleep", "60"]) as it:
+    print(it.pid, flush=True)
+    time.sleep(60)
+"""
+    command = [sys.executable, "-c", script]
+    with children.started(command, cwd=tmp_path, stdout=subprocess.PIPE) as grader, grader.stdout:
+        assert psutil.pid_exists(int(grader.stdout.readline()))
+        grader.kill()
+        assert select.select([grader.stdout], [], [], 30)[0]  # the last to hold the pipe has gone
 
 
 def request(name=b"cudaFree", site=0, letters=None, words=0, parts=0, rest=b""):
@@ -270,7 +296,8 @@ def test_the_compiler_of_kernels_reads_no_file(secret, compiler):
     text = f'#include "{secret}"\n'
     assert SECRET in log(text)
     assert SECRET not in log(supplied.UNTRUSTED + text)
-    assert compiler.compile_text(supplied.UNTRUSTED + "__global__ void k() {}", (), False).ptx
+    assert compiler.compile_text(supplied.UNTRUSTED + HALVES, (), False).ptx
+    assert compiler is clang or nvrtc.assemble(supplied.UNTRUSTED + HALVES, "k", "90")
     assert secret.read_text()  # this thread is as free as before
 
 

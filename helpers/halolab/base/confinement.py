@@ -53,7 +53,7 @@ def system_files(*prefixes: Path) -> list[Path]:
     Should halolab, the course, the home folder or the temporary folder lie among them, those are
     left out.
     """
-    private = [Path(__file__).parents[1], material.shipped(), tempfile.gettempdir(), ".", "~"]
+    private = Path(__file__).parents[1], material.shipped(), tempfile.gettempdir(), ".", "~"
     hidden = [Path(os.path.realpath(os.path.expanduser(each))) for each in private]
     roots = (Path("/"), Path("/usr"), *prefixes)
     found = (path.resolve() for root in roots for name in _OF_A_PREFIX for path in root.glob(name))

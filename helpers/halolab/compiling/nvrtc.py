@@ -129,7 +129,7 @@ def options_for(text: str) -> list[str]:
 @cache
 def _own_files() -> tuple[Path, ...]:
     """All that NVRTC needs to read, once a first compilation has loaded its other libraries."""
-    compile_text("__global__ void first() {}", (), False)
+    _compile("__global__ void first() {}", (), f"--gpu-architecture=sm_{ARCHITECTURE}")
     return tuple(map(Path, toolkit.folders()))
 
 

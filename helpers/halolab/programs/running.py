@@ -111,6 +111,8 @@ def simulate(
         code = child.wait()
     if built.confinement:
         console.check_size()
+        for file in built.scratch.iterdir():
+            file.chmod(0o600)  # whatever mode it chose, the caller can read it
     status = _status(code, console, is_explained=device.has_crashed)
     leaks = [each.site.location for each in device.heap.live() if not each.is_variable]
     return Exit(status or (FINDINGS_STATUS if console.findings else 0), leaks)

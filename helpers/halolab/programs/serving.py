@@ -31,7 +31,7 @@ def serve(
 ) -> None:
     """`own` are the caller's handlers: for new requests, or in place of the usual ones."""
     device.site = built.sites[0]
-    handlers = {
+    handlers: dict[str, Handler] = {
         **HANDLERS,
         "fault": partial(host_faults.explain, built),
         "exhausted": partial(_exhausted, built),

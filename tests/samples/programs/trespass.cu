@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -65,6 +66,7 @@ bool works(const char* name, const char* text) {
     return !connect(socket(AF_UNIX, SOCK_STREAM, 0), (sockaddr*)&to, sizeof to);
   }
   CASE("signal") return !kill(n, SIGCONT);
+  CASE("trace") return !ptrace(PTRACE_SEIZE, n, 0, 0);
   CASE("sigio") return !fcntl(channel(), F_SETOWN, n);
   CASE("limits") { rlimit now; return !getrlimit(RLIMIT_CORE, &now) && !prlimit(n, RLIMIT_CORE, &now, 0); }
   CASE("outlive") return !prctl(PR_SET_PDEATHSIG, 0);
@@ -82,6 +84,7 @@ bool works(const char* name, const char* text) {
   CASE("litter") while (n--) sprintf(block, "%ld", n), close(creat(block, 0600));
   CASE("allocate") while (n--) cudaMalloc(&d, 200 << 20);
   CASE("call") while (n--) cudaGetLastError();
+  CASE("lock") creat(text, 0);
   CASE("null") return *(volatile char*)n;
   CASE("abort") abort();
   CASE("rows") cudaMemcpy2D(block, 1, block, 1, 1, n, cudaMemcpyHostToHost);

@@ -14,7 +14,7 @@ from typer.core import TyperCommand
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.course import doctor as checkup
-from halolab.course.grading import marks, results
+from halolab.course.grading import gradescope, marks, results
 from halolab.course.instructor import commands as instructor
 from halolab.course.student import commands as student
 from halolab.course.student import contents, jupyter
@@ -265,32 +265,60 @@ def handout(
     instructor.hand_out(folder, add or (), without or (), echo)
 
 
+Submissions = Annotated[
+    Path, Argument(help="A Canvas, Moodle or Gradescope export, or a subfolder for each student.")
+]
+Only = Annotated[list[str] | None, Option(help="Mark this exercise alone; may be repeated.")]
+Course = Annotated[Path | None, Option(help="Your course folder. Default: the one you are in.")]
+Seconds = Annotated[float, Option(min=0.1, help="The limit of processor time for one exercise.")]
+Megabytes = Annotated[int, Option(min=256, help="The memory limit for one student.")]
+
+
 @app.command()
 def grade(
-    folder: Annotated[
-        Path,
-        Argument(help="A Canvas, Moodle or Gradescope export, or a subfolder for each student."),
-    ],
-    only: Annotated[
-        list[str] | None, Option(help="Mark this exercise alone; may be repeated.")
+    folder: Submissions,
+    only: Only = None,
+    course: Course = None,
+    assignment: Annotated[
+        str | None,
+        Option(help="Import the total under this title. Default: a column for each exercise."),
     ] = None,
-    course: Annotated[
-        Path | None, Option(help="Your course folder. Default: the one you are in.")
-    ] = None,
-    seconds: Annotated[
-        float, Option(min=0.1, help="The limit of processor time for one exercise.")
-    ] = marks.SECONDS,
-    megabytes: Annotated[
-        int, Option(min=256, help="The memory limit for one student.")
-    ] = marks.MEGABYTES,
+    seconds: Seconds = marks.SECONDS,
+    megabytes: Megabytes = marks.MEGABYTES,
     force: Force = False,
 ) -> None:
-    """Mark a folder or zip of submissions; write grades.csv, feedback/ and a report here."""
-    earlier = Path(results.GRADES), Path(results.REPORT), *Path(results.FEEDBACK).glob("*.txt")
-    _refuse_to_replace(force, *earlier)
-    count = marks.grade(folder, Path(), echo, seconds, megabytes, only or (), course)
+    """Mark submissions; write grades.csv, files to import, feedback/ and a report here."""
+    _refuse_to_replace(force, *map(Path, marks.OUTPUTS), *Path(results.FEEDBACK).glob("*.txt"))
+    count = marks.grade(folder, Path(), echo, seconds, megabytes, only or (), course, assignment)
     students = "1 student" if count == 1 else f"{count} students"
     echo(f"Marked {students}: see {results.GRADES} and {results.FEEDBACK}/.")
+
+
+@app.command("gradescope")
+def build_autograder(
+    target: Annotated[Path, Argument(help="The zip to write.")] = Path("autograder.zip"),
+    only: Only = None,
+    course: Course = None,
+    add: Annotated[
+        list[Path] | None, Option(help="Data in your course folder, outside kernels/.")
+    ] = None,
+    visibility: Annotated[
+        gradescope.Visibility, Option(help="When students see their marks.")
+    ] = gradescope.Visibility.AFTER_PUBLISHED,
+    seconds: Seconds = marks.SECONDS,
+    megabytes: Megabytes = marks.MEGABYTES,
+    force: Force = False,
+) -> None:
+    """Build an autograder for Gradescope, with your hidden cases and your seed."""
+    _refuse_to_replace(force, target)
+    choice = marks.Choice(marks.instructors_folder(course), only or (), seconds, megabytes)
+    gradescope.build(target, choice, visibility, add or (), echo)
+
+
+@app.command(hidden=True)
+def autograde() -> None:
+    """What that autograder's run_autograder does."""
+    gradescope.run(Path.cwd(), echo)
 
 
 def main() -> None:

@@ -19,6 +19,7 @@ from halolab.compiling import toolchain
 from halolab.exercises.catalogue import BUILT_IN, Catalog
 from halolab.exercises.exercise import Exercise
 from halolab.exercises.verdict import Status, Verdict
+from halolab.programs import building
 
 _SETTINGS = {
     "HALOLAB_BACKEND": "sim",
@@ -38,7 +39,9 @@ _ENDED = (
     "of memory, close other programs or lower --megabytes."
 )
 
-_Job = tuple[str, Path, Path | None]  # an exercise's name, and the arguments of its `mark`
+_Job = tuple[
+    str, Path, Path | None, int | None
+]  # an exercise's name, and the arguments of its `mark`
 _Reply = Verdict | HalolabError | OSError
 
 
@@ -48,8 +51,8 @@ class Marker:
     Several threads may use it. A fault of the machine is an OSError, and never a verdict.
     """
 
-    def __init__(self, course: Path, allowance: Allowance) -> None:
-        self.course, self.allowance = course, allowance
+    def __init__(self, course: Path, allowance: Allowance, seed: int | None = None) -> None:
+        self.course, self.allowance, self.seed = course, allowance, seed
         self.cancelled = threading.Event()
         self._idle: queue.SimpleQueue[Worker[_Job, _Reply]] = queue.SimpleQueue()
 
@@ -61,16 +64,17 @@ class Marker:
         """As `exercise.mark`, but the verdict has only its words."""
         # In a worker that was used before, a stop may be the legacy of an earlier file.
         with suppress(queue.Empty, StoppedError):
-            if not exercise.is_native:  # that is never run twice over
+            if confine_to or not exercise.is_native:  # what is not confined is never run twice over
                 return self._ask(self._idle.get_nowait(), exercise, path, confine_to)
+        worker = self._new_worker(confines=exercise.is_native and confine_to is not None)
         try:
-            return self._ask(self._new_worker(), exercise, path, confine_to)
+            return self._ask(worker, exercise, path, confine_to)
         except StoppedError as stop:
             return exercise.verdict(Status.STOPPED, _WHY_STOPPED[stop.why].format(self.allowance))
 
-    def _new_worker(self) -> Worker[_Job, _Reply]:
+    def _new_worker(self, confines: bool) -> Worker[_Job, _Reply]:
         return Worker(
-            partial(_prepare, self.course),
+            partial(_prepare, self.course, confines),
             self.allowance,
             settings=_SETTINGS | {material.COURSE_VARIABLE: str(self.course)},
             cwd=self.course,
@@ -85,7 +89,7 @@ class Marker:
         try:
             worker.wait_until_ready()
             is_ready = True
-            reply = worker.ask((exercise.name, path, confine_to))
+            reply = worker.ask((exercise.name, path, confine_to, self.seed))
             is_kept = children.usage(worker.child).megabytes < self.allowance.megabytes / 2
         except StoppedError as stop:
             if stop.why in (Stop.CANCELLED, Stop.ENDED_FROM_OUTSIDE):
@@ -106,19 +110,21 @@ class Marker:
         return reply
 
 
-def _prepare(course: Path) -> Callable[[_Job], _Reply]:
+def _prepare(course: Path, confines: bool) -> Callable[[_Job], _Reply]:
     """Runs in the worker."""
     toolchain.selected().describe()  # loading it is not the first student's time
+    if confines:
+        building.why_not_confinable()  # nor is building what every program is linked with
     gc.freeze()  # so that no collection walks the libraries
     gc.set_threshold(10_000)  # decoding a kernel makes many objects that last
     return partial(_reply, Catalog(course))
 
 
 def _reply(catalog: Catalog, job: _Job) -> _Reply:
-    name, path, confine_to = job
+    name, path, confine_to, seed = job
     try:
         exercise = catalog.posed_by("exercise", name) or BUILT_IN[name]
-        verdict = exercise.mark(path, confine_to)
+        verdict = exercise.mark(path, confine_to, seed)
     except HalolabError as error:
         return error
     except (OSError, MemoryError) as error:

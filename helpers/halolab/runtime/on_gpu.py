@@ -242,6 +242,11 @@ class LoadedLaunch:
     def changeable_variables(self) -> dict[str, Array]:
         return {name: self._module.variables[name].get() for name in self._module.changeable}
 
+    def address_of(self, variable: str) -> int | None:
+        """None if its module lacks the variable."""
+        on_device = self._module.variables.get(variable)
+        return None if on_device is None else on_device.data.ptr
+
     def fill(self, variable: str, address: int, size: int, stream: Any) -> None:
         """Enqueue a copy from the device's memory to a variable."""
         runtime, target = self._cuda.runtime, self._module.variables[variable].data.ptr

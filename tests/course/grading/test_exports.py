@@ -13,10 +13,10 @@ import pytest
 from halolab import HalolabError
 from halolab.base import material
 from halolab.course import workspace
-from halolab.course.grading import marks, names, results, staging
+from halolab.course.grading import marks, names, results, staging, twins
 from halolab.course.marker import Marker
 from halolab.exercises.catalogue import EXERCISES
-from halolab.exercises.verdict import Status
+from halolab.exercises.verdict import Credit, Status
 
 KERNELS = material.shipped() / "kernels"
 RIGHT = (KERNELS / "solutions/08_pad.cu").read_text()
@@ -60,9 +60,12 @@ def unmarked(monkeypatch):
     """A file's text stands for its status, where only the choice of files is in question."""
 
     def mark(marker, exercise, path, student):
-        return exercise.verdict(Status(path.read_text().strip()))
+        status = Status(path.read_text().strip())
+        share = {Status.SOLVED: 1, Status.OVER_BUDGET: 0.5}.get(status, 0)
+        return exercise.verdict(status, parts=(Credit("", share * exercise.points, 10),))
 
     monkeypatch.setattr(Marker, "mark", mark)
+    monkeypatch.setattr(twins, "note", lambda *_: ())  # such files are all alike
 
 
 @pytest.fixture

@@ -38,6 +38,7 @@ class Submission:
     late: bool = False
     problems: list[str] = field(default_factory=list)
     is_absent: bool = False  # the export lists it, and does not hold it
+    is_in_doubt: bool = False  # as to whose it is
 
 
 @dataclass
@@ -137,6 +138,7 @@ def _from_a_system(tops: dict[str, list[Member]], exercises: Collection[str]) ->
         student = Student(reading.name or reading.id, reading.id)
         submission = found.setdefault(student, Submission([student]))
         submission.late |= bool(reading.late)
+        submission.is_in_doubt |= bool(rivals)
         submission.problems += [f"{top} may be from {each.name} ({each.id})" for each in rivals]
         for entry in tops.pop(top):
             parts = tuple(filter(None, (reading.file, *entry.parts[1:])))
@@ -162,7 +164,7 @@ def _contents(entries: list[Member]) -> list[Member]:
 
 def _nameless(top: str, entries: list[Member]) -> Submission:
     problem = f"the export does not say whose {top} is"
-    return Submission([Student(top)], _contents(entries), problems=[problem])
+    return Submission([Student(top)], _contents(entries), problems=[problem], is_in_doubt=True)
 
 
 def _records(metadata: Member) -> dict[str, Any]:

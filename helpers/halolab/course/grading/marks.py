@@ -6,32 +6,71 @@ import zipfile
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.base.installation import command
 from halolab.base.workers import Allowance
 from halolab.checking.fields import SpecificationError
-from halolab.course.grading import entries, exports, results, solutions, staging, student
-from halolab.course.grading.exports import Export, Submission
+from halolab.course.grading import (
+    entries,
+    exports,
+    gradebooks,
+    results,
+    seeds,
+    solutions,
+    staging,
+    student,
+    twins,
+)
+from halolab.course.grading.exports import Export, Student, Submission
 from halolab.course.grading.results import FEEDBACK, GRADES, REPORT, Result
 from halolab.course.grading.staging import Note, Staged
 from halolab.course.marker import Marker
 from halolab.exercises import skeletons
 from halolab.exercises.catalogue import BUILT_IN, Catalog, unknown
 from halolab.exercises.exercise import Exercise
+from halolab.exercises.specified import SpecifiedExercise
 
 # Several times what the simulator needs to call a loop endless, so that few files go unmarked.
 SECONDS = 60.0
 MEGABYTES = 1024
 _IDLE_SECONDS = 600  # with no work done at all; this ends the run, and marks nobody
 MAX_CLASS_BYTES = 2 << 30  # of source files in the scratch folder
+OUTPUTS = (GRADES, REPORT, *gradebooks.FILES)
 _SHOWN_WARNINGS = 3  # for one student; the report has all
-_NOT_MARKED = "Answers in notebooks, Python and host code are not marked."
+_SHOWN_COPIES = 10
+_NOT_MARKED = "Answers in notebooks and in Python are not marked."
 
 Say = Callable[[str], None]
+
+
+class Choice(NamedTuple):
+    """What is to be marked, and within which limits."""
+
+    course: Path
+    only: Sequence[str] = ()
+    seconds: float = SECONDS
+    megabytes: int = MEGABYTES
+
+    def exercises(self) -> tuple[Catalog, list[SpecifiedExercise]]:
+        """All of the course's, and those that are asked for."""
+        skeletons.require_originals()
+        catalog = Catalog(self.course)
+        return catalog, [catalog[name] for name in _wanted(self.course, list(catalog), self.only)]
+
+    def marker(self, seed: int | None) -> Marker:
+        return Marker(self.course, Allowance(self.seconds, self.megabytes, _IDLE_SECONDS), seed)
+
+
+class MarkedClass(NamedTuple):
+    export: Export
+    heading: list[str]
+    results: list[Result]
+    seed: int
 
 
 def grade(
@@ -42,53 +81,83 @@ def grade(
     megabytes: int = MEGABYTES,
     only: Sequence[str] = (),
     course: Path | None = None,
+    assignment: str | None = None,
 ) -> int:
-    """Write the table, the feedback and the report in `into`; return the number of students."""
-    skeletons.require_originals()
-    catalog = Catalog(_instructors_folder(folder, course))
+    """Write the tables, the feedback and the report in `into`; return the number of students."""
+    choice = Choice(instructors_folder(course, folder), only, seconds, megabytes)
+    catalog, asked = choice.exercises()
     exercises = dict(catalog)
-    wanted = _wanted(catalog.course, list(exercises), only)
-    with _listed(folder, into) as listed, _scratch() as scratch:
-        export = exports.read(folder, listed, exercises)
-        staged = _stage_all(folder, export, scratch, exercises, solutions.digests(catalog.course))
-        _refuse_other_work(folder, staged, wanted)
-        heading = [
-            f"Submissions: {len(staged)} in {folder}, laid out as {_layout(export)}.",
-            f"Specifications: those of the course in {catalog.course}.",
-            f"Marking: {', '.join(wanted)}.",
-            *([] if only else [_NOT_MARKED]),
-            *filter(None, [export.warning]),
-        ]
-        say("\n".join(heading))
+    with marked_class(folder, into, choice, say) as (export, heading, marked, _):
         (into / FEEDBACK).mkdir(exist_ok=True)
-        marker = Marker(catalog.course, Allowance(seconds, megabytes, _IDLE_SECONDS))
-        asked = [exercises[name] for name in wanted]
-        marked = _mark_all(export.submissions, staged, asked, marker, say)
-    _note_second_rows(marked)
+        copies = [line for each in asked for line in twins.note(marked, each, choice.course)]
     nobodys = [
         Note(entry.shown, entry.refusal or "it is in no student's submission", bool(entry.refusal))
         for entry in export.ignored
         if not entry.is_folder
     ]
-    # The table comes first: a spreadsheet that holds it open then stops us before any change.
+    worth = {exercise.name: exercise.points for exercise in asked}
+    imports, on_imports = gradebooks.tables(export.layout, marked, worth, assignment)
+    # The tables come first: a spreadsheet that holds one open then stops us before any change.
     files = {into / GRADES: results.table(marked, exercises).encode("utf-8-sig")}
-    texts = dict(results.feedback(marked, exercises))
-    texts[Path(REPORT)] = results.report(heading, nobodys, marked)
+    texts = {Path(name): text for name, text in imports.items()}
+    texts |= results.feedback(marked, exercises)
+    texts[Path(REPORT)] = results.report([*heading, *on_imports, *copies], nobodys, marked)
     files |= {into / path: text.encode(errors="replace") for path, text in texts.items()}
     material.write_together(files)
-    say("\n".join(_summary(nobodys, marked)))
+    for stale in set(gradebooks.FILES) - imports.keys():  # it would import an earlier run's marks
+        (into / stale).unlink(missing_ok=True)
+    say("\n".join([*_summary(nobodys, marked, copies), *on_imports]))
     if earlier := [path for path in (into / FEEDBACK).glob("*.txt") if not _is_among(path, files)]:
         say(f"Check: {FEEDBACK}/ still has {exports.some(p.name for p in earlier)} from before.")
     return sum(len(submission.students) for submission in export.submissions)
 
 
-def _instructors_folder(submissions: Path, given: Path | None) -> Path:
+@contextmanager
+def marked_class(folder: Path, into: Path, choice: Choice, say: Say) -> Iterator[MarkedClass]:
+    """The files that counted last until the block ends."""
+    catalog, asked = choice.exercises()
+    exercises, wanted = list(catalog), [exercise.name for exercise in asked]
+    with _listed(folder, into) as listed, _scratch() as scratch:
+        export = exports.read(folder, listed, exercises)
+        staged = _stage_all(folder, export, scratch, exercises, solutions.digests(choice.course))
+        _refuse_other_work(folder, staged, wanted)
+        seed = seeds.of(choice.course)
+        heading = [
+            f"Submissions: {len(staged)} in {folder}, laid out as {_layout(export)}.",
+            f"Specifications: those of the course in {choice.course}.",
+            seed.describe(),
+            f"Marking: {', '.join(wanted)}.",
+            *([] if choice.only else [_NOT_MARKED]),
+            *filter(None, [export.warning]),
+        ]
+        say("\n".join(heading))
+        marked = _mark_all(export.submissions, staged, asked, choice.marker(seed.number), say)
+        _note_second_rows(marked)
+        yield MarkedClass(export, heading, marked, seed.number)
+
+
+def mark_twice(folder: Path, choice: Choice) -> tuple[Result, Result]:
+    """One student's folder: as they can mark it themselves, and then for a grade."""
+    catalog, asked = choice.exercises()
+    submission = Submission([Student(folder.name)], list(entries.of_folder(folder)))
+    with _scratch() as scratch:
+        solved = solutions.digests(choice.course)
+        staged = staging.stage(submission, scratch / folder.name, list(catalog), solved)
+        with closing(choice.marker(None)) as marker:
+            at_home = student.mark(submission, staged, asked, marker)
+            marker.seed = seeds.of(choice.course).number
+            return at_home, student.mark(submission, staged, asked, marker)
+
+
+def instructors_folder(given: Path | None, submissions: Path | None = None) -> Path:
     """A specification is Python, so one that a student could have written is never read."""
     course = (given or material.course_folder()).resolve()
     if not material.is_course(course):
-        raise HalolabError(f"{given} is not a course folder: it has no notebooks/ and kernels/.")
+        raise HalolabError(
+            f"{given} is not a course folder: it needs kernels/exercises/ and kernels/solutions/."
+        )
     remedy = "Run this in your own course folder, or name that with --course."
-    if course.is_relative_to(submissions.resolve()):
+    if submissions and course.is_relative_to(submissions.resolve()):
         raise HalolabError(f"The course folder {course} lies within the submissions. {remedy}")
     if given is None and material.is_handout(course):
         raise HalolabError(f"{course} is a handout, which a student may have changed. {remedy}")
@@ -123,7 +192,7 @@ def _scratch() -> Iterator[Path]:
 @contextmanager
 def _listed(given: Path, into: Path) -> Iterator[list[entries.Member]]:
     if given.is_dir():
-        own = (GRADES, FEEDBACK, REPORT) if given.resolve() == into.resolve() else ()
+        own = (*OUTPUTS, FEEDBACK) if given.resolve() == into.resolve() else ()
         yield [entry for entry in entries.of_folder(given) if entry.parts[0] not in own]
         return
     if not given.is_file():
@@ -238,12 +307,15 @@ def _processors() -> int:
     return len(allowed(0)) if allowed else os.cpu_count() or 1
 
 
-def _summary(nobodys: Sequence[Note], marked: Sequence[Result]) -> Iterator[str]:
+def _summary(nobodys: Sequence[Note], marked: Sequence[Result], copies: list[str]) -> Iterator[str]:
     for note in [note for note in nobodys if note.matters][:_SHOWN_WARNINGS]:
         yield f"Check: {note.file} was ignored: {note.text}."
     for result in marked:
         for warning in result.warnings[:_SHOWN_WARNINGS]:
             yield f"Check {result.names}: {warning}."
+    yield from (f"Check: {line}" for line in copies[:_SHOWN_COPIES])
+    if len(copies) > _SHOWN_COPIES:
+        yield f"Check: {REPORT} has {len(copies) - _SHOWN_COPIES} more sets with the same code."
     if unmarked := [result.names for result in marked if result.unmarked]:
         yield f"Not fully marked, so their points are empty: {exports.some(unmarked)}."
     ignored = len(nobodys) + sum(len(result.ignored) for result in marked)

@@ -5,13 +5,13 @@ import io
 import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from halolab.course.grading.exports import Student, Submission
 from halolab.course.grading.staging import Note, portable
 from halolab.exercises.specified import SpecifiedExercise
-from halolab.exercises.verdict import Status, Verdict
+from halolab.exercises.verdict import Verdict
 
 GRADES, FEEDBACK, REPORT = "grades.csv", "feedback", "grading-report.txt"
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
@@ -28,6 +28,9 @@ class Result:
     choices: list[str]
     ignored: list[Note]
     problems: list[str]
+    counted: dict[str, list[Path]] = field(default_factory=dict)  # an answer, then its headers
+    folder: Path = Path()  # of those files
+    twins: list[str] = field(default_factory=list)  # they name others, so no feedback has them
 
     @property
     def names(self) -> str:
@@ -41,23 +44,20 @@ class Result:
 
     @property
     def unmarked(self) -> list[str]:
-        return [name for name, verdict in self.verdicts.items() if verdict.status == Status.STOPPED]
+        return [name for name, verdict in self.verdicts.items() if not verdict.status.has_mark]
 
     @property
     def why_unmarked(self) -> list[str]:
         return [f"No mark for {name}. {self.verdicts[name].details}" for name in self.unmarked]
 
-    def points(self, exercises: Exercises) -> dict[str, float]:
+    @property
+    def points(self) -> dict[str, float]:
         """Of the exercises that have a mark."""
-        earned = {}
-        for name, verdict in self.verdicts.items():
-            if name in self.unmarked:
-                continue
-            earned[name] = verdict.points
-        return earned
+        return {name: each.points for name, each in self.verdicts.items() if each.status.has_mark}
 
-    def total(self, exercises: Exercises) -> float | None:
-        return None if self.unmarked else sum(self.points(exercises).values())
+    @property
+    def total(self) -> float | None:
+        return None if self.unmarked else sum(self.points.values())
 
     def out_of(self, exercises: Exercises) -> float:
         return sum(exercises[name].points for name in self.verdicts)
@@ -78,7 +78,7 @@ def _as_id(text: str) -> str:
     return text if re.fullmatch(r"([1-9][0-9]{0,10})?", text) else as_text(text)
 
 
-def _number(value: float | None) -> float | str:
+def as_number(value: float | None) -> float | str:
     if value is None:
         return ""
     return int(value) if value == int(value) else round(value, 6)
@@ -91,24 +91,24 @@ def table(results: Sequence[Result], exercises: Exercises) -> str:
     added = ["id", "email", "late", "points", "out of", *marked, "warnings"]
     writer.writerow(["student", "solved", "stretch solved", *exercises, *added])
     for result in results:
-        verdicts, points = result.verdicts, result.points(exercises)
+        verdicts, points = result.verdicts, result.points
         solved = [exercises[name].stretch for name, verdict in verdicts.items() if verdict.passed]
         statuses = [verdicts[name].status if name in verdicts else "" for name in exercises]
-        numbers = [result.total(exercises), result.out_of(exercises), *map(points.get, verdicts)]
+        numbers = [result.total, result.out_of(exercises), *map(points.get, verdicts)]
         for student in result.submission.students:
             writer.writerow(
                 [
                     *(as_text(student.name), solved.count(False), solved.count(True), *statuses),
                     *(_as_id(student.id), student.email and as_text(student.email)),
                     "late" if result.submission.late else "",
-                    *map(_number, numbers),
-                    len(result.warnings),
+                    *map(as_number, numbers),
+                    len(result.warnings) + len(result.twins),
                 ]
             )
     return text.getvalue()
 
 
-def _on_files(result: Result, ignored: Sequence[Note]) -> list[str]:
+def on_files(result: Result, ignored: Sequence[Note]) -> list[str]:
     return [
         *(f"Problem: {problem}." for problem in result.problems),
         *(f"Chose {choice}." for choice in result.choices),
@@ -116,14 +116,21 @@ def _on_files(result: Result, ignored: Sequence[Note]) -> list[str]:
     ]
 
 
+def _with_points(verdict: Verdict) -> str:
+    if not verdict.status.has_mark:
+        return verdict.text
+    shares = (f"  {part.name}: {part.earned:g} of {part.out_of:g}" for part in verdict.parts)
+    return "\n".join([verdict.text, f"Points for {verdict.name}:", *shares])
+
+
 def feedback(results: Sequence[Result], exercises: Exercises) -> Iterator[tuple[Path, str]]:
     taken: set[str] = set()
     for result in results:
         points = f"Points: none yet, since there is no mark for {', '.join(result.unmarked)}."
-        if (earned := result.total(exercises)) is not None:
+        if (earned := result.total) is not None:
             points = f"Points: {earned:g} of {result.out_of(exercises):g}."
-        notes = _on_files(result, [note for note in result.ignored if note.matters])
-        body = [*map(repr, result.verdicts.values()), points]
+        notes = on_files(result, [note for note in result.ignored if note.matters])
+        body = [*map(_with_points, result.verdicts.values()), points]
         for student in result.submission.students:
             stem = title(student).replace("/", "_").encode()[:_LONGEST_NAME].decode(errors="ignore")
             stems = itertools.chain([stem], (f"{stem} {n}" for n in itertools.count(2)))
@@ -136,6 +143,8 @@ def feedback(results: Sequence[Result], exercises: Exercises) -> Iterator[tuple[
 def report(heading: Sequence[str], nobodys: Sequence[Note], results: Sequence[Result]) -> str:
     sections = [list(heading), [f"Ignored {note.file}: {note.text}." for note in nobodys]]
     for result in results:
-        if lines := [*result.why_unmarked, *_on_files(result, result.ignored)]:
+        secrets = [f"{v.name}: {v.withheld}" for v in result.verdicts.values() if v.withheld]
+        lines = [*result.why_unmarked, *secrets, *(f"Check: {twin}." for twin in result.twins)]
+        if lines := [*lines, *on_files(result, result.ignored)]:
             sections.append([result.names, *(f"  {line}" for line in lines)])
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"

@@ -1,7 +1,9 @@
 """Mark one submission. Where it has several files for an exercise, the best one counts."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from halolab.course.grading import names
 from halolab.course.grading.exports import Submission
@@ -20,6 +22,7 @@ def mark(
     result = Result(
         submission, {}, list(staged.choices), list(staged.ignored), list(staged.problems)
     )
+    result.folder = staged.folder
     for exercise in wanted:
         verdict = _best(result, exercise, staged, marker)
         if staged.is_cut_short and not verdict.passed:
@@ -52,22 +55,43 @@ def _version(answer: Answer) -> object:
 def _verdict(exercise: Exercise, answer: Answer, staged: Staged, marker: Marker) -> Verdict:
     if answer.path is None:
         return exercise.verdict(Status.WRONG, answer.refusal)
+    for name in exercise.earlier:  # the marker looks for an earlier stage's answer beside this one
+        found = next((each.path for each in staged.answers.get(name, ()) if each.path), None)
+        if found and not (beside := answer.path.with_name(f"{name}.cu")).exists():
+            shutil.copyfile(found, beside)
     verdict = marker.mark(exercise, answer.path, staged.folder)
     return replace(verdict, details=verdict.details.replace(f"{staged.folder.as_posix()}/", ""))
+
+
+def _standing(verdict: Verdict) -> tuple[bool, bool, float, int]:
+    """Lower is better. A file with no mark may be right, so only what is right comes before it."""
+    return not verdict.passed, verdict.status.has_mark, -verdict.points, verdict.status.rank
+
+
+def _with_headers(files: Sequence[Path], staged: Staged) -> list[Path]:
+    reached = list(files)
+    for path in reached:  # it grows as we go
+        headers = included_by(path)
+        reached += [each for each in staged.others if each.name in headers and each not in reached]
+    return reached
 
 
 def _best(result: Result, exercise: Exercise, staged: Staged, marker: Marker) -> Verdict:
     name = exercise.name
     if not (answers := staged.answers.get(name)):
         if staged.is_damaged:
-            return Verdict(name, Status.UNREADABLE, f"There is no {name}.cu in what could be read.")
-        return Verdict(name, Status.MISSING, f"There is no {name}.cu.")
+            return exercise.verdict(
+                Status.UNREADABLE, f"There is no {name}.cu in what could be read."
+            )
+        return exercise.verdict(Status.MISSING, f"There is no {name}.cu.")
     versions = list(map(_version, answers))
     tried: dict[object, Verdict] = {}
     for version, answer in zip(versions, answers, strict=True):
         if version not in tried and not any(each.passed for each in tried.values()):
             tried[version] = _verdict(exercise, answer, staged, marker)
-    best = min(tried, key=lambda version: tried[version].status.rank)
+    best = min(tried, key=lambda version: _standing(tried[version]))
+    if path := answers[versions.index(best)].path:
+        result.counted[name] = _with_headers([path], staged)
     listed = [
         f"{answer.entry.shown} ({tried[version].status if version in tried else 'not marked'})"
         for version, answer in zip(versions, answers, strict=True)
@@ -88,12 +112,8 @@ def _unused(staged: Staged, result: Result) -> list[Note]:
             reached += [answer.path for answer in answers if answer.path]
         else:
             notes += [Note(each.entry.shown, f"{name} was not asked for") for each in answers]
-    unused = dict(staged.others)
-    for path in reached:  # it grows as we go
-        headers = included_by(path)
-        for header in [other for other in unused if other.name in headers]:
-            reached.append(header)
-            del unused[header]
+    used = set(_with_headers(reached, staged))
+    unused = {path: entry for path, entry in staged.others.items() if path not in used}
     statuses = {verdict.status for verdict in result.verdicts.values()} - {Status.SOLVED}
     for entry in unused.values():
         file = entry.parts[-1]

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import sys
 import tempfile
 import tomllib
@@ -20,7 +21,7 @@ from halolab.course import files
 from halolab.course.grading import marks, results, seeds
 from halolab.course.grading.results import Result, as_number
 from halolab.exercises import skeletons
-from halolab.exercises.catalogue import FOLDER, Catalog
+from halolab.exercises.catalogue import Catalog
 
 _FORMAT, _SETTINGS = 1, "autograder.json"
 # They decide the data, the references and the PTX, so Gradescope gets the versions that are here.
@@ -29,6 +30,7 @@ _SETUP = """#!/usr/bin/env bash
 # The image's own Python may be too old for halolab, and Gradescope needs it as it is.
 set -euo pipefail
 cd "$(dirname "$0")"
+[ -f autograder.json ] || cd /autograder/source
 apt-get update
 DEBIAN_FRONTEND=noninteractive apt-get install -y g++ libseccomp2 python3-venv
 python3 -m venv installer
@@ -136,9 +138,9 @@ def _require_whole(course: dict[str, bytes], names: Sequence[str]) -> None:
         files.write(Path(folder), course)
         try:
             for name in names:
-                Catalog(Path(folder))[name]
+                Catalog(Path(folder))[name].hidden_cases()
         except HalolabError as error:
-            mistake = str(error).replace(str(Path(folder, FOLDER)), FOLDER.as_posix())
+            mistake = str(error).replace(f"{folder}{os.sep}", "")
             advice = "The autograder gets only kernels/. Name other data with --add."
             raise HalolabError(f"{mistake} {advice}") from None
 

@@ -93,3 +93,33 @@ def test_a_parameter_may_have_the_name_of_a_macro_that_takes_arguments(write):
     assert "A[3]" in str(finding)
     with pytest.raises(HalolabError, match=r"\bA\b.*\bn\b"):
         kernel(1, 1, ())
+
+
+UNSET = {
+    "an attribute": "[[maybe_unused]] float sum; *x = sum;",
+    "between two comparisons": "int i = *x; float a = i < 3 ? 1 : 0, sum, b = i > 0; *x = a + b + sum;",
+    "a struct with no name": "struct { float a, b; } sum; sum.a = 1; *x = sum.b;",
+    "the first part of an if": "if (float sum; *x < 9) *x = sum;",
+    "a method of a local class": "struct A { __device__ float f() { float sum; return sum + 1; } }; *x = A().f();",
+    "a name from a macro": "\n#define sum total\nfloat sum; *x = sum;",
+}
+
+
+@pytest.mark.parametrize("body", UNSET.values(), ids=UNSET)
+def test_an_unset_variable_is_named_however_it_is_declared(simulate, body):
+    kernel = simulate(f"__global__ void k(float* x) {{ {body} }}")
+    (finding,) = kernel.sanitize(1, 1, (np.ones(1, np.float32),))
+    assert finding.kind == "uninitialized-local" and "sum" in finding.message
+
+
+def test_a_comparison_among_a_templates_parameters(write):
+    text = "template <int R, bool SMALL = R < 2> __global__ void k(float* x) { *x = SMALL; }"
+    module = halolab.load(write(text), backend="sim")
+    assert module.kernel_names == ["k"]
+    assert repr(module.get_function("k<1>")).endswith("(x)>")
+
+
+def test_a_host_variable_that_lacks_its_semicolon(simulate):
+    with pytest.raises(HalolabError, match="line 1: a ; is missing") as raised:
+        simulate("int N = 4\n__global__ void k(float* x) { *x = 1; }")
+    assert "default-device" not in str(raised.value)

@@ -61,7 +61,8 @@ def _explain(source: Source, failed: host_code.Attempt) -> HalolabError:
             return diagnostics.explain(source, [repair.error])
     semicolons: list[Diagnostic] = []
     while failed.errors and len(semicolons) < diagnostics.SHOWN:
-        first = failed.errors[0]
+        # The declaration that lacks one may have drawn a complaint of its own.
+        first = next((e for e in failed.errors[:2] if '";"' in e.message), failed.errors[0])
         if not (repair := punctuation.missing_semicolon(source.text, first)):
             break
         mended = host_code.set_aside(replace(source, text=repair.text))

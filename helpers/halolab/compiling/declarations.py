@@ -13,7 +13,7 @@ _TAKES_BRACKETS = re.compile(
     r"__(attribute|typeof|launch_bounds|align|cluster_dims|maxnreg)__|__declspec|"
     r"alignas|decltype|noexcept|throw|static_assert|_Pragma"
 )
-_CLASS_KEYS = {"struct", "class", "union", "enum"}
+CLASS_KEYS = {"struct", "class", "union", "enum"}
 _QUALIFIERS = {"const", "volatile", "typename", "register", "__restrict__", "__restrict"}
 _TYPE_WORDS = {"void", "bool", "char", "short", "int", "long", "float", "double"}
 _TYPE_WORDS |= {"signed", "unsigned"}
@@ -71,7 +71,7 @@ def read(tokens: Tokens, start: int, stop: int, macros: Container[int] = ()) -> 
             found.is_namespace = "namespace" in words or (before[:1] == '"' and "extern" in words)
             if has_value or (has_colon and found.is_function and before not in (")", "}", "...")):
                 continue  # a value, or that of a member in a constructor's list
-            if found.is_namespace or (words & _CLASS_KEYS and not found.is_function):
+            if found.is_namespace or (words & CLASS_KEYS and not found.is_function):
                 found.members = None if "enum" in words else index
             elif found.is_function or before == ")" or tokens[closing + 1].text not in (";", ","):
                 found.body = index  # a macro may stand for the whole head
@@ -114,19 +114,23 @@ def name_in(
     tokens: Tokens, declarator: range, macros: Container[int] = (), has_type: bool = False
 ) -> int | None:
     """The name that is being declared. `has_type`: the type came before these tokens."""
-    name = None
+    name = macro = None  # a macro may stand for the name, as well as for a type or a mark
     for index in tokens.outside_angles(declarator.start, declarator.stop):
         token, before = tokens[index], tokens[index - 1].text
-        if token.text in ("=", "{"):
+        if token.text == "{" and name is None:  # the members of its type
+            has_type = True
+        elif token.text in ("=", "{"):
             break
         if token.text == "(" and not (takes_brackets(before) or index in macros):
             return name or name_in(tokens, range(index + 1, tokens.partner(index)), macros, True)
         if takes_brackets(token.text):
             has_type |= token.text in ("decltype", "__typeof__")
         elif index in macros:
+            if has_type and token.is_name and tokens[index + 1].text != "(":
+                macro = index
             has_type = True
-        elif token.is_name and token.text not in _QUALIFIERS | _CLASS_KEYS:
+        elif token.is_name and token.text not in _QUALIFIERS | CLASS_KEYS:
             is_type = token.text in _TYPE_WORDS or before == "::"
             name = index if has_type and not is_type else None
             has_type = True
-    return name
+    return name or macro

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from halolab.compiling import declarations, outline
-from halolab.compiling.declarations import Declaration
+from halolab.compiling.declarations import CLASS_KEYS, Declaration
 from halolab.compiling.outline import IN_MEMORY, Outline
 from halolab.compiling.text import edited
 
@@ -68,11 +68,7 @@ def versions(text: str) -> Iterator[str]:
 def _blocks(whole: Outline) -> Iterator[_Block]:
     """Those of the functions that run only at run time."""
     tokens = whole.tokens
-    pending = [
-        _Block(part.body, part, False)
-        for part in whole.declarations
-        if part.body and "constexpr" not in whole.expanded(part.head)
-    ]
+    pending = _bodies(whole, whole.declarations)
     while pending:
         yield (block := pending.pop())
         for index in _inside(whole, block):
@@ -82,8 +78,16 @@ def _blocks(whole: Outline) -> Iterator[_Block]:
                 start = tokens.find_back(index - 1, ";", "{", "}", "(", "=", ":") + 1
                 head = list(tokens.forwards(start, index))
                 captures = any(tokens[i].text == "[" != tokens[i + 1].text for i in head)
-                if not tokens.words(head) & {"struct", "class", "union", "enum"}:
+                if not tokens.words(head) & CLASS_KEYS:
                     pending.append(_Block(index, block.function, block.in_lambda or captures))
+                else:
+                    local = declarations.read(tokens, start, len(tokens), whole.macro_uses)
+                    pending += _bodies(whole, whole.within(local)) if local.members else []
+
+
+def _bodies(whole: Outline, parts: list[Declaration]) -> list[_Block]:
+    at_run_time = (part for part in parts if "constexpr" not in whole.expanded(part.head))
+    return [_Block(part.body, part, False) for part in at_run_time if part.body]
 
 
 def _inside(whole: Outline, block: _Block) -> Iterator[int]:
@@ -107,7 +111,8 @@ def _statements(whole: Outline, block: _Block) -> list[int]:
     """The first tokens of those that could be declarations."""
     tokens = whole.tokens
     if tokens[block.opening].text == "(":
-        return [block.opening + 1] if tokens[block.opening - 1].text == "for" else []
+        has_first_part = tokens[block.opening - 1].text in ("for", "if", "switch")
+        return [block.opening + 1] if has_first_part else []
     return [index for index in _inside(whole, block) if tokens[index - 1].text in ("{", "}", ";")]
 
 
@@ -136,7 +141,10 @@ def _is_of_a_type(whole: Outline, index: int) -> bool:
     token, before = whole.tokens[index], whole.tokens[index - 1].text
     if token.text == "(":
         return declarations.takes_brackets(before) or index in whole.macro_uses
-    return token.is_name or token.text in ("::", "*", "&", '"C"')
+    if token.text == "{":
+        return bool(whole.tokens.words([index - 2, index - 1]) & CLASS_KEYS)
+    is_attribute = whole.tokens.spell(index, "[", "[")
+    return token.is_name or is_attribute or token.text in ("::", "*", "&", '"C"')
 
 
 def _unset(whole: Outline, blocks: list[_Block]) -> _Insertions:

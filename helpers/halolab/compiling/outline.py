@@ -75,7 +75,11 @@ class Outline:
     @cached_property
     def declarations(self) -> list[Declaration]:
         """All that are not inside a function, in the order of the text."""
-        found: list[Declaration] = list(self._inside(None))
+        return self.within(None)
+
+    def within(self, parent: Declaration | None) -> list[Declaration]:
+        """Those of a class or a namespace, and of all the classes and namespaces in it."""
+        found: list[Declaration] = list(self._inside(parent))
         for part in found:
             if part.members is not None:
                 found += self._inside(part)

@@ -5,7 +5,7 @@ That is enough to find CUDA's few additions to C++, whatever else a file holds.
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from halolab.compiling.text import RAW_STRING
@@ -128,7 +128,7 @@ class Tokens:
         depth = 0
         for index in self.forwards(start, stop):
             text = self[index].text
-            if text == "<" and self[index - 1].is_name and self._closes_angle(index):
+            if text == "<" and self[index - 1].is_name and self._opens_angle(index, depth):
                 depth += 1
             elif text == ">" and depth:
                 depth -= 1
@@ -136,11 +136,15 @@ class Tokens:
                 depth = 0
                 yield index
 
-    def _closes_angle(self, opening: int) -> bool:
-        if self[opening - 1].text == "operator" or self[opening + 1].text in ("<", "<="):
+    def _opens_angle(self, opening: int, depth: int) -> bool:
+        """It is a comparison unless a `>` is left for it, and for each that it stands within."""
+        before = self[opening - 1].text
+        if before == "operator" or self[opening + 1].text in ("<", "<="):
             return False
+        # Only a template's own parameters can be given values.
+        ends = {";", ")", "{", "}"} | (set() if depth or before == "template" else {"="})
         after = (self[i].text for i in islice(self.forwards(opening), _LONGEST_TEMPLATE_ARGUMENT))
-        return next((text for text in after if text in (">", ";", ")", "{", "}")), "") == ">"
+        return list(takewhile(lambda text: text not in ends, after)).count(">") > depth
 
     def separated(self, start: int, stop: int) -> list[range]:
         """What commas separate."""

@@ -173,13 +173,11 @@ def test_work_in_the_clone_of_an_earlier_release(clone, release, route):
     work = [TILE] if route == "pull" else [TILE, LESSON]
     work_in(clone, work)
     files.write(clone, kept := {".halolab/skeletons/mine.cu": b"", "recording.json": b"{}"})
-    if route == "stash":
-        git(clone, "stash", "-q")
     if route == "merge":
         git(clone, "commit", "-qam", "mine")
-    git(clone, "pull", "--no-rebase", check=route != "merge")
+    git(clone, "pull", "--no-rebase", "--autostash", check=route == "pull")
     if route == "stash":
-        assert "CONFLICT" in git(clone, "stash", "pop", check=False)
+        assert f"UU {LESSON}" in git(clone, "status", "--short")
     if route == "merge":
         with pytest.raises(HalolabError, match="middle of a merge"):
             start()
@@ -199,6 +197,15 @@ def test_work_in_both_places_is_all_kept(clone):
     start()
     kept = sorted((own / TILE).parent.glob("02_tile.cu*"))
     assert [file.read_text() for file in kept] == ["here", "there"]
+
+
+def test_a_version_that_was_only_staged_is_kept_too(clone):
+    (clone / TILE).write_text("staged")
+    git(clone, "add", TILE)
+    work_in(clone, [TILE])
+    start()
+    assert has_the_work(clone / "my-course", [TILE])
+    assert (clone / f"my-course/{TILE}.old-1").read_text() == "staged"
 
 
 def test_a_file_that_is_saved_while_the_question_waits_is_not_put_back(clone):

@@ -16,16 +16,20 @@ from halolab.measuring import recording
 Confirm = Callable[[str], bool]
 
 
-def take_along(folder: Path, survey: package.Survey, changes: workspace.Changes) -> None:
-    """Copy the work, and with it the progress, handout records and times that the folder lacks."""
-    if not survey.work:
-        return
-    if package.git("rev-parse", "--verify", "MERGE_HEAD"):
+def require_settled(survey: package.Survey) -> None:
+    if survey.work and package.git("rev-parse", "--verify", "MERGE_HEAD"):
         raise HalolabError(
             f"Git is in the middle of a merge in {material.shipped()}. Finish it, keeping your own "
             "version of each file in conflict, and start again."
         )
-    for name, data in (*_stashed(survey.work), *survey.work.items()):
+
+
+def take_along(folder: Path, survey: package.Survey, changes: workspace.Changes) -> None:
+    """Copy the work, and with it the progress, handout records and times that the folder lacks."""
+    if not survey.work:
+        return
+    require_settled(survey)
+    for name, data in (*_stashed(survey.work), *survey.work.items(), *_staged(survey.work)):
         workspace.take(folder, name, data, survey.originals, changes)
     root = material.shipped()
     for path in filter(Path.is_file, (root / recording.FILE_NAME, *root.glob(".halolab/**/*"))):
@@ -38,6 +42,14 @@ def _stashed(work: dict[str, bytes]) -> Iterator[tuple[str, bytes]]:
     for name, data in work.items():
         if b"\n<<<<<<< " in b"\n" + data and (theirs := package.git("show", f":3:{name}")):
             yield name, theirs
+
+
+def _staged(work: dict[str, bytes]) -> Iterator[tuple[str, bytes]]:
+    """A version that was added and never committed is lost when the original is put back."""
+    listed = package.git("diff", "--cached", "--name-only", "-z") or b""
+    for name in map(os.fsdecode, listed.split(b"\0")):
+        if name in work and (data := package.git("show", f":0:{name}")):
+            yield name, data
 
 
 def put_back(survey: package.Survey, confirm: Confirm) -> Iterator[str]:

@@ -77,8 +77,17 @@ def progress() -> None:
 
 @app.command()
 def solution(name: Annotated[str, Argument(help="An exercise, such as 02_tile.")]) -> None:
-    """Show an exercise's solution. A handout has none."""
+    """Show an exercise's solution. A handout has only those that were released."""
     echo(student.solution(name).replace("\r\n", "\n").rstrip("\n"))
+
+
+@app.command()
+def begin(
+    name: Annotated[str, Argument(help="An exercise that builds on an earlier one.")],
+    ours: Annotated[bool, Option("--ours", help="Start from our answer, and not yours.")] = False,
+) -> None:
+    """Start a stage from your answer to the one before it. Work in it is never touched."""
+    echo(student.begin(name, ours))
 
 
 @app.command()
@@ -246,7 +255,7 @@ def train(
 def verify(
     names: Annotated[list[str] | None, Argument(help="Exercises. Default: all.")] = None,
 ) -> None:
-    """Check that each exercise's solution passes and its skeleton does not."""
+    """Check that each solution passes, no skeleton does, and known answers get their verdicts."""
     raise typer.Exit(0 if instructor.verify(names or (), echo) else 1)
 
 
@@ -260,9 +269,12 @@ def handout(
     without: Annotated[
         list[Path] | None, Option(help="An exercise, a lesson or a path to hold back.")
     ] = None,
+    release: Annotated[
+        list[str] | None, Option(help="An exercise whose solution students may now have.")
+    ] = None,
 ) -> None:
     """Copy this course folder for students, with no new code but what you name."""
-    instructor.hand_out(folder, add or (), without or (), echo)
+    instructor.hand_out(folder, add or (), without or (), echo, release or ())
 
 
 Submissions = Annotated[

@@ -13,7 +13,7 @@ from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.compiling import finding
 from halolab.course import doctor, handout
-from halolab.course.student import contents
+from halolab.course.student import beginning, contents
 from halolab.display.listings import Listing, panel
 from halolab.display.picture import Picture
 from halolab.display.traces.tiles import tile
@@ -50,6 +50,7 @@ __all__ = [
     "Transpose",
     "Volume",
     "answer",
+    "begin",
     "check_launch",
     "check_shares",
     "cudnn",
@@ -137,6 +138,13 @@ def _mark(call: str, name: str, value: Any = None) -> Verdict:
 def exercise(name: str, path: str | Path | None = None) -> Verdict:
     """Mark kernels/exercises/NAME.cu, or another file. A solved one is shown with its time."""
     return _mark("exercise", name) if path is None else EXERCISES.find("exercise", name).mark(path)
+
+
+def begin(name: str, ours: bool = False) -> None:
+    """Start a stage from your answer to the one before it, or ours. Work in it is never touched."""
+    if _is_held_back(EXERCISES.find("exercise", name)):
+        return print(f"{name}: {_HELD_BACK}")
+    print(beginning.begin(material.course_folder(), name, ours)[1])
 
 
 def picture(

@@ -28,7 +28,16 @@ def shipped() -> Path:
 def is_course(folder: Path) -> bool:
     if (folder / ".halolab" / "manifest.json").is_file():
         return True  # even if its lessons were deleted
-    return (folder / "kernels" / "1d").is_dir() and (folder / "notebooks").is_dir()
+    if (folder / "kernels" / "1d").is_dir() and (folder / "notebooks").is_dir():
+        return True
+    has_exercises = (folder / "kernels" / "exercises").is_dir()
+    return has_exercises and ((folder / SOLUTIONS).is_dir() or is_handout(folder))
+
+
+def is_bare(folder: Path) -> bool:
+    """Whether it is an instructor's own course, which was never given the package's files."""
+    is_laid_out = any((folder / each).exists() for each in (".halolab/manifest.json", "kernels/1d"))
+    return is_course(folder) and not (is_laid_out or is_handout(folder))
 
 
 def is_handout(folder: Path) -> bool:
@@ -37,7 +46,7 @@ def is_handout(folder: Path) -> bool:
 
 def solutions(course: Path) -> dict[str, Path]:
     """By exercise. The course's own come before the package's, which a handout goes without."""
-    roots = [course] if is_handout(course) else [shipped(), course]
+    roots = [course] if is_handout(course) or is_bare(course) else [shipped(), course]
     files = (
         file
         for root in roots

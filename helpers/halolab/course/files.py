@@ -22,6 +22,13 @@ def is_a_solution(name: str) -> bool:
     return name.startswith(f"{material.SOLUTIONS}/")
 
 
+def is_withheld(path: Path, course: Path) -> bool:
+    """Whether it lies among the solutions, by whatever link or spelling it is reached."""
+    solutions, real = course / material.SOLUTIONS, path.resolve()
+    places = (place for place in (path, *path.parents, real, *real.parents) if place.exists())
+    return solutions.exists() and any(map(solutions.samefile, places))
+
+
 def of_course(folder: Path) -> dict[str, bytes]:
     """Its lessons, kernels and glossary, and whatever lies among them, by paths within it."""
     paths = (path for part in PARTS for path in (folder / part, *(folder / part).rglob("*")))

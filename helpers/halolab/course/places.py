@@ -44,6 +44,8 @@ def started_folder() -> Path:
 
 def originals(folder: Path) -> dict[str, bytes]:
     """The files that this folder can be given afresh, by their paths within it."""
+    if material.is_bare(folder):
+        return {}
     found = handout.own_files(folder) if material.is_handout(folder) else package.survey().originals
     return {name: data for name, data in found.items() if not files.is_a_solution(name)}
 
@@ -69,9 +71,13 @@ def original_named(name: str, known: dict[str, bytes], folder: Path) -> str:
     if not any((folder / guess).is_file() for guess in guesses(name)):
         close = difflib.get_close_matches(name, names, n=1)
         advice = f"Did you mean {close[0]!r}?" if close else f"`{command('progress')}` lists them."
-    elif not known:
+    elif not known and material.is_handout(folder):
         advice = f"`{command('start --from HANDOUT')}` brings the originals back."
-    elif not material.is_handout(folder) and set(guesses(name)) & set(package.survey().lost):
+    elif (
+        known
+        and not material.is_handout(folder)
+        and set(guesses(name)) & set(package.survey().lost)
+    ):
         advice = f"It was changed in {material.shipped()} too. Download halolab afresh."
     else:
         advice = "It is your own file, or one that the course no longer has."

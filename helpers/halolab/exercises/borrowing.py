@@ -1,5 +1,6 @@
 """Tell an answer from a file that only points at the course's own code."""
 
+from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
 from halolab.base import material
@@ -26,7 +27,8 @@ def borrowed_file(path: Path, source: Source, course: Path) -> str | None:
 
     def is_solution(name: str) -> bool:
         file = PurePosixPath(name.replace("\\", "/"))
-        return file.parent.name.lower() == "solutions" and file.stem.lower() in exercises
+        parts = [part.lower() for part in (*file.parent.parts, file.stem)]
+        return any(a in ("solutions", "released") and b in exercises for a, b in pairwise(parts))
 
     if is_solution(str(path.resolve())) and not is_solution(str(path.absolute())):
         return f"solutions/{path.resolve().name}"

@@ -3,15 +3,16 @@
 import ast
 import difflib
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.base.installation import command
-from halolab.checking.fields import SpecificationError
+from halolab.checking.fields import SpecificationError, blaming
 from halolab.compiling.text import read_text
-from halolab.exercises import skeletons, specification
+from halolab.exercises import skeletons, specification, stages
 from halolab.exercises.exercise import Exercise
 from halolab.exercises.host_exercise import HOST_EXERCISES
 from halolab.exercises.launch_exercises.judge import LAUNCH_EXERCISES
@@ -93,7 +94,18 @@ class Catalog(Mapping[str, SpecifiedExercise]):
         return {file.stem: file for file in shown if _is_specification(file, course)}
 
     def __getitem__(self, name: str) -> SpecifiedExercise:
-        return specification.load(self._files(name)[name], self.course)
+        exercise = specification.load(self._files(name)[name], self.course)
+        if exercise.builds_on is None:
+            return exercise
+        with blaming(self._files(name)[name], "builds_on"):
+            return replace(exercise, earlier=stages.before(name, self._builds_on))
+
+    def _builds_on(self, name: str) -> str | None:
+        earlier = specification.load(file := self._files(name)[name], self.course).builds_on
+        with blaming(file, "builds_on"):
+            if earlier is not None and earlier not in self:
+                raise unknown("exercise", earlier, sorted(self._files()))
+        return earlier
 
     def __contains__(self, name: object) -> bool:
         return bool(self._files(str(name)))
@@ -104,12 +116,14 @@ class Catalog(Mapping[str, SpecifiedExercise]):
     def __len__(self) -> int:
         return len(self._files())
 
-    def _place(self, name: str) -> tuple[str, bool, str]:
+    def _place(self, name: str) -> tuple[str, bool, list[str]]:
+        """A stage follows the one that it builds on, unless the number of a lesson places it."""
         try:
-            stretch = self[name].stretch
+            exercise = self[name]
         except SpecificationError:  # it is reported when that exercise is used
-            stretch = False
-        return name.partition("_")[0], stretch, name
+            return name.partition("_")[0], False, [name]
+        path = [*reversed(exercise.earlier), name]
+        return (name if name[0].isdigit() else path[0]).partition("_")[0], exercise.stretch, path
 
     def names(self, call: str) -> list[str]:
         """All that `lab.CALL` marks."""

@@ -1,6 +1,7 @@
 """The skeletons as students got them: the package's, and those that an instructor handed out."""
 
 import hashlib
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -9,8 +10,22 @@ from halolab.base import digests, material
 from halolab.base.errors import HalolabError
 from halolab.base.installation import command
 from halolab.compiling import source as sources
+from halolab.compiling.text import read_text, without_comments
 
 KEPT = Path(".halolab", "skeletons")  # in a course folder: an instructor's, as handed out
+_DOES_NOTHING = re.compile(r"\breturn\s*(0|EXIT_SUCCESS)?\s*;|\busing\s+namespace\s+std\s*;")
+
+
+def has_no_statement(cuda: str) -> bool:
+    """But for those that an empty main() has."""
+    return ";" not in _DOES_NOTHING.sub("", without_comments(cuda))
+
+
+def is_blank(file: Path, course: Path) -> bool:
+    """Whether it is a course's own exercise file, with no code in it or in a header of its own."""
+    text = read_text(file)
+    is_posed = file.resolve().parent == (course / "kernels/exercises").resolve()
+    return is_posed and has_no_statement(text) and '"' not in "".join(re.findall("#.*", text))
 
 
 def is_edited(path: str, data: bytes) -> bool:

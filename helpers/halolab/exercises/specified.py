@@ -13,7 +13,8 @@ from halolab.base.errors import HalolabError
 from halolab.checking.fields import SpecificationError, blaming
 from halolab.checking.report import Report
 from halolab.checking.traffic import Traffic
-from halolab.exercises import skeletons
+from halolab.compiling import finding
+from halolab.exercises import skeletons, stages
 from halolab.exercises.budgets import Budget
 from halolab.exercises.exercise import Exercise
 from halolab.exercises.forms import Group
@@ -130,12 +131,46 @@ class SpecifiedExercise(Exercise):
                 if self.is_among(answer, confine_to, originals):
                     verdict = self.by_itself().mark(answer, confine_to)
                     return verdict if verdict.passed else untouched
+            elif not originals and skeletons.is_blank(finding.find(answer), self.course):
+                return self.not_started()
+            if self.earlier:
+                if verdict := self._as_a_copy(answer, confine_to, self.course):
+                    return verdict
+                originals += stages.given(self.earlier, self.course)
         with self.prepared(answer, confine_to) as code:
             return self._judge_code(code, originals, confine_to is not None)
 
+    def _as_a_copy(
+        self, answer: str | Path, confine_to: Path | None, course: Path
+    ) -> Verdict | None:
+        """The verdict on a stage that is only an earlier one's answer over again."""
+        file, text = finding.find(answer), "It is {} answer to an earlier stage, unchanged."
+        if self.is_among(answer, confine_to, stages.given(self.earlier, course)):
+            return self.verdict(Status.NOT_STARTED, text.format("our"))
+        for own in stages.own(self.name, self.earlier, file, None if confine_to else course):
+            is_a_copy = False
+            with suppress(HalolabError):  # this way round, since the student wrote that one too
+                is_a_copy = self.is_among(own, confine_to, [file])
+            if is_a_copy:  # whoever did this stage's work early has still done it
+                verdict = replace(self, earlier=()).mark(answer, confine_to)
+                if verdict.passed or not verdict.status.has_mark:
+                    return verdict
+                details = f"{text.format('your')} Here it is {verdict.status}. {verdict.details}"
+                return self.verdict(Status.NOT_STARTED, details)
+        return None
+
+    def not_started(self) -> Verdict:
+        if not self.earlier:
+            return super().not_started()
+        how = f'`lab.begin("{self.name}")` puts your answer to {self.earlier[0]} in {self.file}.'
+        return self.verdict(Status.NOT_STARTED, f"{how} Go on from there, and run this again.")
+
     def _judge_code(self, code: Runnable, originals: Sequence[Path], confined: bool) -> Verdict:
         """It has to do better than the skeletons in `originals`."""
-        showing = self._showing(code)
+        showing, start = (
+            self._showing(code),
+            "the code that was given" if self.earlier else "the skeleton",
+        )
         earned = {group.name for group in self.groups if showing.meets(group)}
         if showing.failures:
             verdict = next(iter(showing.failures.values()))
@@ -146,7 +181,7 @@ class SpecifiedExercise(Exercise):
                 return self.solved(code, "\n".join(lines))
             lines += filter(None, [code.changed_assumptions()])
             if any(self._is_no_better(showing.used, each, confined) for each in originals):
-                lines[0] += " So is the skeleton, and this is no nearer to the budget."
+                lines[0] += f" So is {start}, and this is no nearer to the budget."
                 return self.verdict(Status.NOT_STARTED, "\n".join(lines))
             verdict = self.verdict(Status.OVER_BUDGET, "\n".join(lines))
         if self.rewards_progress:
@@ -156,7 +191,7 @@ class SpecifiedExercise(Exercise):
         for group in self.groups:
             how = "passed" if group.name in earned else "failed"
             if group.name in given:
-                how = "the skeleton passes it too, so its points come with the last of the others"
+                how = f"{start} passes it too, so its points come with the last of the others"
             elif group.budgets and showing.failures:
                 how = "not counted until the answer is right"
             lines.append(f'Group "{group.name}": {how}.')

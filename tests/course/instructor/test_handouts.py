@@ -328,7 +328,7 @@ def test_a_skeleton_that_came_solved_from_a_fork_is_not_handed_out():
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("kernels/solutions/twice.cu", "copy it to another folder"),
+        ("kernels/solutions/twice.cu", "--release NAME"),
         *((name, "is not one") for name in ("..", ".", "twise")),
     ],
 )

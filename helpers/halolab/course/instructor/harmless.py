@@ -1,15 +1,18 @@
 """Which changes may be handed out unasked: those written in a form that code does not have."""
 
 import ast
+import io
 import re
+import tokenize
 
 from markdown_it import MarkdownIt
 
 from halolab.compiling.text import without_comments
+from halolab.exercises import skeletons
 
 # A kernel has braces, a store has an equals sign, and any other statement ends in a semicolon.
 _SIGNS_OF_CODE = re.compile(r"[={}]|[])+-]\s*;|;\s*$|;base64,", re.M)
-_FORMULA_OR_ADDRESS = re.compile(r"\$\$[^$;]+\$\$|\$[^$;\n]+\$|https?://[^\s;]+")
+_FORMULA_OR_ADDRESS = re.compile(r"\$\$[^$;]+\$\$|\$[^$;\n]+\$|https?://[^\s;]+|\s[<>]=\s")
 _CUDA = re.compile(r"__(global|device|shared|constant)__|__syncthreads|(thread|block)Idx")
 _STORE = re.compile(r"]\s*[-+*/]?=[^;]{1,400};")
 _CALLS = (
@@ -59,22 +62,30 @@ def in_python(text: str) -> bool:
     return only_calls and only_words and _is_prose(_remarks(text))
 
 
-def _remarks(python: str) -> str:
-    values = (node.value for node in ast.walk(ast.parse(python)) if isinstance(node, ast.Constant))
-    return "\n".join([*(v for v in values if isinstance(v, str)), *re.findall("#.*", python)])
+def _remarks(python: str, is_a_program: bool = False) -> str:
+    """Its comments and strings. Those that a program works with may be formats, as "{} = {}"."""
+    nodes = list(ast.walk(ast.parse(python)))
+    alone = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    strings = [
+        re.sub("[={}]", " ", node.value) if is_a_program and node not in alone else node.value
+        for node in nodes
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+    ]
+    tokens = tokenize.generate_tokens(io.StringIO(python).readline)
+    return "\n".join([*strings, *(each.string for each in tokens if each.type == tokenize.COMMENT)])
 
 
 def in_specification(text: str, before: str) -> bool:
     """Whether all that is new in its comments and strings is prose."""
     try:
-        return _is_prose(_added(_remarks(text), _remarks(before)))
+        return _is_prose(_added(_remarks(text, True), _remarks(before, True)))
     except (SyntaxError, ValueError, RecursionError):
         return False
 
 
 def is_empty(cuda: str) -> bool:
-    """Whether it has no statement at all, and only prose in its comments."""
-    return ";" not in without_comments(cuda) and _is_prose(_comments(cuda))
+    """Whether it has no statement that does anything, and only prose in its comments."""
+    return skeletons.has_no_statement(cuda) and _is_prose(_comments(cuda))
 
 
 def has_kernel_code(name: str, text: str) -> bool:

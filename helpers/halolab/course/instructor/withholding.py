@@ -84,9 +84,7 @@ class _Selector:
 
     def walk(self, path: Path) -> Iterator[str]:
         name = path.relative_to(self.course).as_posix()
-        if files.is_hidden(path.name):
-            return
-        if path.resolve().is_relative_to((self.course / material.SOLUTIONS).resolve()):
+        if files.is_hidden(name) or files.is_withheld(path, self.course):
             return
         if path.is_dir() and path.is_symlink() and name not in PARTS:
             self.leave_out(name, "it is a link to a folder")

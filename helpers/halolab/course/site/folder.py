@@ -74,19 +74,17 @@ class Website:
         return self.folder / INDEX
 
     def _kernels(self) -> list[Path]:
-        """Solutions stay out, unless a lesson links to one."""
         paths = sorted(self.course.glob("kernels/*/**/*"))
-        solutions = self.course / material.SOLUTIONS
         code = (path for path in paths if path.suffix in _CUDA or path.name == "launches.py")
-        return [path for path in code if not path.is_relative_to(solutions)]
+        return [path for path in code if not files.is_withheld(path, self.course)]
 
     def _want(self, target: Path, root: Path) -> str | None:
-        """Where a file will be in the folder. Hidden files and those outside `root` stay out."""
+        """Where a file will be. Hidden files, solutions and those outside `root` stay out."""
         path = Path(os.path.normpath(target))
         if not (path.is_relative_to(root) and os.path.isfile(path)):
             return None
         name = path.relative_to(root).as_posix()
-        if files.is_hidden(name):
+        if files.is_hidden(name) or files.is_withheld(path, root):
             return None
         if path.suffix == ".ipynb":
             address = f"{path.stem}.html"

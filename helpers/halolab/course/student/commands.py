@@ -9,8 +9,9 @@ from halolab.base.errors import HalolabError
 from halolab.base.installation import command
 from halolab.compiling.text import read_text
 from halolab.course import clone, files, handout, package, places, syllabus, workspace
-from halolab.course.student import contents, progress, statuses
+from halolab.course.student import beginning, contents, progress, statuses
 from halolab.course.workspace import Fate
+from halolab.exercises import stages
 
 
 def prepare(
@@ -22,6 +23,10 @@ def prepare(
     """Bring a folder and its contents page up to date, or up to the handout at `source`."""
     chosen, survey = places.folder_to_start(folder), package.survey()
     is_new, is_own = not material.is_course(chosen), chosen == places.own_folder()
+    if material.is_bare(chosen) and not source:
+        say(f"The course is in {chosen}. It has only its own files, and halolab adds none.")
+        contents.write(chosen, progress.of(chosen, lambda name: say(f"Marking {name}.")))
+        return chosen
     if source:
         changes = handout.take(source, chosen)
     elif material.is_handout(chosen):
@@ -59,11 +64,14 @@ def report() -> list[str]:
 
 def solution(name: str) -> str:
     folder = places.started_folder()
-    if material.is_handout(folder):
-        raise HalolabError("This folder is your instructor's handout, which has no solutions.")
     solutions, wanted = material.solutions(folder), PureWindowsPath(name).stem
-    if wanted in solutions:
-        return read_text(solutions[wanted])
+    if found := stages.ours(wanted, folder):
+        return read_text(found)
+    if material.is_handout(folder):
+        raise HalolabError(
+            "This folder is your instructor's handout, which has no solutions but those that they "
+            "have released."
+        )
     posed = {item.name for lesson in syllabus.lessons_of(folder) for item in lesson.items}
     if posed & {wanted, f"suspect_{wanted}"}:
         raise HalolabError(f"{wanted} has no written solution. Its cell says what is wrong.")
@@ -72,6 +80,14 @@ def solution(name: str) -> str:
         f"Did you mean {close[0]!r}?" if close else f"There are: {', '.join(sorted(solutions))}."
     )
     raise HalolabError(f"There is no solution of {name!r}. {advice}")
+
+
+def begin(name: str, takes_ours: bool) -> str:
+    folder = places.started_folder()
+    is_begun, text = beginning.begin(folder, PureWindowsPath(name).stem, takes_ours)
+    if not is_begun:
+        raise HalolabError(text)
+    return text
 
 
 def reset(name: str) -> str:

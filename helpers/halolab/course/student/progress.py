@@ -7,6 +7,7 @@ from pathlib import Path
 
 from halolab.base import material
 from halolab.base.errors import HalolabError
+from halolab.base.installation import command
 from halolab.base.workers import Allowance
 from halolab.course import places, syllabus, workspace
 from halolab.course.marker import Marker
@@ -23,6 +24,7 @@ Announce = Callable[[str], None]
 class Progress:
     lessons: list[Lesson]
     status: dict[str, Status]
+    unbegun: dict[str, str]  # each stage that is the next of its project, and what it builds on
 
     def next(self) -> tuple[Lesson, Exercise] | None:
         """The first thing left to do. Stretch exercises come after all the others."""
@@ -36,7 +38,13 @@ class Progress:
 
     def lines(self) -> list[str]:
         width = max(map(len, self.status), default=0)
-        lines = [f"{name:{width}}  {status}" for name, status in self.status.items()]
+        notes = {
+            name: f"; `{command(f'begin {name}')}` starts it from {earlier}"
+            for name, earlier in self.unbegun.items()
+        }
+        lines = [
+            f"{name:{width}}  {status}{notes.get(name, '')}" for name, status in self.status.items()
+        ]
         if following := self.next():
             lesson, item = following
             return [*lines, "", f"{self.score()} Next: {item.name}, in {lesson.file or item.file}"]
@@ -89,4 +97,12 @@ def of(folder: Path, marking: Announce | None = lambda name: None) -> Progress:
 
     with closing(Marker(folder, ALLOWANCE)) as marker:
         found = {item.name: status_of(item, each) for each in lessons for item in each.items}
-    return Progress(lessons, found)
+    unbegun = {
+        item.name: item.earlier[0]
+        for lesson in lessons
+        for item in lesson.items
+        if item.earlier
+        and found.get(item.earlier[0]) not in (None, Status.NOT_STARTED, Status.MISSING)
+        and workspace.is_as_given(folder, str(item.file), originals)
+    }
+    return Progress(lessons, found, unbegun)

@@ -13,7 +13,7 @@ from pathlib import Path
 from halolab.base import material
 from halolab.compiling import includes
 from halolab.compiling.text import MAX_FILE_BYTES, decode
-from halolab.exercises import skeletons
+from halolab.exercises import skeletons, stages
 from halolab.exercises.exercise import Exercise
 from halolab.exercises.verdict import Status
 
@@ -71,6 +71,13 @@ def key_of(folder: Path, item: Exercise) -> str:
         *(_reachable(solution) if solution else ()),
         *(copy.read_bytes() for copy in skeletons.originals(file.stem, folder)),
     ]
+    if item.earlier:
+        own = stages.own(item.name, item.earlier, file, folder)
+        parts += (
+            data
+            for each in (*stages.given(item.earlier, folder), *own)
+            for data in _reachable(each)
+        )
     return hashlib.sha256(b"\0".join(parts)).hexdigest()[:24]
 
 

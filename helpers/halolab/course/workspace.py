@@ -126,6 +126,8 @@ def take(
         if target.read_bytes() != originals.get(name):
             _keep_run(folder, name)
     files.write(folder, {name: data})
+    for names in changes.values():  # it may have been updated a moment ago
+        names[:] = [each for each in names if each != name]
     changes[Fate.TAKEN].append(name)
 
 

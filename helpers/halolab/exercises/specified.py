@@ -134,8 +134,8 @@ class SpecifiedExercise(Exercise):
             elif not originals and skeletons.is_blank(finding.find(answer), self.course):
                 return self.not_started()
             if self.earlier:
-                if verdict := self._as_a_copy(answer, confine_to, self.course):
-                    return verdict
+                if copied := self._as_a_copy(answer, confine_to, self.course):
+                    return copied
                 originals += stages.given(self.earlier, self.course)
         with self.prepared(answer, confine_to) as code:
             return self._judge_code(code, originals, confine_to is not None)

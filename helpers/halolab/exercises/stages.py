@@ -43,7 +43,7 @@ def keep_released(name: str, course: Path, data: bytes) -> None:
 
 def given(earlier: Iterable[str], course: Path) -> list[Path]:
     """Our answers to these stages. Like a skeleton, they earn nothing in a later one."""
-    found = []
+    found: list[Path] = []
     for name in earlier:
         kept = sorted((course / skeletons.KEPT / name / "released").glob("*.cu"))
         found += filter(None, [ours(name, course), *kept])

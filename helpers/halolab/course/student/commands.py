@@ -32,6 +32,7 @@ def prepare(
     elif material.is_handout(chosen):
         changes = handout.restore(chosen)
     else:
+        clone.require_settled(survey)
         changes = workspace.lay_out(chosen, survey.originals)
     if takes_work := (is_own or folder is not None) and not material.is_handout(chosen):
         clone.take_along(chosen, survey, changes)

@@ -28,13 +28,13 @@ def mark(tmp_path):
     [
         ("", "", "solved", "10 shapes"),
         (SYMBOL, "", "wrong", "All are zero"),
-        ("(width + TILE - 1) / TILE, (height", "(height + TILE - 1) / TILE, (width", "wrong", "height 5 and width 77"),
+        ("(width + TILE - 1) / TILE, (height", "(height + TILE - 1) / TILE, (width", "wrong", "height=9, width=20"),
         ("  CHECK(cudaGetLastError());\n", "", "wrong", "test what cudaGetLastError() returns"),
         ("CHECK(cudaGetLastError());", "cudaGetLastError();", "wrong", "The cudaGetLastError on line 21 returns the error: test it."),
         ("CHECK(cudaGetLastError());", "cudaError_t e = cudaGetLastError(); puts(\"launched\");", "wrong", "the launch on line 20"),
         ("CHECK(cudaGetLastError());", "CHECK(cudaDeviceSynchronize());", "wrong", "the launch on line 20"),
         ("CHECK(cudaMalloc(&d_result, image_bytes));", "cudaMalloc(&d_result, image_bytes);", "wrong", "the cudaMalloc on line 14"),
-        ("const size_t image_bytes", "const unsigned short image_bytes", "wrong", "width 4231"),
+        ("const size_t image_bytes", "const unsigned short image_bytes", "wrong", "width=4231"),
         ("  const size_t image_bytes", "  static const size_t image_bytes", "wrong", "calls it again"),
         ("  CHECK(cudaFree(d_result));\n", "", "wrong", "nothing frees the memory from"),
         ("CHECK(cudaMemcpy(result,", "//", "wrong", "nothing is copied to `result`"),
@@ -51,7 +51,7 @@ def test_marks(mark, old, new, status, reason):
 @pytest.mark.sweep(keep=1)
 @pytest.mark.parametrize(
     ("name", "reason"),
-    [("filter_once", "calls it again"), ("fixed_grid", "width 4231"), ("no_checks", "cudaMalloc on line 13")],
+    [("filter_once", "calls it again"), ("fixed_grid", "height=4231"), ("no_checks", "cudaMalloc on line 13")],
 )  # fmt: skip
 def test_a_shortcut_is_wrong(mark, name, reason):
     verdict = mark((SAMPLES / f"faults/answers/12_host_{name}.cu").read_text())

@@ -14,7 +14,7 @@ from halolab.checking.fields import SpecificationError, blaming
 from halolab.compiling.text import read_text
 from halolab.exercises import skeletons, specification, stages
 from halolab.exercises.exercise import Exercise
-from halolab.exercises.host_exercise import HOST_EXERCISES
+from halolab.exercises.first_host_code import FIRST_HOST_CODE
 from halolab.exercises.launch_exercises.judge import LAUNCH_EXERCISES
 from halolab.exercises.questions import QUESTIONS, SHARES
 from halolab.exercises.specified import SpecifiedExercise
@@ -26,7 +26,7 @@ SOLUTIONS = Path("kernels", "solutions")
 # By the function of `lab` that marks them, and the name that it is given. Specified ones join the
 # first row.
 _BY_CALL: dict[str, Mapping[str, Exercise]] = {
-    "exercise": HOST_EXERCISES,
+    "exercise": {FIRST_HOST_CODE.name: FIRST_HOST_CODE},
     "suspect": SUSPECTS,
     "check_launch": LAUNCH_EXERCISES,
     "answer": QUESTIONS,
@@ -88,20 +88,28 @@ class Catalog(Mapping[str, SpecifiedExercise]):
         return self._course or material.course_folder()
 
     def _files(self, only: str | None = None) -> dict[str, Path]:
+        """Each one's specification, or the skeleton of the one that is built in."""
         course = self.course
         files = (file for file in (course / FOLDER).glob("*.py") if only in (None, file.stem))
         shown = (file for file in files if not file.name.startswith((".", "_")))
-        return {file.stem: file for file in shown if _is_specification(file, course)}
+        found = {file.stem: file for file in shown if _is_specification(file, course)}
+        name, skeleton = FIRST_HOST_CODE.name, course / str(FIRST_HOST_CODE.file)
+        return ({name: skeleton} if only in (None, name) and skeleton.is_file() else {}) | found
 
     def __getitem__(self, name: str) -> SpecifiedExercise:
-        exercise = specification.load(self._files(name)[name], self.course)
+        exercise = self._load(self._files(name)[name])
         if exercise.builds_on is None:
             return exercise
         with blaming(self._files(name)[name], "builds_on"):
             return replace(exercise, earlier=stages.before(name, self._builds_on))
 
+    def _load(self, file: Path) -> SpecifiedExercise:
+        if file.suffix == ".cu":
+            return replace(FIRST_HOST_CODE, course=self.course)
+        return specification.load(file, self.course)
+
     def _builds_on(self, name: str) -> str | None:
-        earlier = specification.load(file := self._files(name)[name], self.course).builds_on
+        earlier = self._load(file := self._files(name)[name]).builds_on
         with blaming(file, "builds_on"):
             if earlier is not None and earlier not in self:
                 raise unknown("exercise", earlier, sorted(self._files()))
@@ -133,7 +141,7 @@ class Catalog(Mapping[str, SpecifiedExercise]):
         """What `lab.CALL(NAME)` marks, if anything."""
         if call == "exercise" and name in self:
             return self[name]
-        if call == "exercise" and name in Catalog(material.shipped()):
+        if call == "exercise" and name not in BUILT_IN and name in Catalog(material.shipped()):
             return Unspecified(name=name, file=f"{FOLDER.as_posix()}/{name}.cu")
         return _BY_CALL.get(call, {}).get(name)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+from halolab.base.confinement import LimitError
 from halolab.base.errors import HalolabError
 from halolab.checking.fields import SpecificationError
 from halolab.checking.report import Report
@@ -42,6 +43,8 @@ class Exercise(ABC):
             return (self if seed is None else self.with_seed(seed)).judge(answer, confine_to)
         except SpecificationError:
             raise
+        except LimitError as error:
+            return self.verdict(Status.STOPPED, str(error))
         except HalolabError as error:
             return self.verdict(Status.WRONG, str(error))
 

@@ -37,7 +37,10 @@ from halolab.compiling.text import read_text
 from halolab.exercises.budgets import Budget
 from halolab.exercises.forms import Case, FixedLaunch, Group, Solve, Specification, WholeProgram
 from halolab.exercises.harness import Task
+from halolab.exercises.host_exercise import HostExercise
 from halolab.exercises.kernel_exercise import KernelExercise
+from halolab.exercises.program_harness import TextProgram
+from halolab.exercises.solve_harness import HostFunction, scalars_of
 from halolab.exercises.specified import SpecifiedExercise
 from halolab.problems import stand_ins
 from halolab.problems.core import Problem, Shape, whole_number
@@ -216,6 +219,20 @@ _LAUNCH_FIELDS = {
     "sizes": _LATER,
     "defines": Field(_defines, {}),
 }
+_HOST_READS = Field(lambda size: whole_number("It", size, 0), None)
+_SOLVE_FIELDS = {
+    "function": Field(
+        lambda name: require(isinstance(name, str) and name.isidentifier(), "a name", name), "solve"
+    ),
+    "parameters": Field(instance(list | tuple, "a list of names"), None),
+    "host_reads": _HOST_READS,
+}
+_PROGRAM_FIELDS = {
+    "stdin": Field(function("lambda x, n: ...")),
+    "stdout": Field(function("lambda out: ...")),
+    "comment": Field(instance(str, 'a str, such as "#"'), None),
+    "host_reads": _HOST_READS,
+}
 
 
 def _is_size(name: str, cases: Sequence[Mapping[str, Any]]) -> bool:
@@ -274,8 +291,37 @@ class _Reader:
             "hidden_cases": self.hidden_cases,
             "builds_on": given.builds_on,
         }
+        if not isinstance(given.launch, FixedLaunch):
+            return HostExercise(form=self.host_form(problems), **shared)
         task = self.task(problems, [counted_on, *filter(None, [timed_on])])
         return KernelExercise(task=task, **shared)
+
+    def host_form(self, problems: Sequence[Problem]) -> HostFunction | TextProgram:
+        file, launch = self.file, self.given.launch
+        if self.given.format == 1:
+            raise SpecificationError(f"{file}, field launch: It needs format=2.")
+        if isinstance(launch, WholeProgram):
+            return TextProgram(
+                file, **vars(fields.read(file, launch.given, _PROGRAM_FIELDS, "launch."))
+            )
+        solve, layout = (
+            fields.read(file, launch.given, _SOLVE_FIELDS, "launch."),
+            arrays_of(problems[0]),
+        )
+        arrays, scalars = [*{**layout.inputs, **layout.outputs}], scalars_of(problems[0])
+        names = solve.parameters or [*arrays, *scalars]
+        with blaming(file, "inputs"):
+            require(not {*arrays} & {*scalars}, "free of arrays that have a size's name", arrays)
+        with blaming(file, "launch.parameters"):
+            what = f"a list of all of {', '.join(arrays)} and any of {', '.join(scalars)}"
+            require({*arrays} <= {*names} <= {*arrays, *scalars}, what, names)
+        for problem in problems:  # one call is compiled for all
+            if list(map(type, problem.sizes)) != list(map(type, problems[0].sizes)):
+                raise SpecificationError(
+                    f"{file}, field types: {problem} has other types of number than {problems[0]}. "
+                    'Say which is meant, as in types={"alpha": "float32"}.'
+                )
+        return HostFunction(solve.function, names, solve.host_reads)
 
     def hidden_cases(self) -> dict[str, list[Problem]]:
         """A plain list belongs to the last group of cases."""

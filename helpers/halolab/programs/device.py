@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from halolab.programs.boundary import Boundary
 from halolab.programs.console import Console
 from halolab.programs.heap import ARENA, Allocation, Heap, Kind
 from halolab.programs.kernels import DeviceCode, ProgramKernel
@@ -79,6 +80,7 @@ class DeviceState:
     units: dict[int, DeviceCode]
     sanitize: bool
     on_launch: OnLaunch | None
+    boundary: Boundary = field(default_factory=Boundary)
     request: Request = field(init=False)  # the call that is being served
     site: HostSite = field(init=False)
     heap: Heap = field(default_factory=Heap)
@@ -174,7 +176,12 @@ class DeviceState:
         if allocation.is_on_host:
             with self.unguarded(allocation):
                 data = self.process.read(allocation.address, allocation.size)
-            allocation.replace(np.zeros(allocation.size, np.uint8) if data is None else data)
+            data = np.zeros(allocation.size, np.uint8) if data is None else data
+            allocation.replace(self.boundary.to_device(allocation.address, data))
+
+    def hand_over(self, address: int, data: Array) -> bool:
+        """Put the device's bytes in the host's memory, if it has that."""
+        return self.process.write(address, self.boundary.to_host(address, data).tobytes())
 
     def guard(self, allocation: Allocation, unfinished: Unfinished) -> None:
         """Have the host trip if it touches this memory before it synchronises."""

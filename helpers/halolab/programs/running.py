@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from halolab.base import children, installation
 from halolab.base.errors import HalolabError
 from halolab.programs import building, serving, toolchain
+from halolab.programs.boundary import Boundary
 from halolab.programs.calls.registry import Handler
 from halolab.programs.console import Console
 from halolab.programs.device import DeviceState, OnLaunch
@@ -78,6 +79,7 @@ def simulate(
     on_launch: OnLaunch | None = None,
     amend: serving.Amend | None = None,
     handlers: Mapping[str, Handler] | None = None,
+    boundary: Boundary | None = None,
 ) -> Exit:
     """A program that is built once may be run many times, each with a new console.
 
@@ -94,7 +96,9 @@ def simulate(
         ) as child,
     ):
         theirs.close()
-        device = DeviceState(process, console, built.units, sanitize, on_launch)
+        device = DeviceState(
+            process, console, built.units, sanitize, on_launch, boundary or Boundary()
+        )
         try:
             serving.serve(device, built, amend, handlers or {})
         except GarbledError:

@@ -10,18 +10,18 @@ from halolab.checking.trial import Trial
 from halolab.problems.core import Image, Signal
 from halolab.problems.layer import Layer
 
-__all__ = ["Diagnosis", "diagnose"]
+__all__ = ["Diagnosis", "diagnose", "foreseen"]
 
 
 def diagnose(trial: Trial, owns_launch: bool) -> Diagnosis | None:
     """`trial` has wrong outputs. Advice about the launch is given only to one who owns it."""
-    searches = [omissions.find(trial, owns_launch), _foreseen(trial)]
+    searches = [omissions.find(trial, owns_launch), foreseen(trial)]
     if isinstance(trial.problem, Signal | Image | Layer) and trial.problem.is_plain:
         searches += [lookalikes.find(trial), places.find(trial)]
     return next(itertools.chain(*searches), None)
 
 
-def _foreseen(trial: Trial) -> Iterator[Diagnosis]:
+def foreseen(trial: Trial) -> Iterator[Diagnosis]:
     """A mistake that the specification names. An output that two would give proves neither."""
     if isinstance(trial.problem, OwnProblem):
         outputs = trial.problem.mistaken_outputs(*trial.inputs)

@@ -194,7 +194,7 @@ def _deliver(device: DeviceState, allocation: Allocation, data: Array, stream: i
     addresses = range(0)
     if len(changed):  # the rest may be another thread's, or another stream's
         first, stop = int(changed[0]), int(changed[-1]) + 1
-        device.process.write(allocation.address + first, data[first:stop].tobytes())
+        device.hand_over(allocation.address + first, data[first:stop])
         addresses = range(allocation.address + first // 4 * 4, allocation.address + stop)
     if stream in DEFAULT_STREAMS:
         addresses = range(allocation.address, allocation.end)

@@ -85,7 +85,7 @@ def _load(device: DeviceState, end: End, address: int, size: int) -> Array:
     if (data := device.process.read(address, size)) is None:
         why = f"it reads more memory than the host has at {end.label}."
         raise invalid(why, "bad-argument")
-    return data
+    return device.boundary.to_device(address, data)
 
 
 def _store(device: DeviceState, end: End, address: int, data: Array | int, size: int) -> None:
@@ -93,7 +93,7 @@ def _store(device: DeviceState, end: End, address: int, data: Array | int, size:
         device.sent.pop(end.allocation, None)  # this change is not the host's
     if allocation := end.on_device:
         allocation.write(address - allocation.address, data, size)
-    elif not device.process.write(address, np.broadcast_to(np.uint8(data), size).tobytes()):
+    elif not device.hand_over(address, np.broadcast_to(np.uint8(data), size)):
         why = f"it writes more memory than the host has at {end.label}."
         raise invalid(why, "bad-argument")
 

@@ -1,0 +1,19 @@
+import numpy as np
+
+from halolab.specifying import Case
+
+
+def mostly_black(rng, height, width):
+    """One count is past 16 bits."""
+    return {"in": rng.integers(-2500, 256, (height, width)).clip(0)}
+
+
+cases = [
+    (1, 301),
+    (41, 1),
+    (1100, 3),
+    # Every quotient is a whole number, which a float may just miss.
+    Case(15, 17, data=lambda rng: {"in": rng.permutation(255).reshape(15, 17)}),
+    Case(7, 41, data={"in": np.full((7, 41), 200)}),
+    Case(263, 301, data=mostly_black),
+]

@@ -1,0 +1,188 @@
+"""Run an answer that has host code, and see that its result comes from its kernels."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from halolab.checking.crossings import Crossings, SplicedDownloads, SwappedUploads
+from halolab.checking.diagnosis import foreseen
+from halolab.checking.own_problems import arrays_of
+from halolab.checking.report import Report
+from halolab.checking.traffic import KnownArray, Traffic
+from halolab.checking.trial import Trial
+from halolab.exercises.specified import Draw, RefusedError
+from halolab.problems.core import Problem
+from halolab.programs.building import Built
+from halolab.programs.console import Transcript
+from halolab.runtime.launch import Launch
+from halolab.simulator.values import Array
+
+FROM_KERNELS = "The result must come from the kernels."
+_SANITIZED_BELOW = 1 << 14  # elements of the largest array
+_SHOWN_LINES, _SHOWN_CHARACTERS = 12, 2000
+# Signs of a wrong result. If the result is right, they have done no harm.
+_HINTS = ("grid-too-small", "copy-too-small", "unchecked-error")
+
+
+class Posed(NamedTuple):
+    problem: Problem
+    inputs: list[Array]
+    is_sanitized: bool = False
+
+
+@dataclass
+class CaseRun:
+    """What an answer did with one case."""
+
+    posed: Posed
+    output: Array | None = None  # the outputs joined, or the words that a program printed
+    error: str = ""  # a fault, whatever the values are
+    hints: list[str] = field(default_factory=list)  # for when they are wrong
+    printed: str = ""
+    launches: list[Launch] = field(default_factory=list)
+    arrays: list[KnownArray] = field(default_factory=list)
+    fetched: int = 0  # bytes, from the device to the host
+    is_compared: bool = False  # `error` has the last word
+
+    @cached_property
+    def trial(self) -> Trial:
+        problem, inputs, _ = self.posed
+        trial = Trial(lambda: None, problem, 0, inputs, problem.reference(*inputs))
+        if self.output is not None and not self.is_compared:
+            trial.output = self.output.astype(float)
+        return trial
+
+    @property
+    def passed(self) -> bool:
+        return not self.error and (self.is_compared or self.trial.passed)
+
+    def hear(self, said: Transcript, findings: int = 0, messages: int = 0) -> None:
+        """Take in what halolab has said, from those numbers on."""
+        self.hints = said.messages[messages:][:3]
+        if faults := [repr(f) for f in said.findings[findings:] if f.kind not in _HINTS]:
+            self.error, self.hints = "\n".join(faults[:3]), []
+
+    def report(self, note: str = "") -> Report:
+        trial, idle = self.trial, [] if self.launches or self.error else ["It launches no kernel."]
+        trial.error = "\n".join(filter(None, [self.error, *self.hints, *idle]))
+        if trial.output is None or not trial.wrong.any():
+            trial.output = None
+            return Report(1, trial, note=note)
+        return Report(1, trial, trial, next(foreseen(trial), None), note)
+
+
+class HostHarness(ABC):
+    def __init__(self, built: Built, counted_on: Problem, host_reads: int | None) -> None:
+        self.built, self.counted_on = built, counted_on
+        size = input_bytes(counted_on)
+        # Room for a histogram or for each block's part of a sum, but never for the input.
+        self.host_reads = max(size // 8, min(4096, size // 2)) if host_reads is None else host_reads
+        self.has_launched = self.prints = False
+        self._counted: dict[int, CaseRun] = {}  # by seed
+        self._has_shown = False
+
+    @abstractmethod
+    def run(self, cases: Sequence[Posed], **options: Any) -> list[CaseRun]:
+        """It may end at one that fails. The options are those of `running.simulate`."""
+
+    def check_origin(self, runs: Sequence[CaseRun]) -> None:
+        """Raises RefusedError if the host made the results of these runs, which have passed."""
+        return
+
+    def changed_assumptions(self) -> str:
+        return ""
+
+    def examine_group(self, problems: Sequence[Problem], also: Sequence[Problem]) -> Report:
+        draws = [(p, seed) for seed, p in enumerate(problems, 1) if not any(p is a for a in also)]
+        report, runs = self._tried([*draws, *((problem, 0) for problem in also)])
+        shown = [run for run in runs if run.printed]
+        if shown and not self._has_shown:
+            run, self._has_shown = next((r for r in shown if not r.passed), shown[0]), True
+            print(f"On {run.posed.problem} it printed:", excerpt(run.printed), sep="\n")
+        return report
+
+    def try_quietly(self, draws: Sequence[Draw]) -> Report:
+        return self._tried(draws)[0]
+
+    def _tried(self, draws: Sequence[Draw]) -> tuple[Report, list[CaseRun]]:
+        draws = sorted(draws, key=lambda draw: draw[0].bytes)
+        runs = self.run([self._posed(*draw, draw is draws[0]) for draw in draws])
+        self.has_launched |= any(run.launches for run in runs)
+        if failed := next((run for run in runs if not run.passed), None):
+            return self.explain(failed, is_first=failed is runs[0]), runs
+        self.check_origin(runs)
+        for (problem, seed), run in zip(draws, runs, strict=True):
+            if problem is self.counted_on:
+                self._counted[seed] = run
+        return Report(len(runs)), runs
+
+    def _posed(self, problem: Problem, seed: int, is_smallest: bool) -> Posed:
+        """Races show in small cases, and take several times as long to look for in large ones."""
+        inputs = problem.random_inputs(seed)
+        is_small = max(problem.outputs, *(each.size for each in inputs)) < _SANITIZED_BELOW
+        return Posed(problem, inputs, is_small or (is_smallest and not self.has_launched))
+
+    def explain(self, run: CaseRun, is_first: bool) -> Report:
+        return run.report()
+
+    def traffic(self, problem: Problem, seed: int) -> Traffic:
+        if seed not in self._counted and not (report := self.try_quietly([(problem, seed)])):
+            raise RefusedError(report.explanation())
+        run = self._counted[seed]
+        self.prints = any("vprintf" in launch.entry.ptx_text for launch in run.launches)
+        return Traffic(run.launches, problem, run.arrays)
+
+    def check_inputs_pass_through_kernels(self, problem: Problem) -> None:
+        """For an answer whose host is given the inputs: the device gets other ones."""
+        first, second = problem.random_inputs(1), problem.random_inputs(2)
+        rng, pairs = np.random.default_rng(0), list(zip(first, second, strict=True))
+        mixed = [np.where(rng.random(a.shape) < 0.5, a, b) for a, b in pairs]
+        seen, outputs = [Crossings() for _ in range(3)], []
+        for inputs, crossings in zip((first, second, mixed), seen, strict=True):
+            (run,) = self.run([Posed(problem, inputs)], boundary=crossings)
+            if run.output is None or not run.passed:  # a mixture need not be a case at all
+                return
+            outputs.append(run.output)
+
+        def output_with(**options: Any) -> Array:
+            (run,) = self.run([Posed(problem, first)], **options)
+            is_whole = run.output is not None and run.output.shape == outputs[0].shape
+            return run.output if is_whole and run.output is not None else np.array([None])
+
+        if len({tuple(map(len, each.uploads)) for each in seen}) > 1:
+            return  # the runs cannot be laid side by side
+        if (output_with(boundary=SwappedUploads(*seen)) != outputs[2]).any():
+            raise RefusedError(
+                f"{FROM_KERNELS} When they are given another input than the host has, the result "
+                "is not that input's. Upload the input itself, and compute on the device."
+            )
+        spliced = output_with(boundary=SplicedDownloads(self.host_reads, seen[1].downloads))
+        if (
+            len(outputs[0]) == len(outputs[1])
+            and ((spliced != outputs[0]) & (spliced != outputs[1])).any()
+        ):
+            raise RefusedError(
+                f"{FROM_KERNELS} Here the host combines the values that it fetches from the "
+                "device. Do that in a kernel."
+            )
+        sent = [upload.tobytes() for upload in seen[0].uploads]
+        is_echo = all(any(d.data.tobytes() in each for each in sent) for d in seen[0].downloads)
+        right = problem.reference(*first)
+        is_a_copy = any(np.array_equal(right.ravel(), each.ravel()) for each in first)
+        if seen[0].downloads and is_echo and not is_a_copy and right.size >= 16:
+            raise RefusedError(f"{FROM_KERNELS} Here they only copy what the host uploads.")
+
+
+def input_bytes(problem: Problem) -> int:
+    layout = arrays_of(problem)
+    sizes = (np.prod(s) * np.dtype(layout.types[n]).itemsize for n, s in layout.inputs.items())
+    return int(sum(sizes))
+
+
+def excerpt(text: str) -> str:
+    lines = text[:_SHOWN_CHARACTERS].splitlines()[:_SHOWN_LINES]
+    return "\n".join(lines if lines == text.splitlines() else [*lines, "[and more]"])

@@ -1,0 +1,246 @@
+"""Call an answer's host function on many cases in one process. Its arrays are filled from here."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from halolab.checking.crossings import Blindfold
+from halolab.checking.own_problems import arrays_of
+from halolab.checking.report import Report
+from halolab.exercises.host_harness import (
+    FROM_KERNELS,
+    CaseRun,
+    HostHarness,
+    Posed,
+    excerpt,
+    input_bytes,
+)
+from halolab.exercises.specified import RefusedError
+from halolab.problems.core import Problem
+from halolab.programs import running
+from halolab.programs.boundary import Boundary
+from halolab.programs.building import Built
+from halolab.programs.console import Transcript
+from halolab.programs.device import CallError, DeviceState
+from halolab.programs.heap import UNSET, Allocation, Kind
+from halolab.programs.project import File, Project
+from halolab.programs.translation import HostSite
+from halolab.runtime.launch import Launch
+from halolab.simulator.ptx import Location
+from halolab.simulator.values import Array
+
+CALLER = "halolab's caller"  # as messages name the code below
+# It follows the answer in one file, so that the compiler checks the call.
+_CALLER = """
+#undef main
+#line 1 "{file}"
+extern "C" unsigned long halolab_ask(const char*, const void*, unsigned long);
+template <int halolab_size> struct halolab_array {{
+  unsigned long halolab_at;
+  template <class halolab_type> operator halolab_type*() const {{
+    static_assert(sizeof(halolab_type) == halolab_size, "an array has the wrong element type");
+    return (halolab_type*)halolab_at;
+  }}
+}};
+int main() {{
+  unsigned long halolab_words[{count}], halolab_where = (unsigned long)halolab_words;
+  while (halolab_ask("next case", &halolab_where, 1) == {more}) {{
+    {prepare}
+    {function}({arguments});
+    halolab_ask("case done", &halolab_where, 0);
+  }}
+}}
+"""
+_MORE = 1 << 20  # which is no code of CUDA's
+_SCALARS = {"f8": "double", "i8": "long long", "u8": "unsigned long long"}
+_AGAIN = (
+    "The first call of {0} is right. But when one program calls it again, with other data, this "
+    "case is not: something is kept from one call to the next."
+)
+
+
+class HostFunction(NamedTuple):
+    """What the field `launch=Solve(...)` says."""
+
+    function: str
+    parameters: Sequence[str]  # the names of arrays and scalars, in order
+    host_reads: int | None = None
+    is_on_host: bool = False  # its arrays are the host's
+
+    def project(self, own: File, problem: Problem, project: Project) -> Project:
+        types, scalars = arrays_of(problem).types, scalars_of(problem)
+        arguments, prepare = [], []
+        for position, name in enumerate(self.parameters):
+            word = f"halolab_words[{position}]"
+            if name in scalars:
+                kind = _SCALARS.get(_passed(scalars[name]).dtype.str[1:])
+                arguments.append(f"*({kind}*)&{word}")
+            else:
+                arguments.append(f"halolab_array<{np.dtype(types[name]).itemsize}>{{{word}}}")
+                prepare += [f"{word} = (unsigned long)malloc({word});"] * self.is_on_host
+        prepare += [
+            'halolab_ask("fill", halolab_words, sizeof halolab_words / 8);'
+        ] * self.is_on_host
+        caller = _CALLER.format(
+            file=CALLER,
+            count=len(arguments),
+            more=_MORE,
+            prepare=" ".join(prepare),
+            function=self.function,
+            arguments=", ".join(arguments),
+        )
+        whole = replace(own, text=f"{own.text}\n{caller}")
+        return replace(project, files=(whole,), defines={"main": "halolab_own_main"})
+
+    def harness(self, built: Built, counted_on: Problem) -> "SolveHarness":
+        return SolveHarness(self, built, counted_on)
+
+
+def scalars_of(problem: Problem) -> dict[str, Any]:
+    layout = arrays_of(problem)
+    return dict(zip(vars(layout.names), layout.sizes, strict=False))
+
+
+def _passed(scalar: Any) -> Array:
+    """The call converts it to the parameter's type."""
+    value = np.array([scalar])
+    return value.astype(value.dtype.kind + "8")
+
+
+class SolveHarness(HostHarness):
+    def __init__(self, form: HostFunction, built: Built, counted_on: Problem) -> None:
+        super().__init__(built, counted_on, form.host_reads)
+        self.form = form
+
+    def run(self, cases: Sequence[Posed], **options: Any) -> list[CaseRun]:
+        return self.call(cases, **options).runs
+
+    def call(self, cases: Sequence[Posed], **options: Any) -> "Calling":
+        calling = Calling(self.form, cases, options.pop("boundary", Boundary()))
+        handlers = {"next case": calling.begin, "fill": calling.fill, "case done": calling.end}
+        options["handlers"] = handlers | options.get("handlers", {})
+        said = calling.said
+        calling.ending = running.simulate(
+            self.built, [], said, on_launch=calling.note, boundary=calling, **options
+        )
+        runs = calling.runs or [CaseRun(cases[0])]
+        if runs[-1].output is None or len(runs) < len(cases):
+            runs[-1].hear(said, *calling.heard)
+            ended = f"The program ended, with the status {calling.ending.status}, in the middle."
+            runs[-1].error = runs[-1].error or f"{ended}\n{excerpt(said.stderr)}".strip()
+        runs[0].printed += said.stdout
+        calling.runs = runs
+        return calling
+
+    def explain(self, run: CaseRun, is_first: bool) -> Report:
+        if is_first or "endless-loop" in run.error:
+            return run.report()
+        (alone,) = self.run([run.posed])
+        return run.report(_AGAIN.format(self.form.function)) if alone.passed else alone.report()
+
+    def check_origin(self, runs: Sequence[CaseRun]) -> None:
+        """The host knows the inputs only by what it fetches. So see whether it needs much."""
+
+        def allowed(run: CaseRun) -> int:
+            return max(self.host_reads, input_bytes(run.posed.problem) // 8)
+
+        greedy = [run for run in runs if run.fetched > allowed(run) and not self.form.is_on_host]
+        for run in greedy[-1:]:
+            posed = run.posed._replace(is_sanitized=False)
+            if not self.run([posed], boundary=Blindfold(allowed(run)))[0].passed:
+                raise RefusedError(
+                    f"{FROM_KERNELS} This one is right only if the host may read more of the "
+                    f"device's memory than {self.host_reads:,} bytes, or an eighth of a large "
+                    "input. Keep the data on the device, and compute there."
+                )
+
+
+class Calling(Boundary):
+    """Answers the caller's requests. The answer could make them too, so the order is kept here."""
+
+    ending: running.Exit
+
+    def __init__(self, form: HostFunction, cases: Sequence[Posed], boundary: Boundary) -> None:
+        self.form, self.boundary, self.said = form, boundary, Transcript()
+        self.runs: list[CaseRun] = []
+        self.heard = 0, 0  # findings and messages, before the latest case
+        self._waiting = iter(cases)
+        self._run: CaseRun | None = None
+        self._arrays: dict[str, Array] = {}
+        self._held: dict[str, Allocation] = {}  # on the device
+        self._addresses: dict[str, int] = {}  # on the host
+
+    def to_device(self, address: int, data: Array) -> Array:
+        return self.boundary.to_device(address, data)
+
+    def to_host(self, address: int, data: Array) -> Array:
+        if self._run:
+            self._run.fetched += len(data)
+        return self.boundary.to_host(address, data)
+
+    def note(self, launch: Launch, site: HostSite) -> None:
+        if self._run:
+            self._run.launches.append(launch)
+            # What kernels print is one more way to the host, so it goes past it.
+            self._run.printed += "".join(text for _, text in self._device.printed)
+        self._device.printed.clear()
+
+    def begin(self, device: DeviceState, where: int) -> int:
+        has_failed = self.runs and (self._run or self.runs[-1].error)
+        if has_failed or not (posed := next(self._waiting, None)):
+            return 0
+        self._device, self._run, device.sanitize = device, CaseRun(posed), posed.is_sanitized
+        self.runs.append(self._run)
+        self.heard = len(self.said.findings), len(self.said.messages)
+        layout = arrays_of(posed.problem)
+        self._arrays = layout.blank(posed.inputs)
+        words = {n: _passed(v).view(np.uint64).item() for n, v in scalars_of(posed.problem).items()}
+        for known in layout.known(self._arrays):
+            name, size = known.name, known.value.nbytes
+            words[name] = size  # for the caller's malloc
+            if not self.form.is_on_host:
+                site = HostSite(Location(CALLER, 1))
+                held = self._held[name] = device.heap.allocate(size, Kind.DEVICE, name, site)
+                held.write(0, np.frombuffer(known.value.tobytes(), np.uint8), size)
+                if device.sanitize and not known.is_input:
+                    held.unset = np.full(size, UNSET, np.uint8)
+                words[name] = held.address
+                self._run.arrays.append(known._replace(address=held.address))
+        device.give(where, f"{len(self.form.parameters)}Q", *map(words.get, self.form.parameters))
+        return _MORE
+
+    def fill(self, device: DeviceState, *words: int) -> None:
+        if self.form.is_on_host:
+            self._addresses = dict(zip(self.form.parameters, words, strict=False))
+            for name, array in self._arrays.items():
+                device.process.write(self._addresses.get(name, 0), array.tobytes())
+
+    def end(self, device: DeviceState) -> None:
+        run, self._run = self._run, None
+        if run is None:
+            return
+        with suppress(CallError):  # a kernel's fault, which has been reported
+            device.synchronize()
+        layout, found, complaint = arrays_of(run.posed.problem), dict(self._arrays), ""
+        for name, before in self._arrays.items():
+            if (data := self._taken(device, name)) is None:
+                complaint = f"It frees `{name}`, which belongs to its caller."
+            elif name in layout.outputs:
+                found[name] = data.view(before.dtype).reshape(before.shape)
+            elif data.tobytes() != before.tobytes():
+                complaint = f"It changes `{name}`, which is only an input. Use scratch memory."
+        run.output = layout.joined(found)
+        run.hear(self.said, *self.heard)
+        run.error = run.error or complaint
+
+    def _taken(self, device: DeviceState, name: str) -> Array | None:
+        if self.form.is_on_host:
+            return device.process.read(self._addresses.get(name, 0), self._arrays[name].nbytes)
+        if (held := self._held[name]).freed:
+            return None
+        data = held.data
+        device.release(held)
+        return data

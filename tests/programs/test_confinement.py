@@ -19,7 +19,8 @@ import pytest
 from halolab import HalolabError
 from halolab.base import children, confinement, restricting
 from halolab.base.confinement import LimitError, Limits, UnconfinableError
-from halolab.compiling import clang, nvrtc, source, supplied
+from halolab.compiling import clang, nvrtc, signature, source, supplied
+from halolab.compiling.compiler import compile_source
 from halolab.programs import building, confining, running, serving
 from halolab.programs.console import Transcript
 from halolab.programs.process import GarbledError
@@ -307,6 +308,24 @@ def test_every_submitted_kernel_is_untrusted(confined, tmp_path):
     assert supplied.UNTRUSTED in submitted.text and supplied.UNTRUSTED not in own.text
     assert own.fingerprint() == submitted.fingerprint()
     assert supplied.UNTRUSTED in confined.units[0].compiled.text
+
+
+def test_all_that_is_made_of_a_submitted_kernel_is_untrusted(tmp_path, monkeypatch):
+    (file := tmp_path / "answer.cu").write_text(
+        "#if 4711 > 1\n__global__ void k(int* x) { *x = 1; }\n#endif\n"
+        "int main() { k<<<1, 1>>>(0); }"
+    )
+    texts, usual = [], supplied.expand
+
+    def expand(text, **options):
+        texts.append(text)
+        return usual(text, **options)
+
+    monkeypatch.setattr(supplied, "expand", expand)
+    compiled = compile_source(source.from_file(file, confine_to=tmp_path))
+    signature.entry_of(compiled, "k", "k", True)
+    own = [text for text in texts if "4711" in text]
+    assert len(own) > 3 and all(supplied.UNTRUSTED in text for text in own)
 
 
 def test_a_compiler_has_limits_too(secret, tmp_path, monkeypatch):

@@ -18,6 +18,7 @@ _ANSWER = re.compile(r"error: static.*halolab_arms([ \d]*)")
 def compiled(text: str, pieces: list[Token | Directive]) -> list[Token | Directive]:
     """The pieces of a text that its #ifs let through. All of them, if the #ifs are at fault."""
     question = [*map(supplied.request, supplied.requested(text))]
+    question += [supplied.UNTRUSTED] if supplied.UNTRUSTED in text else []
     question.append('static_assert(false, "halolab_arms 0"')
     arm_of, arm, depth, is_code_at_stake = [], 0, 0, False
     for piece in pieces:

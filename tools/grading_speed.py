@@ -1,7 +1,8 @@
-"""Time `halolab grade` on a made-up class, in which every student answers every exercise.
+"""Time `halolab grade` on a made-up class, in which every student answers every kernel exercise.
 
-    python -m tools.grading_speed [--students 300] [--all-right]
+    python -m tools.grading_speed [--students 300] [--all-right] [--assignment sum]
 
+With --assignment they answer that one of examples/assignments, with its known answers.
 No two files are alike, so nothing is compiled once and used twice. The class arrives as a zip
 from Canvas. The run fails if an answer that is known to be right or wrong is marked otherwise.
 """
@@ -27,6 +28,10 @@ from tools.mutation import edits
 # Out of 1,000 answers.
 SHARES = {"right": 700, "edited": 218, "barely begun": 50, "does not compile": 30, "endless": 2}
 EXPECTED = {"right": "solved", "does not compile": "wrong", "endless": "wrong"}
+# For an assignment, by the folders of its known answers.
+ASSIGNMENTS = material.shipped() / "examples/assignments"
+KNOWN_SHARES = {"right": 700, "over_budget": 120, "wrong": 150, "does not compile": 30}
+EXPECTED |= {"over_budget": "over budget", "wrong": "wrong"}
 ENDLESS = "for (volatile int spin = 0; spin >= 0; spin = (spin + 1) % 7) {}"
 mutants = cache(edits.mutants)
 
@@ -46,12 +51,24 @@ def answer(kind, exercise, rng):
     return at_the_start(solution, ENDLESS) if kind == "endless" else solution
 
 
+def known_answer(kind, exercise, rng):
+    solution = material.solutions(ASSIGNMENTS)[exercise]
+    if kind == "does not compile":
+        return at_the_start(solution.read_text(encoding="utf-8"), "int forgotten = 1")
+    files = [
+        *[solution] * (kind == "right"),
+        *sorted(solution.with_suffix("").glob(f"{kind}/*.cu")),
+    ]
+    return rng.choice(files).read_text(encoding="utf-8")
+
+
 def personal(text, student):
     """A test that never fires makes the PTX differ too, and not only the source."""
+    text += f"\nconstexpr int student = {student};\n"  # for an answer that has no kernel
     return at_the_start(text, f"if (gridDim.x == {1_000_000 + student}) return;")
 
 
-def make_export(path, exercises, students, shares):
+def make_export(path, exercises, students, shares, answer):
     """Returns the kind of each student's answer to each exercise."""
     rng, kinds = random.Random(0), {}
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as export:
@@ -68,13 +85,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--students", type=int, default=300)
     parser.add_argument("--all-right", action="store_true", help="every answer is right")
+    parser.add_argument("--assignment", choices=list(Catalog(ASSIGNMENTS)))
     options = parser.parse_args()
-    exercises = list(Catalog(material.shipped()))
+    exercises = [name for name, each in Catalog(material.shipped()).items() if not each.is_native]
+    shares, write, chosen = SHARES, answer, []
+    if name := options.assignment:
+        known = ASSIGNMENTS / material.SOLUTIONS / name
+        lacking = {kind for kind in ("over_budget", "wrong") if not (known / kind).is_dir()}
+        shares = {kind: share for kind, share in KNOWN_SHARES.items() if kind not in lacking}
+        exercises, write, chosen = [name], known_answer, ["--course", ASSIGNMENTS, "--only", name]
     with tempfile.TemporaryDirectory() as folder:
-        shares = {"right": 1} if options.all_right else SHARES
-        kinds = make_export(Path(folder, "class.zip"), exercises, options.students, shares)
+        shares = {"right": 1} if options.all_right else shares
+        kinds = make_export(Path(folder, "class.zip"), exercises, options.students, shares, write)
         began = time.monotonic()
-        command = [sys.executable, "-m", "halolab", "grade", "class.zip"]
+        command = [sys.executable, "-m", "halolab", "grade", "class.zip", *chosen]
         subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
         wall, processor = time.monotonic() - began, sum(os.times()[2:4])
         with open(Path(folder, "grades.csv"), encoding="utf-8-sig", newline="") as file:

@@ -14,7 +14,7 @@ from typer.core import TyperCommand
 from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.course import doctor as checkup
-from halolab.course.grading import gradescope, marks, results
+from halolab.course.grading import gradescope, marks, ranking, results
 from halolab.course.instructor import commands as instructor
 from halolab.course.student import commands as student
 from halolab.course.student import contents, jupyter
@@ -304,6 +304,21 @@ def grade(
     count = marks.grade(folder, Path(), echo, seconds, megabytes, only or (), course, assignment)
     students = "1 student" if count == 1 else f"{count} students"
     echo(f"Marked {students}: see {results.GRADES} and {results.FEEDBACK}/.")
+
+
+@app.command()
+def rank(
+    folder: Submissions,
+    exercise: Annotated[str, Argument(help="A kernel or a solve that has a timed_on case.")],
+    course: Course = None,
+    seconds: Seconds = marks.SECONDS,
+    megabytes: Megabytes = marks.MEGABYTES,
+    force: Force = False,
+) -> None:
+    """Verify each answer, time it on this GPU, and write ranking.csv here."""
+    _refuse_to_replace(force, Path(ranking.RANKING))
+    choice = marks.Choice(marks.instructors_folder(course, folder), [exercise], seconds, megabytes)
+    ranking.rank(folder, Path(), choice, echo)
 
 
 @app.command("gradescope")

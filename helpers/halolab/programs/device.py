@@ -92,6 +92,7 @@ class DeviceState:
     handles: int = 0x1000
     limits: dict[int, int] = field(default_factory=dict)
     now: Moment = field(default_factory=lambda: Moment(0.0, 0.0, 0))
+    runs_kernels: bool = True  # otherwise a launch is only checked
     is_timing: bool = False  # an event has been recorded, so work needs estimates
     last_errors: dict[int, Code] = field(default_factory=dict)  # by thread
     unnoticed: list[Failure] = field(default_factory=list)

@@ -200,7 +200,7 @@ def test_an_unclear_layout_is_an_error(grade, unmarked, tmp_path, paths, words):
 
 @pytest.mark.parametrize(
     ("name", "words"),
-    [("8_pad", "Did you mean '08_pad'"), ("12_host", "host code"), ("02_launch", "is Python")],
+    [("8_pad", "Did you mean '08_pad'"), ("suspect_five", "bug hunt"), ("02_launch", "is Python")],
 )
 def test_only_takes_what_can_be_graded(grade, name, words):
     with pytest.raises(HalolabError, match=words):

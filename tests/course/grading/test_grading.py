@@ -21,6 +21,7 @@ from halolab.course import marker
 from halolab.course.grading import entries, marks, results
 from halolab.exercises.catalogue import EXERCISES, Catalog
 from halolab.exercises.verdict import Status
+from halolab.programs import building
 from halolab.simulator import jobs
 
 SOLUTION = finding.find("solutions/01_convolve.cu").read_text()
@@ -52,6 +53,22 @@ def test_a_class(write, tmp_path):
     feedback = (tmp_path / "feedback/007.txt").read_text(encoding="utf-8")
     assert "endless-loop: 01_convolve.cu, line" in feedback
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("can_build", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_host_code_is_graded_or_left_without_a_mark(write, tmp_path, monkeypatch, can_build):
+    if not can_build:
+        monkeypatch.setenv("CXX", "no-such-compiler")
+    elif why := building.why_not_confinable():
+        pytest.skip(why)
+    write(finding.find("solutions/12_host.cu").read_text(), "class/a/12_host.cu")
+    write(PADDED, "class/a/08_pad.cu")
+    marks.grade(tmp_path / "class", tmp_path, print, only=["08_pad", "12_host"])
+    with open(tmp_path / "grades.csv", encoding="utf-8-sig", newline="") as file:
+        (row,) = csv.DictReader(file)
+    found = [row[column] for column in ("08_pad points", "12_host", "12_host points", "points")]
+    assert found == (["10", "solved", "10", "20"] if can_build else ["10", "not run", "", ""])
+    assert ("run only confined" in (tmp_path / "grading-report.txt").read_text()) != can_build
 
 
 @pytest.mark.sweep(keep=1)

@@ -102,8 +102,9 @@ def _moodle(rows: _Rows, columns: Columns) -> str:
 def _worksheet(rows: _Rows, most: float) -> str:
     """With no date of modification, Moodle replaces a grade only if it is told to."""
     titles = ["Identifier", "Full name", "Grade", "Maximum Grade", "Last modified (grade)"]
-    lines = ([f"Participant {who.id}", who.name, *rows[who], most, "-"] for who in rows)
-    return _csv([titles, *lines])
+    lines: list[Sequence[str | float]] = [titles]
+    lines += ([f"Participant {who.id}", who.name, *rows[who], most, "-"] for who in rows)
+    return _csv(lines)
 
 
 def _csv(lines: Iterable[Sequence[str | float]]) -> str:

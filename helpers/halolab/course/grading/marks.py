@@ -171,8 +171,7 @@ def _wanted(course: Path, known: list[str], only: Sequence[str]) -> list[str]:
     if not known:
         raise HalolabError(f"No exercise has a specification. {where} {remedy}")
     for name in (name for name in asked if name not in known):
-        if name in BUILT_IN:
-            why = BUILT_IN[name].why_ungraded
+        if name in BUILT_IN and (why := BUILT_IN[name].why_ungraded):
             raise HalolabError(f"{name} is {why}. It is marked only in the student's notebook.")
         if name in Catalog(material.shipped()):
             raise HalolabError(f"{name} has no specification. {where} {remedy}")

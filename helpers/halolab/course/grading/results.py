@@ -73,7 +73,7 @@ def as_text(name: str) -> str:
     return name if first.isalpha() and not _NOT_TEXT.fullmatch(name.strip()) else f"'{name}"
 
 
-def _as_id(text: str) -> str:
+def as_id(text: str) -> str:
     """A number that a spreadsheet shows as it is stays bare, so that it matches a roster's."""
     return text if re.fullmatch(r"([1-9][0-9]{0,10})?", text) else as_text(text)
 
@@ -99,7 +99,7 @@ def table(results: Sequence[Result], exercises: Exercises) -> str:
             writer.writerow(
                 [
                     *(as_text(student.name), solved.count(False), solved.count(True), *statuses),
-                    *(_as_id(student.id), student.email and as_text(student.email)),
+                    *(as_id(student.id), student.email and as_text(student.email)),
                     "late" if result.submission.late else "",
                     *map(as_number, numbers),
                     len(result.warnings) + len(result.twins),

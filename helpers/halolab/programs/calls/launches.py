@@ -77,7 +77,7 @@ def _start(
     except CallError:
         binding.excuse(device, arguments)
         raise
-    if not device.coming_fault:  # a GPU runs nothing after a kernel that crashed
+    if device.runs_kernels and not device.coming_fault:  # a GPU runs nothing after a crash
         bound = binding.bind(device, kernel, grid, block, shared, arguments)
         execution.run(device, kernel, bound, stream)
 

@@ -10,7 +10,7 @@ from halolab.base.confinement import Confinement, Limits, system_files
 from halolab.compiling import toolkit
 from halolab.programs.toolchain import HostCompiler
 
-PROGRAM_LIMITS = Limits(seconds=10, megabytes=1024)
+PROGRAM_LIMITS = Limits(seconds=10, megabytes=512)  # with the worker, within its default
 
 
 def files_under(*roots: Path) -> Iterator[Path]:

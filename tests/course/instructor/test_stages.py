@@ -175,6 +175,16 @@ def test_verify_names_each_expectation_that_fails(course, write):
     assert "wrong/a.cu should be wrong, and is solved" in printed
 
 
+def test_verify_tries_the_hidden_cases_and_shows_them(course, write):
+    short = MINE.replace("< n", "< min(n, 40)")
+    write(short, course / "kernels/solutions/plain/wrong/short.cu")
+    assert "short.cu should be wrong, and is solved" in halolab("verify", "plain", status=1)
+    write("cases = [57]", course / "kernels/solutions/plain/hidden.py")
+    assert re.search("short.cu is wrong: .*n=57", halolab("verify", "plain"))
+    write(short, course / "kernels/solutions/plain.cu")
+    assert re.search("(?s)the solution is wrong.*n=57", halolab("verify", "plain", status=1))
+
+
 @pytest.mark.parametrize(
     ("file", "named"),
     [
@@ -194,7 +204,7 @@ def test_verify_skips_no_misnamed_file(course, write, file, named):
 
 
 def test_nothing_among_the_solutions_is_handed_out_or_exported(course, write):
-    secrets = ["seed.json", "plain/data.txt", "plain/wrong/a.cu", "plain/make.py"]
+    secrets = ["seed.json", "plain/data.txt", "plain/wrong/a.cu", "plain/hidden.py"]
     for name in secrets:
         write("secret_", course / "kernels/solutions" / name)
     os.mkdir("kernels/more")

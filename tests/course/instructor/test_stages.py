@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,8 @@ from halolab import HalolabError, lab
 from halolab.checking.fields import SpecificationError
 from halolab.course.instructor import harmless
 from halolab.course.site.folder import Website
+from halolab.programs import building
+from paths import ROOT
 
 SPECIFICATION = """from halolab.specifying import *
 exercise = Specification(format=2, {fields}, points=10, {more})
@@ -50,6 +53,13 @@ def course(tmp_path, write, elsewhere):  # noqa: F811
     specify("plain", "budgets=[]")
     specify("lean", f'{LEAN}, builds_on="plain"')
     return Path.cwd()
+
+
+def points_for_lean(course):
+    os.chdir(course.parent)
+    halolab("grade", "class", "--course", course, "--only", "lean")
+    with open("grades.csv", encoding="utf-8-sig", newline="") as file:
+        return {row["student"]: float(row["points"]) for row in csv.DictReader(file)}
 
 
 def as_a_student(*options):
@@ -137,11 +147,29 @@ def test_no_starting_point_earns_anything_in_grading(course, write):
         "ahead/lean.cu": FAST,
     }.items():
         write(text, f"class/{file}")
-    os.chdir("..")
-    halolab("grade", "class", "--course", course, "--only", "lean")
-    with open("grades.csv", encoding="utf-8-sig", newline="") as file:
-        points = {row["student"]: float(row["points"]) for row in csv.DictReader(file)}
+    points = points_for_lean(course)
     assert points == {"took ours": 0, "renamed ours": 0, "unchanged": 0, "nearer": 5, "ahead": 10}
+
+
+@pytest.mark.slow
+def test_a_stage_of_host_code_from_handout_to_grades(course):
+    if why := building.why_not_confinable():
+        pytest.skip(why)
+    example = ROOT / "examples/assignments/kernels"
+    text = (example / "exercises/sum.py").read_text("utf-8")
+    Path("kernels/exercises/plain.py").write_text(re.sub(r'.*Group\("parallel".*', "", text))
+    Path("kernels/exercises/lean.py").write_text(text.replace("=2,", '=2, builds_on="plain",', 1))
+    shutil.copy(example / "exercises/sum.cu", FIRST)
+    shutil.copy(example / "solutions/sum/over_budget/one_thread.cu", "kernels/solutions/plain.cu")
+    shutil.copy(example / "solutions/sum.cu", "kernels/solutions/lean.cu")
+    as_a_student("--release", "plain")
+    lab.begin("lean", ours=True)
+    assert "our answer to an earlier stage" in lab.exercise("lean").text
+    append(SECOND, "int unused;\n")
+    for student, file in {"ours": SECOND, "solved": example / "solutions/sum.cu"}.items():
+        os.makedirs(f"../class/{student}")
+        shutil.copy(file, f"../class/{student}/lean.cu")
+    assert points_for_lean(course) == {"ours": 0, "solved": 20}
 
 
 @pytest.mark.parametrize(

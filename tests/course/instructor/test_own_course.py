@@ -138,7 +138,7 @@ def test_verify_names_what_is_amiss(course, file, text, words):
 
 @pytest.mark.slow
 def test_the_courses_own_exercises_are_sound(course):
-    assert len(halolab("verify").splitlines()) == len(Catalog(course)) + 1  # and the host code
+    assert len(halolab("verify").splitlines()) == len(Catalog(course))
 
 
 def test_an_unchanged_course_loses_only_its_solutions(course):

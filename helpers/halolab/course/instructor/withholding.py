@@ -31,7 +31,8 @@ _REASONS = {  # for which a file must be named itself, and not only its folder
     r"(~|#|\.(old(-\d+)?|bak|backup|orig|swp|tmp))$": "it is a backup",
     r"[ _-]copy ?\d*\.|(^|/)backups?/": "it is a copy",
     entries.ARCHIVE.pattern: "an archive may hold anything",
-    rf"(^|/)((grades(-[\w-]+)?|ranking)\.csv$|{results.REPORT}$|{results.FEEDBACK}/)": "it holds marks",
+    r"(^|/)(grades(-[\w-]+)?|ranking)\.csv$": "it holds marks",
+    rf"(^|/)({results.REPORT}$|{results.FEEDBACK}/)": "it holds marks",
     r"\.(html?|pdf|rtf|docx?|pptx?|od[tp])$": "a document may show code or saved outputs",
 }
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from scipy import ndimage
 
 from halolab.checking.traffic import KnownArray, Traffic
 from halolab.exercises import budgets
+from halolab.exercises.catalogue import Catalog
 from halolab.programs import building, running
 from halolab.programs.console import Transcript
 from halolab.programs.project import File, Project
-from paths import SAMPLES
+from paths import ROOT, SAMPLES
 
 ROOM = 0.85  # a design that passes uses no more than this share of a limit
 MAIN = """#include <cstdio>
@@ -37,36 +37,26 @@ class Assignment(NamedTuple):
     sizes: str
     data: np.ndarray
     expected: np.ndarray
-    budgets: dict
+    budgets: list
 
 
-def assignments():
-    random = np.random.default_rng(0)
-    numbers = random.uniform(1, 2, 8192).astype(np.float32)
-    image = random.choice(np.arange(3, 256, 32, np.uint8), (64, 128))
-    levels = 255 * np.bincount(image.ravel()).cumsum() // image.size
-    cells = random.random((24, 48, 48), np.float32)
-    heated, inner = cells.copy(), (slice(1, -1),) * 3
-    heated[inner] += 0.125 * ndimage.laplace(cells)[inner]
-    for_sum = {"chain": budgets.longest_chain(1), "atomics": budgets.atomics(0.75)}
-    for_image = {"chain": budgets.longest_chain(2), "atomics": budgets.global_atomics(0.5)}
-    for_heat = {"loads": budgets.global_loads(3)}
-    return {
-        "sum": Assignment("float", "8192", numbers, numbers.sum(keepdims=True), for_sum),
-        "equalize": Assignment(
-            "unsigned char", "64, 128", image, levels[image].astype(np.uint8), for_image
-        ),
-        "heat": Assignment("float", "24, 48, 48, 0.125f", cells, heated, for_heat),
-    }
+def assignment(name, kind):
+    exercise = Catalog(ROOT / "examples/assignments")[name]
+    (data,) = exercise.counted_on.random_inputs()
+    expected = np.asarray(exercise.counted_on.reference(data), data.dtype)
+    sizes = ", ".join(map(str, exercise.counted_on.sizes))
+    limits = [budget for group in exercise.groups for budget in group.budgets]
+    return Assignment(kind, sizes, data, expected, limits)
 
 
-ASSIGNMENTS = assignments()
+TYPES = {"sum": "float", "equalize": "unsigned char", "heat": "float"}
+ASSIGNMENTS = {name: assignment(name, kind) for name, kind in TYPES.items()}
 TEXTS = {name: (SAMPLES / f"designs/{name}.cu").read_text() for name in ASSIGNMENTS}
 DESIGNS = {name: re.findall(r"^DESIGN\((\w+)", text, re.M) for name, text in TEXTS.items()}
-OVER = {
-    "one_thread": "chain",
-    "one_thread_by_fours": "chain",
-    "one_thread_in_many_launches": "chain",
+OVER = {  # with a word of the budget that each exceeds
+    "one_thread": "instructions",
+    "one_thread_by_fours": "instructions",
+    "one_thread_in_many_launches": "instructions",
     "an_atomic_a_number": "atomics",
     "a_shared_atomic_a_number": "atomics",
     "an_atomic_a_pixel": "atomics",
@@ -101,7 +91,7 @@ def traffic(tmp_path_factory):
         ended = running.simulate(built(name), [design, str(result)], console, False, keep)
         assert ended.status == 0, console.messages
         output = np.fromfile(result, task.expected.dtype)
-        np.testing.assert_allclose(output, task.expected.ravel(), rtol=1e-4)
+        np.testing.assert_allclose(output, task.expected.ravel(), atol=1e-5)
         source, target = map(int, console.stdout.split())
         arrays = [
             KnownArray("in", task.data, True, False, source),
@@ -115,9 +105,10 @@ def traffic(tmp_path_factory):
 @pytest.mark.sweep(keep="name")
 @pytest.mark.parametrize(("name", "design"), [(n, d) for n in DESIGNS for d in DESIGNS[n]])
 def test_only_a_naive_design_is_over_an_assignments_budgets(traffic, name, design):
-    for label, budget in ASSIGNMENTS[name].budgets.items():
+    for budget in ASSIGNMENTS[name].budgets:
         share = budget.measure(traffic(name, design)) / budget.limit
-        assert share > 1 / ROOM if OVER.get(design) == label else share < ROOM, label
+        is_over = OVER.get(design) in budget.what.split()
+        assert share > 1 / ROOM if is_over else share < ROOM, budget.what
 
 
 def exceeded(traffic):

@@ -43,14 +43,6 @@ class KnownArray(NamedTuple):
         return "filter" if self.name == "filter" else "in"
 
 
-def by_position(launch: Launch, problem: Problem) -> list[KnownArray]:
-    """A kernel's inputs and then its output, whatever the learner has named them."""
-    *inputs, out = (np.asarray(array.value) for array in launch.arrays)
-    named = zip(problem.input_names, inputs, strict=True)
-    known = [KnownArray(name, value, True, False) for name, value in named]
-    return [*known, KnownArray("out", out.reshape(problem.output_shape), False, True)]
-
-
 def _elements(arrays: Sequence[KnownArray], what: str) -> int:
     if not arrays:
         raise HalolabError(f"A budget per {what} needs an exercise that has an {what} array.")

@@ -86,7 +86,7 @@ def test_a_wrong_output_goes_by_the_kernels_name_for_it(write):
 
 
 def test_every_exercise_has_a_wrong_answer_above():
-    assert {name for name, *_ in PLAUSIBLE} == set(EXERCISES)
+    assert {name for name, *_ in PLAUSIBLE} == set(EXERCISES) - {"12_host"}
 
 
 def test_renaming_the_filter_is_not_enough_for_the_constant_exercise(write):
@@ -154,7 +154,7 @@ def test_the_shares_exercise():
     assert "wrong" in repr(SHARES.mark(lambda n, d: [n // d] * (d - 1) + [n // d + n % d]))
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
-def test_only_a_kernel_is_marked_as_a_submission(name, tmp_path):
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "12_host"])
+def test_only_cuda_is_marked_as_a_submission(name, tmp_path):
     with pytest.raises(HalolabError, match=f"^{name} is "):
         BUILT_IN[name].mark(lab.path("solutions/12_host.cu"), confine_to=tmp_path)

@@ -13,7 +13,7 @@ def title(picture):
     return picture.figure.get_suptitle()
 
 
-@pytest.mark.parametrize("name", EXERCISES)
+@pytest.mark.parametrize("name", [name for name in EXERCISES if name != "12_host"])
 def test_every_solution_has_one(name):
     assert "global loads" in title(lab.picture(name, path=f"solutions/{name}.cu"))
 

@@ -17,7 +17,7 @@ from tools.mutation.edits import solution
 
 COMPILER = shutil.which("g++") if sys.platform == "linux" else None
 # The host's stand-in for CUDA has no halves and no tensor cores.
-JUDGED = [name for name in EXERCISES if name not in ("13_half2", "13_wmma")]
+JUDGED = [name for name in EXERCISES if name not in ("12_host", "13_half2", "13_wmma")]
 SHAPES = 40  # for each exercise
 SIDES = (1, 2, 3, 5, 8, 9, 15, 16, 17, 18, 20, 31, 32, 33, 34, 40, 50)
 LENGTHS = (1, 2, 3, 4, 5, 9, 100, 255, 256, 257, 259, 260, 261, 511, 512, 513, 515, 800)

@@ -24,12 +24,14 @@ class Crossings(Boundary):
     def __init__(self) -> None:
         self.uploads: list[Array] = []
         self.downloads: list[Transfer] = []
+        self.is_echo = True  # the host has only fetched what it had sent
 
     def to_device(self, address: int, data: Array) -> Array:
         self.uploads.append(data)
         return data
 
     def to_host(self, address: int, data: Array) -> Array:
+        self.is_echo &= any(data.tobytes() in each.tobytes() for each in self.uploads)
         self.downloads.append(Transfer(address, data.copy()))
         return data
 

@@ -16,6 +16,7 @@ from halolab.checking.traffic import KnownArray, Traffic
 from halolab.checking.trial import Trial
 from halolab.exercises.specified import Draw, RefusedError
 from halolab.problems.core import Problem
+from halolab.programs.boundary import Boundary
 from halolab.programs.building import Built
 from halolab.programs.console import Transcript
 from halolab.runtime.launch import Launch
@@ -23,6 +24,7 @@ from halolab.simulator.values import Array
 
 FROM_KERNELS = "The result must come from the kernels."
 _SANITIZED_BELOW = 1 << 14  # elements of the largest array
+_TELLING = 16  # outputs. Fewer may be among the inputs by chance.
 _SHOWN_LINES, _SHOWN_CHARACTERS = 12, 2000
 # Signs of a wrong result. If the result is right, they have done no harm.
 _HINTS = ("grid-too-small", "copy-too-small", "unchecked-error")
@@ -148,32 +150,29 @@ class HostHarness(ABC):
                 return
             outputs.append(run.output)
 
-        def output_with(**options: Any) -> Array:
-            (run,) = self.run([Posed(problem, first)], **options)
-            is_whole = run.output is not None and run.output.shape == outputs[0].shape
-            return run.output if is_whole and run.output is not None else np.array([None])
+        def gives(boundary: Boundary, *allowed: Array) -> bool:
+            """Whether each output, with the first input on the host, is that of one of these."""
+            output = self.run([Posed(problem, first)], boundary=boundary)[0].output
+            if output is None or output.shape != allowed[0].shape:
+                return False
+            return bool(np.any([output == each for each in allowed], axis=0).all())
 
-        if len({tuple(map(len, each.uploads)) for each in seen}) > 1:
+        forms = {(len(o), *map(len, c.uploads)) for o, c in zip(outputs, seen, strict=True)}
+        if len(forms) > 1:
             return  # the runs cannot be laid side by side
-        if (output_with(boundary=SwappedUploads(*seen)) != outputs[2]).any():
+        if not gives(SwappedUploads(*seen), outputs[2]):
             raise RefusedError(
                 f"{FROM_KERNELS} When they are given another input than the host has, the result "
                 "is not that input's. Upload the input itself, and compute on the device."
             )
-        spliced = output_with(boundary=SplicedDownloads(self.host_reads, seen[1].downloads))
-        if (
-            len(outputs[0]) == len(outputs[1])
-            and ((spliced != outputs[0]) & (spliced != outputs[1])).any()
-        ):
+        if not gives(SplicedDownloads(self.host_reads, seen[1].downloads), *outputs[:2]):
             raise RefusedError(
                 f"{FROM_KERNELS} Here the host combines the values that it fetches from the "
                 "device. Do that in a kernel."
             )
-        sent = [upload.tobytes() for upload in seen[0].uploads]
-        is_echo = all(any(d.data.tobytes() in each for each in sent) for d in seen[0].downloads)
-        right = problem.reference(*first)
-        is_a_copy = any(np.array_equal(right.ravel(), each.ravel()) for each in first)
-        if seen[0].downloads and is_echo and not is_a_copy and right.size >= 16:
+        right = problem.reference(*first).ravel()
+        is_a_copy = any(np.array_equal(right, each.ravel()) for each in first)
+        if seen[0].downloads and seen[0].is_echo and not is_a_copy and right.size >= _TELLING:
             raise RefusedError(f"{FROM_KERNELS} Here they only copy what the host uploads.")
 
 

@@ -369,7 +369,9 @@ class _Reader:
 
         def resize(sizes: ladders.Sizes) -> Problem | None:
             with blaming(self.file, "cases"):
-                values = [*(named[0] | sizes).values()] if has_names else given[0].resized(**sizes)
+                values = (
+                    [*{**named[0], **sizes}.values()] if has_names else given[0].resized(**sizes)
+                )
                 problem = self.case(values)
                 grids.add(limits.geometry(grid(problem), 1)[0])
             return problem

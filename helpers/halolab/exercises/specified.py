@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
 
+from halolab.base.confinement import LimitError
 from halolab.base.errors import HalolabError
 from halolab.checking.fields import SpecificationError, blaming
 from halolab.checking.report import Report
@@ -19,6 +20,7 @@ from halolab.exercises.budgets import Budget
 from halolab.exercises.exercise import Exercise
 from halolab.exercises.forms import Group
 from halolab.exercises.verdict import Credit, Status, Verdict
+from halolab.plans.plan import Plan
 from halolab.problems.core import Problem
 
 _PROGRESS = 0.95  # a count must fall below this share of the skeleton's, to be any better
@@ -115,6 +117,10 @@ class SpecifiedExercise(Exercise):
 
     def vet(self, code: Runnable, passed: Sequence[Problem], is_right: bool) -> None:
         """Raises RefusedError for what no single case shows."""
+
+    def rivals(self) -> dict[str, Plan]:
+        """To time an answer beside."""
+        return {}
 
     def solved(self, code: Runnable, details: str) -> Verdict:
         return self.verdict(Status.SOLVED, details)
@@ -259,7 +265,7 @@ class SpecifiedExercise(Exercise):
 
     def _met_by(self, skeleton: Path, confined: bool) -> set[str]:
         """The groups that a skeleton passes."""
-        with suppress(HalolabError):
+        with suppress(HalolabError, LimitError):
             texts = (each.read_bytes() for each in (self.specification, skeleton) if each)
             key = (self.specification, self.seed, *texts)
             if not (confined and key in _SKELETON_SHOWINGS):
@@ -270,7 +276,7 @@ class SpecifiedExercise(Exercise):
 
     def _is_no_better(self, used: dict[Budget, float], skeleton: Path, confined: bool) -> bool:
         """Whether the skeleton is right too, and none of its excesses has been cut."""
-        with suppress(HalolabError), self._skeleton(skeleton, confined) as code:
+        with suppress(HalolabError, LimitError), self._skeleton(skeleton, confined) as code:
             at_first = self._amounts(code)
             excesses = {each: amount for each, amount in at_first.items() if amount > each.limit}
             return bool(excesses) and all(

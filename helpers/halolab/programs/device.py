@@ -178,7 +178,9 @@ class DeviceState:
             with self.unguarded(allocation):
                 data = self.process.read(allocation.address, allocation.size)
             data = np.zeros(allocation.size, np.uint8) if data is None else data
-            allocation.replace(self.boundary.to_device(allocation.address, data))
+            given = self.boundary.to_device(allocation.address, data)
+            allocation.on_host = None if given is data else data
+            allocation.replace(given)
 
     def hand_over(self, address: int, data: Array) -> bool:
         """Put the device's bytes in the host's memory, if it has that."""

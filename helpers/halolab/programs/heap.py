@@ -55,6 +55,7 @@ class Allocation:
     version: int = 0  # counts changes to `data`
     is_shared: bool = False  # something else holds `data` and `unset`, so a change needs copies
     item_size: int = 0  # of a number in it, once a kernel's parameter has told us
+    on_host: Array | None = None  # the host's bytes, where a boundary gave kernels others
     first_value: Array | None = None  # of a variable
     hosts_first_value: Array | None = None  # the start of its stand-in, which kernels do not see
     history: "History" = field(default_factory=lambda: History())

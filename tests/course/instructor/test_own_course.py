@@ -22,6 +22,7 @@ from halolab.course import handout, workspace
 from halolab.course.files import of_course
 from halolab.exercises import specification
 from halolab.exercises.catalogue import Catalog
+from halolab.programs import building
 from paths import ROOT
 
 MANUAL = (ROOT / "docs/own-course.md").read_text(encoding="utf-8")
@@ -92,15 +93,16 @@ def append(file, text):
     Path(file).write_text(Path(file).read_text(encoding="utf-8") + text, encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_manuals_walk_through():
-    section = MANUAL.partition("## A Sobel exercise")[2].partition("\n## ")[0]
-    prose = printed = ""
+    if why := building.why_not_confinable():
+        pytest.skip(why)
+    shutil.copytree(ROOT / "examples/assignments/kernels", "cuda-101/kernels")
+    os.chdir("cuda-101")
+    section = MANUAL.partition("## An exercise, from")[2].partition("\n## ")[0]
+    printed = ""
     for token in MarkdownIt().parse(section):
-        if token.type == "inline":
-            prose = token.content
-        elif token.info in ("cuda", "python"):
-            Path(re.search(r"as `(\S+)`:$", prose)[1]).write_text(token.content)
-        elif token.info == "text":
+        if token.info == "text":
             assert set(token.content.splitlines()) <= set(printed.splitlines())
         elif token.info == "sh":
             programs = {"halolab": halolab, "cd": os.chdir, "mkdir": os.mkdir, "cp": shutil.copy}
@@ -111,6 +113,13 @@ def test_the_manuals_walk_through():
     )
     with open("grades.csv", encoding="utf-8-sig", newline="") as file:
         assert [[row[column] for column in columns] for row in csv.DictReader(file)] == promised
+
+
+def test_the_manuals_listings_are_the_examples():
+    listings = re.findall(r"This is `(\S+)`:\n\n```\w+\n(.*?)```", MANUAL, re.S)
+    assert len(listings) == 4
+    for name, text in listings:
+        assert (ROOT / "examples/assignments" / name).read_text(encoding="utf-8") == text
 
 
 def test_the_manual_lists_every_field():

@@ -24,5 +24,5 @@ exercise = Specification(
     ],
     # With few greys, a block that has its own histogram has little to add to the global one.
     counted_on=Case(64, 128, data=greys(*range(3, 256, 32))),
-    timed_on=(4096, 4096),
+    timed_on=(2000, 4000),
 )

@@ -193,6 +193,8 @@ def _deliver(device: DeviceState, allocation: Allocation, data: Array, stream: i
     changed = np.flatnonzero(before != data)
     addresses = range(0)
     if len(changed):  # the rest may be another thread's, or another stream's
+        if allocation.on_host is not None:
+            changed = np.flatnonzero((before != data) | (allocation.on_host != data))
         first, stop = int(changed[0]), int(changed[-1]) + 1
         device.hand_over(allocation.address + first, data[first:stop])
         addresses = range(allocation.address + first // 4 * 4, allocation.address + stop)

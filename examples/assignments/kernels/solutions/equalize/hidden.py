@@ -10,7 +10,7 @@ def mostly_black(rng, height, width):
 
 cases = [
     (1, 301),
-    (41, 1),
+    (41, 1),  # in floats, 41 times its reciprocal is less than 1
     (1100, 3),
     # Every quotient is a whole number, which a float may just miss.
     Case(15, 17, data=lambda rng: {"in": rng.permutation(255).reshape(15, 17)}),

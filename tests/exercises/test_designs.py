@@ -247,8 +247,9 @@ def test_a_way_around_the_technique_is_over_budget(mark, monkeypatch, evasion):
     words, file, *replacements = EVASIONS[evasion]
     name = file.split("/")[1]
     exercise = EXERCISES[name].by_itself()  # the budgets alone
-    task = replace(exercise.task, problems=exercise.task.problems[:1], ladders=list)
-    quicker = replace(exercise, task=task, timed_on=None)
+    groups = [group._replace(cases=group.cases[:1]) for group in exercise.groups]
+    task = replace(exercise.task, ladders=list)
+    quicker = replace(exercise, task=task, groups=groups, timed_on=None)
     monkeypatch.setattr(specification, "load", lambda file, course: quicker)
     verdict = mark(file, *replacements)
     assert verdict.status == Status.OVER_BUDGET, verdict

@@ -13,7 +13,7 @@ _WORD = 4
 _WIDEST = 16  # bytes of one number or vector
 
 
-class Transfer(NamedTuple):
+class Download(NamedTuple):
     address: int  # on the host
     data: Array
 
@@ -23,7 +23,7 @@ class Crossings(Boundary):
 
     def __init__(self) -> None:
         self.uploads: list[Array] = []
-        self.downloads: list[Transfer] = []
+        self.downloads: list[Download] = []
         self.is_echo = True  # the host has only fetched what it had sent
 
     def to_device(self, address: int, data: Array) -> Array:
@@ -32,7 +32,7 @@ class Crossings(Boundary):
 
     def to_host(self, address: int, data: Array) -> Array:
         self.is_echo &= any(data.tobytes() in each.tobytes() for each in self.uploads)
-        self.downloads.append(Transfer(address, data.copy()))
+        self.downloads.append(Download(address, data.copy()))
         return data
 
 
@@ -42,7 +42,7 @@ class Blindfold(Boundary):
     def __init__(self, allowed: int) -> None:
         self.allowed = allowed
         self._rng = np.random.default_rng(0)
-        self._given: list[tuple[Transfer, Array]] = []  # and the true bytes
+        self._given: list[tuple[Download, Array]] = []  # and the true bytes
 
     def decoy(self, address: int, data: Array) -> Array:
         return self._rng.integers(0, 256, len(data), np.uint8)
@@ -52,7 +52,7 @@ class Blindfold(Boundary):
         self.allowed -= len(data) * is_allowed
         true = data.copy()
         shown = true if is_allowed else self.decoy(address, data)
-        self._given.append((Transfer(address, shown), true))
+        self._given.append((Download(address, shown), true))
         return shown
 
     def to_device(self, address: int, data: Array) -> Array:
@@ -70,7 +70,7 @@ class Blindfold(Boundary):
 class SplicedDownloads(Blindfold):
     """Past what is allowed, the host sees pieces of another run's downloads among its own."""
 
-    def __init__(self, allowed: int, others: Sequence[Transfer]) -> None:
+    def __init__(self, allowed: int, others: Sequence[Download]) -> None:
         super().__init__(allowed)
         self._others = others
 

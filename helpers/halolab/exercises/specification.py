@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from numbers import Integral, Real
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -17,25 +16,20 @@ from halolab.base import material
 from halolab.base.errors import HalolabError
 from halolab.checking import fields, ladders
 from halolab.checking.fields import (
-    Field,
     SpecificationError,
     blaming,
-    function,
-    instance,
-    number,
     require,
 )
 from halolab.checking.own_problems import (
     FILTER,
-    FLOAT_TYPES,
     CaseArrays,
     OwnProblem,
     Rules,
     arrays_of,
 )
 from halolab.compiling.text import read_text
-from halolab.exercises.budgets import Budget
-from halolab.exercises.forms import Case, FixedLaunch, Group, Solve, Specification, WholeProgram
+from halolab.exercises import schema
+from halolab.exercises.forms import Case, FixedLaunch, Group, Specification, WholeProgram
 from halolab.exercises.harness import Task
 from halolab.exercises.host_exercise import HostExercise
 from halolab.exercises.kernel_exercise import KernelExercise
@@ -43,7 +37,7 @@ from halolab.exercises.program_harness import TextProgram
 from halolab.exercises.solve_harness import HostFunction, scalars_of
 from halolab.exercises.specified import SpecifiedExercise
 from halolab.problems import stand_ins
-from halolab.problems.core import Problem, Shape, whole_number
+from halolab.problems.core import Problem, whole_number
 from halolab.runtime import limits
 
 FORMATS = (1, 2)
@@ -60,9 +54,9 @@ def load(file: Path, course: Path) -> SpecifiedExercise:
         raise SpecificationError(
             f"{file}, field format: It is {version!r}, and this halolab reads 1 and 2."
         )
-    if version == 1 and (newer := [name for name in found.given if name in _SINCE_FORMAT_2]):
+    if version == 1 and (newer := [name for name in found.given if name in schema.SINCE_FORMAT_2]):
         raise SpecificationError(f"{file}, field {newer[0]}: It needs format=2.")
-    return _Reader(file, fields.read(file, found.given, _FIELDS), course).exercise()
+    return _Reader(file, fields.read(file, found.given, schema.FIELDS), course).exercise()
 
 
 def _run(file: Path) -> ModuleType:
@@ -81,160 +75,6 @@ def _run(file: Path) -> ModuleType:
     return module
 
 
-def _shape(given: Any) -> Shape:
-    sides = given if isinstance(given, tuple | list) else [given]
-    require(sides, "a shape with at least one side", given)
-    return tuple(whole_number("A side", side, 1) for side in sides)
-
-
-def _shapes(given: Any) -> dict[str, Shape]:
-    is_named = isinstance(given, Mapping) and given and all(isinstance(n, str) for n in given)
-    require(is_named, 'a function that returns a dict like {"image": (height, width)}', given)
-    return {name: _shape(shape) for name, shape in given.items()}
-
-
-def _input_shapes(given: Any) -> dict[str, Shape]:
-    shapes = _shapes(given)
-    if FILTER in shapes and list(shapes).index(FILTER) != 1:
-        raise HalolabError(f'The input that is called "{FILTER}" must be the second.')
-    return shapes
-
-
-def _number_type(value: Any) -> str:
-    require(value is not None, 'a type, such as "float16"', value)
-    kind = np.dtype(value)
-    require(kind.kind in "iu" or kind.name in FLOAT_TYPES, "a type of float or integer", value)
-    return kind.name
-
-
-def _types(value: Any) -> dict[str, str]:
-    require(isinstance(value, Mapping), 'a dict, such as {"in": "uint8"}', value)
-    return {name: _number_type(kind) for name, kind in value.items()}
-
-
-def _tolerance(value: Any) -> float | dict[str, float]:
-    share = number(most=0.5)
-    return {n: share(v) for n, v in value.items()} if isinstance(value, Mapping) else share(value)
-
-
-def _scalar(name: str, value: Any, kind: str | None) -> Any:
-    """As it is passed. With no type, it is an int or a float."""
-    is_number = isinstance(value, Real) and math.isfinite(value)
-    require(is_number, f"a number for {name}", value)
-    if kind is None and isinstance(value, Integral):
-        return int(np.int32(int(value)))
-    if kind and kind not in FLOAT_TYPES:
-        require(isinstance(value, Integral), f"a whole number for {name}", value)
-    return np.dtype(kind or "float32").type(value)
-
-
-def _groups(value: Any) -> list[Group]:
-    what = 'a list like [Group("small", points=5, cases=[1, 33])]'
-    is_list = isinstance(value, list | tuple) and all(isinstance(g, Group) for g in value)
-    require(is_list and any(group.cases for group in value), what, value)
-    for group in value:
-        require(isinstance(group.name, str) and group.name, "a name for each group", group.name)
-        if bool(group.cases) == bool(group.budgets):
-            raise HalolabError(f'The group "{group.name}" must have either cases or budgets.')
-        if sum(other.name == group.name for other in value) > 1:
-            raise HalolabError(f'Two groups are called "{group.name}".')
-    return [
-        Group(name, number()(points), cases and _cases(cases), _budgets(limits))
-        for name, points, cases, limits in value
-    ]
-
-
-def _cases(value: Any) -> Any:
-    return require(isinstance(value, list | tuple | range) and value, "a list of cases", value)
-
-
-def _budgets(value: Any) -> Sequence[Budget]:
-    require(isinstance(value, list | tuple), "a list, such as [budgets.ONE_STORE] or []", value)
-    for budget in value:
-        require(isinstance(budget, Budget), "a list of budgets; each must be one", budget)
-        number()(budget.limit)
-        function("lambda traffic: traffic.profile.flops")(budget.measure)
-    return list(value)
-
-
-def _mistakes(value: Any) -> tuple[tuple[str, Callable[..., Any]], ...]:
-    is_worded = isinstance(value, Mapping) and all(isinstance(advice, str) for advice in value)
-    require(is_worded, 'a dict like {"The sign is wrong.": lambda x: -2 * x}', value)
-    return tuple(zip(value, map(function("lambda x: -2 * x"), value.values()), strict=True))
-
-
-def _block(value: Any) -> tuple[int, ...]:
-    limits.geometry(1, value)
-    return limits.extent("block", value)
-
-
-def _defines(value: Any) -> dict[str, int]:
-    require(isinstance(value, Mapping), 'a dict, such as {"TILE": 16}', value)
-    return {str(name): whole_number(name, n, 0) for name, n in value.items()}
-
-
-_LATER = Field(lambda value: value, None)  # it is checked once the others say what it means
-_OF_THE_SIZES = Field(function("lambda height, width: ..."), None)
-_NAME = Field(lambda name: require(isinstance(name, str) and name, "a name", name), None)
-_SINCE_FORMAT_2 = {
-    "groups": Field(_groups, None),
-    "outputs": _OF_THE_SIZES,
-    "types": Field(_types, {}),
-    "data": Field(function("lambda rng, n: {...}"), None),
-    "builds_on": _NAME,
-}
-_FIELDS = {
-    "format": Field(number()),
-    "reference": Field(function("lambda x: 2 * x")),
-    "cases": Field(_cases, None),
-    "launch": Field(
-        instance(
-            FixedLaunch | Solve | WholeProgram, "FixedLaunch(...), Solve() or WholeProgram(...)"
-        )
-    ),
-    "budgets": Field(_budgets, None),
-    "points": Field(number(), None),
-    "inputs": _OF_THE_SIZES,
-    "output": _OF_THE_SIZES,
-    "multiply_adds": _OF_THE_SIZES,
-    "dtype": Field(_number_type, "float32"),
-    "output_dtype": Field(_number_type, "float32"),
-    "tolerance": Field(_tolerance, None),
-    "mistakes": Field(_mistakes, {}),
-    "allows": Field(function("lambda case: case.radius <= 8"), None),
-    "counted_on": _LATER,
-    "timed_on": _LATER,
-    "partial_credit": Field(number(most=1), None),
-    "stretch": Field(instance(bool, "True or False"), False),
-    **_SINCE_FORMAT_2,
-}
-_EITHER = [
-    ("output", "outputs"),
-    *(("groups", name) for name in ("cases", "budgets", "points", "partial_credit")),
-]
-_LAUNCH_FIELDS = {
-    "kernel": Field(lambda name: require(isinstance(name, str) and name, "a kernel's name", name)),
-    "block": Field(_block),
-    "grid": Field(function("lambda case: cover(case.outputs, 256)")),
-    "sizes": _LATER,
-    "defines": Field(_defines, {}),
-}
-_HOST_READS = Field(lambda size: whole_number("It", size, 0), None)
-_SOLVE_FIELDS = {
-    "function": Field(
-        lambda name: require(isinstance(name, str) and name.isidentifier(), "a name", name), "solve"
-    ),
-    "parameters": Field(instance(list | tuple, "a list of names"), None),
-    "host_reads": _HOST_READS,
-}
-_PROGRAM_FIELDS = {
-    "stdin": Field(function("lambda x, n: ...")),
-    "stdout": Field(function("lambda out: ...")),
-    "comment": Field(instance(str, 'a str, such as "#"'), None),
-    "host_reads": _HOST_READS,
-}
-
-
 def _is_size(name: str, cases: Sequence[Mapping[str, Any]]) -> bool:
     """Not a float or a negative number, which no larger case can be worked out from."""
     return all(isinstance(case[name], int) and case[name] >= 0 for case in cases)
@@ -250,7 +90,7 @@ class _Reader:
         self.groups: list[Group] = given.groups or self.plain_groups()
         self.cases = [case for group in self.groups for case in group.cases]
         self.cases_field = "groups" if given.groups else "cases"
-        for first, second in _EITHER:
+        for first, second in schema.EITHER:
             if getattr(given, first) is not None and getattr(given, second) is not None:
                 raise SpecificationError(f"{file}: give the field {first} or {second}, not both.")
 
@@ -302,10 +142,10 @@ class _Reader:
             raise SpecificationError(f"{file}, field launch: It needs format=2.")
         if isinstance(launch, WholeProgram):
             return TextProgram(
-                file, **vars(fields.read(file, launch.given, _PROGRAM_FIELDS, "launch."))
+                file, **vars(fields.read(file, launch.given, schema.PROGRAM_FIELDS, "launch."))
             )
         solve, layout = (
-            fields.read(file, launch.given, _SOLVE_FIELDS, "launch."),
+            fields.read(file, launch.given, schema.SOLVE_FIELDS, "launch."),
             arrays_of(problems[0]),
         )
         arrays, scalars = [*{**layout.inputs, **layout.outputs}], scalars_of(problems[0])
@@ -333,7 +173,9 @@ class _Reader:
             given = given if isinstance(given, Mapping) else {names[-1]: given}
             for name in given:
                 require(name in names, f"a dict by the groups {', '.join(map(repr, names))}", name)
-            found = {name: list(map(self.small_case, _cases(given[name]))) for name in given}
+            found = {
+                name: list(map(self.small_case, schema.case_list(given[name]))) for name in given
+            }
         if isinstance(launch := self.given.launch, FixedLaunch):
             for problem in (problem for problems in found.values() for problem in problems):
                 with blaming(self.file, "launch.grid", problem):
@@ -341,7 +183,7 @@ class _Reader:
         return found
 
     def task(self, problems: Sequence[Problem], others: Sequence[Problem]) -> Task:
-        launch = fields.read(self.file, self.given.launch.given, _LAUNCH_FIELDS, "launch.")
+        launch = fields.read(self.file, self.given.launch.given, schema.LAUNCH_FIELDS, "launch.")
         for problem in (*problems, *others):
             with blaming(self.file, "launch.grid", problem):
                 limits.geometry(launch.grid(problem), launch.block)
@@ -427,7 +269,7 @@ class _Reader:
         values = values if isinstance(values, tuple | list) else [values]
         require(len(values) == len(names), f"({', '.join(names)}) in each case", values)
         pairs = list(zip(names, values, strict=True))
-        passed = tuple(_scalar(n, value, self.given.types.get(n)) for n, value in pairs)
+        passed = tuple(schema.scalar(n, value, self.given.types.get(n)) for n, value in pairs)
         sizes = {n: np.asarray(value).item() for n, value in zip(names, passed, strict=True)}
         title = f"Case({', '.join(f'{name}={value}' for name, value in pairs)})"
 
@@ -436,9 +278,11 @@ class _Reader:
                 of_sizes = getattr(self.given, field)
                 return convert(of_sizes(*sizes.values())) if of_sizes else default
 
-        inputs = derived("inputs", _input_shapes)
-        output = derived("output", _shape, next(iter(inputs.values())))
-        outputs = derived("outputs", _shapes, {"output" if "out" in inputs else "out": output})
+        inputs = derived("inputs", schema.input_shapes)
+        output = derived("output", schema.shape_of, next(iter(inputs.values())))
+        outputs = derived(
+            "outputs", schema.named_shapes, {"output" if "out" in inputs else "out": output}
+        )
         with blaming(self.file, "outputs", title):
             for name, shape in outputs.items():
                 require(inputs.get(name, shape) == shape, f"the input's shape for {name}", shape)

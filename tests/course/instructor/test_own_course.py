@@ -20,7 +20,7 @@ from halolab.base import material
 from halolab.cli import app
 from halolab.course import handout, workspace
 from halolab.course.files import of_course
-from halolab.exercises import specification
+from halolab.exercises import schema
 from halolab.exercises.catalogue import Catalog
 from halolab.programs import building
 from paths import ROOT
@@ -125,7 +125,7 @@ def test_the_manuals_listings_are_the_examples():
 def test_the_manual_lists_every_field():
     table = MANUAL.partition("| Field |")[2].partition("\n\n")[0]
     listed = re.findall(r"`(\w+)`", " ".join(row.split("|")[1] for row in table.splitlines()[2:]))
-    assert sorted(listed) == sorted(specification._FIELDS)
+    assert sorted(listed) == sorted(schema.FIELDS)
 
 
 @pytest.mark.parametrize(

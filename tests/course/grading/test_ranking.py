@@ -19,6 +19,7 @@ from halolab.programs import building
 from halolab.runtime import backend, on_gpu, on_simulator
 from halolab.runtime.arguments import ArrayArgument
 from halolab.simulator.memory import Place
+from paths import ROOT
 
 SPECIFICATION = """
 from halolab.specifying import FixedLaunch, Solve, Specification, cover
@@ -184,6 +185,12 @@ def test_without_a_gpu_nothing_is_ranked(course, rank, monkeypatch, tmp_path):
     with pytest.raises(HalolabError, match="needs a GPU"):
         rank(course(FIXED, 2000), {"a": PLAIN})
     assert not (tmp_path / ranking.RANKING).exists()
+
+
+def test_a_whole_program_cannot_be_ranked(mock_gpu, tmp_path):
+    choice = marks.Choice(ROOT / "examples/assignments", ["blur"])
+    with pytest.raises(HalolabError, match="blur cannot be ranked"):
+        ranking.rank(tmp_path, tmp_path, choice, print)
 
 
 def test_only_what_is_right_at_full_size_is_ranked(course, rank, mock_gpu):

@@ -18,8 +18,9 @@ from halolab.course.grading import marks
 from halolab.course.grading.results import Result, as_id, as_text
 from halolab.exercises.catalogue import Catalog
 from halolab.exercises.harness import Harness
+from halolab.exercises.host_exercise import HostExercise
 from halolab.exercises.host_harness import Posed
-from halolab.exercises.solve_harness import SolveHarness
+from halolab.exercises.solve_harness import HostFunction, SolveHarness
 from halolab.exercises.verdict import Status
 from halolab.measuring import replay
 from halolab.measuring.noting import Notetaker
@@ -70,7 +71,10 @@ class Race(NamedTuple):
 
 
 def _timed_on(course: Path, name: str) -> Problem:
-    if (problem := Catalog(course)[name].timed_on) is None:
+    exercise = Catalog(course)[name]
+    form = exercise.form if isinstance(exercise, HostExercise) else None
+    has_device_arrays = form is None or (isinstance(form, HostFunction) and not form.is_on_host)
+    if (problem := exercise.timed_on) is None or not has_device_arrays:
         raise HalolabError(
             f"{name} cannot be ranked. That needs a kernel or a solve, whose specification gives "
             "a large case as timed_on."

@@ -56,9 +56,18 @@ def _all_sectors(kind: str, traffic: Traffic) -> int:
     return sum(totals.passes for _, totals in traffic.select("global", kind))
 
 
-def _operands(traffic: Traffic) -> int:
-    """How many values a plain kernel loads."""
-    return 2 * _multiply_adds(traffic) or traffic.outputs
+def _words(traffic: Traffic, role: str, kind: str) -> float:
+    """The size of some arrays in four-byte words. A smaller element counts as a whole one."""
+    arrays = (each.value for each in traffic.arrays if each.role(kind) == role)
+    return sum(each.size * max(1, each.itemsize / WORD) for each in arrays)
+
+
+def _operands(traffic: Traffic) -> float:
+    """How many words a plain kernel loads."""
+    inputs = _words(traffic, "in", "load")
+    if products := _multiply_adds(traffic):
+        return 2 * products * inputs / traffic.inputs
+    return max(inputs, _words(traffic, "out", "store"))
 
 
 def _conflict_degree(traffic: Traffic) -> float:
@@ -112,7 +121,7 @@ def atomics(limit: float) -> Budget:
 
 def global_atomics(limit: float) -> Budget:
     return Budget(
-        "atomics on global memory per input",
+        "atomics on global memory per input, but for those that add zero",
         limit,
         lambda t: _updates(t, "global") / t.inputs,
         "Let each block gather the updates of many inputs in shared memory, and add only its "
@@ -213,7 +222,7 @@ COALESCED_LOADS = Budget(
 FEW_STORE_SECTORS = Budget(
     "sectors stored per 32 outputs",
     5,
-    lambda t: _all_sectors("store", t) / (t.outputs / WARP),
+    lambda t: _all_sectors("store", t) / (_words(t, "out", "store") / WARP),
     "Store each output once, with a whole warp at a time.",
     always_shown=False,
     unless=COALESCED_STORES,

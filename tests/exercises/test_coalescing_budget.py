@@ -19,7 +19,9 @@ ONE_LANE_AT_A_TIME = f"for (int t = 0; t < 32; ++t) {{ if (i % 32 == t) {TOGETHE
 
 
 @pytest.mark.parametrize(("name", "dtype"), [("float", "float32"), ("double", "float64")])
-@pytest.mark.parametrize(("body", "status"), [(TOGETHER, "solved"), (ONE_LANE_AT_A_TIME, "over budget")])
+@pytest.mark.parametrize(
+    ("body", "status"), [(TOGETHER, "solved"), (ONE_LANE_AT_A_TIME, "over budget")]
+)
 def test_a_vector_add(write, tmp_path, name, dtype, body, status):
     write(SPECIFICATION.format(dtype=dtype), "kernels/exercises/add.py")
     write("", "kernels/exercises/add.cu")

@@ -100,7 +100,7 @@ def _account(verdict: Verdict) -> str:
 
 
 def _in_brief(verdict: Verdict) -> str:
-    return textwrap.shorten(verdict.withheld or verdict.details, 160, placeholder=" ...")
+    return textwrap.shorten(verdict.withheld or verdict.details, 400, placeholder=" ...")
 
 
 def _entries(folder: Path) -> list[Path]:

@@ -301,6 +301,24 @@ def test_a_broken_specification_marks_nobody(grade, tmp_path):
     assert not (tmp_path / results.GRADES).exists()
 
 
+def test_a_broken_specification_stops_only_its_own_exercise(grade, tmp_path):
+    workspace.lay_out(tmp_path / "course")
+    with open(tmp_path / "course/kernels/exercises/02_tile.py", "a") as file:
+        file.write("1 / 0")
+    (row,), _ = grade({"a/08_pad.cu": RIGHT}, course=tmp_path / "course")
+    assert (row["08_pad"], row["02_tile"]) == ("solved", "")
+
+
+def test_a_specification_that_fails_the_instructors_solution_marks_nobody(grade, write, tmp_path):
+    workspace.lay_out(tmp_path / "course")
+    write(RIGHT, "course/kernels/solutions/08_pad.cu")
+    mine = tmp_path / "course/kernels/exercises/08_pad.py"
+    mine.write_text(mine.read_text().replace('kernel="', 'kernel="misspelt_'))
+    with pytest.raises(HalolabError, match="Your own solution to 08_pad is wrong"):
+        grade({"a/08_pad.cu": RIGHT}, course=tmp_path / "course")
+    assert not (tmp_path / results.GRADES).exists()
+
+
 @pytest.mark.slow
 def test_every_solution_is_solved_as_a_submission(grade, tmp_path):
     shutil.copytree(KERNELS / "solutions", tmp_path / "class/student")

@@ -77,6 +77,8 @@ def build(
     texts = scripts | {_SETTINGS: json.dumps(settings), "requirements.txt": _requirements()}
     course = _course_files(catalog.course, data) | {seeds.IN_A_COURSE: seed.file.read_bytes()}
     _require_whole(course, names)
+    for name in names:
+        choice.require_solvable(name)
     contents = {
         **{name: text.encode() for name, text in texts.items()},
         **{f"halolab/{name}": content for name, content in _package_files().items()},

@@ -30,10 +30,11 @@ from halolab.course.grading.exports import Export, Student, Submission
 from halolab.course.grading.results import FEEDBACK, GRADES, REPORT, Result
 from halolab.course.grading.staging import Note, Staged
 from halolab.course.marker import Marker
-from halolab.exercises import skeletons
-from halolab.exercises.catalogue import BUILT_IN, Catalog, unknown
+from halolab.exercises import skeletons, verifying
+from halolab.exercises.catalogue import BUILT_IN, SOLUTIONS, Catalog, unknown
 from halolab.exercises.exercise import Exercise
 from halolab.exercises.specified import SpecifiedExercise
+from halolab.exercises.verdict import Status
 
 # Several times what the simulator needs to call a loop endless, so that few files go unmarked.
 SECONDS = 60.0
@@ -62,6 +63,17 @@ class Choice(NamedTuple):
         catalog = Catalog(self.course)
         return catalog, [catalog[name] for name in _wanted(self.course, list(catalog), self.only)]
 
+    def require_solvable(self, name: str) -> None:
+        """If the instructor's own solution is wrong, the specification may be at fault."""
+        solution = self.course / SOLUTIONS / f"{name}.cu"
+        if solution.is_file():
+            verdict = verifying.as_handed_in(name, solution, Catalog(self.course))
+            if verdict.status == Status.WRONG:
+                raise HalolabError(
+                    f"Your own solution to {name} is wrong by its specification, so nothing was "
+                    f"written. `{command(f'verify {name}')}` says why. Mend one of the two."
+                )
+
     def marker(self, seed: int | None) -> Marker:
         return Marker(self.course, Allowance(self.seconds, self.megabytes, _IDLE_SECONDS), seed)
 
@@ -86,7 +98,7 @@ def grade(
     """Write the tables, the feedback and the report in `into`; return the number of students."""
     choice = Choice(instructors_folder(course, folder), only, seconds, megabytes)
     catalog, asked = choice.exercises()
-    exercises = dict(catalog)
+    exercises = {each.name: each for each in asked}
     with marked_class(folder, into, choice, say) as (export, heading, marked, _):
         (into / FEEDBACK).mkdir(exist_ok=True)
         copies = [line for each in asked for line in twins.note(marked, each, choice.course)]
@@ -98,7 +110,7 @@ def grade(
     worth = {exercise.name: exercise.points for exercise in asked}
     imports, on_imports = gradebooks.tables(export.layout, marked, worth, assignment)
     # The tables come first: a spreadsheet that holds one open then stops us before any change.
-    files = {into / GRADES: results.table(marked, exercises).encode("utf-8-sig")}
+    files = {into / GRADES: results.table(marked, exercises, list(catalog)).encode("utf-8-sig")}
     texts = {Path(name): text for name, text in imports.items()}
     texts |= results.feedback(marked, exercises)
     texts[Path(REPORT)] = results.report([*heading, *on_imports, *copies], nobodys, marked)
@@ -132,6 +144,10 @@ def marked_class(folder: Path, into: Path, choice: Choice, say: Say) -> Iterator
         ]
         say("\n".join(heading))
         marked = _mark_all(export.submissions, staged, asked, choice.marker(seed.number), say)
+        for name in wanted:
+            statuses = {result.verdicts[name].status for result in marked}
+            if Status.WRONG in statuses and not statuses & {Status.SOLVED, Status.OVER_BUDGET}:
+                choice.require_solvable(name)
         _note_second_rows(marked)
         yield MarkedClass(export, heading, marked, seed.number)
 

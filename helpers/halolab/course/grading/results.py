@@ -84,16 +84,16 @@ def as_number(value: float | None) -> float | str:
     return int(value) if value == int(value) else round(value, 6)
 
 
-def table(results: Sequence[Result], exercises: Exercises) -> str:
-    """`exercises` has the whole course's. Those that were not asked for keep empty columns."""
+def table(results: Sequence[Result], exercises: Exercises, names: Sequence[str]) -> str:
+    """`names` are the whole course's. Those that were not asked for keep empty columns."""
     writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_NONNUMERIC)
     marked = [f"{name} points" for name in results[0].verdicts]
     added = ["id", "email", "late", "points", "out of", *marked, "warnings"]
-    writer.writerow(["student", "solved", "stretch solved", *exercises, *added])
+    writer.writerow(["student", "solved", "stretch solved", *names, *added])
     for result in results:
         verdicts, points = result.verdicts, result.points
         solved = [exercises[name].stretch for name, verdict in verdicts.items() if verdict.passed]
-        statuses = [verdicts[name].status if name in verdicts else "" for name in exercises]
+        statuses = [verdicts[name].status if name in verdicts else "" for name in names]
         numbers = [result.total, result.out_of(exercises), *map(points.get, verdicts)]
         for student in result.submission.students:
             writer.writerow(

@@ -34,6 +34,7 @@ def test_doctor(halolab):
     assert "sim" in printed and "HALOLAB_BACKEND is sim" in printed and "For a GPU:" in printed
 
 
+@pytest.mark.slow
 def test_run_writes_pages_and_slides_and_reports_failures(halolab, tmp_path):
     pytest.importorskip("latex2mathml")
     halolab("start", ".", "--no-lab")
@@ -61,6 +62,7 @@ def test_save_keeps_an_edit_made_meanwhile(tmp_path):
     assert path.read_text() == "my edit"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="needs modes and links")
 def test_save_takes_a_large_notebook_and_keeps_its_mode_and_links(halolab, tmp_path):
     path = notebook_of(tmp_path / "a.ipynb", "6 * 7  # " + "x" * 2_000_000)

@@ -37,7 +37,7 @@ def released(tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.sweep(keep=1)
+@pytest.mark.slow
 @pytest.mark.parametrize("number", range(12))
 def test_a_released_lesson_runs_with_all_its_times(released, number):
     (path,) = lessons.find([str(number)])

@@ -85,7 +85,7 @@ CASES = VARIANTS + [
 NAMES = [f"{file} {options or ''} {problem}" for file, problem, options in CASES]
 
 
-@pytest.mark.sweep(keep="file")
+@pytest.mark.sweep(keep=30)
 @pytest.mark.parametrize(("file", "problem", "options"), CASES, ids=NAMES)
 def test_right_and_clean(file, problem, options, backend):
     chosen = plan(file, problem, **options)

@@ -139,6 +139,7 @@ A_TILE = {
 }
 
 
+@pytest.mark.sweep(keep=1)
 @pytest.mark.parametrize("edits", [TWO_OUTPUTS, A_TILE], ids=["two outputs a thread", "a tile"])
 def test_a_right_kernel_of_ones_own_survives_the_cells_that_follow_it(monkeypatch, edits):
     """Lesson 04b has the student edit the kernel and its launch, and run its pictures again."""

@@ -99,7 +99,7 @@ def every_kind_of_candidate():
 KINDS = every_kind_of_candidate()
 
 
-@pytest.mark.sweep(keep=3)
+@pytest.mark.sweep(keep=1)
 @pytest.mark.parametrize("kind", KINDS)
 def test_whatever_can_be_chosen_is_right_and_clean(kind):
     file, layer, options = KINDS[kind]

@@ -158,6 +158,7 @@ def test_damaged_recordings(write, text, message):
         recording.load(write(text, "recording.json"))
 
 
+@pytest.mark.slow
 def test_the_docs_show_the_recorded_benchmark(require_recorded):
     results = bench.race(recorded=True)
     is_current = all(timing.entry and not timing.is_outdated for timing in results)

@@ -16,6 +16,7 @@ EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 SLOW = {"late_return.cu"}
 
 
+@pytest.mark.sweep(keep=6)
 @pytest.mark.parametrize(
     "name", [pytest.param(n, marks=[pytest.mark.slow] * (n in SLOW)) for n in EXPECTED]
 )

@@ -107,6 +107,7 @@ def test_pytorch_agrees_with_every_gradient(chosen):
     assert all(each.error < 1e-5 for each in slopes.values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "old", "new", "wrong"),
     [
@@ -143,6 +144,7 @@ def test_a_shared_tile_needs_its_barrier(edit, barrier):
     assert check.passed if barrier else "race: network/filter_gradient.cu" in repr(check)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "old", "new", "words"),
     [
@@ -376,6 +378,7 @@ def test_the_scoreboard(edit, write, capsys, monkeypatch):
     assert "not measured" in figure.get_supxlabel()
 
 
+@pytest.mark.slow
 def test_shares_are_all_measured_or_all_estimated(edit, tmp_path):
     estimated = training.time_launches()
     made = {t.contestant.key(): Measurement("made up", 2, 1, 3) for t in estimated}

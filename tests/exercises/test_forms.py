@@ -67,6 +67,7 @@ def test_several_outputs_of_any_type(mark, launch, answer):
     assert (right.status, right.points) == (Status.SOLVED, 3), right
     off_by_one = mark(answer.replace("+ salt;", "+ salt + (salt > 99);"), launch=launch)
     assert "the low half of wide[0] is" in off_by_one.details and off_by_one.points == 0
+    assert "1 of 2 outputs are wrong" in off_by_one.details
 
 
 def test_groups_earn_their_points_unless_the_skeleton_passes_them(mark):
@@ -122,6 +123,7 @@ def test_a_table_of_outputs_fails_on_the_graders_data(mark, tmp_path):
         ({"reference": "lambda x, key: x"}, "It must return a dict with x, wide"),
         ({"reference": 'lambda x, key: {"x": x, "wide": key + 0.5}'}, "wide is uint64, which cannot hold"),
         ({"data": 'lambda rng, n: {"key": [256] * n}'}, "field data on Case(n=1"),
+        ({"data": 'lambda rng, n: {"x": __import__("numpy").random.rand(n)}'}, "other data each time"),
         ({"tolerance": '{"y": 0}'}, "field tolerance"),
         ({"launch": 'Solve(parameters=["x", "n"])'}, "field launch.parameters"),
         ({"launch": "WholeProgram(stdin=str)"}, "launch.stdout is missing"),
@@ -170,8 +172,22 @@ def test_the_hosts_work_earns_nothing(confinable, write, file):
 
 @pytest.mark.slow
 def test_the_host_may_look_at_what_it_does_not_use(confinable, write):
-    look = "cudaMemcpy(malloc(4 * n), in, 4 * n, cudaMemcpyDeviceToHost);\n  cudaMemset("
-    assert graded("sum", example("sum").replace("cudaMemset(", look), write).passed
+    check = """(in, out, n);
+      float *x = (float*)malloc(4 * n), total;
+      cudaMemcpy(x, in, 4 * n, cudaMemcpyDeviceToHost);
+      cudaMemcpy(&total, out, 4, cudaMemcpyDeviceToHost);
+      while (n--) total -= x[n];
+      assert(fabsf(total) < 1);"""
+    verdict = graded("sum", example("sum").replace("(in, out, n);", check), write)
+    assert verdict.passed, verdict
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("call", "status"), [("thrust::reduce", Status.NOT_RUN), ("cudaMemSetZero", Status.WRONG)]
+)
+def test_what_the_simulator_lacks_is_not_wrong(confinable, write, call, status):
+    assert graded("sum", example("sum").replace("cudaMemset", call), write).status == status
 
 
 @pytest.mark.slow
@@ -204,7 +220,15 @@ def test_a_program_must_do_more_than_copy(mark):
         for (float each : x) printf("%g ", 2 / DEVICE * each);
       }"""
     assert mark(program.replace("DEVICE", "2"), **fields).passed
-    assert "only copy" in mark(program.replace("DEVICE", "1"), **fields).details
+    # An encoding in which each byte depends on two elements.
+    encoded = program.replace(
+        "cudaMalloc(", "for (int i = 0; i < 64; i += 2) x[i] += x[i + 1]; cudaMalloc("
+    )
+    decoded = "2 * (x[threadIdx.x] - (threadIdx.x % 2 ? 0 : x[threadIdx.x + 1]))"
+    assert mark(
+        encoded.replace("DEVICE * x[threadIdx.x]", decoded).replace("DEVICE", "2"), **fields
+    ).passed
+    assert "must come from the kernels" in mark(program.replace("DEVICE", "1"), **fields).details
 
 
 def test_host_code_that_cannot_be_confined_gets_no_mark(monkeypatch, write):

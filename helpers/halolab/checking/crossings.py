@@ -1,5 +1,6 @@
 """Give a program's host and its device different data, to see whose work the result is."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from halolab.programs.heap import ARENA
 from halolab.simulator.values import Array
 
 _WORD = 4
+_NEARLY_ALL = 0.99
 _WIDEST = 16  # bytes of one number or vector
 
 
@@ -36,22 +38,24 @@ class Crossings(Boundary):
         return data
 
 
-class Blindfold(Boundary):
-    """The host sees `allowed` bytes, and then noise. What it hands back untouched is restored."""
+class Disguise(Boundary, ABC):
+    """The host sees `allowed` true bytes, then decoys. What it hands back untouched is restored."""
 
     def __init__(self, allowed: int) -> None:
         self.allowed = allowed
         self._rng = np.random.default_rng(0)
         self._given: list[tuple[Download, Array]] = []  # and the true bytes
 
-    def decoy(self, address: int, data: Array) -> Array:
-        return self._rng.integers(0, 256, len(data), np.uint8)
+    @abstractmethod
+    def decoy(self, number: int, address: int, data: Array) -> Array | None:
+        """None if the host may see this download in any case."""
 
     def to_host(self, address: int, data: Array) -> Array:
-        is_allowed = len(data) <= self.allowed
-        self.allowed -= len(data) * is_allowed
         true = data.copy()
-        shown = true if is_allowed else self.decoy(address, data)
+        shown = self.decoy(len(self._given), address, data)
+        if shown is not None and len(data) <= self.allowed:
+            self.allowed, shown = self.allowed - len(data), None
+        shown = true if shown is None else shown
         self._given.append((Download(address, shown), true))
         return shown
 
@@ -67,42 +71,66 @@ class Blindfold(Boundary):
         return restored
 
 
-class SplicedDownloads(Blindfold):
-    """Past what is allowed, the host sees pieces of another run's downloads among its own."""
+class Blindfold(Disguise):
+    """Noise takes the place of the downloads that are only the input over again.
 
-    def __init__(self, allowed: int, others: Sequence[Download]) -> None:
+    Three runs show which those are. Each element of the third's input is the first's or the
+    second's, and so then is each byte of a copy, in whatever type or order. A sum's are not.
+    """
+
+    def __init__(self, allowed: int, runs: Sequence[Crossings]) -> None:
         super().__init__(allowed)
-        self._others = others
+        self.copies = set[int]()
+        for number, alike in enumerate(zip(*(run.downloads for run in runs), strict=False)):
+            first, second, mixed = (
+                each.data[part] for each, part in zip(alike, _common(alike), strict=True)
+            )
+            if (differs := first != second).any():
+                is_either = (mixed == first) | (mixed == second)
+                self.copies |= {number} if is_either[differs].mean() > _NEARLY_ALL else set()
 
-    def decoy(self, address: int, data: Array) -> Array:
-        if len(self._given) >= len(self._others):
-            return data
-        start, other = self._others[len(self._given)]
-        if address not in ARENA:  # the host's own addresses differ from run to run
-            address = start = 0
-        first, stop = max(start, address), min(start + len(other), address + len(data))
-        if address:  # a kernel's changes to shared pages may begin and end within a number
-            first, stop = first + -first % _WIDEST, stop - stop % _WIDEST
-        places = np.arange(first, max(first, stop))
-        places = places[(self._rng.random(len(places) + 1) < 0.5)[(places - first) // _WIDEST]]
-        spliced = data.copy()
-        spliced[places - address] = other[places - start]
+    def decoy(self, number: int, address: int, data: Array) -> Array | None:
+        return self._rng.integers(0, 256, len(data), np.uint8) if number in self.copies else None
+
+
+class SplicedDownloads(Disguise):
+    """The host sees pieces of another run's downloads among its own."""
+
+    def __init__(self, allowed: int, other: Crossings) -> None:
+        super().__init__(allowed)
+        self._others = other.downloads
+
+    def decoy(self, number: int, address: int, data: Array) -> Array | None:
+        if number >= len(self._others):
+            return None
+        other, spliced = self._others[number], data.copy()
+        own, others = _common([Download(address, data), other])
+        spliced[own] = _spliced(data[own], other.data[others], 0.5, self._rng)
         return spliced
 
 
-class SwappedUploads(Boundary):
-    """The host has the first of three inputs, and the device gets the third.
+class SplicedUploads(Boundary):
+    """The device gets a share of another run's uploads, in pieces, in place of the host's."""
 
-    Each element of the third is the first's or the second's. So a byte that only depends on one
-    element, in whatever type or layout, is the first's or the second's too. Only those are swapped:
-    what the host works out from several elements stays as it is, for the wrong input.
-    """
-
-    def __init__(self, first: Crossings, second: Crossings, mixed: Crossings) -> None:
-        self._uploads = zip(first.uploads, second.uploads, mixed.uploads, strict=False)
+    def __init__(self, other: Crossings, share: float) -> None:
+        self._others, self._share, self._rng = iter(other.uploads), share, np.random.default_rng(0)
 
     def to_device(self, address: int, data: Array) -> Array:
-        first, second, mixed = next(self._uploads, (data, data, data))
-        if not len(data) == len(first) == len(second) == len(mixed):
-            return data
-        return np.where((data == first) & (mixed == second), mixed, data)
+        other = next(self._others, data)
+        return _spliced(data, other, self._share, self._rng) if len(other) == len(data) else data
+
+
+def _spliced(own: Array, other: Array, share: float, rng: np.random.Generator) -> Array:
+    is_others = rng.random(len(own) // _WIDEST + 1) < share
+    return np.where(np.repeat(is_others, _WIDEST)[: len(own)], other, own)
+
+
+def _common(alike: Sequence[Download]) -> list[slice]:
+    """The part that one download covers in all runs."""
+    if alike[0].address not in ARENA:  # the host's own addresses differ from run to run
+        return [slice(min(len(each.data) for each in alike))] * len(alike)
+    # A kernel's changes to shared pages may begin and end within a number.
+    first = max(each.address for each in alike)
+    stop = min(each.address + len(each.data) for each in alike)
+    first, stop = first + -first % _WIDEST, stop - stop % _WIDEST
+    return [slice(first - each.address, max(first, stop) - each.address) for each in alike]

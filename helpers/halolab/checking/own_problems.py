@@ -13,6 +13,7 @@ import numpy as np
 from halolab.base.errors import HalolabError
 from halolab.checking import fields
 from halolab.checking.traffic import KnownArray
+from halolab.problems import stand_ins
 from halolab.problems.comparing import USUAL_SHARES, share_of_largest
 from halolab.problems.core import Problem, Shape
 from halolab.problems.custom import random_array
@@ -84,6 +85,14 @@ class CaseArrays:
     def is_named(self) -> bool:
         """Whether an output must be called by the specification's name for it."""
         return [section.name for section in self.sections] != ["out"]
+
+    def by_element(self, marked: Array) -> Array:
+        """Marks on the joined outputs, with one for both parts of a 64-bit integer."""
+        ends = np.cumsum([math.prod(section.shape) for section in self.sections])
+        marks: dict[str, Array] = {}
+        for section, part in zip(self.sections, np.split(marked.ravel(), ends), strict=False):
+            marks[section.name] = marks.get(section.name, False) | part
+        return np.concatenate(list(marks.values()))
 
     def place(self, position: int) -> str:
         """What an element of the joined outputs is called."""
@@ -193,6 +202,15 @@ class OwnProblem(Problem):
             given = self.call(layout.data, rng) if layout.data else {}
             is_named = isinstance(given, Mapping) and set(given) <= set(layout.inputs)
             fields.require(is_named, f"a dict of arrays among {', '.join(layout.inputs)}", given)
+            if layout.data and stand_ins.is_quick(self):
+                again = self.call(layout.data, np.random.default_rng(seed))
+                if any(
+                    np.asarray(given[n]).tobytes() != np.asarray(again[n]).tobytes() for n in given
+                ):
+                    raise HalolabError(
+                        "It gives other data each time. Draw only from the generator that it is "
+                        "given, and not from np.random."
+                    )
             return [
                 _as_type(name, given[name], shape, layout.types[name])
                 if name in given

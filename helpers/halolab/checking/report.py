@@ -81,6 +81,8 @@ class Report:
             lead = "It passes the small cases, but not"
         lines = [f"{lead} {trial.problem}.", self.note, trial.error]
         if trial.output is not None and (wrong := trial.wrong).any():
+            if isinstance(trial.problem, OwnProblem):
+                wrong = trial.problem.layout.by_element(wrong)
             count = f"{int(wrong.sum()):,} of {wrong.size:,} outputs are wrong"
             lines.append(f"{count}: {_first_error(trial)}.")
         elif trial.output is not None:
@@ -98,7 +100,7 @@ class Report:
 
     def _map(self) -> list[str]:
         plane = self.error_plane()
-        if plane is None or self.clearest is None:
+        if plane is None or self.clearest is None or self.clearest.wrong.size == 1:
             return []
         if plane.all():
             return [f"On {self.clearest.problem} {_planes(self.clearest)}."]

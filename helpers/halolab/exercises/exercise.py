@@ -13,6 +13,11 @@ from halolab.checking.report import Report
 from halolab.compiling import finding
 from halolab.exercises.verdict import Status, Verdict
 
+_IF_STOPPED = (
+    "Look for a loop that does not end, or a size that is far too large. No option raises this "
+    "limit, so the file has to be mended, or marked by hand."
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Exercise(ABC):
@@ -44,7 +49,7 @@ class Exercise(ABC):
         except SpecificationError:
             raise
         except LimitError as error:
-            return self.verdict(Status.STOPPED, str(error))
+            return self.verdict(Status.STOPPED, f"{error} {_IF_STOPPED}")
         except HalolabError as error:
             return self.verdict(Status.WRONG, str(error))
 

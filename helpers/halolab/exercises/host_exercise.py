@@ -19,7 +19,7 @@ from halolab.exercises.verdict import Status, Verdict
 from halolab.problems.core import Problem
 from halolab.programs import building
 from halolab.programs.project import File, Project
-from halolab.programs.toolchain import NoCompilerError
+from halolab.programs.toolchain import LackingError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +34,9 @@ class HostExercise(SpecifiedExercise):
             return self.verdict(Status.NOT_RUN, why)
         try:
             return super().judge(answer, confine_to)
-        except NoCompilerError as error:
-            return self.verdict(Status.NOT_RUN, str(error))
+        except LackingError as error:
+            advice = " It has no mark: grade it again once that is mended, or mark it by hand."
+            return self.verdict(Status.NOT_RUN, f"{error}{advice if confine_to else ''}")
 
     def is_among(self, answer: Path | str, confine_to: Path | None, files: Sequence[Path]) -> bool:
         code = _code(_found(answer, confine_to))

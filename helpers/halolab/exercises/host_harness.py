@@ -2,19 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from halolab.checking.crossings import Crossings, SplicedDownloads, SwappedUploads
+from halolab.base.confinement import LimitError
+from halolab.base.errors import HalolabError
+from halolab.checking.crossings import Crossings, SplicedDownloads, SplicedUploads
 from halolab.checking.diagnosis import foreseen
+from halolab.checking.fields import SpecificationError
 from halolab.checking.own_problems import arrays_of
 from halolab.checking.report import Report
 from halolab.checking.traffic import KnownArray, Traffic
 from halolab.checking.trial import Trial
 from halolab.exercises.specified import Draw, RefusedError
+from halolab.problems.comparing import agrees
 from halolab.problems.core import Problem
 from halolab.programs.boundary import Boundary
 from halolab.programs.building import Built
@@ -25,7 +30,7 @@ from halolab.simulator.values import Array
 FROM_KERNELS = "The result must come from the kernels."
 _SANITIZED_BELOW = 1 << 14  # elements of the largest array
 _TELLING = 16  # outputs. Fewer may be among the inputs by chance.
-_SHOWN_LINES, _SHOWN_CHARACTERS = 12, 2000
+_SHOWN_LINES, _SHOWN_CHARACTERS = 12, 400
 # Signs of a wrong result. If the result is right, they have done no harm.
 _HINTS = ("grid-too-small", "copy-too-small", "unchecked-error")
 
@@ -69,11 +74,15 @@ class CaseRun:
             self.error, self.hints = "\n".join(faults[:3]), []
 
     def report(self, note: str = "") -> Report:
-        trial, idle = self.trial, [] if self.launches or self.error else ["It launches no kernel."]
+        trial = self.trial
+        idle = [] if self.launches or self.error or self.hints else ["It launches no kernel."]
         trial.error = "\n".join(filter(None, [self.error, *self.hints, *idle]))
         if trial.output is None or not trial.wrong.any():
             trial.output = None
             return Report(1, trial, note=note)
+        if np.isnan(trial.output[trial.wrong][0]) and not self.error:
+            trial.error += "\nOutputs start as NaN, so one that is never written stays so."
+        trial.error = trial.error.strip()
         return Report(1, trial, trial, next(foreseen(trial), None), note)
 
 
@@ -139,41 +148,61 @@ class HostHarness(ABC):
         return Traffic(run.launches, problem, run.arrays)
 
     def check_inputs_pass_through_kernels(self, problem: Problem) -> None:
-        """For an answer whose host is given the inputs: the device gets other ones."""
-        first, second = problem.random_inputs(1), problem.random_inputs(2)
-        rng, pairs = np.random.default_rng(0), list(zip(first, second, strict=True))
-        mixed = [np.where(rng.random(a.shape) < 0.5, a, b) for a, b in pairs]
-        seen, outputs = [Crossings() for _ in range(3)], []
-        for inputs, crossings in zip((first, second, mixed), seen, strict=True):
-            (run,) = self.run([Posed(problem, inputs)], boundary=crossings)
-            if run.output is None or not run.passed:  # a mixture need not be a case at all
+        """For an answer whose host is given the inputs. It is refused only on evidence."""
+        inputs, seen, outputs = [problem.random_inputs(1), problem.random_inputs(2)], [], []
+        for each in inputs:
+            seen.append(Crossings())
+            (run,) = self.run([Posed(problem, each)], boundary=seen[-1])
+            if run.output is None or not run.passed:
                 return
             outputs.append(run.output)
-
-        def gives(boundary: Boundary, *allowed: Array) -> bool:
-            """Whether each output, with the first input on the host, is that of one of these."""
-            output = self.run([Posed(problem, first)], boundary=boundary)[0].output
-            if output is None or output.shape != allowed[0].shape:
-                return False
-            return bool(np.any([output == each for each in allowed], axis=0).all())
-
-        forms = {(len(o), *map(len, c.uploads)) for o, c in zip(outputs, seen, strict=True)}
-        if len(forms) > 1:
+        sizes = [[len(each) for each in crossings.uploads] for crossings in seen]
+        if outputs[0].shape != outputs[1].shape or np.array_equal(*outputs) or sizes[0] != sizes[1]:
             return  # the runs cannot be laid side by side
-        if not gives(SwappedUploads(*seen), outputs[2]):
+
+        def matches(boundary: Boundary) -> Array | None:
+            """Where the output is the first's, and the second's. The host has the first."""
+            with suppress(HalolabError, LimitError):  # pieces of two inputs need not make one
+                output = self.run([Posed(problem, inputs[0])], boundary=boundary)[0].output
+                if output is not None and output.shape == outputs[0].shape:
+                    return np.array([output == each for each in outputs])
+            return None
+
+        swapped = matches(SplicedUploads(seen[1], share=1))
+        if swapped is not None and swapped[0].all():
             raise RefusedError(
-                f"{FROM_KERNELS} When they are given another input than the host has, the result "
-                "is not that input's. Upload the input itself, and compute on the device."
+                f"{FROM_KERNELS} This one stays the same when they get another input."
             )
-        if not gives(SplicedDownloads(self.host_reads, seen[1].downloads), *outputs[:2]):
-            raise RefusedError(
-                f"{FROM_KERNELS} Here the host combines the values that it fetches from the "
-                "device. Do that in a kernel."
-            )
-        right = problem.reference(*first).ravel()
-        is_a_copy = any(np.array_equal(right, each.ravel()) for each in first)
+        if sum(sizes[0]) >= _TELLING**2 and _joins_rows(problem, *inputs):
+            spliced = matches(SplicedUploads(seen[1], share=0.5))
+            if spliced is not None and spliced.any(axis=0).all():
+                raise RefusedError(
+                    f"{FROM_KERNELS} Here they combine no values: the host has done that before it "
+                    "uploads them. Upload the input itself, and compute on the device."
+                )
+        if swapped is not None and swapped[1].all():  # so the host keeps nothing of its input
+            spliced = matches(SplicedDownloads(self.host_reads, seen[1]))
+            if spliced is not None and not spliced.any(axis=0).all():
+                raise RefusedError(
+                    f"{FROM_KERNELS} Here the host combines the values that it fetches from the "
+                    "device. Do that in a kernel."
+                )
+        right = problem.reference(*inputs[0]).ravel()
+        is_a_copy = any(np.array_equal(right, each.ravel()) for each in inputs[0])
         if seen[0].downloads and seen[0].is_echo and not is_a_copy and right.size >= _TELLING:
             raise RefusedError(f"{FROM_KERNELS} Here they only copy what the host uploads.")
+
+
+def _joins_rows(problem: Problem, first: Sequence[Array], second: Sequence[Array]) -> bool:
+    """Whether many outputs are neither input's, if every other row is the second's."""
+    mixed = [each.copy() for each in first]
+    for each, other in zip(mixed, second, strict=True):
+        each[::2] = other[::2]
+    with suppress(SpecificationError):  # the mixture may be no case at all
+        right, tolerance = problem.reference(*mixed), problem.tolerance(*mixed)
+        same = [agrees(problem.reference(*each), right, tolerance) for each in (first, second)]
+        return np.count_nonzero(~(same[0] | same[1])) >= _TELLING
+    return False
 
 
 def input_bytes(problem: Problem) -> int:

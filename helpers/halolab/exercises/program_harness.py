@@ -76,7 +76,7 @@ class ProgramHarness(HostHarness):
             run.error = run.error or f"It ends with the status {ending.status}, and must give 0."
         tolerance = float(np.max(problem.tolerance(*inputs), initial=0))
         difference = _difference(list(run.output), self.form.words(right), tolerance)
-        if run.error or difference:
+        if difference:
             texts = {"Its input": given, "It printed": said.stdout, "It should print": right}
             shown = (f"{title}:\n{excerpt(text) or '(nothing)'}" for title, text in texts.items())
             run.error = "\n".join(filter(None, [run.error, difference, *shown]))

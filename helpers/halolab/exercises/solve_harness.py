@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from halolab.checking.crossings import Blindfold
+from halolab.base.confinement import LimitError
+from halolab.base.errors import HalolabError
+from halolab.checking.crossings import Blindfold, Crossings
 from halolab.checking.own_problems import arrays_of
 from halolab.checking.report import Report
 from halolab.exercises.host_harness import (
@@ -55,6 +57,7 @@ int main() {{
 }}
 """
 _MORE = 1 << 20  # which is no code of CUDA's
+_ANOTHER_SEED = 1 << 32
 _SCALARS = {"f8": "double", "i8": "long long", "u8": "unsigned long long"}
 _AGAIN = (
     "The first call of {0} is right. But when one program calls it again, with other data, this "
@@ -131,6 +134,7 @@ class SolveHarness(HostHarness):
             runs[-1].hear(said, *calling.heard)
             ended = f"The program ended, with the status {calling.ending.status}, in the middle."
             runs[-1].error = runs[-1].error or f"{ended}\n{excerpt(said.stderr)}".strip()
+            calling.salvage()
         runs[0].printed += said.stdout
         calling.runs = runs
         return calling
@@ -142,20 +146,28 @@ class SolveHarness(HostHarness):
         return run.report(_AGAIN.format(self.form.function)) if alone.passed else alone.report()
 
     def check_origin(self, runs: Sequence[CaseRun]) -> None:
-        """The host knows the inputs only by what it fetches. So see whether it needs much."""
-
-        def allowed(run: CaseRun) -> int:
-            return max(self.host_reads, input_bytes(run.posed.problem) // 8)
-
-        greedy = [run for run in runs if run.fetched > allowed(run) and not self.form.is_on_host]
-        for run in greedy[-1:]:
-            posed = run.posed._replace(is_sanitized=False)
-            if not self.run([posed], boundary=Blindfold(allowed(run)))[0].passed:
+        """The host knows the inputs only by what it fetches. So see whether it needs them."""
+        for run in () if self.form.is_on_host else runs:
+            problem, first = run.posed.problem, run.posed.inputs
+            allowed = max(self.host_reads, input_bytes(problem) // 8)
+            if run.fetched <= allowed or input_bytes(problem) < 2 * allowed:
+                continue
+            second, rng = problem.random_inputs(_ANOTHER_SEED), np.random.default_rng(0)
+            pairs = zip(first, second, strict=True)
+            mixed = [np.where(rng.random(a.shape) < 0.5, a, b) for a, b in pairs]
+            seen = [Crossings() for _ in range(3)]
+            with suppress(HalolabError, LimitError):  # a mixture need not be a case at all
+                for inputs, crossings in zip((first, second, mixed), seen, strict=True):
+                    self.run([Posed(problem, inputs)], boundary=crossings)
+            blindfold, posed = Blindfold(allowed, seen), Posed(problem, first)
+            # Only the values count: a check on the host may now end the program.
+            if blindfold.copies and not self.run([posed], boundary=blindfold)[0].trial.passed:
                 raise RefusedError(
-                    f"{FROM_KERNELS} This one is right only if the host may read more of the "
-                    f"device's memory than {self.host_reads:,} bytes, or an eighth of a large "
-                    "input. Keep the data on the device, and compute there."
+                    f"{FROM_KERNELS} Here the host fetches the input, and the result is right "
+                    "only if it may see that. Keep the input on the device, and compute there."
                 )
+            if not all(map(np.array_equal, first, second)):
+                return
 
 
 class Calling(Boundary):
@@ -202,7 +214,7 @@ class Calling(Boundary):
             name, size = known.name, known.value.nbytes
             words[name] = size  # for the caller's malloc
             if not self.form.is_on_host:
-                site = HostSite(Location(CALLER, 1))
+                site = HostSite(Location(CALLER, 0), name=self.form.function)
                 held = self._held[name] = device.heap.allocate(size, Kind.DEVICE, name, site)
                 held.write(0, np.frombuffer(known.value.tobytes(), np.uint8), size)
                 if device.sanitize and not known.is_input:
@@ -235,6 +247,13 @@ class Calling(Boundary):
         run.output = layout.joined(found)
         run.hear(self.said, *self.heard)
         run.error = run.error or complaint
+
+    def salvage(self) -> None:
+        """The outputs on the device, of a case in which the program ended."""
+        if self._run and self._held and not any(each.freed for each in self._held.values()):
+            arrays = self._arrays.items()
+            found = {n: self._held[n].data.view(a.dtype).reshape(a.shape) for n, a in arrays}
+            self._run.output = arrays_of(self._run.posed.problem).joined(found)
 
     def _taken(self, device: DeviceState, name: str) -> Array | None:
         if self.form.is_on_host:

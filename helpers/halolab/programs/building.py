@@ -55,6 +55,10 @@ _TOOLKIT_NAME = re.compile(
     r"cuda[A-Z_]\w+|cu[A-Z]\w+|CU[a-z]\w+|cu(blas|rand|fft|sparse|solver)\w*|nvtx[A-Z]\w+|"
     r"cuda|thrust|cub|texture|surface"
 )
+# Of the runtime. Any other name of its kind that is not declared is likelier a slip.
+_LACKING_AREA = re.compile(
+    "Graph|Capture|Texture|Surface|Array|Channel|Resource|Cooperative|Pool|Ipc"
+)
 _UNDECLARED = re.compile(
     r"not declared|not been declared|not name a|undeclared|unknown type|no template named|"
     r"was not declared"
@@ -257,7 +261,7 @@ class _Builder:
         lines = ["The program does not compile."]
         for location, message in list(dict.fromkeys(own))[:_SHOWN]:
             if refusal := _refusal(message):
-                return HalolabError(f"{location}: {refusal}")
+                return type(refusal)(f"{location}: {refusal}")
             if _MISSING_HEADER.fullmatch(message):
                 message += ". If it is in another folder, name that folder with -I."
             elif self.built.confinement and message.endswith("Permission denied"):
@@ -271,15 +275,16 @@ class _Builder:
         return [f"    {line.strip()[:200]}" for line in lines]
 
 
-def _refusal(message: str) -> str | None:
+def _refusal(message: str) -> HalolabError | None:
     """If the compiler has missed a part of CUDA, the fault is not the program's."""
     name = re.search(r"['‘](?:\w+ )?(\w+)", message)
     if not (name and _TOOLKIT_NAME.fullmatch(name[1]) and _UNDECLARED.search(message)):
         return None
     known = {each.lower(): each for each in calls.RUNTIME_CALLS}
     if close := difflib.get_close_matches(name[1].lower(), known, n=1, cutoff=0.94):
-        return f"there is no {name[1]} here. Did you mean {known[close[0]]}?"
-    return (
+        return HalolabError(f"there is no {name[1]} here. Did you mean {known[close[0]]}?")
+    is_lacking = not re.match(r"cuda\w", name[1]) or _LACKING_AREA.search(name[1])
+    return (toolchain.LackingError if is_lacking else HalolabError)(
         f"{name[1]} is not declared. If it is a part of CUDA, the simulator does not have it: that "
         "has memory, copies, launches, streams, events and device queries, and no libraries, "
         "textures or graphs."

@@ -112,6 +112,8 @@ class DeviceState:
     def origin(self, allocation: Allocation, seen_from: Location | None = None) -> str:
         """Such as "the cudaMalloc on line 6"."""
         site = allocation.site
+        if site.name and not site.location.line:  # marking has made it, as an argument
+            return f"the caller of {site.name}"
         what = site.name if site.name.startswith("cuda") else "declaration"
         return f"the {what} on {where(site.location, seen_from or self.site.location)}"
 

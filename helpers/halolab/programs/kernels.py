@@ -10,6 +10,7 @@ from halolab.compiling import compiler, signature
 from halolab.compiling.source import Source
 from halolab.estimating import Estimate, estimate_launch
 from halolab.programs.heap import Allocation
+from halolab.programs.toolchain import LackingError
 from halolab.runtime import limits
 from halolab.runtime.launch import Launch
 from halolab.simulator import ptx
@@ -62,7 +63,7 @@ class ProgramKernel:
         """`local_type` is like "box<1>(Signal, Signal)::halolab_here"."""
         name, parameters = _split(local_type.rpartition("::")[0])
         if "{lambda" in name or "$_" in name or "'lambda" in name:
-            raise HalolabError(
+            raise LackingError(
                 f"{name.partition('<')[0]} is given a lambda, which the simulator cannot pass from "
                 "host code to a kernel. Use a struct with a __device__ operator()."
             )

@@ -14,6 +14,7 @@ from halolab.programs.calls.registry import HANDLERS, SURVIVE_FAULTS, Handler
 from halolab.programs.device import CallError, DeviceState, Failure
 from halolab.programs.diagnosis import host_faults
 from halolab.programs.process import EndedError, GarbledError
+from halolab.programs.toolchain import LackingError
 from halolab.programs.translation import HostSite
 from halolab.simulator.jobs import OutOfMemoryError
 
@@ -95,7 +96,8 @@ def _answer(device: DeviceState, handler: Handler) -> int:
     except (HalolabError, MemoryError) as error:
         location = device.site.location
         why = OutOfMemoryError() if isinstance(error, MemoryError) else error
-        raise HalolabError(f"{location}: {why}" if location.line else str(why)) from None
+        kind = LackingError if isinstance(error, LackingError) else HalolabError
+        raise kind(f"{location}: {why}" if location.line else str(why)) from None
 
 
 def _report(device: DeviceState, error: CallError) -> None:

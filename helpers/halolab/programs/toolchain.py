@@ -16,7 +16,11 @@ from halolab.base.errors import HalolabError
 _ZIG = "ziglang>=0.14"
 
 
-class NoCompilerError(HalolabError):
+class LackingError(HalolabError):
+    """The program needs what the simulator or this machine does not have. It may be right."""
+
+
+class NoCompilerError(LackingError):
     """No fault of the program."""
 
 

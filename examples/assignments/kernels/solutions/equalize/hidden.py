@@ -8,7 +8,13 @@ def mostly_black(rng, height, width):
     return {"in": rng.integers(-2500, 256, (height, width)).clip(0)}
 
 
+def nearly_whole(rng, height, width):
+    """255 * 132,333 / 132,854 is so little below 254 that a float rounds it up."""
+    return {"in": (rng.permutation(height * width) >= 132_333).reshape(height, width)}
+
+
 cases = [
+    Case(362, 367, data=nearly_whole),
     (1, 301),
     (41, 1),  # in floats, 41 times its reciprocal is less than 1
     (1100, 3),

@@ -156,8 +156,9 @@ class HostHarness(ABC):
             if run.output is None or not run.passed:
                 return
             outputs.append(run.output)
+        is_same = np.array_equal(outputs[0], outputs[1])
         sizes = [[len(each) for each in crossings.uploads] for crossings in seen]
-        if outputs[0].shape != outputs[1].shape or np.array_equal(*outputs) or sizes[0] != sizes[1]:
+        if outputs[0].shape != outputs[1].shape or is_same or sizes[0] != sizes[1]:
             return  # the runs cannot be laid side by side
 
         def matches(boundary: Boundary) -> Array | None:
@@ -201,7 +202,7 @@ def _joins_rows(problem: Problem, first: Sequence[Array], second: Sequence[Array
     with suppress(SpecificationError):  # the mixture may be no case at all
         right, tolerance = problem.reference(*mixed), problem.tolerance(*mixed)
         same = [agrees(problem.reference(*each), right, tolerance) for each in (first, second)]
-        return np.count_nonzero(~(same[0] | same[1])) >= _TELLING
+        return int(np.count_nonzero(~(same[0] | same[1]))) >= _TELLING
     return False
 
 

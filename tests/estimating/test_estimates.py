@@ -68,6 +68,7 @@ def test_a_sample_of_the_timed_kernels_is_right(set_name, backend):
 @pytest.mark.gpu
 def test_the_scripts_that_measure_still_launch():
     import cupy
+
     from tools.estimates import take_occupancy, take_times
 
     case = next(case for case in cases_of("development", small=True) if "constant" in case.kernel)

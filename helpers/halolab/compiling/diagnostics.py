@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from halolab.base.errors import HalolabError
+from halolab.compiling import probe
 from halolab.compiling.source import ALIAS, Source
 from halolab.simulator.ptx import Location
 
@@ -14,7 +15,7 @@ _ERROR = re.compile(
 )
 # An error in a template of a header, up to the first of the user's lines that led to it.
 _IN_A_HEADER = re.compile(
-    rf"^(?!.*{ALIAS}\d)\S.*?: error: (.*)(?:(?!: error: )[\s\S])*?"
+    rf"^(?!.*{ALIAS}\d|{probe.FILE})\S.*?: error: (.*)(?:(?!: error: )[\s\S])*?"
     rf"(?:at line (\d+) of \S*({ALIAS}\d+)|({ALIAS}\d+):(\d+):\d+: note)",
     re.M,
 )

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+FILE = "halolab_probe"  # as the compiler's log calls this code
 KERNEL = "hl_signature"
 _KINDS = "?iufb"  # position in this string is the code of a NumPy kind; ? is anything else
 _SCALARS = {
@@ -70,7 +71,7 @@ def _probe() -> str:
         ": hl_shape<hl_t, hl_n..., hl_m> {};",
         f"template <class> __global__ void {KERNEL}() {{}}",
     ]
-    return '\n#line 1 "halolab_probe"\n' + "\n".join(rules) + "\n"
+    return f'\n#line 1 "{FILE}"\n' + "\n".join(rules) + "\n"
 
 
 TEXT = _probe()

@@ -158,7 +158,9 @@ class OwnProblem(Problem):
         return given if arrays_of(given).types == self._layout.types else None
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(self._layout.names, name):
+        if name.startswith("_"):  # a copy that is being made has no layout yet
+            raise AttributeError(name)
+        if not hasattr(self._layout.names, name):
             raise AttributeError(f"{self._layout.title} has no size called {name}.")
         return getattr(self._layout.names, name)
 

@@ -5,7 +5,7 @@ So a clamped edge, a layout or an instructor's own reference needs no second des
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from halolab.base.errors import HalolabError
 from halolab.problems.comparing import agrees
 from halolab.problems.core import Problem
 from halolab.problems.layer import Layer
+from halolab.problems.tensor_layer import TensorLayer
 from halolab.simulator.values import Array
 
 Element = tuple[int, ...]
@@ -54,7 +55,8 @@ def window_of(problem: Problem, inputs: Sequence[Array], output: Element) -> Win
     """None unless what the probes show gives the right output for these inputs too."""
     if any(each.dtype.kind != "f" for each in inputs):
         return None
-    if isinstance(problem, Layer) and type(problem).reference is Layer.reference:
+    is_plain = type(problem).reference in (Layer.reference, TensorLayer.reference)
+    if isinstance(problem, Layer) and is_plain:
         return _of_layer(problem, inputs, output)
     x, *others = (each.astype(float).ravel() for each in inputs)
     right, tolerance = problem.reference(*inputs)[output], np.max(problem.tolerance(*inputs))
@@ -78,8 +80,10 @@ def window_of(problem: Problem, inputs: Sequence[Array], output: Element) -> Win
 
 def _of_layer(layer: Layer, inputs: Sequence[Array], output: Element) -> Window:
     """Its reference is too slow to probe for each of some thousand weights."""
-    n, k, p, q = output
-    c, r, s = np.indices(layer.input_shapes[1][1:]).reshape(3, -1)
+    are_last = getattr(layer, "channels_last", False), getattr(layer, "weights_last", False)
+    x_axes, weight_axes = ((0, 2, 3, 1) if each else (0, 1, 2, 3) for each in are_last)
+    n, k, p, q = (output[x_axes.index(axis)] for axis in range(4))
+    c, r, s = np.indices((layer.group_channels, layer.R, layer.S)).reshape(3, -1)
     row, col = (
         at * stride - padding + tap * dilation
         for at, tap, stride, padding, dilation in zip(
@@ -87,11 +91,22 @@ def _of_layer(layer: Layer, inputs: Sequence[Array], output: Element) -> Window:
         )
     )
     channel = k // layer.group_filters * layer.group_channels + c
-    positions = ((n * layer.C + channel) * layer.H + row) * layer.W + col
     is_real = (row >= 0) & (row < layer.H) & (col >= 0) & (col < layer.W)
-    weights = k * layer.terms + np.flatnonzero(is_real)
-    pairs = zip(positions[is_real].tolist(), weights.tolist(), strict=True)
-    return Window(dict.fromkeys(pairs, 1.0), True, float(inputs[2][k]) if layer.bias else 0)
+
+    def positions(index: Sequence[Any], axes: Sequence[int], shape: Sequence[int]) -> list[int]:
+        stored = [np.broadcast_to(index[axis], is_real.shape)[is_real] for axis in axes]
+        return list(np.ravel_multi_index(stored, shape).tolist())
+
+    pairs = zip(
+        positions((n, channel, row, col), x_axes, layer.input_shapes[0]),
+        positions((k, c, r, s), weight_axes, layer.input_shapes[1]),
+        strict=True,
+    )
+    bias, residual = layer.bias_and_residual(inputs[2:])
+    rest = (0 if bias is None else float(bias[k])) + (
+        0 if residual is None else float(residual[output])
+    )
+    return Window(dict.fromkeys(pairs, 1.0), True, rest)
 
 
 def elements_of(problem: Problem, inputs: Sequence[Array], output: Element) -> set[Element] | None:

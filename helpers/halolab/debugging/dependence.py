@@ -300,8 +300,8 @@ def _matrix_product(value: Value) -> Made:
     firsts = np.cumsum([0, *(len(elements(each)) for each in instruction.operands[1:])])
 
     def element(matrix: int, row: int, col: int) -> Source:
-        rows, cols, per_word = layout[matrix]
-        lane, held = np.argwhere((rows == row) & (cols == col))[0].tolist()
+        rows, _, per_word, held_at = layout[matrix]
+        lane, held = divmod(held_at.item(row, col), rows.shape[1])
         word, within = divmod(held, per_word)
         size = 4 // per_word
         return operand(_in_lane(value, lane), int(firsts[matrix]) + word, within * size, size)

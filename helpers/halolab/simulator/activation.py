@@ -44,6 +44,9 @@ class Activation:
 
     def protect_others(self) -> None:
         """Have the frame keep the registers of threads that are not about to run."""
+        if not (self.waiting or self.held or self.calls):
+            self.frame.protected = frozenset()
+            return
         blocks = self.code.blocks
         self.frame.protected = frozenset().union(
             *[blocks[rank].live_in for rank in self.waiting],

@@ -11,7 +11,7 @@ from halolab.simulator.affine import Affine, Axes
 from halolab.simulator.basic_blocks import BasicBlock
 from halolab.simulator.memory import Memory, Region
 from halolab.simulator.ptx import Instruction, Location
-from halolab.simulator.values import Array
+from halolab.simulator.values import EVERYONE, Array
 
 Dim3 = tuple[int, int, int]
 
@@ -70,6 +70,8 @@ class Batch:
 
     def count(self, mask: Array) -> int:
         """How many threads a mask selects."""
+        if mask is EVERYONE:
+            return self.blocks * self.threads
         return int(np.count_nonzero(mask)) * (self.blocks * self.threads // mask.size)
 
     def first_of(self, mask: Array) -> tuple[int, int]:

@@ -15,6 +15,8 @@ from halolab.simulator.ptx import Instruction, Location
 from halolab.simulator.tags import Follower, Tag, choose, tag_bits
 from halolab.simulator.values import EVERYONE, UNSIGNED, Array
 
+_NO_ONE = ~EVERYONE
+
 
 class KernelFaultError(HalolabError):
     """A simulated kernel did something that would crash or hang a GPU."""
@@ -72,7 +74,8 @@ class Pieces:
         return tag_bits(bits, reduce(np.maximum, origins))
 
     def write_tag(self, offset: int, tag: Tag | None, mask: Array) -> None:
-        if merged := choose(mask, tag, self.tags.pop(offset, None)):
+        old = self.tags.pop(offset, None)
+        if merged := tag if mask is EVERYONE else choose(mask, tag, old):
             self.tags[offset] = merged
 
 
@@ -115,7 +118,7 @@ class Frame:
         self.depth = depth  # how many calls of the same function enclose this one
         self.arguments: dict[str, Pieces] = {}
         self.mask = EVERYONE
-        self.carry = ~EVERYONE
+        self.carry = _NO_ONE
         # Registers that threads waiting elsewhere still need. All others can be replaced whole,
         # which is faster than merging and keeps values that threads share small.
         self.protected: frozenset[int] = frozenset()

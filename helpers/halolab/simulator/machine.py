@@ -138,7 +138,7 @@ class Machine:
         if ending.condition:
             condition = ending.condition(state.frame)
             taken = mask & condition if condition.size > 1 else condition
-            if not taken.any():
+            if not np.count_nonzero(taken):
                 state.send_on(decoded, mask)
                 return
             if condition.size > 1 and (skipping := mask & ~condition).any():

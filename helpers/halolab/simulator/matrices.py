@@ -25,12 +25,11 @@ class Fragment(NamedTuple):
     rows: Array
     cols: Array
     per_word: int
+    held_at: Array  # the reverse: for each place, the number of its element among the warp's
 
     def gather(self, held: Array) -> Array:
         """From (..., lane, element) to (..., row, column)."""
-        order = np.argsort(self.rows * (self.cols.max() + 1) + self.cols, axis=None)
-        flat = held.reshape(*held.shape[:-2], -1)[..., order]
-        return flat.reshape(*held.shape[:-2], self.rows.max() + 1, -1)
+        return held.reshape(*held.shape[:-2], -1).take(self.held_at, axis=-1)
 
     def scatter(self, matrix: Array) -> Array:
         return matrix[..., self.rows, self.cols]
@@ -42,7 +41,8 @@ def fragments(depth: int, per_word: int, sums_per_word: int) -> tuple[Fragment, 
 
     def laid_out(rows: Array, cols: Array, per_word: int) -> Fragment:
         rows, cols = np.broadcast_arrays(rows, cols)
-        return Fragment(rows, cols, per_word)
+        order = np.argsort(rows * (cols.max() + 1) + cols, axis=None)
+        return Fragment(rows, cols, per_word, order.reshape(rows.max() + 1, -1))
 
     word, within = np.divmod(np.arange(depth // 2), per_word)
     a = laid_out(_GROUP + 8 * (word % 2), (word // 2 * 4 + _MEMBER) * per_word + within, per_word)

@@ -97,8 +97,12 @@ def _in_space(instruction: Instruction, operands: Operands) -> Step:
     write, read = operands.writer(result), operands.reader(address, "s64")
 
     def step(frame: Frame) -> None:
-        addresses, places = np.unique(read(frame), return_inverse=True)
-        regions = map(frame.context.memory.region_at, addresses.tolist())
+        addresses, memory = read(frame), frame.context.memory
+        region = memory.region_at(addresses.item(0))
+        if region and (addresses - region.base).view(np.uint64).max() < region.size:
+            return write(frame, np.full((1, 1), region.space == space))
+        addresses, places = np.unique(addresses, return_inverse=True)
+        regions = map(memory.region_at, addresses.tolist())
         write(frame, np.array([(r.space if r else "global") == space for r in regions])[places])
 
     return step

@@ -35,7 +35,7 @@ def tag_bits(bits: Array, origin: Array) -> Tag | None:
     """None stands for a value that is untagged in every thread, which nearly all are."""
     if bits.dtype != bool:
         bits = bits.view(UNSIGNED[bits.itemsize])
-    return Tag(bits, np.where(bits, origin, 0)) if bits.any() else None
+    return Tag(bits, np.where(bits, origin, 0)) if np.count_nonzero(bits) else None
 
 
 def tag_whole(origin: Array, size: int) -> Tag | None:

@@ -20,7 +20,7 @@ from halolab.simulator.memory import Memory
 from halolab.simulator.operands import Operands, elements, split_address
 from halolab.simulator.ptx import Function, Instruction, Location, type_size
 from halolab.simulator.tags import Follower, Tag
-from halolab.simulator.values import UNSIGNED, Array
+from halolab.simulator.values import EVERYONE, UNSIGNED, Array
 
 SLOTS = 16  # an instruction has no more results than this
 WORD = 4
@@ -77,6 +77,7 @@ class Write(NamedTuple):
 
 class Tape(Follower):
     tolerates_faults = True
+    _frame: Frame = None  # type: ignore[assignment]  # that is running
 
     def __init__(self, blocks: Collection[int]) -> None:
         self.blocks = blocks
@@ -85,7 +86,7 @@ class Tape(Follower):
         # By address, batch and word. None stands for any batch, or for threads that differ in word.
         self.writes: dict[tuple[int, int | None, int | None], list[Write]] = defaultdict(list)
         self._calls: WeakKeyDictionary[Frame, int] = WeakKeyDictionary()
-        self._latest_call, self._bytes = -1, 0
+        self._call, self._latest_call, self._bytes = -1, -1, 0
         self._accesses: list[Touched] = []
 
     def on_batch(self, batch: Batch) -> None:
@@ -138,7 +139,10 @@ class Tape(Follower):
             )
 
     def begin(self, frame: Frame) -> None:
-        self._frame, self._accesses = frame, []
+        if frame is not self._frame:
+            self._frame, self.memory = frame, frame.context.memory
+            self._call = self._calls.setdefault(frame, self._latest_call)
+        self._accesses = []
 
     def add(
         self,
@@ -151,27 +155,42 @@ class Tape(Follower):
         lanes: Array | None = None,
     ) -> int:
         """Note the instruction that has run since `begin`, and give its first result's origin."""
-        frame, cut = self._frame, self._cut
-        self.memory = frame.context.memory
+        frame, entries = self._frame, self.entries
+        mask, origins = frame.mask, [tag and tag.origin for tag in given]
+        if self._kept is None:  # so the mask and the origins are shared with other entries
+            for value in results:
+                self._bytes += value.nbytes
+        else:
+            mask, results = self._cut(mask), [self._cut(value) for value in results]
+            origins = [None if each is None else self._cut(each) for each in origins]
         entry = Executed(
             instruction,
             frame.locate(instruction),
             function,
-            self._calls.setdefault(frame, self._latest_call),
+            self._call,
             self._rows,
-            cut(frame.mask),
+            mask,
             sources,
-            [tag and cut(tag.origin) for tag in given],
-            [cut(value) for value in results],
+            origins,
+            results,
             self._accesses or (),
             pieces,
-            None if lanes is None else cut(lanes),
+            None if lanes is None else self._cut(lanes),
         )
         if instruction.opcode == "call":
-            self._latest_call = len(self.entries)
-        self.entries.append(entry)
+            self._latest_call = len(entries)
+        entries.append(entry)
         self._check_size()
-        return len(self.entries) * SLOTS
+        return len(entries) * SLOTS
+
+    def mark(self, register: int, bits: Array, origin: int) -> None:
+        """Tag a result. A tag here always covers a whole value, so merging two is quick."""
+        frame, origins = self._frame, np.array(origin, ndmin=2)
+        if register in frame.protected:
+            old = frame.tags.get(register)
+            origins = np.where(frame.mask, origins, old.origin if old else 0)
+            self._bytes += origins.nbytes if self._kept is None else 0
+        frame.tags[register] = Tag(bits, origins)
 
     def join(self, a: Array, b: Array) -> Array:
         """For a function that the simulator computes itself, such as clang's `pow`."""
@@ -183,7 +202,7 @@ class Tape(Follower):
 
 
 def tag_of(origin: int, size: int = 8) -> Tag:
-    return Tag(_WHOLE[size], np.array([[origin]]))
+    return Tag(_WHOLE[size], np.array(origin, ndmin=2))
 
 
 def _tape(frame: Frame) -> Tape:
@@ -197,31 +216,42 @@ def recording(instruction: Instruction, operands: Operands, step: Step, has_resu
     names = [elements(operand) for operand in instruction.operands]
     targets = names.pop(0) if has_result and names else []
     sources = [name for each in names for name in each]
-    readers = [operands.tag_reader(split_address(n)[0] if n[0] == "[" else n) for n in sources]
-    writers = [operands.tag_writer(name) for name in targets]
+    held_in = (split_address(name)[0] if name[0] == "[" else name.lstrip("!") for name in sources)
+    read = [operands.numbers.get(name, -1) for name in held_in]
     registers = [operands.numbers.get(name, 0) for name in targets]
+    marked = [
+        (slot, registers[slot], _whole(operands, name))
+        for slot, name in enumerate(targets)
+        if name != "_"
+    ]
     function = operands.function
     argument = call_argument(sources[0], operands) if instruction.opcode in ("ld", "st") else None
     unit = type_size(instruction.modifiers[-1]) if argument else 0
 
     def recorded(frame: Frame) -> None:
-        tape, pieces = _tape(frame), list[tuple[int, int]]()
-        given = [read(frame) for read in readers]
+        tape = _tape(frame)
+        given = list(map(frame.tags.get, read))
+        pieces: Sequence[tuple[int, int]] = ()
         step(frame)
         if argument and has_result:
-            held = frame.arguments.get(argument[0], Pieces()).tags
+            held = (frame.arguments.get(argument[0]) or Pieces()).tags
             given = list(held.values())
             pieces = [(at - argument[1], tag.bits.itemsize) for at, tag in held.items()]
         results = [frame.registers[number] for number in registers]
         origin = tape.add(instruction, function, sources, given, results, pieces)
-        for slot, write in enumerate(writers):
-            write(frame, tag_of(origin + slot))
-        for slot in range(len(sources) - 1) if argument and not has_result else ():
-            assert argument
-            tag = tag_of(origin + slot, unit)
-            frame.arguments[argument[0]].write_tag(argument[1] + slot * unit, tag, frame.mask)
+        for slot, register, bits in marked:
+            tape.mark(register, bits, origin + slot)
+        if argument and not has_result:
+            for slot in range(len(sources) - 1):
+                tag = tag_of(origin + slot, unit)
+                frame.arguments[argument[0]].write_tag(argument[1] + slot * unit, tag, frame.mask)
 
     return recorded
+
+
+def _whole(operands: Operands, register: str) -> Array:
+    is_predicate = operands.function.registers[register] == "pred"
+    return EVERYONE if is_predicate else _WHOLE[operands.blank[operands.numbers[register]].itemsize]
 
 
 def recording_exit(instruction: Instruction, operands: Operands) -> Step:

@@ -6,8 +6,9 @@ import pytest
 import halolab
 from halolab import HalolabError, lab
 from halolab.compiling import source
-from halolab.debugging.origins import Marks
-from halolab.debugging.replay import Replay
+from halolab.debugging.history import Build
+from halolab.debugging.origins import Marks, find
+from halolab.debugging.replay import follow
 from halolab.display import origins as pictures
 from halolab.loading.modules import Module
 from halolab.problems import windows
@@ -150,9 +151,9 @@ def test_the_trail_ends_where_the_host_has_changed_an_array():
         middle[3] = 7
         kernel(1, 7, (middle, out))
 
-    replay = Replay.of_code(launches)
-    assert replay.origin("out", 4).inputs == {"in": {(6,)}}
-    assert (replay.origin("out", 2).inputs, replay.origin("out", 2).value) == ({"in": {(3,)}}, 7)
+    past = follow(launches, Build.TAPED)
+    assert find(past, "out", 4).inputs == {"in": {(6,)}}
+    assert (find(past, "out", 2).inputs, find(past, "out", 2).value) == ({"in": {(3,)}}, 7)
 
 
 def test_a_programs_launch_is_followed_through_the_earlier_ones(tmp_path):
@@ -214,6 +215,20 @@ def test_a_window_is_learnt_from_the_reference():
     assert found == {(0, c, 1, col) for c in (2, 3) for col in (1, 3, 5)}
     clipped = lab.Custom(IMAGE, lambda x, weights: np.maximum(x, 0) + 1 + x * x)
     assert windows.window_of(clipped, clipped.random_inputs(), (3, 3)) is None
+
+
+@pytest.mark.parametrize(("x_last", "weights_last"), [(True, True), (True, False), (False, True)])
+def test_a_window_adds_up_to_the_output_in_any_layout(x_last, weights_last):
+    settings = {"stride": 2, "padding": 1, "groups": 2, "bias": True, "residual": True}
+    layer = lab.TensorLayer(
+        2, 4, 6, 7, 9, 2, 3, channels_last=x_last, weights_last=weights_last, **settings
+    )
+    inputs = layer.random_inputs()
+    x, weights = (each.astype(float).ravel() for each in inputs[:2])
+    for output, right in np.ndenumerate(layer.reference(*inputs)):
+        window = windows.window_of(layer, inputs, output)
+        total = window.rest + sum(x[i] * weights[j] for i, j in window.scales)
+        assert total == pytest.approx(right)
 
 
 def test_the_picture_says_what_differs():

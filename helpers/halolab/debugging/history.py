@@ -1,9 +1,11 @@
 """What some launches did, read backwards: which store put a value where it was found."""
 
 import bisect
+import gc
 import heapq
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -102,6 +104,17 @@ class Value(NamedTuple):
         return Cell(self.run, region, address - (region.base if region else 0), access.width, state)
 
 
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """A tape is many small objects that last, so looking for garbage among them is wasted."""
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0] and 1_000_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 @dataclass(eq=False, repr=False)
 class Run:
     """One launch. Its blocks are put on the tape as questions lead into them."""
@@ -126,8 +139,18 @@ class Run:
 
     @cached_property
     def tape(self) -> Tape:
-        self._outcomes[Build.TAPED] = jobs.run(self.job, [tape := Tape(frozenset(self.wanted))])
+        with _rare_collections():
+            self._outcomes[Build.TAPED] = jobs.run(self.job, [tape := Tape(frozenset(self.wanted))])
         return tape
+
+    def outcome(self, build: Build) -> jobs.Outcome:
+        if build is Build.TAPED:
+            _ = self.tape
+        elif build not in self._outcomes:
+            is_optimised = build is Build.OPTIMISED
+            make = on_simulator.make_job if is_optimised else sanitizing.unoptimised_job
+            self._outcomes[build] = jobs.run(make(self.launch), [GoOn()])
+        return self._outcomes[build]
 
     @property
     def is_behind(self) -> bool:
@@ -169,14 +192,8 @@ class Run:
         return before.data
 
     def last_bytes(self, region: Region, build: Build = Build.TAPED) -> Array:
-        _ = self.tape
-        if build is Build.SANITIZED and toolchain.selected() is not clang:
-            build = Build.TAPED
-        if build not in self._outcomes:
-            is_optimised = build is Build.OPTIMISED
-            make = on_simulator.make_job if is_optimised else sanitizing.unoptimised_job
-            self._outcomes[build] = jobs.run(make(self.launch), [GoOn()])
-        outcome = self._outcomes[build]
+        is_taped = build is Build.SANITIZED and toolchain.selected() is not clang
+        outcome = self.outcome(Build.TAPED if is_taped else build)
         if region.base in self.arrays:
             return outcome.buffers.get(self.arrays[region.base], self.first_bytes(region))
         names = (n for n, each in self.at_first.symbols.items() if each.base == region.base)
@@ -245,7 +262,7 @@ class Run:
             )
             shape, first = (1, batch.threads), reader.block
         hits = mask & (offsets > cell.offset - write.width) & (offsets < cell.offset + cell.size)
-        if not hits.any():
+        if not np.count_nonzero(hits):
             return None
         threads = np.flatnonzero(spread(hits, shape))
         if reader and write.time == reader.time:  # within one instruction, threads take turns
@@ -260,6 +277,10 @@ class Run:
 class Past:
     def __init__(self, launches: Sequence[Launch]) -> None:
         self.runs = [Run(self, number, launch) for number, launch in enumerate(launches)]
+
+    def add(self, launch: Launch) -> Run:
+        self.runs.append(Run(self, len(self.runs), launch))
+        return self.runs[-1]
 
     def ask(self, question: Callable[[], Answer]) -> Answer:
         """Put a question again until every block that it leads into is on a tape."""

@@ -13,7 +13,6 @@ from halolab.compiling import layouts
 from halolab.debugging import datatypes, dependence, places, watching
 from halolab.debugging.history import Build, Cell, Past, Run, State, Value
 from halolab.debugging.launches import shortened
-from halolab.runtime.launch import Launch
 from halolab.simulator.events import Dim3, coordinates
 from halolab.simulator.memory import Region
 from halolab.simulator.values import Array
@@ -122,8 +121,7 @@ class Origin:
         return self.text
 
 
-def find(launches: Sequence[Launch], name: Any, index: Any, purpose: Purpose | None) -> Origin:
-    history = Past(launches)
+def find(history: Past, name: Any, index: Any, purpose: Purpose | None = None) -> Origin:
     run, region = _named(history, name)
     layout = layout_of(run, region)
     element = _checked(layout, index)

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from halolab.debugging import origins
-from halolab.debugging.launches import GoOn, Index, kept, launch_number
+from halolab.debugging.history import Build, Past
+from halolab.debugging.launches import Index, kept, launch_number
 from halolab.debugging.steps import Steps
-from halolab.runtime import on_simulator, routing, sanitizing
+from halolab.runtime import on_simulator, routing
 from halolab.runtime.launch import Launch
-from halolab.simulator import jobs
 from halolab.simulator.frame import KernelAbortError, KernelFaultError
 
 
@@ -33,26 +33,28 @@ class Replay:
 
     def origin(self, array: str, index: Index) -> origins.Origin:
         """Who stored an element of an array, and which input elements reached it."""
-        return origins.find(self.launches, array, index, self.purpose)
+        return origins.find(Past(self.launches), array, index, self.purpose)
 
-    @classmethod
-    def of_code(cls, launch_code: Callable[[], object], last: int | None = None) -> "Replay":
-        """What it launches, up to the one numbered `last` or the first that cannot finish.
 
-        Each runs as it does under the sanitizer: unoptimised, and on past a bad address.
-        """
-        launches: list[Launch] = []
+def follow(launch_code: Callable[[], object], build: Build, last: int | None = None) -> Past:
+    """What it launches, up to the one numbered `last` or the first that cannot finish.
 
-        def receive(launch: Launch) -> None:
-            launches.append(kept(launch))
-            if len(launches) - 1 == last:
-                raise _Enough
-            try:
-                outcome = jobs.run(sanitizing.unoptimised_job(launch), [GoOn()])
-            except (KernelFaultError, KernelAbortError):
-                raise _Enough from None
-            on_simulator.copy_back(launch, outcome)
+    Each runs on past a bad address. If it is taped now, a question need not run it again.
+    """
+    past = Past([])
 
-        with suppress(_Enough), routing.routed(receive=receive):
-            launch_code()
-        return cls(launches)
+    def receive(launch: Launch) -> None:
+        run = past.add(kept(launch))
+        if run.number == last:
+            raise _Enough
+        try:
+            outcome = run.outcome(build)
+        except (KernelFaultError, KernelAbortError):
+            raise _Enough from None
+        pairs = zip(launch.arrays, run.launch.arrays, strict=True)
+        written = {own: outcome.buffers[copy] for own, copy in pairs if copy in outcome.buffers}
+        on_simulator.copy_back(launch, replace(outcome, buffers=written))
+
+    with suppress(_Enough), routing.routed(receive=receive):
+        launch_code()
+    return past

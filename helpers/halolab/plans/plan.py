@@ -15,9 +15,11 @@ import numpy as np
 from halolab.base.errors import HalolabError
 from halolab.compiling import toolchain
 from halolab.compiling.nvrtc import Resources
+from halolab.debugging import origins
+from halolab.debugging.history import Build
 from halolab.debugging.launches import Index
 from halolab.debugging.origins import Origin, Purpose
-from halolab.debugging.replay import Replay
+from halolab.debugging.replay import Replay, follow
 from halolab.debugging.steps import Steps
 from halolab.estimating import (
     Estimate,
@@ -236,12 +238,9 @@ class Plan:
     ) -> Steps:
         """One thread of the main launch, or of the one with that number, on random data."""
         number = self.launch_number(launch)
-        return self._replay(number).steps(block_index, thread, number)
-
-    def _replay(self, last: int | None = None) -> Replay:
-        """Its launches on random data, up to the one with that number."""
         inputs = self._random_inputs("sim")
-        return Replay.of_code(lambda: self.execute(inputs, "sim"), last)
+        past = follow(lambda: self.execute(inputs, "sim"), Build.SANITIZED, number)
+        return Replay([run.launch for run in past.runs]).steps(block_index, thread, number)
 
     def origin(self, array: str, index: Index) -> Origin:
         """Who stores an element, and which inputs reach it through all launches, on random data.
@@ -250,11 +249,12 @@ class Plan:
         """
         inputs, returned = self._random_inputs("sim"), list[Any]()
         copies = [each.copy() for each in inputs]
-        replay = Replay.of_code(lambda: returned.append(self.execute(copies, "sim")))
+        past = follow(lambda: returned.append(self.execute(copies, "sim")), Build.TAPED)
+        purpose = None
         if returned and (output := to_numpy(returned[0])).shape == self.problem.output_shape:
             window = partial(windows.elements_of, self.problem, inputs)
-            replay = replace(replay, purpose=Purpose(inputs[0], output, window))
-        return replay.origin(array, index)
+            purpose = Purpose(inputs[0], output, window)
+        return origins.find(past, array, index, purpose)
 
     def estimate(self, launch: int | None = None) -> Estimate:
         """The time of all its launches, or of one, on an H100, from a model. It needs no GPU."""

@@ -7,11 +7,12 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 
 import halolab
 from halolab import HalolabError
-from halolab.pytorch import functional
+from halolab.pytorch import dispatching, functional
 
 GEOMETRY = {"stride": (2, 1), "padding": (1, 2), "dilation": (1, 2), "groups": 2}
 SHAPES = (2, 8, 7, 6), (6, 4, 3, 2), (6,), (2, 6, 4, 8)
@@ -117,10 +118,48 @@ def test_without_a_gradient_the_dispatcher_is_left_out(device, monkeypatch):
         right = theirs(*(each.double() for each in given)).relu()
         epilogue = {"bias": given[2], "residual": given[3], "activation": "relu"}
         assert_agrees(functional.conv2d(*given[:2], **GEOMETRY, **epilogue), right, 1e-5)
-        monkeypatch.setattr(functional, "conv2d", None)
+        monkeypatch.setattr(dispatching, "convolve", None)
         out = ours(*given)
     assert isinstance(out, np.ndarray if device == "cpu" else torch.Tensor)
     assert_agrees(torch.as_tensor(out), right, 1e-5)
+
+
+@pytest.mark.parametrize("needs_gradients", [False, True])
+@pytest.mark.parametrize("images", [(), (0,)], ids=["unbatched", "empty"])
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+def test_what_pytorchs_own_takes(device, images, needs_gradients):
+    """With "same", this filter needs an odd number of columns of padding."""
+    shapes = (*images, 2, 5, 4), (3, 2, 2, 4), (3,), (*images, 3, 5, 4)
+    given = [torch.randn(each, device=device, requires_grad=needs_gradients) for each in shapes]
+    wide, layer = [each.double() for each in given], {"padding": "same", "dilation": (2, 1)}
+    out = functional.conv2d(*given[:2], **layer, bias=given[2], residual=given[3])
+    right = torch.conv2d(*wide[:3], **layer) + wide[3]
+    assert_agrees(out, right, 1e-5)
+    if needs_gradients:
+        grad = torch.randn_like(out)
+        expected = torch.autograd.grad(right, wide, grad.double())
+        for found, due in zip(torch.autograd.grad(out, given, grad), expected, strict=True):
+            assert_agrees(found, due, 1e-5)
+
+
+def test_a_tangent_is_refused_and_not_lost(device):
+    x, weights, *_ = (each.detach() for each in operands(device))
+    with pytest.raises(HalolabError, match="x has a tangent"):
+        torch.func.jvp(partial(ours, weights=weights), (x,), (x,))
+    with forward_ad.dual_level(), pytest.raises(HalolabError, match="weights has a tangent"):
+        ours(x, forward_ad.make_dual(weights, weights))
+
+
+def test_vmap(device):
+    x, weights, *_ = (each.detach() for each in operands(device))
+    right = torch.conv2d(x.double(), weights.double(), **GEOMETRY).relu()
+    assert_agrees(torch.vmap(partial(ours, weights=weights))(x), right, 1e-5)
+
+
+def test_frozen_weights_give_a_tensor_too(device):
+    x, weights = (torch.randn(1, 2, n, 3, device=device) for n in (4, 3))
+    out = functional.conv2d(x, halolab.freeze(weights), padding="same")
+    assert_agrees(out, torch.conv2d(x.double(), weights.double(), padding="same"), 1e-5)
 
 
 def test_only_the_gradients_that_are_needed_are_made(device):

@@ -17,20 +17,16 @@ from halolab.runtime.limits import MAX_CONSTANT_BYTES, MAX_GRID
 
 _MOST_TAPS = 97  # along a row: a longer window no longer fits in registers
 _WIDEST_SQUARE = 31  # of direct/odd_square.cu
+Settings = tuple[Any, ...]  # stride, padding, dilation, groups, precision and activation
 
 
-def conv2d(
+def convolve(
     x: Any,
     weights: Any,
-    stride: int | Pair = 1,
-    padding: int | Pair | str = 0,
-    dilation: int | Pair = 1,
-    groups: int = 1,
+    bias: Any,
+    residual: Any,
+    settings: Settings,
     devices: Sequence[int] | None = None,
-    bias: Any = None,
-    precision: str | None = None,
-    residual: Any = None,
-    activation: str | None = None,
 ) -> Any:
     """`halolab.conv2d`, without autograd, autocast or tracing."""
     frozen = None
@@ -39,7 +35,7 @@ def conv2d(
     given: tuple[Any, ...] = (x, weights) if bias is None else (x, weights, bias)
     if residual is not None:
         given += (residual,)
-    settings = stride, padding, dilation, groups, precision, activation, bias is not None
+    settings += (bias is not None,)
     if devices is None and (out := shortcuts.take(given, settings, frozen)) is not None:
         return out
     names = ("x", "weights", "residual") if bias is None else ("x", "weights", "bias", "residual")
@@ -158,10 +154,16 @@ def too_wide(dtype: str, precision: object) -> HalolabError:
     )
 
 
+def reach(size: Pair, dilation: int | Pair) -> Pair:
+    """The rows and columns that a filter spans, less one."""
+    down, across = pair("dilation", dilation, 1)
+    return (size[0] - 1) * down, (size[1] - 1) * across
+
+
 def named_padding(name: str, size: Pair, stride: int | Pair, dilation: int | Pair) -> Pair:
     if name == "valid":
         return 0, 0
-    rows, cols = ((n - 1) * d for n, d in zip(size, pair("dilation", dilation, 1), strict=True))
+    rows, cols = reach(size, dilation)
     if name != "same" or pair("stride", stride, 1) != (1, 1) or rows % 2 or cols % 2:
         raise HalolabError(
             f'padding={name!r} does not work here. Give numbers, "valid", or "same" with stride 1 '

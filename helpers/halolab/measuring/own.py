@@ -9,7 +9,7 @@ from typing import Any
 from halolab.base.errors import HalolabError
 from halolab.library import layouts, tuning
 from halolab.library.devices import PHASES, Pipeline
-from halolab.library.functions import conv2d, correlate
+from halolab.library.functions import correlate
 from halolab.library.kernel_files import plan_of
 from halolab.library.shortlist import runnable, shortlist
 from halolab.library.tensor_cores.launch import FILE as TILED
@@ -20,6 +20,7 @@ from halolab.measuring.workbench import Workbench
 from halolab.measuring.workloads import Workload
 from halolab.problems.core import Problem
 from halolab.problems.layer import Layer
+from halolab.pytorch.routing import conv2d
 from halolab.runtime import cards, on_gpu
 
 _TRANSFER_RUNS = 51  # the link to the host is shared, and far noisier than a kernel

@@ -21,14 +21,15 @@ PYTORCHS = "pytorch"  # the precision that PyTorch's settings allow at the time 
 FORMATS = torch.contiguous_format, torch.channels_last  # by whether it is channels-last
 LIBRARY = torch.library.Library("halolab", "DEF")
 
-_FORM = "str? precision=None, bool channels_last=False"
-_LAYER = f"int[2] stride=1, int[2] padding=0, int[2] dilation=1, int groups=1, {_FORM}"
+_FORM = "str? precision, bool channels_last"
+_LAYER = f"int[2] stride, int[2] padding, int[2] dilation, int groups, {_FORM}"
 _SCHEMAS = {
     "conv2d": "Tensor x, Tensor weights, Tensor? bias=None, Tensor? residual=None, "
-    f"{_LAYER}, bool relu=False",
+    "int[2] stride=1, int[2] padding=0, int[2] dilation=1, int groups=1, "
+    "str? precision=None, bool channels_last=False, bool relu=False",
     "input_gradient": f"Tensor grad, Tensor weights, SymInt[] x_shape, {_LAYER}",
     "filter_gradient": f"Tensor x, Tensor grad, SymInt[] weights_shape, {_LAYER}, "
-    "bool weights_last=False",
+    "bool weights_last",
     "bias_gradient": f"Tensor grad, {_FORM}",
 }
 # With the second, Inductor gives each input the layout that it has in the graph.
@@ -101,58 +102,25 @@ def _conv2d(
     after: Any = None,
 ) -> Any:
     x, precision = _form(x, precision, channels_last)
-    epilogue = residual, "relu" if relu else None
-    out = functions.conv2d(
-        x, weights, stride, padding, dilation, groups, None, bias, precision, *epilogue
-    )
-    return _as_promised(out, x, channels_last)
+    settings = stride, padding, dilation, groups, precision, "relu" if relu else None
+    return _as_promised(functions.convolve(x, weights, bias, residual, settings), x, channels_last)
 
 
-def _input_gradient(
-    grad: Any,
-    weights: Any,
-    x_shape: Sequence[int],
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
-    groups: int = 1,
-    precision: str | None = None,
-    channels_last: bool = False,
-    after: Any = None,
-) -> Any:
-    precision = precision_for(grad.dtype, grad.is_cuda, precision)
-    out = gradients.input_gradient(
-        grad, weights, tuple(x_shape), stride, padding, dilation, groups, precision, channels_last
-    )
-    return _as_promised(out, grad, channels_last)
+def _input_gradient(grad: Any, weights: Any, shape: Sequence[int], *settings: Any) -> Any:
+    *geometry, asked, last = settings[:6]
+    layer = *geometry, precision_for(grad.dtype, grad.is_cuda, asked), last
+    return _as_promised(gradients.input_gradient(grad, weights, tuple(shape), *layer), grad, last)
 
 
-def _filter_gradient(
-    x: Any,
-    grad: Any,
-    weights_shape: Sequence[int],
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
-    groups: int = 1,
-    precision: str | None = None,
-    channels_last: bool = False,
-    weights_last: bool = False,
-    after: Any = None,
-) -> Any:
-    x, precision = _form(x, precision, channels_last)
-    out = gradients.filter_gradient(
-        x, grad, tuple(weights_shape), stride, padding, dilation, groups, precision, weights_last
-    )
-    return _as_promised(out, x, weights_last)
+def _filter_gradient(x: Any, grad: Any, shape: Sequence[int], *settings: Any) -> Any:
+    *geometry, asked, x_last, last = settings[:7]
+    x, precision = _form(x, asked, x_last)
+    layer = *geometry, precision, last
+    return _as_promised(gradients.filter_gradient(x, grad, tuple(shape), *layer), x, last)
 
 
-def _bias_gradient(
-    grad: Any, precision: str | None = None, channels_last: bool = False, after: Any = None
-) -> Any:
-    return _as_promised(
-        gradients.bias_gradient(*_form(grad, precision, channels_last)), grad, False
-    )
+def _bias_gradient(grad: Any, *settings: Any) -> Any:
+    return _as_promised(gradients.bias_gradient(*_form(grad, *settings[:2])), grad, False)
 
 
 def _fake_conv2d(
@@ -179,7 +147,7 @@ def _fake_conv2d(
 
 def _fake_gradient(flag: int, first: Any, second: Any, shape: Any, *settings: Any) -> Any:
     """`flag` is the place among the settings of the one that gives the result's layout."""
-    return _empty(first, shape, len(settings) > flag and settings[flag])
+    return _empty(first, shape, settings[flag])
 
 
 def _fake_bias_gradient(grad: Any, *settings: Any) -> Any:

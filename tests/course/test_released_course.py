@@ -6,6 +6,7 @@ import nbformat
 import pytest
 
 import releases
+from halolab import HalolabError, lab
 from halolab.base import material
 from halolab.course import files, lessons, workspace
 from halolab.measuring import bench, recording
@@ -55,3 +56,15 @@ def test_a_released_lesson_runs_with_all_its_times(released, number):
 def test_the_released_recording_has_the_benchmark(released):
     assert recording.selected_path() == released / recording.FILE_NAME
     assert all(timing.entry for timing in bench.race(recorded=True))
+
+
+def test_a_released_kernel_is_planned_only_in_its_own_folder(tmp_path, monkeypatch):
+    """Work that is taken along from a clone comes alone, so the package has its headers."""
+    name, layer = "kernels/nchw/jam.cu", lab.Layer(2, 3, 5, 7, 6, 3, 2)
+    old = releases.unpack(releases.SECOND, tmp_path / "old", name)
+    workspace.lay_out(new := tmp_path / "new")
+    (old / name).replace(new / name)
+    with pytest.raises(HalolabError, match="which is another kernel"):
+        lab.plan(new / name, layer)
+    monkeypatch.chdir(new)
+    lab.plan(new / name, layer).verify()

@@ -225,14 +225,14 @@ def test_bad_arguments(options, message):
     [
         "file",
         pytest.param("function", marks=pytest.mark.slow),
-        pytest.param("copy of flat", marks=pytest.mark.slow),
+        pytest.param("released jam", marks=pytest.mark.slow),
     ],
 )
 def test_another_convolution_trains_alike(chosen, write, form):
     file = write(MINE)
-    if form == "copy of flat":  # as it was released, when it took a Layer
-        nchw = releases.unpack(releases.SECOND, file.parent, "kernels/nchw") / "kernels/nchw"
-        file = (nchw / "flat.cu").rename(nchw / "copied.cu")
+    if form == "released jam":  # it takes a Layer, and lies in another course folder
+        file = releases.unpack(releases.SECOND, file.parent / "old", "kernels/nchw")
+        file /= "kernels/nchw/jam.cu"
     ours, theirs = training.Network(), training.Network()
     losses = theirs.train(TRAIN, 2, 2, convolution=launcher(file) if form == "function" else file)
     assert losses == pytest.approx(ours.train(TRAIN, 2, 2), 1e-4)

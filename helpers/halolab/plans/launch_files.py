@@ -1,6 +1,7 @@
 """Find a kernel file's launch function: the one with its name in the launches.py beside it."""
 
 import difflib
+import inspect
 import sys
 import traceback
 from functools import lru_cache
@@ -20,14 +21,27 @@ def find(file: str) -> Run:
     """The shipped launches are the fallback."""
     found = _find_kernel(file)
     if run := _of_an_earlier_kernel(found):
-        return run
+        return _that_loads(found, run)
     for kernel in (found, material.shipped() / "kernels" / file):
         if run := functions_in(kernel.with_name(FILE_NAME)).get(kernel.stem):
-            return run
+            return _that_loads(found, run)
     raise HalolabError(
         f"Nothing says how {file} is launched. Write a function run(x, weights) that launches it "
         "and returns the output, as for halolab.check, and give that to lab.plan."
     )
+
+
+def _that_loads(kernel: Path, run: Run) -> Run:
+    """A course's function loads its kernel by a short name, which means the present course's."""
+    name = f"{kernel.parent.name}/{kernel.name}"
+    if inspect.isfunction(own := inspect.unwrap(run)) and name in own.__code__.co_consts:
+        loaded = finding.find(name)
+        if not loaded.samefile(kernel) and read_text(loaded) != read_text(kernel):
+            raise HalolabError(
+                f"The launch function of {kernel} would load {loaded}, which is another kernel. "
+                f"Work in the course folder that holds yours, and give it as {name!r}."
+            )
+    return run
 
 
 def _of_an_earlier_kernel(kernel: Path) -> Run | None:

@@ -154,7 +154,7 @@ def too_wide(dtype: str, precision: object) -> HalolabError:
     )
 
 
-def reach(size: Pair, dilation: int | Pair) -> Pair:
+def reach(size: Shape, dilation: int | Pair) -> Pair:
     """The rows and columns that a filter spans, less one."""
     down, across = pair("dilation", dilation, 1)
     return (size[0] - 1) * down, (size[1] - 1) * across

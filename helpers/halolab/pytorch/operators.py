@@ -108,14 +108,14 @@ def _conv2d(
 
 def _input_gradient(grad: Any, weights: Any, shape: Sequence[int], *settings: Any) -> Any:
     *geometry, asked, last = settings[:6]
-    layer = *geometry, precision_for(grad.dtype, grad.is_cuda, asked), last
+    layer: tuple[Any, ...] = *geometry, precision_for(grad.dtype, grad.is_cuda, asked), last
     return _as_promised(gradients.input_gradient(grad, weights, tuple(shape), *layer), grad, last)
 
 
 def _filter_gradient(x: Any, grad: Any, shape: Sequence[int], *settings: Any) -> Any:
     *geometry, asked, x_last, last = settings[:7]
     x, precision = _form(x, asked, x_last)
-    layer = *geometry, precision, last
+    layer: tuple[Any, ...] = *geometry, precision, last
     return _as_promised(gradients.filter_gradient(x, grad, tuple(shape), *layer), x, last)
 
 

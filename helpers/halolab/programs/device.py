@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from halolab.programs.process import Command, Process, Request
 from halolab.programs.tables import Code
 from halolab.programs.translation import HostSite
 from halolab.programs.wording import where
-from halolab.runtime.launch import Launch
+from halolab.runtime.launch import Launch, Overwrite
 from halolab.simulator.ptx import Location
 from halolab.simulator.storage import has_any, pieces
 from halolab.simulator.values import Array
@@ -99,11 +99,17 @@ class DeviceState:
         default_factory=list
     )  # by kernels, and not yet shown
     has_crashed: bool = False
+    overwrites: list[Overwrite] = field(default_factory=list)  # that `on_launch` has yet to get
 
     def __post_init__(self) -> None:
         self.hazards = Hazards(self.process, self.report, self.order)
         for code in self.units.values():  # an earlier run may have left its own
             code.variables, code.statics = {}, {}
+
+    def announce(self, launch: Launch) -> None:
+        if self.on_launch:
+            self.on_launch(replace(launch, overwrites=tuple(self.overwrites)), self.site)
+            self.overwrites.clear()
 
     def origin(self, allocation: Allocation, seen_from: Location | None = None) -> str:
         """Such as "the cudaMalloc on line 6"."""

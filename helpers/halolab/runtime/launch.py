@@ -1,7 +1,8 @@
 """A launch that has passed every check, ready for either backend."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from halolab.base.errors import HalolabError
 from halolab.compiling.compiler import Compiled
@@ -10,6 +11,14 @@ from halolab.runtime.arguments import Argument, ArrayArgument
 from halolab.simulator.events import Dim3
 from halolab.simulator.memory import Place, as_struct
 from halolab.simulator.values import Array
+
+
+class Overwrite(NamedTuple):
+    """A program's copy or memset, by the addresses of its rows, which ascend."""
+
+    starts: Sequence[int]
+    width: int
+    sources: Sequence[int] | None = None  # if they are in memory that kernels can reach too
 
 
 @dataclass(frozen=True)
@@ -25,6 +34,7 @@ class Launch:
     constant_origins: dict[str, Any] = field(default_factory=dict)  # in a plan: what filled each
     resident: tuple[ArrayArgument, ...] = ()  # in a whole program: what its pointers can reach
     places: dict[str, Place] = field(default_factory=dict)  # and where its variables lie
+    overwrites: tuple[Overwrite, ...] = ()  # and those since the launch before it
 
     @property
     def arrays(self) -> list[ArrayArgument]:

@@ -46,8 +46,7 @@ def run(device: DeviceState, kernel: ProgramKernel, bound: Bound, stream: Stream
         outcome = _simulate(device, kernel, bound)
         if outcome is None:
             device.order.enqueue(stream, "kernel", device.site)
-            if device.on_launch:  # one that crashes is the one most worth stepping through
-                device.on_launch(launch, device.site)
+            device.announce(launch)  # one that crashes is the one most worth stepping through
             return
         if outcome.printed:
             device.printed.append((device.site, outcome.printed))
@@ -58,8 +57,7 @@ def run(device: DeviceState, kernel: ProgramKernel, bound: Bound, stream: Stream
     operation = device.order.enqueue(stream, "kernel", device.site, threads, microseconds)
     for use in kernel.footprint:
         device.touch(operation, *use)
-    if device.on_launch:
-        device.on_launch(launch, device.site)
+    device.announce(launch)
 
 
 def _check_stand_ins(device: DeviceState, bound: Bound) -> None:

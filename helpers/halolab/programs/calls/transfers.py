@@ -10,6 +10,7 @@ from halolab.programs.diagnosis import sizes, unwritten
 from halolab.programs.hazards import How
 from halolab.programs.ordering import Operation, OperationKind, Stream
 from halolab.programs.tables import Code
+from halolab.runtime.launch import Overwrite
 from halolab.simulator.jobs import MAX_ARRAY_BYTES
 from halolab.simulator.values import Array
 
@@ -119,7 +120,7 @@ def _follow(
     device: DeviceState, to: End, source: End, rows: list[tuple[int, int]], shape: Shape
 ) -> None:
     """Keep track of what has been written, and of what has been read back."""
-    _note_fill(device, to, shape)
+    _note_fill(device, to, shape, source)
     if not (origin := source.on_device) or not device.sanitize:
         return
     history, reach = origin.history, source.address - origin.address + source.span(shape)
@@ -135,7 +136,10 @@ def _follow(
         sizes.suspect_fetch(size, origin, source.label, to.room(device))
 
 
-def _note_fill(device: DeviceState, to: End, shape: Shape) -> None:
+def _note_fill(device: DeviceState, to: End, shape: Shape, source: End | None = None) -> None:
+    if to.allocation and device.on_launch and not _is_too_large(to):
+        sources = source.starts(shape) if source and source.allocation else None
+        device.overwrites.append(Overwrite(to.starts(shape), shape.width, sources))
     if to.allocation:
         history = to.allocation.history
         size = sizes.of_copy(device, shape.width, shape.rows)

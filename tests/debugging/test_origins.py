@@ -176,10 +176,124 @@ def test_a_programs_launch_is_followed_through_the_earlier_ones(tmp_path):
     assert origin.inputs == {"in": {(8,), (9,), (10,), (11,)}}
 
 
+COPIES = """
+    __device__ float kept[8];
+    __global__ void fill(const float* in, float* out) { out[threadIdx.x] = in[threadIdx.x]; }
+    __global__ void keep(const float* in) { kept[threadIdx.x] = in[threadIdx.x]; }
+    __global__ void last(const float* middle, float* out) {
+      out[threadIdx.x] = middle[threadIdx.x];
+    }
+    int main() {
+      float host[8] = {0, 1, 2, 3, 4, 5, 6, 7}, *a, *b, *c, *d;
+      cudaMalloc(&a, 32), cudaMalloc(&b, 32), cudaMalloc(&c, 32), cudaMalloc(&d, 32);
+      cudaMemcpy(a, host, 32, cudaMemcpyHostToDevice);
+      fill<<<1, 8>>>(a, b);
+      cudaMemcpy(c, b + 2, 24, cudaMemcpyDeviceToDevice);
+      keep<<<1, 8>>>(a);
+      cudaMemcpy2D(d, 16, c, 12, 8, 2, cudaMemcpyDeviceToDevice);
+      cudaMemcpyFromSymbol(d + 2, kept, 4, 28, cudaMemcpyDeviceToDevice);
+      cudaMemcpy(d + 3, b, 4, cudaMemcpyDeviceToDevice);
+      cudaMemset(d + 3, 0, 4);
+      cudaMemcpy(d + 6, b + 1, 8, cudaMemcpyDeviceToDevice);
+      cudaMemcpy((char*)(d + 7) + 2, (char*)(b + 4) + 2, 2, cudaMemcpyDeviceToDevice);
+      last<<<1, 8>>>(d, c);
+      return cudaDeviceSynchronize();
+    }"""
+
+
+def test_the_trail_goes_through_copies_on_the_device(tmp_path):
+    (tmp_path / "copies.cu").write_text(COPIES)
+    last = halolab.run_program(tmp_path / "copies.cu").launches[-1]
+    origins = [last.origin("out", i) for i in range(8)]
+    assert [each.value for each in origins] == [2, 3, 7, 0, 5, 6, 1, 4]
+    for i in (0, 1, 2, 4, 5, 6):
+        assert origins[i].inputs == {"in": {(origins[i].value,)}}
+    assert origins[3].inputs == {"middle": {(3,)}}  # the memset has left the bytes as they were
+    assert origins[7].inputs == {"in": {(2,), (4,)}}
+    shaped = last.origin("out", (1, 0), shapes={"in": (2, 4), "out": (2, 4)})
+    assert shaped.inputs == {"in": {(1, 1)}}
+
+
+def test_a_value_may_lie_untouched_through_hundreds_of_launches():
+    kernel = kernel_of(SHIFT)
+
+    def launches():
+        x, middle, out = floats(9), floats(9), floats(9)
+        kernel(1, 8, (x, middle))
+        for _ in range(520):
+            kernel(1, 1, (middle, out))
+
+    origin = find(follow(launches, Build.TAPED), "out", 0)
+    assert origin.inputs == {"in": {(2,)}}
+    assert "stored it in launch 520," in repr(origin)
+
+
+STRUCTS = """
+    struct Pixel { unsigned char r, g, b; };
+    struct Matrix { int cols; float* cells; };
+    __global__ void mix(const Pixel* rgb, Pixel* swapped, Matrix gray) {
+      const Pixel p = rgb[threadIdx.x];
+      swapped[threadIdx.x] = {p.b, p.g, p.r};
+      gray.cells[threadIdx.x] = 0.5f * p.r;
+    }
+    __global__ void halves(const float* in, float* out) { out[0] = in[1]; }
+    int main() {
+      Pixel host[8], *rgb, *swapped;
+      float* pool;
+      for (unsigned char i = 0; i < 8; ++i) host[i] = {i, 10, 20};
+      cudaMalloc(&rgb, 24), cudaMalloc(&swapped, 24), cudaMalloc(&pool, 32);
+      cudaMemcpy(rgb, host, 24, cudaMemcpyHostToDevice);
+      mix<<<1, 8>>>(rgb, swapped, {8, pool});
+      halves<<<1, 1>>>(pool, pool + 4);
+      return cudaDeviceSynchronize();
+    }"""
+
+
+def test_a_programs_arrays_have_the_types_that_its_pointers_do(tmp_path):
+    (tmp_path / "structs.cu").write_text(STRUCTS)
+    mix, halves = halolab.run_program(tmp_path / "structs.cu").launches
+    origin = mix.origin("swapped", (1, 1), shapes={"rgb": (2, 4), "swapped": (2, 4)})
+    assert (origin.value, origin.inputs) == ({"r": 20, "g": 10, "b": 5}, {"rgb": {(1, 1)}})
+    assert mix.origin("pool", 3).value == 1.5
+    assert repr(mix.steps(thread=3)[-1].stores) == "[stores pool[3] = 1.5]"
+    with pytest.raises(HalolabError, match=r"out points to pool\[4\]"):
+        halves.origin("out", 0)
+    assert halves.origin("pool", 4).inputs == {"rgb": {(1,)}}
+
+
+def test_an_array_in_a_struct_has_its_members_name():
+    kernel = kernel_of("""struct Row { int n; const float* cells; };
+        __global__ void k(Row row, float* out) { out[0] = row.cells[row.n]; }""")
+    arguments = (2, np.float32([4, 5, 6])), floats(1)
+    assert kernel.origin(1, 1, arguments, "out", 0).inputs == {"row.cells": {(2,)}}
+    assert repr(kernel.steps(1, 1, arguments)[-1].loads) == "[loads row.cells[2] = 6]"
+
+
+def test_a_bare_kernels_origin_is_held_against_a_window():
+    kernel = kernel_of("""__global__ void k(const float* in, float* out) {
+        out[1] = in[0] + in[1] + in[3] + in[5] + in[6] + in[7]; }""")
+    origin = kernel.origin(1, 1, (floats(3, 5), floats(3, 5)), "out", (0, 1))
+    held = origin.against(radius=1)
+    assert held.window == {"in": {(row, col) for row in (0, 1) for col in (0, 1, 2)}}
+    assert repr(held).endswith("Outside its window: in[0, 3].\nNever used: in[0, 2].")
+    assert "outside its window, and missed 1" in pictures.origin(held).figure.get_suptitle()
+    assert origin.against(np.s_[-1:2, :3]) == held != origin
+    assert origin.against(np.s_[2, 1::2], array="in").window == {"in": {(2, 1), (2, 3)}}
+    for wrong, message in [
+        ({}, "Give a radius"),
+        ({"radius": -1}, "whole number"),
+        ({"window": np.s_[1:2]}, "for each axis"),
+        ({"window": (0.5, "a")}, "for each axis"),
+        ({"radius": 1, "array": "x"}, "Those are: in"),
+    ]:
+        with pytest.raises(HalolabError, match=message):
+            origin.against(**wrong)
+
+
 @pytest.mark.parametrize(
     ("name", "index", "message"),
     [
-        ("result", 0, "no array called 'result'.*in, out"),
+        ("result", 0, r"no array called 'result'.*The arrays are: in, out\.$"),
         (np.zeros(99), 0, "^Give the array's name, in quotes.*in, out"),
         ("out", 9, r"out\[9\] does not exist"),
         ("out", -1, "does not exist"),

@@ -228,6 +228,19 @@ def test_a_cell_that_no_thread_wrote_is_loaded_and_stored_as_unset(image):
     assert steps[-1].variables["other"] == steps[-1].stores[0].value == "unset"
 
 
+@pytest.mark.parametrize("kind", ["float", "int"])
+def test_dynamic_shared_bytes_are_shown_as_what_they_are_cast_to(kind):
+    kernel = kernel_of(f"""__global__ void k() {{
+        extern __shared__ unsigned char raw[];
+        {kind}* cells = reinterpret_cast<{kind}*>(raw);
+        cells[2] = 0;
+        cells[threadIdx.x] = -3 - (int)threadIdx.x;
+    }}""")
+    last = kernel.steps(1, 2, (), shared_mem=16, thread=1)[-1]
+    assert repr(last.stores) == f"[stores (({kind}*)raw)[1] = -4]"
+    assert last.shared == {f"(({kind}*)raw)": [-3, -4, 0, "unset"]}
+
+
 def test_a_variable_across_a_whole_and_a_partial_warp(image):
     store = tiled(image, thread=0).on_line(8)[0]
     assert store.across_warp("x") == [None if n % 4 == 3 else n % 20 for n in range(32)]

@@ -35,6 +35,20 @@ class DataType:
             kind = DataType(kind.size * length, element=kind)
         return kind
 
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """NumPy's nearest. What it has no type for is held as its bits."""
+        if self.element and self.size:
+            return np.dtype((self.element.dtype, self.size // self.element.size))
+        if self.members and all(kind.size and not kind.bits for _, _, kind in self.members):
+            fields = {name: (kind.dtype, offset) for name, offset, kind in self.members}
+            formats, offsets = zip(*fields.values(), strict=True)
+            layout = {"names": [*fields], "formats": formats, "offsets": offsets}
+            return np.dtype({**layout, "itemsize": self.size})  # type: ignore[call-overload]
+        if not self.scalar or self.size > 8:
+            return np.dtype(f"V{self.size}")
+        return np.dtype(f"u{self.size}" if self.target or self.scalar == BFLOAT16 else self.scalar)
+
     def parts(self) -> Iterator[tuple[int | str, int, "DataType"]]:
         yield from self.members
         if self.element and self.element.size:

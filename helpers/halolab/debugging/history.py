@@ -15,10 +15,10 @@ import numpy as np
 
 from halolab.compiling import clang, toolchain
 from halolab.debugging import watching
-from halolab.debugging.launches import GoOn, home_of
+from halolab.debugging.launches import PROGRAM, GoOn, home_of
 from halolab.runtime import on_simulator, sanitizing
 from halolab.runtime.arguments import ArrayArgument
-from halolab.runtime.launch import Launch
+from halolab.runtime.launch import Launch, Overwrite
 from halolab.simulator import jobs
 from halolab.simulator.memory import Memory, Region
 from halolab.simulator.ptx import Location
@@ -131,10 +131,10 @@ class Run:
     @cached_property
     def job(self) -> jobs.Job:
         """Without its variables in memory, clang still moves arithmetic from line to line."""
-        job, entry = sanitizing.unoptimised_job(self.launch), self.launch.entry
+        job = sanitizing.unoptimised_job(self.launch)
         if toolchain.selected() is not clang:
             return job
-        built = watching.build(self.launch.compiled, entry.name, entry.expression)
+        built = watching.build(self.launch)
         return replace(job, program=built.program, kernel=built.kernel)
 
     @cached_property
@@ -184,7 +184,17 @@ class Run:
         """Which memory an array or variable is in, and where it starts."""
         if region.base in self.arrays:
             return home_of(self.arrays[region.base])
+        if region.span:
+            return PROGRAM, region.base
         return (self.launch.compiled.source.name, region.name), 0
+
+    def cell_at(self, memory: object, address: int, size: int) -> Cell | None:
+        """The reverse, if this launch can reach those bytes."""
+        for region in (each for each in self.at_first.regions if each.space == "global"):
+            home, start = self.home(region)
+            if home == memory and 0 <= address - start <= region.size - size:
+                return Cell(self, region, address - start, size, State.GIVEN)
+        return None
 
     def first_bytes(self, region: Region) -> Array:
         before = self.at_first.region_at(region.base)
@@ -207,6 +217,10 @@ class Run:
 
     def contents(self, cell: Cell, reader: Value | None = None) -> list[Value | Cell]:
         """What some bytes held when a thread read them, or when the launch had ended."""
+        return self.history.continued(self.stored(cell, reader))
+
+    def stored(self, cell: Cell, reader: Value | None = None) -> list[Value | Cell]:
+        """Likewise, but with no regard to earlier launches."""
         region, start, end = cell.region, cell.offset, cell.offset + cell.size
         if region is None or cell.state is State.OUTSIDE or region.space in ("const", "param"):
             return [cell]
@@ -219,13 +233,11 @@ class Run:
             if write.kind != "unset":
                 found = [*self.reach(write.time, block, thread, first - offset, last - first)]
             if first > start:
-                found[:0] = self.contents(cell._replace(size=first - start), reader)
+                found[:0] = self.stored(cell._replace(size=first - start), reader)
             if last < end:
-                found += self.contents(cell._replace(offset=last, size=end - last), reader)
+                found += self.stored(cell._replace(offset=last, size=end - last), reader)
             return found
-        if region.space != "global":
-            return [cell._replace(state=State.UNSET)]
-        return self.history.left_by_earlier(cell)
+        return [cell if region.space == "global" else cell._replace(state=State.UNSET)]
 
     def _earlier_writes(self, cell: Cell, reader: Value | None) -> Iterator[Write]:
         """Those that may cover the cell, the latest first."""
@@ -291,22 +303,51 @@ class Past:
             for run in behind:
                 del run.tape
 
-    def left_by_earlier(self, cell: Cell) -> list[Value | Cell]:
+    def continued(self, pieces: list[Value | Cell]) -> list[Value | Cell]:
+        """With what earlier launches stored, in place of the global memory among them."""
+        found: list[Value | Cell] = []
+        for piece in pieces:
+            match piece:
+                case Cell(region=Region(space="global") as region, state=State.GIVEN):
+                    found += self._left_by_earlier(piece, region)
+                case _:
+                    found.append(piece)
+        return found
+
+    def _left_by_earlier(self, cell: Cell, region: Region) -> list[Value | Cell]:
         """What global memory held when a launch began. The host may have changed it."""
-        assert cell.region
-        memory, start = cell.run.home(cell.region)
-        held = cell.run.first_bytes(cell.region)[cell.offset :][: cell.size]
+        memory, start = cell.run.home(region)
+        address, held = (
+            start + cell.offset,
+            cell.run.first_bytes(region)[cell.offset :][: cell.size],
+        )
         for run in reversed(self.runs[: cell.run.number]):
-            for region in (each for each in run.at_first.regions if each.space == "global"):
-                other, other_start = run.home(region)
-                offset = start + cell.offset - other_start
-                if other != memory or not 0 <= offset <= region.size - cell.size:
-                    continue
-                left = (run.last_bytes(region, each)[offset:][: cell.size] for each in Build)
-                if not any(np.array_equal(held, each) for each in left):
-                    return [cell]
-                found = run.contents(same := Cell(run, region, offset, cell.size, State.GIVEN))
-                return [cell] if found == [same] else found
-        unset = cell.region.unset
-        is_unset = unset is not None and unset[cell.offset :][: cell.size].any()
+            overwrites = self.runs[run.number + 1].launch.overwrites if memory == PROGRAM else ()
+            sources = [_before(overwrites, address + byte) for byte in range(cell.size)]
+            if (source := sources[0]) is None and not any(sources):
+                break
+            if source is None or sources != list(range(source, source + cell.size)):
+                each_byte = range(cell.offset, cell.offset + cell.size)
+                return self.continued([cell._replace(offset=at, size=1) for at in each_byte])
+            address = source
+            if not (same := run.cell_at(memory, address, cell.size)):
+                continue
+            assert same.region
+            left = (run.last_bytes(same.region, each)[same.offset :][: cell.size] for each in Build)
+            if not any(np.array_equal(held, each) for each in left):
+                break
+            if (found := run.stored(same)) != [same]:
+                return self.continued(found)
+        is_unset = region.unset is not None and region.unset[cell.offset :][: cell.size].any()
         return [cell._replace(state=State.UNSET) if is_unset else cell]
+
+
+def _before(overwrites: Sequence[Overwrite], address: int) -> int | None:
+    """Where a byte was before them. None if it has come from the host."""
+    for starts, width, sources in reversed(overwrites):
+        row = bisect.bisect(starts, address) - 1
+        if row >= 0 and address < starts[row] + width:
+            if sources is None:
+                return None
+            address += sources[row] - starts[row]
+    return address

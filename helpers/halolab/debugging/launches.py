@@ -1,6 +1,7 @@
 """Keep a launch so that it can be run again, and name its blocks and threads."""
 
 import operator
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from halolab.simulator.events import Dim3, Observer
 from halolab.simulator.values import Struct
 
 Index = int | tuple[int, ...]
+PROGRAM = "program"  # the memory in which a whole program's allocations lie
 
 
 @dataclass(eq=False)
@@ -35,25 +37,26 @@ def kept(launch: Launch) -> Launch:
     copies = {array: _KeptArray(**vars(array), original=array.value) for array in launch.arrays}
     for array in copies.values():
         array.value = np.array(to_numpy(array.value))
+    return replace(with_arrays(launch, copies), backend="sim", variables=dict(launch.variables))
+
+
+def with_arrays(launch: Launch, others: Mapping[ArrayArgument, ArrayArgument]) -> Launch:
+    """With others in place of some of its arrays."""
 
     def copy(argument: Any) -> Any:
         if isinstance(argument, Struct):
-            return Struct(argument.data, {at: copies[a] for at, a in argument.pointers.items()})
-        return argument if isinstance(argument, bytes) else copies[argument]
+            pointers = {at: copy(array) for at, array in argument.pointers.items()}
+            return Struct(argument.data, pointers)
+        return others.get(argument, argument)
 
-    return replace(
-        launch,
-        backend="sim",
-        arguments=list(map(copy, launch.arguments)),
-        resident=tuple(map(copy, launch.resident)),
-        variables=dict(launch.variables),
-    )
+    arguments, resident = list(map(copy, launch.arguments)), tuple(map(copy, launch.resident))
+    return replace(launch, arguments=arguments, resident=resident)
 
 
 def home_of(array: ArrayArgument) -> tuple[object, int]:
     """Which memory an array is in and where it starts, so that launches can be seen to share it."""
     if array.place:
-        return "program", array.place.address
+        return PROGRAM, array.place.address
     return location_of(array.original if isinstance(array, _KeptArray) else array.value)
 
 

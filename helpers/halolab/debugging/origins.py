@@ -1,9 +1,10 @@
 """Where one element of an output came from."""
 
+import itertools
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from halolab.compiling import layouts
 from halolab.debugging import datatypes, dependence, places, watching
 from halolab.debugging.history import Build, Cell, Past, Run, State, Value
 from halolab.debugging.launches import shortened
+from halolab.debugging.playback import shown
 from halolab.simulator.events import Dim3, coordinates
 from halolab.simulator.memory import Region
 from halolab.simulator.values import Array
@@ -61,8 +63,7 @@ def cell_name(cell: Cell) -> str:
         layout = layout_of(cell.run, region)
         return subscripted(layout.name, next(layout.elements(cell)))
     if region.space == "shared":
-        launch = cell.run.launch
-        built = watching.build(launch.compiled, launch.entry.name, launch.entry.expression)
+        built = watching.build(cell.run.launch)
         kind = places.declared_type(built, region.name, region.size, region.is_dynamic)
         if kind and 0 <= cell.offset < region.size:
             return datatypes.written(region.name, kind.part_at(cell.offset).path)
@@ -115,10 +116,59 @@ class Origin:
     inputs: dict[str, set[Element]]
     shapes: dict[str, tuple[int, ...]]  # of the inputs
     window: dict[str, set[Element]] | None  # what should have reached it, where that is known
-    text: str = field(compare=False)
+    _summary: str = field(compare=False)  # of the store
+    _strays: list[str] = field(compare=False)
+
+    def against(self, window: Any = None, *, radius: Any = None, array: str = "") -> "Origin":
+        """The same, beside the window that should have reached it in `array`, or the first input.
+
+        Give a `radius` around the element's own index, or slices such as `np.s_[4:7, 16:19]`.
+        """
+        name = array or next(iter(self.shapes), "")
+        if name not in self.shapes:
+            reached = ", ".join(self.shapes) or "none"
+            raise HalolabError(
+                f"`array` must be one that reached this element. Those are: {reached}."
+            )
+        if (window is None) == (radius is None):
+            raise HalolabError("Give a radius, as in against(radius=1), or slices, but not both.")
+        shape = self.shapes[name]
+        if radius is not None:
+            window = _around(self.index, radius, name, shape)
+        return replace(self, window={name: _box(window, name, shape)})
 
     def __repr__(self) -> str:
-        return self.text
+        lines = [f"  {_listed(name, elements)}" for name, elements in self.inputs.items()]
+        lines = lines or ["No input reached it."]
+        lines += _against(self.inputs, self.window) if self.window is not None else []
+        return "\n".join([self._summary, *lines, *self._strays])
+
+
+def _around(index: Element, radius: Any, name: str, shape: Element) -> tuple[slice, ...]:
+    if not isinstance(radius, int | np.integer) or radius < 0:
+        raise HalolabError(f"A radius is a whole number from 0 up, not {radius!r}.")
+    if len(index) != len(shape):
+        raise HalolabError(
+            f"{name} has the shape {shape}, so {list(index)} is no place in it. Give slices."
+        )
+    return tuple(slice(i - radius, i + radius + 1) for i in index)
+
+
+def _box(window: Any, name: str, shape: Element) -> set[Element]:
+    """Unlike NumPy's, an index below 0 is a ghost cell, as is one past the end."""
+    parts = window if isinstance(window, tuple) else (window,)
+    try:
+        sides = []
+        for part, side in zip(parts, shape, strict=True):
+            span = part if isinstance(part, slice) else slice(part, part + 1)
+            every = range(span.start or 0, side if span.stop is None else span.stop, span.step or 1)
+            sides.append([i for i in range(side) if i in every])
+    except (TypeError, ValueError):
+        raise HalolabError(
+            f"{name} has the shape {shape}, so a window needs a slice or an index for each axis, "
+            f"not {window!r}. np.s_[4:7, 16:19] makes slices."
+        ) from None
+    return set(itertools.product(*sides))
 
 
 def find(history: Past, name: Any, index: Any, purpose: Purpose | None = None) -> Origin:
@@ -146,21 +196,14 @@ def find(history: Past, name: Any, index: Any, purpose: Purpose | None = None) -
     window = None
     if purpose and is_output and any(starts_with(each, purpose.output) for each in left):
         window = _window(purpose, offset // size, history, arrays)
-    value = results[element].item()
-    shown = f"{value:.6g}" if isinstance(value, float) else value
-    verb = (
-        "stored it" if last.entry.instruction.opcode not in ("atom", "red") else "updated it last"
-    )
-    lines = [f"{place} is {shown}. {who(last).replace('t', 'T', 1)} {verb}, at {last.location}."]
-    lines += [f"  {_listed(each, elements)}" for each, elements in inputs.items()]
-    if not inputs:
-        lines.append("No input reached it.")
-    lines += _against(inputs, window) if window is not None else []
-    lines += _strays(cells)
+    verb = "updated it last" if last.entry.instruction.opcode in ("atom", "red") else "stored it"
+    kernel = last.run.launch.entry.name
+    is_repeated = sum(each.launch.entry.name == kernel for each in history.runs) > 1
+    when = f" in launch {last.run.number}" * is_repeated
     return Origin(
         name,
         element,
-        value,
+        _plain(results[element]),
         last.run.number,
         coordinates(last.block, last.run.launch.grid),
         coordinates(last.thread, last.run.launch.block),
@@ -168,25 +211,48 @@ def find(history: Past, name: Any, index: Any, purpose: Purpose | None = None) -
         inputs,
         {each: values.shape for each, values in arrays.items()},
         window,
-        "\n".join(lines),
+        f"{place} is {shown(_plain(results[element]))}. {who(last).replace('t', 'T', 1)} {verb}"
+        f"{when}, at {last.location}.",
+        _strays(cells),
     )
+
+
+def _plain(value: Any) -> Any:
+    """As a step has its variables: a struct is a dict."""
+    if value.dtype.names and not value.shape:
+        return {name: _plain(value[name]) for name in value.dtype.names}
+    return list(map(_plain, value)) if value.shape else value.item()
 
 
 def _named(history: Past, name: Any) -> tuple[Run, Region]:
     """The array that the last launch to use this name has under it."""
     if not history.runs:
         raise HalolabError("No kernel was launched.")
-    known: dict[str, None] = {}
-    for run in reversed(history.runs):
+    for run in reversed(history.runs) if isinstance(name, str) else ():
         for region in run.at_first.regions:
-            if region.space == "global" and not region.name.startswith(("$", "__")):
-                known[region.name] = None
-                if isinstance(name, str) and region.name == name:
-                    return run, region
-    there = f"The kernel's names are: {', '.join(known)}." if known else "The kernel has none."
+            if region.space == "global" and region.name == name:
+                return run, region
+        _refuse_other_name(run, name)
+    known = dict.fromkeys(array.name for run in history.runs[::-1] for array in run.launch.arrays)
+    there = f"The arrays are: {', '.join(known)}." if known else "No kernel was given an array."
     if not isinstance(name, str):
         raise HalolabError(f"Give the array's name, in quotes. {there}")
     raise HalolabError(f"There is no array called {name!r} in global memory. {there}")
+
+
+def _refuse_other_name(run: Run, name: str) -> None:
+    """A parameter may point into the middle of an array, or to one that another has named."""
+    for parameter, argument in zip(run.launch.entry.parameters, run.launch.arguments, strict=True):
+        if parameter.name != name or not parameter.is_pointer:
+            continue
+        address = int.from_bytes(argument, "little") if isinstance(argument, bytes) else None
+        for base, array in run.arrays.items():
+            if array is argument or (array.place and address and address in array.place.span):
+                start = ((address or base) - base) // array.value.itemsize
+                raise HalolabError(
+                    f"In {run.launch.entry.name}, {name} points to {array.name}[{start}]. Ask for "
+                    f"the element as one of {array.name}."
+                )
 
 
 def _checked(layout: Layout, index: Any) -> Element:
@@ -280,17 +346,10 @@ def _against(inputs: Mapping[str, set[Element]], window: Mapping[str, set[Elemen
 
 def _strays(cells: Sequence[Cell]) -> list[str]:
     """What reached it that is no input."""
-    unset, outside = (
-        sorted(
-            {
-                each.region.name if each.region else "any array"
-                for each in cells
-                if each.state is state
-            }
-        )
-        for state in (State.UNSET, State.OUTSIDE)
-    )
-    lines = [f"It also took in memory that nothing had written, in {', '.join(unset)}."] * bool(
-        unset
-    )
-    return lines + [f"It also took in a read outside {', '.join(outside)}."] * bool(outside)
+    kinds = {State.UNSET: "memory that nothing had written, in", State.OUTSIDE: "a read outside"}
+    lines = []
+    for state, what in kinds.items():
+        regions = {each.region for each in cells if each.state is state}
+        if names := sorted({each.name if each else "any array" for each in regions}):
+            lines.append(f"It also took in {what} {', '.join(names)}.")
+    return lines

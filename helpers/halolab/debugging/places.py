@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from halolab.debugging.datatypes import BFLOAT16, DataType, Leaf, Path, written
+from halolab.debugging import pointees
+from halolab.debugging.datatypes import BFLOAT16, POINTER, DataType, Leaf, Path, written
 from halolab.debugging.recording import Log
 from halolab.debugging.scopes import SourceVariable, is_depot
 from halolab.debugging.watching import WatchedBuild
@@ -17,6 +18,7 @@ _USED_AS = {
     for kind in "fbsu"
     for size in (2, 4, 8)
 }
+_C_NAMES = {"f2": "half", "f4": "float", "f8": "double", "i4": "int", "u4": "unsigned"}
 
 
 class Named(NamedTuple):
@@ -95,8 +97,8 @@ class Places:
         if array := next((a for a in self._log.launch.arrays if a.name == name), None):
             dtype, shape = array.value.dtype, array.value.shape or (1,)
             element = DataType(dtype.itemsize, dtype.str[1:]) if dtype.kind in "biuf" else None
-            parameter = self._log.built.parameter_types().get(name)
-            target = parameter.target() if parameter and parameter.target else DataType(0)
+            targets = (kind for _, each, kind in pointees.of(self._log.launch) if each is array)
+            target = next(targets, DataType(0))
             is_struct = bool(target.members) and (array.holds_structs or element is None)
             if is_struct or target.scalar == BFLOAT16:
                 element = target
@@ -105,6 +107,11 @@ class Places:
                 shape = (region.size // element.size,)
             return Named(name, element.times(*shape), region, axes=len(shape))
         if kind := declared_type(self._log.built, name, region.size, region.is_dynamic):
+            is_raw = region.is_dynamic and kind.element and kind.element.size == 1
+            casts = set(self._pointed_to_as(region)) - {"i1", "u1", ""} if is_raw else set()
+            if len(casts) == 1 and (scalar := casts.pop()) in _C_NAMES:
+                name, size = f"(({_C_NAMES[scalar]}*){name})", int(scalar[1:])
+                kind = DataType(size, scalar).times(region.size // size)
             return Named(name, kind, region)
         # The compiler has not described it, so go by how it is used.
         moves = (
@@ -113,6 +120,26 @@ class Places:
         used = next((move.instruction.modifiers[-1] for move in moves), "")
         unit = _USED_AS.get(used, _BYTE)
         return Named(name, unit.times(region.size // unit.size), region)
+
+    def _pointed_to_as(self, region: Region) -> Iterator[str]:
+        """The scalar type of each pointer into it that a variable has held."""
+        for write in (each for each in self._log.writes if each.data.shape[1] == 8):
+            if (
+                self._memory.region_at(int.from_bytes(write.data[0].tobytes(), "little"))
+                is not region
+            ):
+                continue
+            match write.target:
+                case (SourceVariable(kind=kind), _):
+                    pass
+                case Region(space="local", base=base) if named := self.at(
+                    base + int(write.offsets[0])
+                ):
+                    kind = named.part_at(base + int(write.offsets[0])).kind
+                case _:
+                    continue
+            if kind.scalar == POINTER and kind.target:
+                yield kind.target().scalar
 
 
 def declared_type(built: WatchedBuild, name: str, size: int, is_dynamic: bool) -> DataType | None:

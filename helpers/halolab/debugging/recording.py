@@ -16,8 +16,8 @@ from halolab.runtime.launch import Launch
 from halolab.simulator import jobs
 from halolab.simulator.barriers import BarrierChecker
 from halolab.simulator.basic_blocks import BasicBlock
+from halolab.simulator.batches import may_wait_for_others
 from halolab.simulator.events import Access, Batch, Part, Watch
-from halolab.simulator.flow import blocks_of
 from halolab.simulator.frame import Context
 from halolab.simulator.machine import Machine
 from halolab.simulator.memory import Memory, Region
@@ -88,11 +88,16 @@ class _Finished(BaseException):
 
 def record(launch: Launch, block: int, thread: int, pauses: bool) -> Log:
     """`thread` is the one whose steps are counted against the limit."""
-    built = watching.build(launch.compiled, launch.entry.name, launch.entry.expression)
+    built = watching.build(launch)
     job = on_simulator.job_of_any_size(launch)
     job = replace(job, program=built.program, kernel=built.kernel, element_sizes=dict)
     is_small = math.prod(job.grid + job.block) <= _MOST_THREADS_TOGETHER
-    log = Log(launch, built, block, is_alone=not (is_small or _may_wait(built)))
+    log = Log(
+        launch,
+        built,
+        block,
+        is_alone=not (is_small or may_wait_for_others(job.program, job.kernel)),
+    )
     recorder = _BlockRecorder(log, thread, pauses)
     try:
         if log.is_alone or math.prod(job.grid) == 1:
@@ -107,12 +112,6 @@ def record(launch: Launch, block: int, thread: int, pauses: bool) -> Log:
             raise
         log.stopped = str(error)
     return log
-
-
-def _may_wait(built: WatchedBuild) -> bool:
-    """For another block."""
-    functions = built.program.reachable(built.kernel)[0]
-    return any(b.loop and b.loop.polls for function in functions for b in blocks_of(function))
 
 
 class _BlockRecorder(UnsetValues):

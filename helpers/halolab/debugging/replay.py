@@ -11,6 +11,8 @@ from halolab.debugging.steps import Steps
 from halolab.runtime import on_simulator, routing
 from halolab.runtime.launch import Launch
 from halolab.simulator.frame import KernelAbortError, KernelFaultError
+from halolab.simulator.memory import Buffer
+from halolab.simulator.values import Array
 
 
 class _Enough(BaseException):
@@ -52,7 +54,9 @@ def follow(launch_code: Callable[[], object], build: Build, last: int | None = N
         except (KernelFaultError, KernelAbortError):
             raise _Enough from None
         pairs = zip(launch.arrays, run.launch.arrays, strict=True)
-        written = {own: outcome.buffers[copy] for own, copy in pairs if copy in outcome.buffers}
+        written: dict[Buffer, Array] = {
+            own: outcome.buffers[copy] for own, copy in pairs if copy in outcome.buffers
+        }
         on_simulator.copy_back(launch, replace(outcome, buffers=written))
 
     with suppress(_Enough), routing.routed(receive=receive):

@@ -8,9 +8,9 @@ from itertools import groupby
 
 from halolab.compiling import instrumenting, signature
 from halolab.compiling.compiler import Compiled
-from halolab.debugging.datatypes import DataType
 from halolab.debugging.scopes import Described, Scope, SourceVariable, is_depot
 from halolab.debugging.statements import StatementLines
+from halolab.runtime.launch import Launch
 from halolab.simulator import local_arrays, ptx
 from halolab.simulator.flow import registers_of
 from halolab.simulator.opcodes import Role, opcode_of
@@ -36,13 +36,13 @@ class WatchedBuild:
     described: Described
     watches: list[LineEnd | SourceVariable]  # by number. A variable's has its new value.
 
-    def parameter_types(self) -> dict[str, DataType]:
-        scope = self.described.scopes.get(self.kernel)
-        return {v.name: v.kind for v in (scope.variables if scope else ()) if v.is_parameter}
+
+def build(launch: Launch) -> WatchedBuild:
+    return _build(launch.compiled, launch.entry.name, launch.entry.expression)
 
 
 @lru_cache(maxsize=16)
-def build(compiled: Compiled, name: str, expression: str) -> WatchedBuild:
+def _build(compiled: Compiled, name: str, expression: str) -> WatchedBuild:
     texts = instrumenting.versions(compiled.text, keeps_variables=True)
     text, symbols = signature.first_that_compiles(compiled, name, expression, texts, True)
     program = ptx.parse(text, compiled.source.aliases)

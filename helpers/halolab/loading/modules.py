@@ -12,6 +12,7 @@ from halolab.compiling import compiler, includes, layouts, signature, toolchain
 from halolab.compiling import source as sources
 from halolab.debugging.launches import Index, kept
 from halolab.debugging.origins import Origin
+from halolab.debugging.pointees import described
 from halolab.debugging.replay import Replay
 from halolab.debugging.steps import Steps
 from halolab.estimating import Estimate, Occupancy, estimate_launch, occupancy_of
@@ -229,7 +230,7 @@ class Kernel:
         thread: int | tuple[int, ...] = 0,
     ) -> Steps:
         """Follow one thread line by line, on the simulator. The arrays are left as they were."""
-        return Steps.of(kept(self._prepare(grid, block, args, shared_mem)), block_index, thread)
+        return self._replay(grid, block, args, shared_mem).steps(block_index, thread)
 
     def origin(
         self,
@@ -244,7 +245,10 @@ class Kernel:
 
         `array` is the kernel's name for it. The arrays are left as they were.
         """
-        return Replay([kept(self._prepare(grid, block, args, shared_mem))]).origin(array, index)
+        return self._replay(grid, block, args, shared_mem).origin(array, index)
+
+    def _replay(self, grid: Size, block: Size, args: Sequence[Any], shared_mem: int) -> Replay:
+        return Replay([described(kept(self._prepare(grid, block, args, shared_mem)))])
 
     def occupancy(self, block: Size, shared_mem: int = 0, gpu: str = "H100") -> Occupancy:
         """Blocks and warps that one SM holds at once, and what limits them.

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,8 +11,9 @@ import numpy as np
 from halolab.base.errors import HalolabError
 from halolab.compiling import finding
 from halolab.compiling import source as sources
-from halolab.debugging.launches import Index
+from halolab.debugging.launches import Index, with_arrays
 from halolab.debugging.origins import Origin
+from halolab.debugging.pointees import described
 from halolab.debugging.replay import Replay
 from halolab.debugging.steps import Steps
 from halolab.estimating import Estimate, Occupancy, estimate_launch, occupancy_of
@@ -85,7 +87,7 @@ class ProgramLaunch:
         """Record one block for `halolab.draw`. An allocation has no shape, so pictures of images
         need `shapes`, by the kernel's names for its arrays: {"x": (rows, columns)}.
         """
-        return trace.record(self._shaped(shapes), block_index)
+        return trace.record(_shaped([self._launch], shapes)[0], block_index)
 
     def steps(
         self,
@@ -94,36 +96,34 @@ class ProgramLaunch:
         shapes: Mapping[str, Sequence[int]] | None = None,
     ) -> Steps:
         """Follow one thread line by line. With `shapes`, places have a row and a column."""
-        return Steps.of(self._shaped(shapes), block_index, thread)
+        return Steps.of(_shaped([described(self._launch)], shapes)[0], block_index, thread)
 
     def origin(
         self, array: str, index: Index, shapes: Mapping[str, Sequence[int]] | None = None
     ) -> Origin:
         """Who stored an element, and which inputs reached it through this and earlier launches.
 
-        An allocation is flat, unless it has one of the `shapes`, as in `trace`.
+        An allocation is flat, unless it has one of the `shapes`, which are for all the launches.
         """
-        return self._replay(shapes).origin(array, index)
+        launches = [described(each._launch) for each in (*self._earlier, self)]
+        return Replay(_shaped(launches, shapes)).origin(array, index)
 
-    def _replay(self, shapes: Mapping[str, Sequence[int]] | None = None) -> Replay:
-        """The program's launches, with this as the last."""
-        return Replay([*(each._launch for each in self._earlier), self._shaped(shapes)])
 
-    def _shaped(self, shapes: Mapping[str, Sequence[int]] | None) -> Launch:
-        arrays = {array.name: array for array in self._launch.resident}
-        for name, shape in (shapes or {}).items():
-            if name not in arrays:
-                raise HalolabError(
-                    f"{self.kernel} has no array {name!r}. It has: {', '.join(arrays)}."
-                )
-            try:
-                arrays[name] = replace(arrays[name], value=arrays[name].value.reshape(shape))
-            except (TypeError, ValueError):
-                size = arrays[name].value.size
-                raise HalolabError(
-                    f"{name} has {size:,} elements, so its shape is not {shape}."
-                ) from None
-        return replace(self._launch, resident=tuple(arrays.values()))
+def _shaped(launches: list[Launch], shapes: Mapping[str, Sequence[int]] | None) -> list[Launch]:
+    """A shape goes to each array that has its name and fits it."""
+    arrays = [array for launch in launches for array in launch.resident]
+    shaped = {}
+    for name, shape in (shapes or {}).items():
+        if not (named := [array for array in arrays if array.name == name]):
+            known = ", ".join(dict.fromkeys(array.name for array in arrays))
+            raise HalolabError(f"{launches[-1].entry.name} has no array {name!r}. It has: {known}.")
+        for array in named:
+            with suppress(TypeError, ValueError):
+                shaped[array] = replace(array, value=array.value.reshape(shape))
+        if shaped.keys().isdisjoint(named):
+            size = named[-1].value.size
+            raise HalolabError(f"{name} has {size:,} elements, so its shape is not {shape}.")
+    return [with_arrays(launch, shaped) for launch in launches]
 
 
 @dataclass(frozen=True, repr=False)

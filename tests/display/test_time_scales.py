@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from matplotlib.collections import PathCollection
 
 from halolab import draw, lab
 from halolab.estimating import Estimate
@@ -41,3 +42,11 @@ def test_close_estimates_are_undecided_unless_both_were_measured():
     for text in (repr(results), *(p.figure.get_supxlabel() for p in (draw.times(results), both))):
         assert "Undecided: a and b. " in text
     assert "Undecided" not in repr(comparison(times, measured=True, estimated=True))
+
+
+@pytest.mark.parametrize("estimated", [False, True])
+def test_a_label_does_not_cover_its_dot(estimated):
+    figure = draw.times(comparison({"a": 10, "b": 3000}, not estimated, estimated)).figure
+    (axes,) = figure.axes
+    radius = max(dots.get_sizes().max() for dots in axes.findobj(PathCollection)) ** 0.5 / 2
+    assert [label.xyann[0] > radius + 1 for label in axes.texts] == [True, True]

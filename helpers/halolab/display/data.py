@@ -50,8 +50,13 @@ def signals(curves: Mapping[str, Array], title: str) -> Figure:
 
 
 @drawing
-def images(planes: Mapping[str, Array], title: str, to_scale: bool = False) -> Figure:
-    """Side by side in grey. A plane with negative values has zero at mid grey."""
+def images(
+    planes: Mapping[str, Array], title: str, to_scale: bool = False, padding: int = 0
+) -> Figure:
+    """Side by side in grey. A plane with negative values has zero at mid grey.
+
+    What lies inside `padding` cells on each side gets an outline.
+    """
     planes = {label: numbers(repr(label), plane, 2, 3) for label, plane in planes.items()}
     for label, plane in planes.items():
         if plane.shape[2:] not in ((), (1,), (3,), (4,)):
@@ -69,6 +74,10 @@ def images(planes: Mapping[str, Array], title: str, to_scale: bool = False) -> F
             vmax=top,
             interpolation="antialiased",
         )
+        if padding:
+            height, width = (side - 2 * padding for side in plane.shape[:2])
+            corner = padding - 0.5, padding - 0.5
+            axes.add_patch(Rectangle(corner, width, height, fill=False, edgecolor=ORANGE, lw=2.5))
         axes.set_title(str(label))
         axes.axis("off")
     return figure

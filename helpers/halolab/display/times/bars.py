@@ -87,21 +87,20 @@ def _scale(axes: Any, results: Comparison) -> float:
 def _draw(axes: Any, timing: Timing, at: float, colour: Any, start: float) -> None:
     """On a log scale the length of a bar would mean nothing."""
     is_log = axes.get_xscale() == "log"
-    gap = " " * is_log
     if entry := timing.entry:
         if is_log:
             axes.scatter(entry.median_us, at, 150, color=colour)
         else:
             axes.barh(at, entry.median_us, 0.9, color=colour, linewidth=0)
         axes.errorbar(entry.median_us, at, xerr=style.spread([timing]), color=INK, **style.WHISKERS)
-        style.label_bar(axes, gap + number(entry.median_us), entry.slowest_us, at)
+        style.label_bar(axes, number(entry.median_us), entry.slowest_us, at)
         at += 1
     if estimate := timing.estimate:
         if is_log:
             axes.scatter(estimate.us, at, 190, **style.hatched(colour, 2))
         else:
             axes.barh(at, estimate.us, 0.8, **style.hatched(colour))
-        text = f"{gap}{number(estimate.us)} estimated ({estimate.limit_label})"
+        text = f"{number(estimate.us)} estimated ({estimate.limit_label})"
         style.label_bar(axes, text, estimate.us, at)
     elif not entry:
         style.label_bar(axes, why_missing(timing), start, at)

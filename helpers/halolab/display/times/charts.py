@@ -50,13 +50,14 @@ def _curves(results: Comparison, keys: list[Any], title: str, x: str) -> Figure:
     figure, (axes,) = canvas(title, 5.4)
     keys, repeats = sorted(keys), style.repeats(results)
     bounds: dict[str, list[float]] = {}
+    colours = {}
     for name, row in results.series.items():
         timings = list(row.values())
         line, marker = _LINES[repeats[name] % len(_LINES)]
         colour = style.tinted(style.colour(timings[0]), repeats[name])
         if len(repeats) > 1 and max(repeats.values()) == len(repeats) - 1:  # all have one colour
             colour = CYCLE[repeats[name] % len(CYCLE)]
-        look = {"color": colour, "linestyle": line, "marker": marker}
+        look, colours[name] = {"color": colour, "linestyle": line, "marker": marker}, colour
         if not all(timing.estimated for timing in timings):
             medians = list(map(style.measured_us, timings))
             axes.errorbar(list(row), medians, style.spread(timings), label=name, capsize=3, **look)
@@ -66,18 +67,10 @@ def _curves(results: Comparison, keys: list[Any], title: str, x: str) -> Figure:
         ]
     first, *others = bounds.values()
     one_bound = not any((abs(np.divide(other, first) - 1) > 0.05).any() for other in others)
-    for name, bound in bounds.items():
-        label = "lower bound" if bound is first else None
-        if label or not one_bound:
-            axes.plot(keys, bound, color=INK, linestyle=":", label=label)
-        if not one_bound:
-            axes.annotate(
-                f"lower bound for {name}",
-                (keys[0], bound[0]),
-                (0, 5),
-                textcoords="offset points",
-                fontsize=11,
-            )
+    if one_bound:
+        axes.plot(keys, first, color=INK, linestyle=":", label="lower bound")
+    for name, bound in () if one_bound else bounds.items():
+        axes.plot(keys, bound, color=colours[name], linestyle=":", label=f"lower bound, {name}")
     known = [
         v
         for v in (*np.ravel(list(bounds.values())), *style.shown_times(results))

@@ -101,7 +101,8 @@ def hatched(colour: Any, density: int = 1) -> dict[str, Any]:
 def label_bar(axes: Any, text: str, end: float, at: float, **look: Any) -> None:
     backing = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
     look = {"fontsize": 11.5, "va": "center", "bbox": backing, **look}
-    axes.annotate(text, (end, at), (6, 0), textcoords="offset points", **look)
+    gap = 10 if axes.get_xscale() == "log" else 6  # in points. There it must clear a dot.
+    axes.annotate(text, (end, at), (gap, 0), textcoords="offset points", **look)
 
 
 def swept(results: Comparison) -> list[Any]:

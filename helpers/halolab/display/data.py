@@ -61,6 +61,10 @@ def images(
     for label, plane in planes.items():
         if plane.shape[2:] not in ((), (1,), (3,), (4,)):
             raise HalolabError(f"{label!r} has shape {plane.shape}. Give one plane, or RGB last.")
+        if padding not in range((min(plane.shape[:2]) + 1) // 2):
+            raise HalolabError(
+                f"{label!r} has shape {plane.shape}: no padding of {padding!r} fits."
+            )
     rows, columns = next(iter(planes.values())).shape[:2]
     widths = [plane.shape[1] if to_scale else 1 for plane in planes.values()]
     height = 1.2 + 0.5 * to_scale + min(4, 9.6 * widths[0] / sum(widths) * rows / columns)

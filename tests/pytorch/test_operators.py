@@ -150,6 +150,14 @@ def test_a_tangent_is_refused_and_not_lost(device):
         ours(x, forward_ad.make_dual(weights, weights))
 
 
+def test_a_view_that_is_negated_lazily(device):
+    """Its one element is dense, and the call before it has left a shortcut."""
+    number = torch.randn(1, 1, 1, 1, dtype=torch.complex64, device=device)
+    for weights in number.imag, number.conj().imag:
+        x = torch.randn(1, 1, 3, 2, device=device)
+        assert_agrees(functional.conv2d(x, weights), x.double() * weights, 1e-6)
+
+
 def test_vmap(device):
     x, weights, *_ = (each.detach() for each in operands(device))
     right = torch.conv2d(x.double(), weights.double(), **GEOMETRY).relu()

@@ -145,7 +145,7 @@ class PyTorch:
         for array in arrays:
             if not isinstance(array, self._torch.Tensor):
                 return None
-            if array.requires_grad and self._torch.is_grad_enabled():
+            if (array.requires_grad and self._torch.is_grad_enabled()) or array.is_neg():
                 return None
             try:
                 address, strides = array.data_ptr(), array.stride()

@@ -36,6 +36,7 @@ def checked(given: dict[str, Any]) -> list[Any]:
 def checked_one(name: str, given: Any, for_pytorch: bool) -> Any:
     if is_tensor(given):
         _check_tensor(name, given)
+        given = given.resolve_neg()  # a view whose memory holds the numbers with the other sign
     try:
         array = _as_array(given, for_pytorch)
         dtype = dtype_of(array)

@@ -44,7 +44,8 @@ def opened(page, steps):
 
 def test_every_step_of_another_thread_is_what_python_gives(page):
     status = opened(page, steps_of(2, thread=(4, 0)))
-    page.get_by_label("y", exact=True).fill("3")
+    page.get_by_label("y", exact=True).select_text()
+    page.keyboard.type("3")
     page.get_by_label("y", exact=True).press("Enter")
     page.locator("main").press("ArrowDown")
     expect(page.locator("#title")).to_have_text("Thread (5, 3) of block 0 in k")
@@ -64,7 +65,7 @@ def test_jumps_the_tile_and_the_lanes(page):
     page.keyboard.press("b")
     expect(status).to_contain_text("line 8,")
     expect(cell).to_have_text("119")
-    page.get_by_label("Go to line").fill("11")
+    page.get_by_label("Go to line").press_sequentially("11")
     page.keyboard.press("Enter")
     expect(page.locator("td.load")).to_have_attribute("title", "tile[1][3] = 119")
     page.locator("#source div", has_text="tile[y][x] =").click()

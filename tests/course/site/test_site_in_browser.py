@@ -122,6 +122,22 @@ def test_a_long_slide_is_paged_through_in_both_directions(visit, own):
     expect(page.get_by_text("End")).to_be_visible()
 
 
+def test_the_steps_on_a_slide_take_typing_and_keys(visit):
+    page = visit("01_conv1d.slides.html")
+    page.evaluate("show(slides.findIndex(slide => slide.querySelector('[data-film]')))")
+    page.evaluate("document.querySelectorAll('.fragment').forEach(e => e.classList.add('shown'))")
+    view, place = page.locator("[data-film]"), page.locator("#place").inner_text()
+    view.get_by_label("Go to line").click()
+    page.keyboard.type("7\n")
+    expect(view.locator("#status")).to_contain_text("Step 3 ")
+    view.get_by_role("button", name="Step", exact=True).click()
+    page.keyboard.press("ArrowRight")
+    expect(view.locator("#status")).to_contain_text("Step 5 ")
+    for _ in range(6):
+        page.keyboard.press("PageDown")
+    assert page.locator("#place").inner_text() != place
+
+
 def test_space_goes_on_after_a_click(visit, own):
     answer = "<details><summary>Answer</summary>\n\nSo\n\n</details>"
     page = visit(

@@ -120,6 +120,9 @@ const KEYS = {
   End: () => show(slides.length - 1),
 };
 
+// The debugger's view has fields and keys of its own. Page Up and Page Down still turn the slides.
+const isAView = (element) => element.hasAttribute?.("data-film");
+
 if (slides.length) {
   document.body.classList.add("presenting");
   document.getElementById("back").onclick = back;
@@ -127,12 +130,15 @@ if (slides.length) {
   addEventListener("keydown", (event) => {
     const isForTheBrowser = event.altKey || event.ctrlKey || event.metaKey;
     const pressesSomething = event.key === " " && event.target.matches("summary, button");
-    if (isForTheBrowser || pressesSomething || !KEYS[event.key]) return;
+    const isForTheView = isAView(event.target) && !event.key.startsWith("Page");
+    if (isForTheBrowser || pressesSomething || isForTheView || !KEYS[event.key]) return;
     event.preventDefault();
     KEYS[event.key]();
-  });
+  }, { capture: true });
   // What the mouse has pressed gives up the focus, or the next Space would press it again.
-  addEventListener("click", (event) => event.detail && document.activeElement.blur());
+  addEventListener("click", (event) => {
+    if (event.detail && !isAView(event.target)) document.activeElement.blur();
+  });
   addEventListener("hashchange", followAddress);
   for (const name of ["resize", "load"]) addEventListener(name, refit, { capture: true });
   addEventListener("scroll", sayIfMore, { capture: true });

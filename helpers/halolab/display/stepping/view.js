@@ -73,7 +73,9 @@ class View {
     this.$("next").onclick = () => this.go(this.at + 1);
     this.$("barrier").onclick = () => this.toBarrier(1);
     this.$("slider").oninput = (event) => this.go(+event.target.value);
-    this.$("line").onkeydown = (event) => event.key === "Enter" && this.toLine(+event.target.value);
+    this.$("line").addEventListener("keydown", ({ key, target }) => {
+      if (key === "Enter" && target.value) this.toLine(+target.value);
+    });
     this.$("watched").onchange = (event) => this.watch(event.target.value);
     this.$("note").textContent = film.note;
     this.axes = film.block.slice(0, film.block.findLastIndex((n, i) => n > 1 || !i) + 1).map((n, i) => {

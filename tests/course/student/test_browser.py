@@ -269,6 +269,9 @@ def test_steps_follow_the_keys_after_run_all_and_after_a_reload(page, server):
             "Thread (4, 2) of block (1, 0) in conv2d_tiled"
         )
         expect(shown.locator("#source [aria-current]")).to_contain_text("out_row =")
+        shown.get_by_label("Go to line").click()
+        page.keyboard.type("24\n")  # and for digits
+        expect(shown.locator("#status")).to_contain_text("line 24,")
         assert page.evaluate(f"{PANEL}.content.widgets.length") == 2
 
     cell_at(page, "steps", 0)

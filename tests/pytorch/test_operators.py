@@ -142,6 +142,16 @@ def test_what_pytorchs_own_takes(device, images, needs_gradients):
             assert_agrees(found, due, 1e-5)
 
 
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+def test_one_image_and_an_even_filter_are_traced(device):
+    x, weights = torch.randn(2, 5, 4), torch.randn(3, 2, 2, 3)
+    layer = partial(functional.conv2d, padding="same")
+    traced = torch.compile(layer, backend="aot_eager", fullgraph=True, dynamic=True)
+    right = torch.conv2d(x.double(), weights.double(), padding="same")
+    assert_agrees(traced(x, weights), right, 1e-5)
+
+
 def test_a_tangent_is_refused_and_not_lost(device):
     x, weights, *_ = (each.detach() for each in operands(device))
     with pytest.raises(HalolabError, match="x has a tangent"):
@@ -179,7 +189,7 @@ def test_only_the_gradients_that_are_needed_are_made(device):
     assert called == {"halolab::input_gradient"}
 
 
-@pytest.mark.parametrize("tracer", ["compile", "export", "real", "symbolic"])
+@pytest.mark.parametrize("tracer", ["compile", "export", "jit", "real", "symbolic"])
 def test_tracing_sees_the_operator(device, tracer):
     class Module(torch.nn.Module):
         def forward(self, x, weights, bias, residual):
@@ -188,6 +198,8 @@ def test_tracing_sees_the_operator(device, tracer):
     example, given = (tuple(each.detach() for each in operands(device)) for _ in range(2))
     if tracer == "compile":
         traced = torch.compile(Module(), backend="aot_eager", fullgraph=True, dynamic=True)
+    elif tracer == "jit":
+        traced = torch.jit.trace(Module(), example, check_trace=False)
     elif tracer == "export":
         traced = torch.export.export(Module(), example).module()
     else:

@@ -36,7 +36,8 @@ def convolve(x: Any, weights: Any, bias: Any, residual: Any, settings: functions
         pair("dilation", dilation, 1),
         whole_number("groups", groups, 1),
     )
-    if guard_or_false(x.shape[0] == 0):  # nothing to compute, but there are gradients of zero
+    # An empty batch has nothing to compute, but its gradients are zero. In jit, sizes are tensors.
+    if not torch.jit.is_tracing() and guard_or_false(x.shape[0] == 0):
         out = torch.conv2d(x.to(dtype), weights, bias, *geometry)
         return out if residual is None else out + residual
     rounds = precision is not None or dtype in operators.NARROW

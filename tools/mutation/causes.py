@@ -45,6 +45,11 @@ class Evidence:
         return not self.seen.differs_from(self.solution_on(x, weights))[where].any()
 
     @property
+    def original(self):
+        """The line that was edited."""
+        return self.oracle.solution.split("\n")[self.mutant.line - 1]
+
+    @property
     def radius(self):
         return self.inputs[1].shape[-1] // 2
 
@@ -79,8 +84,7 @@ def _shifted(e, words):
 
 
 def _swapped(e, words):
-    original = e.oracle.solution.split("\n")[e.mutant.line - 1]
-    return original.count("width") != e.mutant.code.count("width")
+    return e.original.count("width") != e.mutant.code.count("width")
 
 
 def _edges(e, words):
@@ -156,7 +160,9 @@ ADVICE = {
     r"A window must start": lambda e: "= sum;" not in e.mutant.code,
     r"Ghost cells": lambda e: "= sum;" not in e.mutant.code,
     r"add a __syncthreads": lambda e: e.mutant.kind == "barrier",
-    r"is not __shared__": lambda e: "__shared__" not in e.mutant.text,
+    r"is not __shared__": lambda e: (
+        "__shared__" in e.original and "__shared__" not in e.mutant.code
+    ),
     r"never reached the barrier": lambda e: bool(e.seen.lines("split")),
 }
 
@@ -179,7 +185,10 @@ def _finding_holds(e, kind, words):
     if kind in ANYWHERE:
         return bool(seen)
     named = map(int, re.findall(r"line (\d+)", words))
-    return bool({*map(e.statement, seen)} & {*map(e.statement, named)})
+    if {*map(e.statement, seen)} & {*map(e.statement, named)}:
+        return True
+    # Like a GPU, the oracle stops at a misaligned access. The sanitizer goes on, to find more.
+    return None if kind != "misaligned" and e.seen.lines("misaligned") else False
 
 
 def _findings(trial):

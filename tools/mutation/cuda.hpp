@@ -8,7 +8,11 @@ struct dim3 {
 struct alignas(8) float2 { float x, y; };
 struct alignas(16) float4 {
   float x, y, z, w;
-  float4& operator=(const float4&);  // GCC has no hook for storing what a function returns
+  float4() = default;
+  float4(float x, float y = 0, float z = 0, float w = 0) : x(x), y(y), z(z), w(w) {}
+  // GCC has no hook for loading an argument, or for storing what a function returns.
+  float4(const float4&);
+  float4& operator=(const float4&);
 };
 struct alignas(16) uint4 { unsigned x, y, z, w; };
 inline float2 make_float2(float x, float y) { return {x, y}; }

@@ -100,6 +100,11 @@ void __ubsan_handle_out_of_bounds(void*, void*) { faults.insert({"subscript", CA
 void __sanitizer_cov_trace_pc() { if (++branches > 20'000'000) finish("endless-loop"); }
 }
 
+float4::float4(const float4& other) {
+  touch(&other, 16, false, CALLER, 16);
+  std::memcpy((void*)this, &other, 16);
+}
+
 float4& float4::operator=(const float4& other) {
   touch(&other, 16, false, CALLER, 16), touch(this, 16, true, CALLER, 16);
   return *(float4*)std::memmove((void*)this, &other, 16);

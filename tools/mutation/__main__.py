@@ -33,6 +33,7 @@ def main():
     parser.add_argument("--verbose", action="store_true", help="print every verdict")
     parser.add_argument("--sample", type=int, help="mutants for each exercise; default: all")
     parser.add_argument("--two-edits", action="store_true", help="draw mutants with two edits")
+    parser.add_argument("--seed", default="", help="any word, for another sample")
     options = parser.parse_args()
     if unknown := set(options.exercises) - set(oracle.JUDGED):
         parser.error(f"the oracle judges no exercise {min(unknown)}")
@@ -41,7 +42,7 @@ def main():
     tally, complaints, judged = defaultdict(Counter), [], defaultdict(list)
     draw = edits.with_two_edits if options.two_edits else edits.sample
     for exercise in options.exercises or oracle.JUDGED:
-        for result in trials.results(exercise, draw(exercise, options.sample)):
+        for result in trials.results(exercise, draw(exercise, options.sample, options.seed)):
             tally[result.mutant.kind] += counts(result)
             judged[accounts.family_of(exercise)] += filter(None, [result.account])
             own = [f"COMPLAINT {result.mutant}\n  {each}" for each in result.complaints()]

@@ -126,19 +126,19 @@ def mutants(exercise):
     return list(found.values())
 
 
-def sample(exercise, size):
+def sample(exercise, size, seed=""):
     """Seeded, and taken from each kind in turn."""
     every = mutants(exercise)
-    random.Random(exercise).shuffle(every)
+    random.Random(exercise + seed).shuffle(every)
     earlier = [[each.kind for each in every[:i]].count(m.kind) for i, m in enumerate(every)]
     return [every[i] for i in sorted(range(len(every)), key=earlier.__getitem__)[:size]]
 
 
-def with_two_edits(exercise, size):
+def with_two_edits(exercise, size, seed=""):
     """Seeded. Any two edits of different lines are as likely as any others."""
     pairs = [(a, b) for a, b in combinations(mutants(exercise), 2) if a.line < b.line]
     found = []
-    for a, b in random.Random(f"{exercise} twice").sample(
+    for a, b in random.Random(f"{exercise}{seed} twice").sample(
         pairs, min(size or len(pairs), len(pairs))
     ):
         lines = a.text.split("\n")

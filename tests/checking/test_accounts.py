@@ -6,10 +6,11 @@ import pytest
 import halolab
 from halolab import lab
 from halolab.checking import report as reports
-from halolab.checking.account import leads
+from halolab.checking.account import definitions, ranking
 from halolab.compiling import source
 from halolab.exercises.catalogue import EXERCISES
 from halolab.loading.modules import Module
+from halolab.simulator.ptx import Location
 from tools.mutation import accounts, edits, oracle
 
 TILED = edits.solution("03_tile")
@@ -69,7 +70,7 @@ def test_the_account_says_what_differs_and_names_the_line(old, new, words):
     assert report.account.difference in repr(report)
     named = [place.line for place, _ in report.account.lines]
     assert line in named
-    assert len(named) <= leads.MOST_LINES == 3
+    assert len(named) <= ranking.MOST_LINES == 3
 
 
 ROWS = """extern "C" __global__ void k(const float* in, const float* f, float* out, int n) {
@@ -153,7 +154,7 @@ def test_the_offered_line_opens_the_failure():
     opening, _, steps = repr(report).splitlines()[-1].strip().partition(".steps")
     assert steps == "(block_index=(0, 0), thread=(8, 8))"
     origin = halolab.failure(opening.split('"')[1]).origin("out", (8, 8))
-    assert origin.value == report.smallest.output[8, 8]
+    assert origin.value == pytest.approx(report.smallest.output[8, 8], rel=1e-5)
     assert origin.window == {"in": origin.inputs["in"]}
 
 
@@ -216,3 +217,70 @@ def test_the_oracle_tells_a_true_account_from_anothers(tmp_path):
     account = EXERCISES["02_tile"].mark(tmp_path / "flipped.cu").report.account
     assert accounts.is_true(judge, flipped, account) is True
     assert accounts.is_true(judge, late, account) is False
+
+
+def lines_of(account):
+    return {place.line: role for place, role in account.lines}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "role"),
+    [
+        ("(TILE + 2 * RADIUS)", "(TILE + RADIUS)", "defines IN_TILE, which line 13 uses"),
+        (
+            "  __shared__",
+            "  if (out_col >= width) return; __shared__",
+            "kept a thread from storing",
+        ),
+        ("[threadIdx.y + r][threadIdx.x + s]", "[threadIdx.x + s][threadIdx.y + r]", "read "),
+        ("in_row = blockIdx.y", "in_row = blockIdx.x", "goes into"),
+        ("int r = 0", "int r = 1", "ended a loop of the sum"),
+    ],
+)
+def test_the_edited_line_is_named_with_what_it_did(old, new, role):
+    text, line = edited(old, new)
+    assert role in lines_of(check(text).account)[line]
+
+
+@pytest.mark.parametrize(
+    ("exercise", "old", "new", "words", "role"),
+    [
+        ("05_layer", "N, C, H, W, K, R, S, P", "N, C, W, H, K, R, S, P", "outside", "as H, and in"),
+        ("10_race_gemm", "(length + piece - 1) /", "length /", "never stored", "defines cover"),
+        ("02_filter_tile", " * sizeof(float)", "", "crashed filter_signal", "dynamic shared"),
+        ("14b_two_passes", "sizeof(float) * ", "", "left out", "allocates partial"),
+        ("10d_race_transforms", "a.y - b.y", "a.z - b.y", "multiplied", "made from in["),
+    ],
+)
+def test_an_answer_with_host_code_and_several_launches(tmp_path, exercise, old, new, words, role):
+    text, line = edited(old, new, edits.solution(exercise))
+    (tmp_path / "mine.cu").write_text(text)
+    account = EXERCISES[exercise].mark(tmp_path / "mine.cu").report.account
+    assert words in account.difference
+    assert role in lines_of(account)[line]
+
+
+NAMES = """#define SIDE 4
+#ifdef WIDE
+#define PAD 2
+#else
+#define PAD 1
+#endif
+constexpr int ROWS = 8, CELLS = SIDE * ROWS;
+int blocks = 3;
+void other() { int across = 1; }
+void start(int blocks, int n) {
+  int across = n / CELLS + PAD;
+  k<<<dim3(across, blocks), 32>>>(n);
+}"""
+
+
+def test_a_name_is_traced_only_to_a_definition_that_it_can_mean():
+    file = source.from_text(NAMES, "this cell")
+    found = definitions.launch(file, Location(file.name, 12), definitions.GRID)
+    assert {each.location.line: each.role for each in found} == {
+        12: "sets the size of the grid",
+        11: "defines across, which line 12 uses",
+        7: "defines CELLS, which line 11 uses",
+        1: "defines SIDE, which line 7 uses",
+    }

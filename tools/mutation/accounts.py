@@ -84,6 +84,9 @@ CLAIMS = {
     r"was never stored": lambda p: not p.seen.written[p.output],
     rf"Its sum went to {CELL}": lambda p, y: p.holds_the_sum(p.index(y), p.output),
     rf"Its sum is the one for {CELL}": lambda p, y: p.holds_the_sum(p.output, p.index(y)),
+    r"a bad address crashed": lambda p: bool(
+        p.seen.lines("misaligned", "out-of-bounds", "subscript")
+    ),
     r"was then overwritten": lambda p: bool(p.seen.lines("race")),
     r"before anything was stored there": lambda p: (
         bool(p.seen.lines("unset")) or not abs(p.seen.output[p.output]) < 1e30

@@ -42,10 +42,12 @@ class Report:
             return self
         is_tiny = self.smallest is None or self.smallest.problem.outputs <= TELLING_OUTPUTS
         trials = (None if is_tiny else self.smallest, self.telling, self.clearest, self.smallest)
-        for trial in trials:
-            if trial and trial.output is not None and trial.started and trial.wrong.any():
-                return replace(self, account=account_of(trial))
-        return self
+        wrong = [each for each in trials if each and each.output is not None and each.wrong.any()]
+        ran = [each for each in wrong if each.started or each.host.refused]
+        account = account_of(ran[0]) if ran else None
+        if ran and ran[-1] is not ran[0] and not (account and account.difference):
+            account = account_of(ran[-1]) or account  # a small case may have less to confuse it
+        return replace(self, account=account)
 
     @property
     def names_a_cause(self) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from halolab.base.errors import HalolabError, LackingError
+from halolab.compiling.source import Source
 from halolab.debugging.launches import kept
 from halolab.plans.launch_functions import Run
 from halolab.problems.comparing import agrees
@@ -29,6 +30,18 @@ class _HaltedError(HalolabError):
 
 
 @dataclass
+class HostCalls:
+    """Where an answer's own host code did what. It is empty for launch code in Python."""
+
+    launches: list[Location] = field(default_factory=list)  # of those that started
+    arrays: dict[str, Location] = field(
+        default_factory=dict
+    )  # by name: its cudaMalloc, or its copy
+    refused: tuple[Source, Location] | None = None  # the first launch that had no blocks
+    has_crashed: bool = False  # the last launch has
+
+
+@dataclass
 class Trial:
     run: Run
     problem: Problem
@@ -44,9 +57,7 @@ class Trial:
     printed: str = ""
     started: list[Launch] = field(default_factory=list)  # the launches, with their memory before
     first_faulty: int = 0  # the launch of the first finding
-    sites: list[Location] = field(
-        default_factory=list
-    )  # the line of host code with each one's grid
+    host: HostCalls = field(default_factory=HostCalls)
 
     @classmethod
     def of(cls, run: Run, problem: Problem, seed: int) -> "Trial":

@@ -30,7 +30,7 @@ class Stores(NamedTuple):
         return edges.cumsum()[: size // item]
 
     def nearest(self, offset: int) -> list[Value]:
-        """For each instruction, the store that came nearest to an offset. The nearest is first."""
+        """For each line, the store that came nearest to an offset. The nearest is first."""
         order = np.argsort(np.abs(self.offsets + self.widths / 2 - offset), kind="stable")
         _, firsts = np.unique(self.times[order], return_index=True)
         found: dict[object, Value] = {}
@@ -38,7 +38,7 @@ class Stores(NamedTuple):
             time, block, thread, width = (int(each[i]) for each in (*self[1:4], self.widths))
             if not (reached := self.run.reach(time, block, thread, 0, width)):
                 break
-            found.setdefault(reached[0].entry.instruction, reached[0])
+            found.setdefault(reached[0].location, reached[0])
             if self.blocks.min() < self.blocks.max():
                 break  # each further one could need another block on the tape
         return list(found.values())
@@ -88,17 +88,20 @@ def declaration(cell: Cell, reader: Value) -> Value | None:
     return None
 
 
-def first_miss(run: Run, region: Region) -> Value | None:
-    """Among the blocks on the tape, a store that was aimed at an array and fell outside it."""
+def first_miss(run: Run, region: Region | None = None) -> Value | None:
+    """Among the blocks on the tape, a store that was aimed at an array and fell outside it.
+
+    With no array, any load or store that had a bad address.
+    """
     for time, entry in enumerate(run.tape.entries):
-        for access in (each for each in entry.accesses if each.kind != "load"):
+        for access in (each for each in entry.accesses if each.kind != "load" or not region):
             if any(done is access.mask for done in access.done):
                 continue
-            missed = access.mask & region.surrounds(access.addresses)
+            missed = access.mask & (region.surrounds(access.addresses) if region else True)
             for done in access.done:
                 missed = missed & ~done
             if missed.any():
                 row, thread = divmod(int(missed.argmax()), missed.shape[1])
-                block = list(entry.rows.of_block)[row]
-                return Value(run, time, block, thread, STORED, 0, access.width)
+                block, slot = list(entry.rows.of_block)[row], 0 if access.kind == "load" else STORED
+                return Value(run, time, block, thread, slot, 0, access.width)
     return None

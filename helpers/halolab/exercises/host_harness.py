@@ -18,7 +18,7 @@ from halolab.checking.fields import SpecificationError
 from halolab.checking.own_problems import arrays_of
 from halolab.checking.report import TELLING_OUTPUTS, Report
 from halolab.checking.traffic import KnownArray, Traffic
-from halolab.checking.trial import Trial
+from halolab.checking.trial import HostCalls, Trial
 from halolab.exercises.specified import Draw, RefusedError
 from halolab.problems.comparing import agrees
 from halolab.problems.core import Problem
@@ -27,7 +27,6 @@ from halolab.programs.building import Built
 from halolab.programs.console import Transcript
 from halolab.programs.ordering import Operation
 from halolab.runtime.launch import Launch
-from halolab.simulator.ptx import Location
 from halolab.simulator.values import Array
 
 FROM_KERNELS = "The result must come from the kernels."
@@ -55,7 +54,7 @@ class CaseRun:
     hints: list[str] = field(default_factory=list)  # for when they are wrong
     printed: str = ""
     launches: list[Launch] = field(default_factory=list)
-    sites: list[Location] = field(default_factory=list)  # of the launches' grids
+    host: HostCalls = field(default_factory=HostCalls)
     operations: Sequence[Operation] = ()
     arrays: list[KnownArray] = field(default_factory=list)
     fetched: int = 0  # bytes, from the device to the host
@@ -65,7 +64,7 @@ class CaseRun:
     def trial(self) -> Trial:
         problem, inputs = self.posed.problem, self.posed.inputs
         trial = Trial(lambda: None, problem, 0, inputs, problem.reference(*inputs))
-        trial.started, trial.sites = self.launches, self.sites
+        trial.started, trial.host = self.launches, self.host
         if self.output is not None and not self.is_compared:
             trial.output = self.output.astype(float)
         return trial

@@ -12,6 +12,7 @@ from halolab.base.errors import HalolabError
 from halolab.checking.crossings import Blindfold, Crossings
 from halolab.checking.own_problems import arrays_of
 from halolab.checking.report import Report
+from halolab.checking.trial import HostCalls
 from halolab.exercises.host_harness import (
     FROM_KERNELS,
     CaseRun,
@@ -208,10 +209,21 @@ class Calling(Boundary):
     def note(self, launch: Launch, site: HostSite) -> None:
         if self._run:
             self._run.launches.append(launch)
-            self._run.sites.append(site.grid_set_at or site.location)
+            self._note_lines(self._run.host, launch, site)
             # What kernels print is one more way to the host, so it goes past it.
             self._run.printed += "".join(text for _, text in self._device.printed)
         self._device.printed.clear()
+
+    def _note_lines(self, host: HostCalls, launch: Launch, site: HostSite) -> None:
+        device = self._device
+        host.launches.append(site.location)
+        host.has_crashed = bool(device.coming_fault)
+        for array in launch.resident:
+            if array.place and (allocation := device.heap.owner(array.place.address)):
+                host.arrays[array.name] = allocation.site.location
+        for variable in device.symbols.values():
+            if fill := variable.history.latest_fill:
+                host.arrays[variable.name] = fill.site.location
 
     def begin(self, device: DeviceState, where: int) -> int:
         has_failed = self.runs and (self._run or self.runs[-1].error)
@@ -219,6 +231,7 @@ class Calling(Boundary):
             return 0
         self._device, self._run, device.sanitize = device, CaseRun(posed), posed.is_sanitized
         self.runs.append(self._run)
+        device.refused = None
         self._first_operation = len(device.order.operations)
         self.heard = len(self.said.findings), len(self.said.messages)
         layout = arrays_of(posed.problem)
@@ -250,6 +263,7 @@ class Calling(Boundary):
         if run is None:
             return
         self._check_arrival(device)
+        run.host.refused = device.refused
         run.operations = device.order.operations[self._first_operation :]
         with suppress(CallError):  # a kernel's fault, which has been reported
             device.synchronize()

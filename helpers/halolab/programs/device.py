@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from halolab.compiling.source import Source
 from halolab.programs.boundary import Boundary
 from halolab.programs.console import Console
 from halolab.programs.hazards import Hazards, How, Touch, own_pages
@@ -100,6 +101,7 @@ class DeviceState:
     )  # by kernels, and not yet shown
     has_crashed: bool = False
     overwrites: list[Overwrite] = field(default_factory=list)  # that `on_launch` has yet to get
+    refused: tuple[Source, Location] | None = None  # the first launch that had no blocks
 
     def __post_init__(self) -> None:
         self.hazards = Hazards(self.process, self.report, self.order)

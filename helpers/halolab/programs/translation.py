@@ -34,7 +34,6 @@ class HostSite:
     arguments: tuple[str, ...] = ()  # as written, but for macros and casts
     is_ignored: bool = False  # nothing receives the call's result
     sizes: tuple[written_sizes.WrittenSize, ...] = ()  # for each argument
-    grid_set_at: Location | None = None  # of a launch whose grid is a variable
 
     def argument(self, position: int) -> str:
         return self.arguments[position] if position < len(self.arguments) else ""
@@ -125,22 +124,13 @@ class Translator:
         for index in indices:
             self.instead[index] = blank(self.tokens[index].text)
 
-    def _site(
-        self,
-        index: int,
-        name: str,
-        opening: int = -1,
-        is_ignored: bool = False,
-        grid_set_at: Location | None = None,
-    ) -> int:
+    def _site(self, index: int, name: str, opening: int = -1, is_ignored: bool = False) -> int:
         tokens = self.tokens
         items = tokens.items(opening) if opening >= 0 else []
         arguments = tuple(_bare(tokens.text_of(item)) for item in items)
         sizes = tuple(written_sizes.of(tokens, item) for item in items)
         location = tokens[index].location
-        return self.number(
-            HostSite(location, self.unit, name, arguments, is_ignored, sizes, grid_set_at)
-        )
+        return self.number(HostSite(location, self.unit, name, arguments, is_ignored, sizes))
 
     # Calls and launches
 
@@ -183,10 +173,7 @@ class Translator:
             )
         first = self._start_of_callee(opening - 1)
         callee = " ".join(tokens[index].text for index in range(first, opening))
-        grid = written_sizes.where_set(
-            tokens, range(opening + 3, tokens.find(opening + 3, ",", ";"))
-        )
-        site = self._site(first, callee.replace(" ", ""), closing + 3, grid_set_at=grid)
+        site = self._site(first, callee.replace(" ", ""), closing + 3)
         self._erase(range(first, opening + 3))
         self._erase(range(closing, closing + 3))
         self.instead[opening] = f"(::halolab::configure({site}, "

@@ -20,18 +20,6 @@ def of(tokens: Tokens, argument: range) -> WrittenSize:
     return WrittenSize(_has_sizeof(tokens, argument, set()), variable)
 
 
-def where_set(tokens: Tokens, argument: range) -> Location | None:
-    """The line that sets a variable, if an argument is only that. It may be a `dim3`."""
-    if len(argument) != 1:
-        return None
-    name = tokens[argument.start].text
-    declared = (
-        i + 1 for i in tokens.backwards(argument.start - 1) if tokens.spell(i, "dim3", name)
-    )
-    places = [each for each in (_definition(tokens, argument.start), next(declared, None)) if each]
-    return tokens[max(places)].location if places else None
-
-
 def _definition(tokens: Tokens, use: int) -> int | None:
     """The name in the latest `name = ...` in scope; None for a parameter or a member."""
     name = tokens[use].text

@@ -2,25 +2,29 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from halolab.checking.account import leads
-from halolab.checking.account.evidence import FILTER, INPUT, Evidence, Operand
-from halolab.checking.account.leads import Lead
+from halolab.checking.account import absences, leads, slices
+from halolab.checking.account.evidence import FILTER, INPUT, NOTHING, Evidence, Operand
+from halolab.checking.account.ranking import Lead, Sign, best, lead, when
+from halolab.checking.account.spectrum import Spectrum
+from halolab.debugging import stores
 from halolab.debugging.dependence import leaves, operand
 from halolab.debugging.history import Cell, State, Value
 from halolab.debugging.origins import Element, element_at, who
 from halolab.debugging.terms import Factor, Term, expand, expand_product, number_of
 from halolab.problems.comparing import agrees
 from halolab.problems.windows import Pairing, Window
-from halolab.simulator.values import Array, is_float
+from halolab.simulator.tape import SLOTS, Executed
+from halolab.simulator.values import Array, is_float, spread
 
 _SMALL = 1e-4  # a scale that has cancelled
-_MOST_PRODUCTS = 300
+_MOST_PRODUCTS = 3000
+_MOST_WAYS = 3
 _TIMES = {"1": "once", "2": "twice"}
 
 
@@ -52,6 +56,8 @@ class _Part(NamedTuple):
 def find(evidence: Evidence) -> Difference:
     """An output that was never stored comes first, since its value may have displaced others."""
     wrong = evidence.trial.wrong
+    if evidence.trial.host.has_crashed:
+        return _crashed(evidence, tuple(np.argwhere(wrong)[0].tolist()))
     if (unstored := wrong & (evidence.times_stored == 0)).any():
         return _never_stored(evidence, unstored)
     output = _innermost(wrong)
@@ -61,6 +67,14 @@ def find(evidence: Evidence) -> Difference:
     if not found and (window := evidence.window(output)) and (terms := evidence.terms(output)):
         found = _Sum(evidence, output, store, window, terms).difference()
     return found or _truncated(evidence, output, store) or Difference(output, "", [], store)
+
+
+def _crashed(evidence: Evidence, output: Element) -> Difference:
+    if not (found := list(absences.crash(evidence))):
+        return Difference(output, "", [], None)
+    kernel = evidence.history.runs[-1].launch.entry.name
+    words = f"{evidence.output_name(output)} has no result, since a bad address crashed {kernel}."
+    return Difference(output, words, found, found[0].value)
 
 
 def _truncated(evidence: Evidence, output: Element, store: Value) -> Difference | None:
@@ -81,7 +95,8 @@ def _truncated(evidence: Evidence, output: Element, store: Value) -> Difference 
         f"{evidence.output_name(output)} has the right terms, but on the way "
         f"{fractions[first]:.6g} was converted to an integer."
     )
-    return Difference(output, words, leads.truncated(fractions), first, store)
+    found = [lead(each, "converted a float to an integer", Sign.MAKES) for each in fractions]
+    return Difference(output, words, found, first, store)
 
 
 def _overwritten(evidence: Evidence, output: Element, store: Value) -> Difference | None:
@@ -97,7 +112,9 @@ def _overwritten(evidence: Evidence, output: Element, store: Value) -> Differenc
         return None
     name = evidence.output_name(output)
     words = f"{name} was right when {who(first)} stored it, and was then overwritten."
-    return Difference(output, words, leads.overwritten(evidence, store, output), store, store)
+    found = list(leads.stored(evidence, store, f"stored {name} again"))
+    found += slices.passed(store, "let that store happen")
+    return Difference(output, words, found, store, store)
 
 
 def _innermost(marked: Array) -> Element:
@@ -109,12 +126,12 @@ def _innermost(marked: Array) -> Element:
 
 
 def _never_stored(evidence: Evidence, unstored: Array) -> Difference:
-    output, found = leads.unstored_output(evidence, unstored)
+    output, found = absences.unstored_output(evidence, unstored)
     words = f"{evidence.output_name(output)} was never stored."
     assert evidence.trial.output is not None
     if other := _holder(evidence, output):
         words += f" Its sum went to {evidence.output_name(other)}."
-    witness = next((lead.value for lead in leads.best(found) if lead.value), None)
+    witness = next((each.value for each in best(found) if each.value), None)
     return Difference(output, words, found, witness)
 
 
@@ -132,6 +149,21 @@ def _holder(evidence: Evidence, output: Element) -> Element | None:
     return None
 
 
+def _holds(
+    entries: Sequence[Executed], entry: Executed, position: int, numbers: Array | list[float]
+) -> Array:
+    """The threads in which an operand is one of two floats."""
+    found, origins = np.zeros((1, 1), bool), entry.given[position]
+    for origin in () if origins is None else np.unique(origins).tolist():
+        time, slot = divmod(origin - SLOTS, SLOTS)
+        for result in entries[time].results[slot : slot + 1] if origin else ():
+            values = result.view(f"f{result.itemsize}") if result.itemsize > 1 else result
+            found = found | (
+                (origins == origin) & ((values == numbers[0]) | (values == numbers[1]))
+            )
+    return found
+
+
 class _Sum:
     def __init__(
         self, evidence: Evidence, output: Element, store: Value, window: Window, terms: list[Term]
@@ -143,7 +175,7 @@ class _Sum:
         self.zeros: list[_Part] = []
         self.odd: list[_Part] = []  # neither zero nor an input times a weight
         for part in self.parts:
-            if part.scale == 0:
+            if abs(part.scale) < NOTHING:
                 self.zeros.append(part)
             elif (
                 part.input and bool(part.weight) == window.is_paired and not math.isnan(part.scale)
@@ -180,19 +212,25 @@ class _Sum:
         for look in (self._unset, self._constant, self._wrong_pair, self._rescaled, self._missing):
             if found := look():
                 words, candidates = found
-                for factor in self._outside()[:1]:
-                    candidates += leads.admitted(self.evidence, 0.8, factor, self.store)
-                witness = next((each.value for each in leads.best(candidates) if each.value), None)
+                for factor, term in self._outside()[:1]:
+                    candidates += leads.admitted(self.evidence, factor, term, self.store)
+                    assert isinstance(factor.source, Cell)
+                    candidates += leads.size(self.evidence, factor.source, factor.route.value)
+                witness = next((each.value for each in best(candidates) if each.value), None)
                 used = None if self.odd else {i for i, _ in self.scales}
                 if witness is None or not self.odd:
                     witness = self.store
                 return Difference(self.output, words, candidates, witness, self.store, used)
         return None
 
-    def _outside(self) -> list[Factor]:
+    def _outside(self) -> list[tuple[Factor, Term]]:
         """Reads that missed their array, which give 0 here."""
-        zeros = (factor for part in self.zeros for factor in part.others)
-        return [f for f in zeros if isinstance(f.source, Cell) and f.source.state is State.OUTSIDE]
+        return [
+            (factor, part.term)
+            for part in self.zeros
+            for factor in part.others
+            if isinstance(factor.source, Cell) and factor.source.state is State.OUTSIDE
+        ]
 
     def _product(self, pair: Pairing) -> str:
         name = self.evidence.name
@@ -203,11 +241,14 @@ class _Sum:
             if not isinstance(cell := factor.source, Cell):
                 continue
             use = part.input or part.weight
-            matters = use and any(pair[use.side] == use.position for pair in self.missing)
+            matters = use and any(
+                pair[use.side] == use.position for pair in self.missing + self.extra
+            )
+            matters = matters or bool(not use and self.missing)
             if math.isnan(factor.number) or (cell.state is State.UNSET and matters):
                 name = self.evidence.cell_name(cell)
                 words = f"{self.name} took in {name} before anything was stored there."
-                return words, list(leads.unset(self.evidence, cell, factor.route.value))
+                return words, list(absences.unset(self.evidence, cell, factor.route.value))
         return None
 
     def _constant(self) -> tuple[str, list[Lead]] | None:
@@ -222,14 +263,16 @@ class _Sum:
                 return None
             if len(stray) < len(alone[0].others):  # it is multiplied by weights
                 words = f"{self.name} took in the number {stray[0].number:.3g}, which is no input."
-            return words, [each for f in stray for each in leads.constant(self.evidence, f)]
+            return words, [
+                each for f in stray for each in leads.stray(self.evidence, f, alone[0].term)
+            ]
         for part in self.odd:
             use = part.input or part.weight
             if use and len(part.others) == 1 and not self.evidence.use(part.others[0]):
                 name, lacking = self.evidence.name(*use[:2]), ("weight", "input")[use.side]
                 number = part.others[0].number
                 words = f"{self.name} multiplied {name} by {number:.3g}, which is no {lacking}."
-                return words, list(leads.constant(self.evidence, part.others[0]))
+                return words, list(leads.stray(self.evidence, part.others[0], part.term))
         return None
 
     def _partner(self, pair: Pairing, side: int) -> int | None:
@@ -277,22 +320,81 @@ class _Sum:
         is_another_filter = is_suspect == [False, True]
         if (other := self._rightful_place()) and not is_another_filter:
             is_suspect = [True, False]
-        weights = [1.0 if is_suspect[side] or not any(is_suspect) else 0.4 for side in (0, 1)]
-        proper = (each for both in self.window.scales for each in self.pairs.get(both, ()))
-        reads: dict[Value, set[Value]] = defaultdict(set)
-        for route in (use.factor.route for each in proper for use in each[1:3] if use):
-            if route.value in (own.factor.route.value for own in part[1:3] if own):
-                reads[route.value].update(route.values())
-        found = leads.wrong_pair(
-            self.evidence, self.store, part[1:3], instead, weights, part.term.multiplied, reads
-        )
+        signs = [when(Sign.OTHER_FACTOR, any(is_suspect) and not each) for each in is_suspect]
+        is_surplus = not self.missing  # then the indices agree with each other, and a test is lax
+        signs = [[*each, *when(Sign.ASIDE, is_surplus)] for each in signs]
+        found = list(self._ways(pair, instead, signs, other))
         if part.input and (not self.missing or instead[INPUT] is None):
-            weight = 0.5 if self.missing else 1.3
-            found += leads.admitted(self.evidence, weight, part.input.factor, self.store)
+            aside = when(Sign.ASIDE, self.missing)
+            found += leads.admitted(self.evidence, part.input.factor, part.term, self.store, *aside)
         if other:
             words += f". Its sum is the one for {self.evidence.output_name(other)}"
-            found += leads.misplaced(self.evidence, self.store, self.output)
+        loads = [hop for f in part.term.factors for hop in leads.hops(f, part.term.multiplied)]
+        aside = [Sign.ASIDE, *when(Sign.CLEARED, not other)]
+        found += leads.stored(self.evidence, self.store, f"stored {self.name}", *aside, loads=loads)
         return f"{words}.", found
+
+    def _ways(
+        self,
+        pair: Pairing,
+        instead: Sequence[int | None],
+        signs: Sequence[Sequence[Sign]],
+        other: Element | None,
+    ) -> Iterator[Lead]:
+        """By which both factors came to a product. `instead` has what should be on each side."""
+        evidence, spectrum = self.evidence, self._spectrum(other)
+        stored = slices.Hop.of(self.store, is_load=False)
+        for part in sorted(self.pairs[pair], key=lambda p: -spectrum.count(p.term))[:_MOST_WAYS]:
+            product = part.term.multiplied
+            for use in filter(None, part[1:3]):
+                partner, values = part.use(1 - use.side), evidence.trial.inputs[use.side]
+                others = [stored, *(leads.hops(partner.factor, product) if partner else ())]
+                ends = use.position, instead[use.side]
+                yield from leads.way(
+                    evidence,
+                    use.factor,
+                    product,
+                    evidence.name(use.side, use.position),
+                    *signs[use.side],
+                    strides=slices.strides_between(values.shape, values.itemsize, *ends),
+                    shared=slices.code_of(each for hop in others for each in hop.subscript),
+                    spectrum=spectrum,
+                )
+
+    def _spectrum(self, other: Element | None) -> Spectrum:
+        """Of this sum, and of a right one that shares as much with it as any."""
+        evidence, sums = self.evidence, [self]
+        if output := self._right_neighbour(other):
+            store, terms = evidence.store(output), evidence.terms(output)
+            if terms and isinstance(store, Value):
+                sums.append(_Sum(evidence, output, store, self.window, terms))
+        right = self.window.scales
+        excess = {pair: self.scales.get(pair, 0) - right.get(pair, 0) for pair in self.pairs}
+        errors: dict[Hashable, float] = {
+            (self.output, pair): each for pair, each in excess.items() if abs(each) > _SMALL
+        }
+        shares = (
+            ((each.output, pair), part.scale, part.term)
+            for each in sums
+            for pair, parts in each.pairs.items()
+            for part in parts
+        )
+        return Spectrum(shares, errors)
+
+    def _right_neighbour(self, preferred: Element | None) -> Element | None:
+        """The nearest right output of the same thread, or else of its block."""
+        wrong, store = self.evidence.trial.wrong, self.store
+        if preferred and not wrong[preferred]:
+            return preferred
+        if store.run is not self.evidence.run:
+            return None
+        made = stores.to(store.run, self.evidence.region)
+        positions = made.offsets // self.evidence.item
+        chosen = (made.blocks == store.block) & ~wrong.ravel()[positions]
+        places = np.transpose(np.unravel_index(positions[chosen], wrong.shape))
+        apart = np.abs(places - self.output).sum(axis=1)
+        order = np.lexsort((apart, made.threads[chosen] != store.thread))
+        return tuple(places[order[0]].tolist()) if len(order) else None
 
     def _rightful_place(self) -> Element | None:
         trial = self.evidence.trial
@@ -311,32 +413,42 @@ class _Sum:
         if count > 1:
             words += f", and {count - 1:,} more of its {len(self.window.scales):,} terms"
         for part, side in ((part, side) for part in self.zeros for side in (FILTER, INPUT)):
-            use, zero = part.use(side), next((f for f in part.others if f.number == 0), None)
+            use = part.use(side)
+            zero = next((each for each in part.others if abs(each.number) < NOTHING), None)
             if zero and use and use.position == pair[side] and not part.use(1 - side):
-                return f"{words}.", list(leads.zero(self.evidence, zero))
+                return f"{words}.", list(leads.zero(self.evidence, zero, part.term))
         present = [(each, parts[0]) for each, parts in self.pairs.items()]
         nearest = min(present, key=lambda each: self._apart(each[0], pair), default=(pair, None))[1]
         terms = [part.term for part in self.parts]
-        uses = nearest[1:3] if nearest else (None, None)
-        found = list(leads.left_out(self.evidence, self.store, terms, uses, pair))
-        products = [part.term for parts in self.pairs.values() for part in parts]
-        if lost := self._made_in_vain(products, pair):
-            first = min(products, key=lambda term: term.multiplied.time if term.multiplied else 0)
-            found += leads.dropped(lost, first)
-        return f"{words}.", found
+        made = [part.term.multiplied for parts in self.pairs.values() for part in parts]
+        kept = [each for each in made if each]
+        lost = self._made_in_vain(kept, pair) if self.window.is_paired and kept else None
+        near = (nearest[1:3], nearest.term.multiplied) if nearest else ((), None)
+        product = lost.multiplied if lost else None
+        found = list(absences.left_out(self.evidence, self.store, terms, near, pair, product))
+        return f"{words}.", [*found, *(absences.dropped(lost, kept) if lost else ())]
 
-    def _made_in_vain(self, products: list[Term], pair: Pairing) -> Term | None:
-        """That product, if a thread and an instruction that made others have made it too."""
-        made = [term.multiplied for term in products if term.multiplied]
-        if not self.window.is_paired or not made or len(made) < len(products):
-            return None
-        like, code = made[0], {each.entry.instruction for each in made}
-        entries = enumerate(like.run.tape.entries)
-        times = (t for t, e in entries if e.instruction in code and e.rows is like.entry.rows)
-        for value in (like._replace(time=time) for time in islice(times, _MOST_PRODUCTS)):
-            instruction = value.entry.instruction
-            if instruction.opcode in ("mul", "fma") and value.own(value.entry.mask):
-                for term in expand_product(value):
+    def _made_in_vain(self, kept: list[Value], pair: Pairing) -> Term | None:
+        """That product, if an instruction that made others has made it too, in any thread."""
+        like, code = kept[0], {each.entry.instruction for each in kept}
+        numbers = [self.evidence.trial.inputs[side].flat[pair[side] or 0] for side in (0, 1)]
+        entries = like.run.tape.entries
+        times = (
+            t for t, e in enumerate(entries) if e.instruction in code and e.rows is like.entry.rows
+        )
+        for time in islice(times, _MOST_PRODUCTS):
+            entry = entries[time]
+            if entry.instruction.name.partition(".")[0] not in ("mul", "fma"):
+                continue
+            has_them = (
+                entry.mask & _holds(entries, entry, 0, numbers) & _holds(entries, entry, 1, numbers)
+            )
+            shape = len(entry.rows.of_block), entry.rows.batch.threads
+            for row, thread in (
+                np.argwhere(spread(has_them, shape))[:1].tolist() if has_them.any() else ()
+            ):
+                block = list(entry.rows.of_block)[row]
+                for term in expand_product(like._replace(time=time, block=block, thread=thread)):
                     _, x, weight, _ = self._sorted_out(term)
                     if x and weight and (x.position, weight.position) == pair:
                         return term
@@ -363,9 +475,13 @@ class _Sum:
                 if self.missing:
                     words += f" It left out {self._product(self.missing[0])}."
                 parts = self.pairs[pair]
-                found = list(leads.rescaled([each.term for each in parts]))
-                for part in (parts[0], parts[-1]) if len(parts) > 1 else ():
-                    assert part.input
-                    found += leads.admitted(self.evidence, 0.8, part.input.factor, self.store)
+                found = list(self._ways(pair, (None, None), ((), ()), None))
+                for part in (parts[0], parts[-1]):
+                    for factor in part.others:
+                        found += leads.stray(self.evidence, factor, part.term)
+                    if part.input and len(parts) > 1:
+                        found += leads.admitted(
+                            self.evidence, part.input.factor, part.term, self.store
+                        )
                 return words, found
         return None

@@ -19,6 +19,7 @@ from halolab.simulator.memory import Region
 from halolab.simulator.values import Array
 
 INPUT, FILTER = 0, 1
+NOTHING = 1e-38  # a float below this has zeros in its upper bytes, as where a copy has ended
 
 
 class Operand(NamedTuple):
@@ -48,8 +49,9 @@ class Evidence:
                 for array in sorted(run.arrays.values(), key=run.leaves_alone):
                     region, dtype = run.region_of(array), array.value.dtype
                     if array.value.size == trial.output.size and dtype.kind in "fiu":
-                        left = run.last_bytes(region, build).view(dtype)
-                        if starts_with(left, trial.output):
+                        is_lost = trial.host.has_crashed and run is history.runs[-1]
+                        left = run.first_bytes(region) if is_lost else run.last_bytes(region, build)
+                        if starts_with(left.view(dtype), trial.output):
                             return cls(trial, history, run, region)
         return None
 
@@ -96,7 +98,7 @@ class Evidence:
             return False
         is_output = cell.run.home(cell.region) == self.run.home(self.region)
         is_output &= cell.run.number == 0  # later, it may hold a copy of what a launch has made
-        if is_output or cell.region.space == "param" or not abs(factor.number) > 0:
+        if is_output or cell.region.space == "param" or not abs(factor.number) > NOTHING:
             return False
         is_bias = any(factor.number in each for each in self.trial.inputs[2:])
         return not is_bias and self.use(factor) is None
@@ -142,6 +144,17 @@ class Evidence:
         shapes = [self.shape, *(each.shape for each in self.trial.inputs)]
         spans = ((s, *ends) for s in shapes for ends in combinations(range(len(s) + 1), 2))
         return {math.prod(shape[first:end]) for shape, first, end in spans}
+
+    def axes_of(self, cell: Cell) -> list[tuple[int, int]]:
+        """If its array is one of the problem's: each axis's stride in bytes, and its length."""
+        if (region := cell.region) is None:
+            return []
+        shape, item = self.shape, self.item
+        if (side := self.side_of(cell.run, region)) is not None:
+            shape, item = self.trial.inputs[side].shape, self.trial.inputs[side].itemsize
+        elif region.space != "global" or cell.run.home(region) != self.run.home(self.region):
+            return []
+        return [(item * math.prod(shape[i + 1 :]), side) for i, side in enumerate(shape)]
 
     def name(self, side: int, position: int) -> str:
         return subscripted(self.names[side], element_at(position, self.trial.inputs[side].shape))

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from halolab.checking.account import definitions
 from halolab.checking.account.differences import Difference
 from halolab.checking.account.evidence import INPUT, Evidence
-from halolab.checking.account.leads import Lead
+from halolab.checking.account.ranking import Lead, best
+from halolab.checking.own_problems import arrays_of
 from halolab.checking.trial import Trial
-from halolab.debugging.origins import Element, Marks, element_at, who
+from halolab.compiling.source import Source
+from halolab.debugging.origins import Element, Marks, element_at, subscripted, who
 from halolab.simulator.events import Dim3, coordinates
 from halolab.simulator.ptx import Location
 
@@ -24,6 +27,7 @@ class Witness(NamedTuple):
 @dataclass(frozen=True)
 class Account:
     trial: Trial
+    source: Source
     output: Element
     names: Sequence[str]  # by which it calls the input and the filter
     difference: str
@@ -53,6 +57,7 @@ class Account:
         lines = sorted((lead.location, lead.role) for lead in leads)
         return cls(
             evidence.trial,
+            evidence.run.launch.compiled.source,
             output,
             evidence.names,
             difference.words,
@@ -62,9 +67,19 @@ class Account:
             marks,
         )
 
+    @classmethod
+    def of_no_blocks(cls, trial: Trial, source: Source, launch: Location) -> "Account":
+        output, array = (0,) * trial.expected.ndim, next(iter(arrays_of(trial.problem).outputs))
+        words = f"{subscripted(array, output)} was never stored."
+        lines = sorted(
+            (each.location, each.role)
+            for each in best(definitions.launch(source, launch, definitions.GRID))
+        )
+        return cls(trial, source, output, trial.problem.input_names, words, "", lines, None, None)
+
     def words(self, is_brief: bool = False) -> str:
         """Brief beside a cause that has been named."""
-        main = self.trial.started[-1].compiled.source.name
+        main = self.source.name
         places = [place.seen_from(Location(main, 0)) for place, _ in self.lines]
         if is_brief:
             if len(places) > 1 and all(place.file == main for place, _ in self.lines):

@@ -77,6 +77,8 @@ def _start(
         _check(kernel, grid, block, shared)
     except CallError:
         binding.excuse(device, arguments)
+        if 0 in grid:
+            device.refused = device.refused or (kernel.code.source, device.site.location)
         raise
     if device.runs_kernels and not device.coming_fault:  # a GPU runs nothing after a crash
         bound = binding.bind(device, kernel, grid, block, shared, arguments)

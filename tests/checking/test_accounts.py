@@ -219,6 +219,14 @@ def test_the_oracle_tells_a_true_account_from_anothers(tmp_path):
     assert accounts.is_true(judge, late, account) is False
 
 
+def test_a_sum_that_is_not_started_afresh(tmp_path):
+    loop, start = "for (int colour = 0; colour < 3; ++colour) {", "float sum = 0.0f;"
+    text, line = edited(f"{loop}\n    {start}", f"{start}\n{loop}", edits.solution("03_photo"))
+    (tmp_path / "mine.cu").write_text(text)
+    account = EXERCISES["03_photo"].mark(tmp_path / "mine.cu").report.account
+    assert lines_of(account)[line] == "puts a 0 in the sum"
+
+
 def lines_of(account):
     return {place.line: role for place, role in account.lines}
 

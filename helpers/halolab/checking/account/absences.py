@@ -21,10 +21,12 @@ from halolab.debugging.steering import Decision, decisions, ingredients
 from halolab.debugging.terms import Term
 from halolab.problems.windows import Pairing
 from halolab.simulator.ptx import Instruction
-from halolab.simulator.values import Array, is_float
+from halolab.simulator.tape import SLOTS, Executed
+from halolab.simulator.values import Array, is_float, spread
 
 _WIDEST_GAP = 40
 _MOST_STORES = 6
+_MOST_PRODUCTS = 3000
 
 
 def left_out(
@@ -74,6 +76,33 @@ def _branches(found: Iterator[Decision]) -> set[Instruction]:
 
 def _tested(decision: Decision) -> set[Instruction]:
     return slices.code_of(ingredients(decision.condition))
+
+
+def products_of(numbers: Sequence[float], like: Sequence[Value]) -> Iterator[Value]:
+    """Where any thread multiplied two numbers, by an instruction that made some other products."""
+    first, entries = like[0], like[0].run.tape.entries
+    code = {e.entry.instruction for e in like if e.entry.instruction.opcode in ("mul", "fma")}
+    rows, blocks = first.entry.rows, list(first.entry.rows.of_block)
+    times = (t for t, each in enumerate(entries) if each.instruction in code and each.rows is rows)
+    for time in islice(times, _MOST_PRODUCTS):
+        left, right = (_holds(entries, each, numbers) for each in entries[time].given[:2])
+        if (found := entries[time].mask & left & right).any():
+            row, thread = np.argwhere(spread(found, (len(blocks), rows.batch.threads)))[0].tolist()
+            yield first._replace(time=time, block=blocks[row], thread=thread)
+
+
+def _holds(entries: Sequence[Executed], origins: Array | None, numbers: Sequence[float]) -> Array:
+    """The threads in which an operand is one of some floats."""
+    found = np.zeros((1, 1), bool)
+    for origin in () if origins is None else filter(None, np.unique(origins).tolist()):
+        time, slot = divmod(origin - SLOTS, SLOTS)
+        for result in (
+            each for each in entries[time].results[slot : slot + 1] if each.itemsize > 1
+        ):
+            found = found | (origins == origin) & np.isin(
+                result.view(f"f{result.itemsize}"), numbers
+            )
+    return found
 
 
 def dropped(lost: Term, kept: Sequence[Value]) -> Iterator[Lead]:

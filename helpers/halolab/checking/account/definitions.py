@@ -91,7 +91,8 @@ def constants(source: Source, leads: Sequence[Lead]) -> Iterator[Lead]:
     for each in best(leads):
         if kind := each.signs & {Sign.TESTS, Sign.INDEXES, Sign.ACCESSES}:
             words = _file(source, each.location.file).on(each.location)
-            yield from _behind(source, each._replace(signs=kind | {Sign.DEFINES}), words, True)
+            signs = kind | {Sign.DEFINES, *(sign for sign in each.signs if sign.points < 0)}
+            yield from _behind(source, each._replace(signs=signs), words, True)
 
 
 def launch(source: Source, line: Location, part: tuple[int, str], *signs: Sign) -> Iterator[Lead]:

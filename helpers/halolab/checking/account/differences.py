@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,18 +11,15 @@ from halolab.checking.account import absences, leads, slices
 from halolab.checking.account.evidence import FILTER, INPUT, NOTHING, Evidence, Operand
 from halolab.checking.account.ranking import Lead, Sign, best, lead, when
 from halolab.checking.account.spectrum import Spectrum
-from halolab.debugging import stores
 from halolab.debugging.dependence import leaves, operand
 from halolab.debugging.history import Cell, State, Value
 from halolab.debugging.origins import Element, element_at, who
 from halolab.debugging.terms import Factor, Term, expand, expand_product, number_of
 from halolab.problems.comparing import agrees
 from halolab.problems.windows import Pairing, Window
-from halolab.simulator.tape import SLOTS, Executed
-from halolab.simulator.values import Array, is_float, spread
+from halolab.simulator.values import Array, is_float
 
 _SMALL = 1e-4  # a scale that has cancelled
-_MOST_PRODUCTS = 3000
 _MOST_WAYS = 3
 _TIMES = {"1": "once", "2": "twice"}
 
@@ -74,7 +70,7 @@ def _crashed(evidence: Evidence, output: Element) -> Difference:
         return Difference(output, "", [], None)
     kernel = evidence.history.runs[-1].launch.entry.name
     words = f"{evidence.output_name(output)} has no result, since a bad address crashed {kernel}."
-    return Difference(output, words, found, found[0].value)
+    return Difference(output, words, found, next(filter(None, (e.value for e in found))))
 
 
 def _truncated(evidence: Evidence, output: Element, store: Value) -> Difference | None:
@@ -147,21 +143,6 @@ def _holder(evidence: Evidence, output: Element) -> Element | None:
             if made.is_right():
                 return other
     return None
-
-
-def _holds(
-    entries: Sequence[Executed], entry: Executed, position: int, numbers: Array | list[float]
-) -> Array:
-    """The threads in which an operand is one of two floats."""
-    found, origins = np.zeros((1, 1), bool), entry.given[position]
-    for origin in () if origins is None else np.unique(origins).tolist():
-        time, slot = divmod(origin - SLOTS, SLOTS)
-        for result in entries[time].results[slot : slot + 1] if origin else ():
-            values = result.view(f"f{result.itemsize}") if result.itemsize > 1 else result
-            found = found | (
-                (origins == origin) & ((values == numbers[0]) | (values == numbers[1]))
-            )
-    return found
 
 
 class _Sum:
@@ -327,6 +308,10 @@ class _Sum:
         if part.input and (not self.missing or instead[INPUT] is None):
             aside = when(Sign.ASIDE, self.missing)
             found += leads.admitted(self.evidence, part.input.factor, part.term, self.store, *aside)
+        if is_surplus:  # or the sum was not started afresh
+            starts = (each.others[0] for each in self.zeros if len(each.term.factors) == 1)
+            for start in (each for each in starts if not isinstance(each.source, Cell)):
+                found.append(lead(start.route.value, "puts a 0 in the sum", Sign.MAKES, Sign.ASIDE))
         if other:
             words += f". Its sum is the one for {self.evidence.output_name(other)}"
         loads = [hop for f in part.term.factors for hop in leads.hops(f, part.term.multiplied)]
@@ -364,7 +349,8 @@ class _Sum:
     def _spectrum(self, other: Element | None) -> Spectrum:
         """Of this sum, and of a right one that shares as much with it as any."""
         evidence, sums = self.evidence, [self]
-        if output := self._right_neighbour(other):
+        is_right = other and not evidence.trial.wrong[other]
+        if output := other if is_right else evidence.right_neighbour(self.output, self.store):
             store, terms = evidence.store(output), evidence.terms(output)
             if terms and isinstance(store, Value):
                 sums.append(_Sum(evidence, output, store, self.window, terms))
@@ -380,21 +366,6 @@ class _Sum:
             for part in parts
         )
         return Spectrum(shares, errors)
-
-    def _right_neighbour(self, preferred: Element | None) -> Element | None:
-        """The nearest right output of the same thread, or else of its block."""
-        wrong, store = self.evidence.trial.wrong, self.store
-        if preferred and not wrong[preferred]:
-            return preferred
-        if store.run is not self.evidence.run:
-            return None
-        made = stores.to(store.run, self.evidence.region)
-        positions = made.offsets // self.evidence.item
-        chosen = (made.blocks == store.block) & ~wrong.ravel()[positions]
-        places = np.transpose(np.unravel_index(positions[chosen], wrong.shape))
-        apart = np.abs(places - self.output).sum(axis=1)
-        order = np.lexsort((apart, made.threads[chosen] != store.thread))
-        return tuple(places[order[0]].tolist()) if len(order) else None
 
     def _rightful_place(self) -> Element | None:
         trial = self.evidence.trial
@@ -430,28 +401,13 @@ class _Sum:
 
     def _made_in_vain(self, kept: list[Value], pair: Pairing) -> Term | None:
         """That product, if an instruction that made others has made it too, in any thread."""
-        like, code = kept[0], {each.entry.instruction for each in kept}
         numbers = [self.evidence.trial.inputs[side].flat[pair[side] or 0] for side in (0, 1)]
-        entries = like.run.tape.entries
-        times = (
-            t for t, e in enumerate(entries) if e.instruction in code and e.rows is like.entry.rows
-        )
-        for time in islice(times, _MOST_PRODUCTS):
-            entry = entries[time]
-            if entry.instruction.name.partition(".")[0] not in ("mul", "fma"):
-                continue
-            has_them = (
-                entry.mask & _holds(entries, entry, 0, numbers) & _holds(entries, entry, 1, numbers)
-            )
-            shape = len(entry.rows.of_block), entry.rows.batch.threads
-            for row, thread in (
-                np.argwhere(spread(has_them, shape))[:1].tolist() if has_them.any() else ()
-            ):
-                block = list(entry.rows.of_block)[row]
-                for term in expand_product(like._replace(time=time, block=block, thread=thread)):
-                    _, x, weight, _ = self._sorted_out(term)
-                    if x and weight and (x.position, weight.position) == pair:
-                        return term
+        for term in (
+            t for each in absences.products_of(numbers, kept) for t in expand_product(each)
+        ):
+            _, x, weight, _ = self._sorted_out(term)
+            if x and weight and (x.position, weight.position) == pair:
+                return term
         return None
 
     def _apart(self, a: Pairing, b: Pairing) -> tuple[int, int]:

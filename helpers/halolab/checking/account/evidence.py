@@ -77,6 +77,18 @@ class Evidence:
         held = self.run.contents(self.cell(output))
         return held[0] if len(held) == 1 else None
 
+    def right_neighbour(self, output: Element, store: Value) -> Element | None:
+        """The nearest right output of the thread that stored one, or else of its block."""
+        if store.run is not self.run:
+            return None
+        made = stores.to(self.run, self.region)
+        positions = made.offsets // self.item
+        chosen = (made.blocks == store.block) & ~self.trial.wrong.ravel()[positions]
+        places = np.transpose(np.unravel_index(positions[chosen], self.shape))
+        apart = np.abs(places - output).sum(axis=1)
+        order = np.lexsort((apart, made.threads[chosen] != store.thread))
+        return tuple(places[order[0]].tolist()) if len(order) else None
+
     def terms(self, output: Element) -> list[Term] | None:
         """Only if they add up to the value that was found, and their factors are known."""
         store, trial = self.store(output), self.trial

@@ -3,7 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
+from functools import partial
 from itertools import islice, pairwise, takewhile
+from operator import ne
 
 from halolab.debugging.history import Value
 from halolab.debugging.terms import Term
@@ -28,7 +30,7 @@ class Spectrum:
             for factor in term.factors:
                 way = list(islice(factor.route.values(), _MOST_STEPS // (2 * len(every))))
                 if product not in errors:
-                    self.cleared.update(takewhile(term.multiplied.__ne__, way))
+                    self.cleared.update(takewhile(partial(ne, term.multiplied), way))
                 code = {each.entry.instruction: each for each in way}
                 lines |= {i: each.location for i, each in code.items() if i not in lines}
                 for step in set(pairwise(each.entry.instruction for each in way)):

@@ -227,6 +227,14 @@ def test_a_sum_that_is_not_started_afresh(tmp_path):
     assert lines_of(account)[line] == "puts a 0 in the sum"
 
 
+def test_a_loop_that_rightly_ends_on_its_bound_is_not_blamed_for_an_unset_cell():
+    text = edited("r < TAPS", "r <= 2 * RADIUS", edited("s < TAPS", "s <= 2 * RADIUS")[0])[0]
+    text, line = edited("tile_col < IN_TILE", "tile_col < IN_TILE - 1", text)
+    named = lines_of(check(text).account)
+    assert line in named
+    assert all("<=" not in text.split("\n")[each - 1] for each in named)
+
+
 def lines_of(account):
     return {place.line: role for place, role in account.lines}
 

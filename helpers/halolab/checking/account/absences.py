@@ -118,14 +118,14 @@ def dropped(lost: Term, kept: Sequence[Value]) -> Iterator[Lead]:
         yield lead(hop.value, "read a factor of that product", Sign.ACCESSES, *signs)
 
 
-def unset(evidence: Evidence, cell: Cell, load: Value) -> Iterator[Lead]:
-    """A thread read what no thread had stored."""
+def unset(evidence: Evidence, cell: Cell, load: Value, is_needed: bool) -> Iterator[Lead]:
+    """A thread read what no thread had stored. It `is_needed` if the sum lacks a term."""
     region = cell.region
     assert region
     name, run, hop = evidence.cell_name(cell), load.run, Hop.of(load, is_load=True)
     yield lead(load, f"read {name}", Sign.ACCESSES)
     yield from slices.access(evidence, hop, f"read {name}", f"the index of {name}", Sign.ASIDE)
-    yield from slices.passed(load, f"let {name} be read", Sign.ASIDE)
+    yield from slices.passed(load, f"let {name} be read", *when(Sign.ASIDE, is_needed))
     if region.space == "local" and (declared := stores.declaration(cell, load)):
         yield lead(declared, "declares it with no value", Sign.MAKES)
         if region.size <= cell.size:

@@ -194,7 +194,8 @@ class _Sum:
             if found := look():
                 words, candidates = found
                 for factor, term in self._outside()[:1]:
-                    candidates += leads.admitted(self.evidence, factor, term, self.store)
+                    aside = when(Sign.ASIDE, self.missing)
+                    candidates += leads.admitted(self.evidence, factor, term, self.store, *aside)
                     assert isinstance(factor.source, Cell)
                     candidates += leads.size(self.evidence, factor.source, factor.route.value)
                 witness = next((each.value for each in best(candidates) if each.value), None)
@@ -229,7 +230,8 @@ class _Sum:
             if math.isnan(factor.number) or (cell.state is State.UNSET and matters):
                 name = self.evidence.cell_name(cell)
                 words = f"{self.name} took in {name} before anything was stored there."
-                return words, list(absences.unset(self.evidence, cell, factor.route.value))
+                load, is_needed = factor.route.value, bool(self.missing)
+                return words, list(absences.unset(self.evidence, cell, load, is_needed))
         return None
 
     def _constant(self) -> tuple[str, list[Lead]] | None:

@@ -202,7 +202,8 @@ def passed(step: Value, effect: str, *signs: Sign, beside: Value | None = None) 
 
     general = {each.branch for each in guards(beside)} if beside else set()
     for further, each in enumerate(sorted(guards(step), key=lambda each: -each.branch.time)):
-        if _is_at_its_bound(each):
+        # Many loops rightly end on `<=`, so that counts only if nothing points elsewhere.
+        if _is_at_its_bound(each) and not (each.ends_a_loop and Sign.ASIDE in signs):
             own = [Sign.AT_BOUND]
         else:
             own = when(Sign.CLEARED, each.branch in general) or when(Sign.COUNTS, each.ends_a_loop)

@@ -4,6 +4,7 @@ import io
 import json
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,6 +21,7 @@ from halolab.course.student import commands as student
 from halolab.course.student import contents, jupyter
 from halolab.measuring import bench as benchmark
 from halolab.measuring import recording
+from halolab.measuring.workloads import GROUPS
 from halolab.programs import command as programs
 from halolab.runtime import backend
 
@@ -174,7 +176,7 @@ def execute(
 def record(
     parts: Annotated[
         list[str] | None,
-        Argument(help="lessons, bench, peers, or a lesson or workload by name. Default: all."),
+        Argument(help="lessons, bench, peers, a group, a lesson or a workload. Default: all."),
     ] = None,
     output: Annotated[Path, Option(help="Where to write the recording.")] = Path(
         recording.FILE_NAME
@@ -224,7 +226,8 @@ def record(
 @app.command()
 def bench(
     names: Annotated[
-        list[str] | None, Argument(help="Workloads, such as resnet-56. Default: all.")
+        list[str] | None,
+        Argument(help=f"{', '.join(GROUPS)}, or workloads such as resnet-56. Default: all."),
     ] = None,
     recorded: Annotated[
         bool, Option("--recorded", help="Show the saved run; needs no GPU.")
@@ -232,19 +235,31 @@ def bench(
     as_json: Annotated[bool, Option("--json", help="Print JSON in place of the table.")] = False,
     figure: Annotated[Path | None, Option(help="Default: bench.png, or none with --json.")] = None,
 ) -> None:
-    """Check and time halolab's kernels against cuDNN, cupyx and the roofline."""
-    if not recorded and backend.choose() != "gpu":
-        echo("No GPU is in use, so this is the recorded run.", err=True)
-    results = benchmark.race(names, recorded)
+    """Check and time halolab against cuDNN, cupyx, PyTorch and the roofline."""
+    from halolab.course.recording import recorder
+
+    failed: list[str] = []
+    if not recorded and backend.choose() == "gpu":
+        if not names:
+            echo("The whole benchmark takes many minutes. Name workloads for less.", err=True)
+        results, failed = recorder.race(partial(echo, err=True), names or list(GROUPS))
+    else:
+        if not recorded:
+            echo("No GPU is in use, so this is the recorded run.", err=True)
+        results = benchmark.race(names or list(GROUPS), recorded=True)
     echo(json.dumps(benchmark.rows(results), indent=1) if as_json else benchmark.table(results))
     for note in benchmark.omissions(results):
         echo(note, err=True)
-    if figure := figure or (None if as_json else Path("bench.png")):
+    shown = benchmark.for_a_figure(results)
+    if figure and not shown.series:
+        echo("There is no figure, since it shows only forward workloads.", err=True)
+    elif shown.series and (figure := figure or (None if as_json else Path("bench.png"))):
         from halolab import draw
 
-        shown = benchmark.for_a_figure(results)
         draw.times(shown, "halolab against the vendor's libraries").save(figure)
         echo(f"The figure is in {figure}.", err=True)
+    if failed:
+        raise HalolabError(f"These failed, as said above: {', '.join(failed)}.")
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""The benchmark: halolab against cuDNN, cupyx and the roofline."""
+"""The benchmark: halolab against cuDNN, cupyx, PyTorch and the roofline."""
 
 import math
 from collections.abc import Callable
@@ -6,11 +6,14 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from halolab.base.errors import HalolabError
-from halolab.measuring import own, peers, tables
+from halolab.measuring import networks, own, peers, tables, workloads
 from halolab.measuring.comparison import Comparison, compare
+from halolab.measuring.network_work import NetworkWork
+from halolab.measuring.networks import COMPILED, EAGER
 from halolab.measuring.peers import Peer
-from halolab.measuring.workloads import CLIFFS, WORKLOADS, Workload
+from halolab.measuring.workloads import CLIFFS, EVERY, NETWORKS, WORKLOADS
+from halolab.problems.core import Problem
+from halolab.problems.gradients import Gradient
 from halolab.problems.layer import Layer
 
 OURS, CUDNN, TF32, CUPYX = (
@@ -21,26 +24,45 @@ OURS, CUDNN, TF32, CUPYX = (
 )
 
 
-def _is_float32_layer(problem: Workload) -> bool:
+def _is_float32_layer(problem: Problem) -> bool:
     return isinstance(problem, Layer) and problem.dtype == "float32"
 
 
-def _is_not_a_wide_filter(problem: Workload) -> bool:
+def _is_one_channel(problem: Problem) -> bool:
+    return not isinstance(problem, Layer | Gradient | NetworkWork)
+
+
+def _suits_cudnn(problem: Problem) -> bool:
     """On a filter among the cliffs, cuDNN's autotuner alone takes seconds."""
-    return isinstance(problem, Layer) or problem not in CLIFFS.values()
+    is_wide = _is_one_channel(problem) and problem in CLIFFS.values()
+    return not (is_wide or isinstance(problem, NetworkWork))
+
+
+def _ours(problem: Any) -> Peer:
+    if isinstance(problem, NetworkWork):
+        return networks.contestant(OURS, problem)
+    return own.gradient(problem) if isinstance(problem, Gradient) else own.tuned(problem)
+
+
+def _cudnns(problem: Any) -> Peer:
+    return peers.cudnn_gradient(problem) if isinstance(problem, Gradient) else peers.cudnn(problem)
 
 
 class _Entrant(NamedTuple):
     field: str  # how its fields in the JSON begin
     peer: Callable[[Any], Peer]
-    takes: Callable[[Workload], bool] = _is_float32_layer
+    takes: Callable[[Problem], bool] = _is_float32_layer
 
 
 _ALWAYS = {
-    OURS: _Entrant("ours", own.tuned, lambda problem: True),
-    CUDNN: _Entrant("cudnn", peers.cudnn, _is_not_a_wide_filter),
+    OURS: _Entrant("ours", _ours, lambda problem: True),
+    CUDNN: _Entrant("cudnn", _cudnns, _suits_cudnn),
     TF32: _Entrant("cudnn_tf32", partial(peers.cudnn, precision="tf32")),
-    CUPYX: _Entrant("cupyx", peers.cupyx, lambda problem: not isinstance(problem, Layer)),
+    CUPYX: _Entrant("cupyx", peers.cupyx, _is_one_channel),
+    EAGER: _Entrant("eager", partial(networks.contestant, EAGER), lambda p: p in NETWORKS.values()),
+    COMPILED: _Entrant(
+        "compiled", partial(networks.contestant, COMPILED), lambda p: isinstance(p, NetworkWork)
+    ),
 }
 _ROUNDED = {
     "halolab, TF32": _Entrant("ours_tf32", partial(own.tuned, precision="tf32")),
@@ -60,7 +82,7 @@ def contestants(
     names: list[str], full: bool = True, ours: bool = True, theirs: bool = True
 ) -> dict[str, dict[str, Peer]]:
     """By label, then by workload."""
-    work = {name: WORKLOADS[name] for name in names}
+    work = {name: EVERY[name] for name in names}
     every = {
         label: {name: entrant.peer(p) for name, p in work.items() if entrant.takes(p)}
         for label, entrant in (_ENTRANTS if full else _ALWAYS).items()
@@ -70,16 +92,15 @@ def contestants(
 
 
 def race(names: list[str] | None = None, recorded: bool = False, full: bool = True) -> Comparison:
-    """`full` adds the cliffs and both sides' other precisions, as far as there are times."""
-    if unknown := [name for name in names or () if name not in WORKLOADS]:
-        raise HalolabError(
-            f"There is no workload {unknown[0]!r}. There are: {', '.join(WORKLOADS)}."
-        )
-    chosen = names or [name for name in WORKLOADS if full or name not in CLIFFS]
+    """Of workloads and groups, by default the forward ones.
+
+    `full` adds the cliffs and both sides' other precisions, as far as there are times.
+    """
+    chosen = workloads.named(names or (name for name in WORKLOADS if full or name not in CLIFFS))
     results = compare(contestants(chosen, full), recorded)
 
     def is_expected(label: str, name: str) -> bool:
-        return label in _ALWAYS and (name not in CLIFFS or names is not None)
+        return label in _ALWAYS and (name not in CLIFFS or name in (names or ()))
 
     series = {
         label: {name: t for name, t in row.items() if t.entry or is_expected(label, name)}
@@ -89,9 +110,12 @@ def race(names: list[str] | None = None, recorded: bool = False, full: bool = Tr
 
 
 def for_a_figure(results: Comparison) -> Comparison:
-    """Nine bars for each workload could not be read. These show PyTorch's default too."""
-    shown = OURS, CUDNN, "halolab, TF32", TF32, CUPYX
-    return replace(results, series={s: results.series[s] for s in shown if s in results.series})
+    """The forward workloads. Nine bars for each could not be read; these have PyTorch's default."""
+    series = {
+        label: {name: t for name, t in results.series.get(label, {}).items() if name in WORKLOADS}
+        for label in (OURS, CUDNN, "halolab, TF32", TF32, CUPYX)
+    }
+    return replace(results, series={label: row for label, row in series.items() if row})
 
 
 def rows(results: Comparison) -> list[dict[str, Any]]:
@@ -106,10 +130,10 @@ def rows(results: Comparison) -> list[dict[str, Any]]:
                 row[f"{field}_range_us"] = [entry.fastest_us, entry.slowest_us]
                 if entry.error is not None:
                     row[f"{field}_error"] = entry.error
-        floor = results.ceilings.floor_us(WORKLOADS[name], winograd=True)
-        if not math.isnan(floor):
+        floor = results.ceilings.floor_us(EVERY[name], winograd=True)
+        if name in WORKLOADS and not math.isnan(floor):
             row["floor_us"] = round(floor, 2)
-        if ours.entry:
+        if ours.entry and ours.entry.kernel:
             row["kernel"] = f"{ours.entry.kernel} {ours.entry.settings}".strip()
         table.append(row)
     return table
@@ -126,14 +150,14 @@ def omissions(results: Comparison) -> list[str]:
     if CUDNN in results.series and not any(t.entry for t in results.series[CUDNN].values()):
         notes.append(f"The cuDNN column is missing. {peers.NO_PYTORCH}")
     earlier = (name for row in results.series.values() for name, t in row.items() if t.is_outdated)
-    if outdated := dict.fromkeys(earlier):
+    if outdated := workloads.briefly(earlier):
         notes.append(
-            f"halolab's times for {', '.join(outdated)} were recorded with earlier kernels. Run "
+            f"halolab's times for {outdated} were recorded with earlier kernels. Run "
             "`halolab record --missing` on a GPU."
         )
-    if absent := [name for name, timing in results.series[OURS].items() if not timing.entry]:
+    if absent := workloads.briefly(n for n, t in results.series[OURS].items() if not t.entry):
         notes.append(
-            f"The recording has no time for today's kernels on {', '.join(absent)}. Run `halolab "
-            "record` on a GPU."
+            f"The recording has no time for today's kernels on {absent}. Run `halolab record` on "
+            "a GPU."
         )
     return notes

@@ -10,6 +10,7 @@ from halolab.base.errors import HalolabError
 from halolab.library import layouts, tuning
 from halolab.library.devices import PHASES, Pipeline
 from halolab.library.functions import correlate
+from halolab.library.gradients.functions import filter_gradient, input_gradient
 from halolab.library.kernel_files import plan_of
 from halolab.library.shortlist import runnable, shortlist
 from halolab.library.tensor_cores.launch import FILE as TILED
@@ -19,6 +20,7 @@ from halolab.measuring.recording import Measurement
 from halolab.measuring.workbench import Workbench
 from halolab.measuring.workloads import Workload
 from halolab.problems.core import Problem
+from halolab.problems.gradients import Gradient, GradientByInput
 from halolab.problems.layer import Layer
 from halolab.pytorch.routing import conv2d
 from halolab.runtime import cards, on_gpu
@@ -36,9 +38,21 @@ def _keys(problem: Problem) -> str:
     return "".join([*keys, *(repr(tuple(choice)) for choice in tilings)])
 
 
-def _code(*problems: Problem) -> str:
+@lru_cache(maxsize=256)
+def _gradient_keys(problem: Gradient) -> str:
+    """One plan stands for all candidates that are made of the same files."""
+    choices = shortlist(problem, cards.H100)
+    alike = {
+        frozenset([c.file, *(file for file, _ in c.options.get("convolutions", ()))]): c
+        for c in choices
+    }
+    return "".join([*(plan_of(c, problem).key() for c in alike.values()), repr(choices)])
+
+
+def code_of(*problems: Problem) -> str:
     """Changes when any kernel that could be chosen does."""
-    return hashlib.sha256("".join(map(_keys, problems)).encode()).hexdigest()[:12]
+    keys = (_gradient_keys(p) if isinstance(p, Gradient) else _keys(p) for p in problems)
+    return hashlib.sha256("".join(keys).encode()).hexdigest()[:12]
 
 
 def tuned(problem: Workload, precision: str | None = None, layout: str | None = None) -> Peer:
@@ -62,22 +76,27 @@ def tuned(problem: Workload, precision: str | None = None, layout: str | None = 
         who = f"halolab {form.precision}"
         return bench.best_layout(who, list(solved), lambda each: _run(bench, form, solved[each]))
 
-    def compilations() -> tuning.Compilations:
-        device = on_gpu.current_device()
-        jobs: tuning.Compilations = {}
-        for each in solved.values():
-            jobs |= tuning.compilations(runnable(each, [device]), device)
-        return jobs
-
-    code = _code(*solved.values())
     return Peer(
         form.label("halolab"),
         problem,
         measure,
-        code=code,
-        compilations=compilations,
+        code=code_of(*solved.values()),
+        solves=tuple(solved.values()),
         precision=form.precision,
     )
+
+
+def gradient(problem: Gradient) -> Peer:
+    """The gradient by the input or by the filter, on CuPy arrays."""
+    function = input_gradient if isinstance(problem, GradientByInput) else filter_gradient
+    settings = {**forms.settings(problem.layer), "precision": problem.precision}
+
+    def measure(bench: Workbench) -> Measurement:
+        first, second = bench.inputs
+        enqueue = partial(function, first, second, problem.output_shape, **settings)
+        return _check_and_time(bench, problem, enqueue, slack=1)
+
+    return Peer("halolab", problem, measure, code=code_of(problem), solves=(problem,))
 
 
 def _run(bench: Workbench, form: forms.Form, solved: Problem) -> Measurement:
@@ -88,6 +107,14 @@ def _run(bench: Workbench, form: forms.Form, solved: Problem) -> Measurement:
         for array, last in zip(bench.inputs, layouts.of_inputs(solved), strict=True)
     ]
     enqueue = _call(solved, inputs, form.precision)
+    return _check_and_time(bench, solved, enqueue, form.slack(solved, exact=1))
+
+
+def _check_and_time(
+    bench: Workbench, solved: Problem, enqueue: Callable[[], Any], slack: float
+) -> Measurement:
+    import cupy
+
     device = on_gpu.current_device()
     file, options = tuning.choose(runnable(solved, [device]), device)
     words = [f"{name}={value}" for name, value in options.items()]
@@ -96,7 +123,7 @@ def _run(bench: Workbench, form: forms.Form, solved: Problem) -> Measurement:
     # The output comes from CuPy's pool, where an earlier contestant's right answer may lie.
     cupy.get_default_memory_pool().free_all_blocks()
     cupy.full(solved.output_shape, float("nan"), solved.dtype)
-    measured = bench.check_and_time("halolab", enqueue, form.slack(solved, exact=1))
+    measured = bench.check_and_time("halolab", enqueue, slack)
     return replace(measured, kernel=file, settings=" ".join(words))
 
 
@@ -133,4 +160,6 @@ def split(layer: Layer, streams: int) -> Peer:
         runs = sorted((timeline() for _ in range(_TRANSFER_RUNS)), key=length)
         return Measurement.of([length(run) for run in runs], timeline=runs[len(runs) // 2])
 
-    return Peer(f"halolab in {streams} streams, with transfers", layer, measure, code=_code(layer))
+    return Peer(
+        f"halolab in {streams} streams, with transfers", layer, measure, code=code_of(layer)
+    )

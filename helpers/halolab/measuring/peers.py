@@ -13,12 +13,12 @@ import numpy as np
 from halolab.base import installation
 from halolab.base.errors import HalolabError
 from halolab.library.functions import one_channel
-from halolab.library.tuning import Compilations
 from halolab.measuring import forms
 from halolab.measuring.recording import Measurement
 from halolab.measuring.workbench import Workbench, fastest
 from halolab.problems.core import Copy, Image, Problem, Signal
 from halolab.problems.filtering import Filtering
+from halolab.problems.gradients import Gradient, GradientByInput
 from halolab.problems.layer import Layer
 from halolab.runtime import stopwatch
 
@@ -39,7 +39,8 @@ class Peer:
     on_cpu: bool = False
     needs_pytorch: bool = False
     code: str = ""  # a hash of our own kernels, if it runs any
-    compilations: Callable[[], Compilations] = dict
+    solves: tuple[Problem, ...] = ()  # what it asks of our library
+    get_ready: Callable[[], object] = int  # whatever else is slow, and times nothing
     precision: str | None = None  # if it may round its operands
 
     def key(self) -> str:
@@ -174,6 +175,32 @@ def cudnn(
         return bench.best_layout(f"cuDNN {form.precision}", form.layouts, run)
 
     return Peer(form.label("cuDNN"), problem, measure, needs_pytorch=True, precision=form.precision)
+
+
+def cudnn_gradient(problem: Gradient) -> Peer:
+    """One gradient from PyTorch's convolution_backward, in NCHW with TF32 allowed."""
+    layer, by_input = problem.layer, isinstance(problem, GradientByInput)
+    settings = None, layer.stride, layer.padding, layer.dilation, False, (0, 0), layer.groups
+
+    def one_tuning(bench: Workbench) -> Measurement:
+        import cupy
+        import torch
+
+        first, second = map(torch.from_dlpack, bench.inputs)
+        unread = first.new_empty(problem.output_shape)
+        arrays = (first, unread, second) if by_input else (second, first, unread)
+
+        def call() -> Any:
+            wanted = by_input, not by_input, False
+            return torch.ops.aten.convolution_backward(*arrays, *settings, wanted)[not by_input]
+
+        error = bench.checked_error("cuDNN", cupy.from_dlpack(call()), slack=1)
+        return Measurement.of(pytorch_microseconds(call), error=error)
+
+    def measure(bench: Workbench) -> Measurement:
+        return best_tuning(partial(one_tuning, bench), allow_tf32=True)
+
+    return Peer("cuDNN", problem, measure, needs_pytorch=True)
 
 
 def best_tuning(measure: Callable[[], Measurement], allow_tf32: bool) -> Measurement:

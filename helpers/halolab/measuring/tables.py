@@ -4,7 +4,14 @@ import statistics
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from halolab.measuring.workloads import FLOAT32_LAYERS, SUITES
+from halolab.measuring.workloads import (
+    FLOAT32_LAYERS,
+    GRADIENTS,
+    NETWORKS,
+    STARTS,
+    SUITES,
+    WORKLOADS,
+)
 
 Row = dict[str, Any]
 Cells = list[list[str]]
@@ -54,7 +61,10 @@ def markdown(rows: list[Row]) -> str:
     if any("cudnn_tf32_us" in row for row in rows):
         parts.append(_FOOTNOTE)
     parts += _rounded([row for row in rows if "ours_tf32_us" in row])
-    parts += _errors([row for row in rows if "ours_error" in row])
+    parts += _errors([row for row in rows if "ours_error" in row and row["name"] in WORKLOADS])
+    parts += _gradients([row for row in rows if row["name"] in GRADIENTS])
+    parts += _networks([row for row in rows if row["name"] in NETWORKS])
+    parts += _starts([row for row in rows if row["name"] in STARTS])
     return "\n\n".join(parts)
 
 
@@ -62,9 +72,7 @@ def _summary(layers: list[Row]) -> Iterator[str]:
     cells = [["halolab", "cuDNN", "layers", "geometric mean", "worst", "on"]]
     for match in (_FULL, *_ROUNDED):
         if len(gains := match.gains(layers)) > 1:
-            worst = min(gains, key=gains.__getitem__)
-            figures = map(_gain, (statistics.geometric_mean(gains.values()), gains[worst]))
-            cells.append([match.ours, match.theirs, str(len(gains)), *figures, worst])
+            cells.append([match.ours, match.theirs, *_mean_and_worst(gains)])
     if len(cells) > 1:
         yield "How many times as fast as cuDNN halolab is, on the float32 layers except the cliffs:"
         yield _aligned(cells, text_columns={0, 1, 5})
@@ -111,9 +119,65 @@ def _errors(rows: list[Row]) -> Iterator[str]:
         return
     cells = [["error", *shown.values()]]
     for row in rows:
-        cells.append([row["name"], *(f"{row[key]:.1e}" if key in row else "-" for key in shown)])
+        cells.append([row["name"], *(_error(row.get(key)) for key in shown)])
     yield "Relative error against float64: halolab's at each precision, and beside it cuDNN's."
     yield _aligned(cells, text_columns={0})
+
+
+def _gradients(rows: list[Row]) -> Iterator[str]:
+    if not rows:
+        return
+    cells = [["gradient", "halolab", "cuDNN", "gain", "halolab's error", "cuDNN's error"]]
+    for row in rows:
+        times = (_time(row.get(f"{side}_us")) for side in ("ours", "cudnn"))
+        errors = (_error(row.get(f"{side}_error")) for side in ("ours", "cudnn"))
+        cells.append([row["name"], *times, _gain(_FULL.gain(row)), *errors])
+    yield "The layers' gradients, in TF32 and NCHW:"
+    yield _aligned(cells, text_columns={0})
+    cells = [["gradients", "count", "geometric mean", "worst", "on"]]
+    for kind, ending in ("input", "input-gradient"), ("filter", "filter-gradient"), ("both", ""):
+        if len(gains := _FULL.gains([row for row in rows if row["name"].endswith(ending)])) > 1:
+            cells.append([kind, *_mean_and_worst(gains)])
+    if len(cells) > 1:
+        yield _aligned(cells, text_columns={0, 4})
+
+
+def _networks(rows: list[Row]) -> Iterator[str]:
+    if not rows:
+        return
+    sides = {"ours": "halolab", "eager": "eager", "compiled": "torch.compile"}
+    times = [["network", *sides.values(), "vs eager", "vs torch.compile"]]
+    errors = [["error", *sides.values()]]
+    for row in rows:
+        ours, *theirs = every = [row.get(f"{side}_us") for side in sides]
+        gains = (_gain(us and ours and us / ours) for us in theirs)
+        times.append([row["name"], *map(_time, every), *gains])
+        errors.append([row["name"], *(_error(row.get(f"{side}_error")) for side in sides)])
+    yield "Whole networks, on 32 images of 224 x 224: a pass of inference, or a training step."
+    yield _aligned(times, text_columns={0})
+    yield "Relative error against float64: of the output, or of the worst layer's gradients."
+    yield _aligned(errors, text_columns={0})
+
+
+def _starts(rows: list[Row]) -> Iterator[str]:
+    if not rows:
+        return
+    cells = [["seconds", "halolab", "torch.compile"]]
+    for row in rows:
+        times = (row.get(f"{side}_us") for side in ("ours", "compiled"))
+        cells.append([row["name"], *(_time(us and us / 1e6) for us in times)])
+    yield "Until the first result: with nothing cached, and in a later process."
+    yield _aligned(cells, text_columns={0})
+
+
+def _mean_and_worst(gains: dict[str, float]) -> list[str]:
+    worst = min(gains, key=gains.__getitem__)
+    mean = statistics.geometric_mean(gains.values())
+    return [str(len(gains)), _gain(mean), _gain(gains[worst]), worst]
+
+
+def _error(error: float | None) -> str:
+    return "-" if error is None else f"{error:.1e}"
 
 
 def _time(us: float | None) -> str:

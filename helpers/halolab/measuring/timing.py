@@ -13,8 +13,10 @@ from typing import Any
 from halolab.base.errors import HalolabError
 from halolab.compiling import nvrtc
 from halolab.estimating import Estimate
-from halolab.library import tuning
+from halolab.library import ahead, tuning
+from halolab.library.shortlist import runnable
 from halolab.measuring import peers, recording
+from halolab.measuring.network_work import NetworkWork
 from halolab.measuring.peers import Peer
 from halolab.measuring.recording import Measurement, Recording
 from halolab.measuring.workbench import Workbench
@@ -102,8 +104,9 @@ def _may_meet_watchdog(contestants: list[Contestant]) -> bool:
     slowdown = _SLOWEST_PROCESSOR * cards.H100.processors / processors
     for contestant in contestants:
         on_cpu = isinstance(contestant, Peer) and contestant.on_cpu
+        is_one_call = not (on_cpu or isinstance(contestant.problem, NetworkWork))
         entry = entries.get(contestant.key())
-        if entry and not on_cpu and entry.median_us * slowdown > _WATCHDOG_US:
+        if entry and is_one_call and entry.median_us * slowdown > _WATCHDOG_US:
             warnings.warn(
                 f"This GPU drives a display, whose watchdog ends a kernel after two seconds. "
                 f"{entry.what} may take that long here, so these times are recorded ones.",
@@ -157,16 +160,22 @@ def _timing(contestant: Contestant, times: Recording, live: bool) -> Timing:
 def prepare(contestants: list[Contestant]) -> None:
     """Compile side by side, and before any timing, which loading a kernel would disturb."""
     jobs: tuning.Compilations = {}
+    if solved := [p for each in contestants if isinstance(each, Peer) for p in each.solves]:
+        ahead.prepare(solved, on_gpu.current_device())
     for contestant in contestants:
         with suppress(HalolabError):  # it is reported when it is measured
             jobs |= _compilations(contestant)
+            if isinstance(contestant, Peer):
+                contestant.get_ready()
     tuning.compile_side_by_side(jobs)
 
 
 def _compilations(contestant: Contestant) -> tuning.Compilations:
+    device = on_gpu.current_device()
     if isinstance(contestant, Peer):
-        return contestant.compilations()
-    noted, device = contestant.rehearse(), on_gpu.current_device()
+        every = (tuning.compilations(runnable(p, [device]), device) for p in contestant.solves)
+        return {work: job for jobs in every for work, job in jobs.items()}
+    noted = contestant.rehearse()
     return {
         (each.source.fingerprint(), each.function): partial(_load, launch, device)
         for each, launch in zip(noted.planned, noted.preparers, strict=True)

@@ -1,8 +1,14 @@
 """What the benchmark runs."""
 
-from halolab.problems.core import Image, Signal
+from collections.abc import Iterable
+
+from halolab.base.errors import HalolabError
+from halolab.measuring.network_work import FIRST_PASS, INFERENCE, LATER_PASS, TRAINING, NetworkWork
+from halolab.problems.core import Image, Problem, Signal
 from halolab.problems.filtering import Filtering
+from halolab.problems.gradients import GradientByFilter, GradientByInput
 from halolab.problems.layer import LAYERS, OTHER_LAYERS, Layer
+from halolab.problems.tensor_layer import TensorLayer
 
 Workload = Layer | Signal | Image | Filtering
 
@@ -24,4 +30,46 @@ SUITES: dict[str, dict[str, Workload]] = {
     "cliffs": CLIFFS,
 }
 WORKLOADS = {name: problem for suite in SUITES.values() for name, problem in suite.items()}
-FLOAT32_LAYERS = [name for name, p in (LAYERS | OTHER_LAYERS).items() if p.dtype == "float32"]
+_FLOAT32 = {name: p for name, p in (LAYERS | OTHER_LAYERS).items() if p.dtype == "float32"}
+FLOAT32_LAYERS = list(_FLOAT32)
+
+GRADIENTS = {
+    f"{name}-{by}-gradient": kind(TensorLayer.of(layer, precision="tf32"))
+    for name, layer in _FLOAT32.items()
+    for by, kind in (("input", GradientByInput), ("filter", GradientByFilter))
+}
+NETWORKS = {
+    f"{network}-{work}-{precision}": NetworkWork(network, work, precision)
+    for network in ("resnet18", "resnet50")
+    for work, narrow in ((INFERENCE, "float16"), (TRAINING, "bfloat16"))
+    for precision in ("tf32", narrow)
+}
+STARTS = {
+    f"resnet18-{work}": NetworkWork("resnet18", work, "tf32") for work in (FIRST_PASS, LATER_PASS)
+}
+GROUPS = {
+    "forward": list(WORKLOADS),
+    "gradients": list(GRADIENTS),
+    "networks": list(NETWORKS),
+    "first-pass": list(STARTS),
+}
+EVERY: dict[str, Problem] = {**WORKLOADS, **GRADIENTS, **NETWORKS, **STARTS}
+
+
+def named(names: Iterable[str]) -> list[str]:
+    """Each once, with a group's members in its place."""
+    found = dict.fromkeys(member for name in names for member in GROUPS.get(name, [name]))
+    if unknown := [name for name in found if name not in EVERY]:
+        raise HalolabError(
+            f"There is no workload {unknown[0]!r}. The groups are {', '.join(GROUPS)}. The "
+            f"workloads are {', '.join([*WORKLOADS, *NETWORKS, *STARTS])}, and each float32 "
+            "layer's gradients, as in resnet-56-input-gradient and resnet-56-filter-gradient."
+        )
+    return list(found)
+
+
+def briefly(names: Iterable[str]) -> str:
+    """For a message, with a group in place of all its members."""
+    given = dict.fromkeys(names)
+    whole = {n: group for group, every in GROUPS.items() if given.keys() >= {*every} for n in every}
+    return ", ".join(dict.fromkeys(whole.get(name, name) for name in given))

@@ -106,6 +106,11 @@ def _start(problems: list[Problem], device: Any) -> Future[None]:
     return _background.submit(copy_context().run, _compile, problems, device)
 
 
+def wait() -> None:
+    """Until all that has been started is compiled."""
+    _background.submit(int).result()
+
+
 def _compile(problems: list[Problem], device: Any) -> None:
     if device.type == "cuda" and backend.choose() == "gpu":
         ahead.prepare(problems, device.index)

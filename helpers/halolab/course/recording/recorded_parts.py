@@ -6,13 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from halolab.base import workers
 from halolab.base.errors import HalolabError
 from halolab.course import lessons, notebook
 from halolab.exercises.catalogue import EXERCISES
-from halolab.measuring import bench, comparison, timing
+from halolab.measuring import bench, comparison, timing, workloads
 from halolab.measuring.readings import Subject
 from halolab.measuring.timing import Contestant
-from halolab.measuring.workloads import WORKLOADS
+from halolab.measuring.workloads import EVERY, GRADIENTS, GROUPS, NETWORKS, STARTS, WORKLOADS
 from halolab.problems.layer import Layer
 
 
@@ -21,6 +22,8 @@ class CoursePart(NamedTuple):
     run: Callable[[], list[str]]  # asks for each of its times, and returns what went wrong
     is_a_lesson: bool = False
     cores: int = 1  # about how many it keeps busy while it compiles
+    settings: dict[str, str] | None = None  # for its process
+    is_a_network: bool = False
 
 
 class Lacking(NamedTuple):
@@ -34,7 +37,8 @@ def find(names: Sequence[str] = ()) -> list[CoursePart]:
     peers = CoursePart("peers", partial(_race, list(WORKLOADS), ours=False, theirs=True))
     groups: dict[str, Callable[[], list[CoursePart]]] = {
         "lessons": lambda: [*map(_lesson, lessons.find()), *_exercises()],
-        "bench": lambda: [*map(_row, WORKLOADS), peers],
+        "bench": lambda: find(list(GROUPS)),
+        "forward": lambda: [*map(_row, WORKLOADS), peers],
         "peers": lambda: [peers],
         "exercises": _exercises,
     }
@@ -44,12 +48,13 @@ def find(names: Sequence[str] = ()) -> list[CoursePart]:
             found += groups[name]()
         elif name in WORKLOADS:
             found.append(_row(name, theirs=True))
-        else:
+        elif name not in EVERY and name not in GROUPS:
             try:
                 found += map(_lesson, lessons.find([name]))
             except HalolabError as error:
-                others = f"Or give {', '.join(groups)}, or a workload such as resnet-56."
+                others = f"Or give {', '.join(groups | GROUPS)}, or a workload such as resnet-56."
                 raise HalolabError(f"{error} {others}") from None
+    found += _slow_rows(workloads.named(name for name in names if name in EVERY or name in GROUPS))
     return list({part.name: part for part in found}.values())
 
 
@@ -83,6 +88,22 @@ def _exercises() -> list[CoursePart]:
 def _row(name: str, theirs: bool = False) -> CoursePart:
     cores = 3 if isinstance(WORKLOADS[name], Layer) else 1
     return CoursePart(name, partial(_race, [name], ours=True, theirs=theirs), cores=cores)
+
+
+def _slow_rows(names: list[str]) -> list[CoursePart]:
+    """A network's two sides compile in a process each. Gradients share one, which starts more."""
+    cores, parts = workers.cores(), []
+    shared = {workers.CORES: str(max(2, cores // 2)), "TORCHINDUCTOR_COMPILE_THREADS": "4"}
+    for name in (name for name in names if name in NETWORKS):
+        for ours, label in (True, name), (False, f"{name}'s peers"):
+            race = partial(_race, [name], ours=ours, theirs=not ours)
+            parts.append(CoursePart(label, race, settings=shared, is_a_network=True))
+    for group in GRADIENTS, STARTS:
+        if members := [name for name in names if name in group]:
+            race = partial(_race, members, ours=True, theirs=True)
+            label, settings = workloads.briefly(members), {workers.CORES: str(cores)}
+            parts.append(CoursePart(label, race, settings=settings, is_a_network=group is STARTS))
+    return parts
 
 
 @contextlib.contextmanager

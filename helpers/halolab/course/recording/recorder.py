@@ -12,7 +12,8 @@ from halolab.base.workers import StoppedError, Worker
 from halolab.course.recording import recorded_parts
 from halolab.course.recording.recorded_parts import CoursePart
 from halolab.course.recording.recording_worker import Instalment, PartRecorder
-from halolab.measuring import ncu, peers, profiling, timing
+from halolab.measuring import bench, ncu, networks, peers, profiling, timing, workloads
+from halolab.measuring.comparison import Comparison
 from halolab.measuring.profiling import ProfilerJob
 from halolab.measuring.recording import Recording
 from halolab.runtime import backend, on_gpu, routing
@@ -39,6 +40,52 @@ def record(
     _require_a_gpu()
     blank = timing.blank_recording()
     made = _continuing(earlier, blank) if earlier else blank
+    failed = _measure(parts, made, say, save, again)
+    if "cuDNN" not in made.versions:
+        say(f"No time of cuDNN's is recorded. {peers.NO_PYTORCH}")
+    if failed:
+        raise HalolabError(
+            f"These failed, as said above: {', '.join(failed)}. All other times are kept. Add the "
+            "rest with `halolab record --missing`."
+        )
+    is_same = earlier and (made.entries, made.readings) == (earlier.entries, earlier.readings)
+    return earlier if earlier and is_same else made
+
+
+def race(say: Say, names: list[str]) -> tuple[Comparison, list[str]]:
+    """The benchmark on this GPU, and the parts that failed.
+
+    All but the forward workloads are measured as for a recording, since that is many times quicker.
+    """
+    chosen, made = workloads.named(names), timing.blank_recording()
+    slow = [name for name in chosen if name not in workloads.WORKLOADS]
+    failed = _measure(recorded_parts.find(slow), made, say, lambda so_far: None) if slow else []
+    for label, row in bench.contestants(slow).items():
+        if label != bench.CUDNN or "cuDNN" in made.versions:
+            chosen = [name for name in chosen if name not in row or row[name].key() in made.entries]
+    if not chosen:
+        raise HalolabError("Nothing was measured, for the reasons above.")
+    timing.being_recorded = made
+    try:
+        return bench.race(chosen), failed
+    finally:
+        timing.being_recorded = None
+
+
+def _measure(
+    parts: list[CoursePart],
+    made: Recording,
+    say: Say,
+    save: Callable[[Recording], None],
+    again: bool = False,
+) -> list[str]:
+    """Adds to `made`, and returns what failed."""
+    if any(part.is_a_network for part in parts):
+        if lack := networks.lack():
+            say(f"The networks and the first pass are left out: {lack}.")
+            parts = [part for part in parts if not part.is_a_network]
+        else:
+            say("Compiling whole networks takes minutes, and the first times come after that.")
     known = replace(made, entries={}, readings={}) if again else _copy(made)
     jobs: dict[str, ProfilerJob] = {}
     failed, began = [], time.monotonic()
@@ -63,15 +110,7 @@ def record(
         failed += [part.name] if failures else []
     if jobs:
         failed += _add_readings(made, jobs, say, save)
-    if "cuDNN" not in made.versions:
-        say(f"No time of cuDNN's is recorded. {peers.NO_PYTORCH}")
-    if failed:
-        raise HalolabError(
-            f"These failed, as said above: {', '.join(failed)}. All other times are kept. Add the "
-            "rest with `halolab record --missing`."
-        )
-    is_same = earlier and (made.entries, made.readings) == (earlier.entries, earlier.readings)
-    return earlier if earlier and is_same else made
+    return failed
 
 
 def _add_readings(
@@ -126,7 +165,8 @@ def _ready_workers(
         with contextlib.ExitStack() as running:
             workers: list[PartWorker] = []
             for part in together:
-                workers.append(Worker(partial(PartRecorder, part, known), quiet=False))
+                prepare = partial(PartRecorder, part, known)
+                workers.append(Worker(prepare, settings=part.settings, quiet=False))
                 running.callback(workers[-1].close)
             for worker in workers:
                 with contextlib.suppress(StoppedError):  # which asking it raises again

@@ -69,6 +69,8 @@ def describe() -> str:
 
 
 def compile_text(text: str, expressions: tuple[str, ...], debug: bool) -> Output:
+    if card := supplied.card_of(text):
+        return _compile(text, expressions, _target(text, card))
     target = f"--gpu-architecture=compute_{_variant(ARCHITECTURE, text)}"
     output = _compile(text, expressions, target, "--device-debug" if debug else "-lineinfo")
     return replace(output, ptx=output.ptx and wmma.lower(output.ptx, with_checks=debug))
@@ -83,12 +85,16 @@ def _variant(architecture: str, text: str) -> str:
     return "90a" if architecture == "90" and needs_hopper(text) else architecture
 
 
-def for_a_card(text: str, expression: str | None, capability: int) -> Output:
-    """Machine code, or for a card that is newer than NVRTC, PTX that its driver can assemble."""
+def _target(text: str, capability: int) -> str:
     _, known = _library().nvrtcGetSupportedArchs()
     nearest = max((each for each in known if each <= capability), default=capability)
     target = f"sm_{_variant(str(nearest), text)}" if nearest == capability else f"compute_{nearest}"
-    output = _compile(text, (expression,) if expression else (), f"--gpu-architecture={target}")
+    return f"--gpu-architecture={target}"
+
+
+def for_a_card(text: str, expression: str | None, capability: int) -> Output:
+    """Machine code, or for a card that is newer than NVRTC, PTX that its driver can assemble."""
+    output = _compile(text, (expression,) if expression else (), _target(text, capability))
     if output.ptx is None:
         raise HalolabError(f"The kernel does not compile for this GPU:\n{output.log}")
     return output

@@ -93,6 +93,11 @@ class Source:
     def keeping_subnormals(self) -> "Source":
         return replace(self, text=supplied.KEEP_SUBNORMALS + self.text)
 
+    def for_card(self, capability: int) -> "Source":
+        """Of a file with no host code."""
+        head = supplied.FOR_CARD.format(capability) + supplied.UNMARKED_IS_DEVICE
+        return replace(self, text=head + self.text)
+
     def fingerprint(self) -> str:
         """A hash of the code, headers and defines, which comments and layout leave alone."""
         tokens: list[str] = []
@@ -223,6 +228,9 @@ class _Gatherer:
         once = overridden = False
         code = without_comments(text).split("\n")
         for number, line in enumerate(code, 1):
+            if "#" not in line and not overridden:
+                output.append(line.rstrip())
+                continue
             defined = re.match(r"\s*#\s*define\s+(\w+)(?![\w(])", line)
             if overridden or (defined and defined[1] in self.defines):  # the caller's value wins
                 overridden, line = line.endswith("\\"), ""

@@ -23,6 +23,10 @@ KEEP_VARIABLES = "#define HL_KEEP_VARIABLES\n"  # in memory, and described for a
 KEEP_SUBNORMALS = "#pragma halolab keep_subnormals\n"
 # A submission. Whatever is made of its text, the compiler is kept from the machine's files.
 UNTRUSTED = "#pragma halolab untrusted\n"
+# With a compute capability. Such a text never runs on the simulator, so the compilation that gives
+# its PTX is made for that card, and gives its machine code too.
+FOR_CARD = "#pragma halolab for_card {}\n"
+_FOR_CARD = re.compile(FOR_CARD.format(r"(\d+)"))
 
 # A file that includes the system's headers was written for nvcc, which defines these.
 _THIS_SYSTEM = {"darwin": ("__APPLE__", "__MACH__"), "win32": ("_WIN32", "_WIN64")}.get(
@@ -110,6 +114,12 @@ def requested(text: str) -> list[str]:
     return _REQUEST.findall(text)
 
 
+def card_of(text: str) -> int | None:
+    """Only a text's first line can name one, and a user's own lines never come first."""
+    found = _FOR_CARD.match(text)
+    return int(found[1]) if found else None
+
+
 def has_stand_in(name: str) -> bool:
     return name in _STAND_INS
 
@@ -127,7 +137,7 @@ def expand(text: str, with_stand_ins: bool = False) -> str:
         return switches + "".join(f'#line 1 "halolab_{name}"\n{header(name)}' for name in names)
 
     plain = text.replace(UNMARKED_IS_DEVICE, "\n").replace(KEEP_SUBNORMALS, "\n")
-    return _REQUEST.sub(written_out, plain.replace(UNTRUSTED, "\n"))
+    return _REQUEST.sub(written_out, _FOR_CARD.sub("\n", plain.replace(UNTRUSTED, "\n")))
 
 
 @cache

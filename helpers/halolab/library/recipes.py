@@ -1,6 +1,7 @@
 """A plan's launches as plain data, from which a later process loads them with no compiler."""
 
 import os
+from dataclasses import replace
 from typing import TypedDict
 
 from halolab.plans.launch_functions import cover
@@ -40,6 +41,9 @@ def recipe_of(plan: Plan, card: int | None = None) -> Recipe:
     """For the library's plans, compiled for the current GPU or for the capability `card`. Their
     arrays are all inputs, the output or scratch, and what they put in constant memory is an input.
     """
+    target = card or capability.of_this_gpu()
+    if read := plan.read:
+        plan = replace(plan, read=lambda file, defines: read(file, defines).for_card(target))
     noted = plan.rehearse()
     launches, given = noted.launches(), [*noted.inputs, noted.output]
     every = {id(a): a for a in (*given, *(a.value for each in launches for a in each.arrays))}
@@ -48,7 +52,7 @@ def recipe_of(plan: Plan, card: int | None = None) -> Recipe:
     for array in list(every.values())[len(given) :]:
         starts.append(size)
         size += cover(max(array.nbytes, 1), _SCRATCH_ALIGNMENT) * _SCRATCH_ALIGNMENT
-    described = [_described(launch, slots, card) for launch in launches]
+    described = [_described(launch, slots, target) for launch in launches]
     return Recipe(launches=described, slots=len(slots), scratch_starts=starts, scratch_bytes=size)
 
 
@@ -89,13 +93,13 @@ def _argument(argument: Argument, slots: dict[int, int]) -> RecipeArgument:
     return as_struct(argument).data.hex()
 
 
-def _described(launch: Launch, slots: dict[int, int], card: int | None) -> RecipeLaunch:
+def _described(launch: Launch, slots: dict[int, int], card: int) -> RecipeLaunch:
     built = binaries.build(launch.compiled.text, launch.entry, launch.entry.expression, card)
     return RecipeLaunch(
         binary=str(built.path.absolute()),
         symbol=built.symbol,
         shape=[*launch.grid, *launch.block, launch.shared_mem],
         arguments=[_argument(each, slots) for each in launch.arguments],
-        starts_early=may_start_early(launch) and (card or capability.of_this_gpu()) == _HOPPER,
+        starts_early=may_start_early(launch) and card == _HOPPER,
         fills=[(name, slots[id(a)], a.nbytes) for name, a in launch.constant_origins.items()],
     )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from halolab.base import material
 from halolab.base.errors import HalolabError
-from halolab.compiling import nvrtc, supplied
+from halolab.compiling import nvrtc, probe, supplied, toolchain
 from halolab.compiling.signature import Entry
 from halolab.runtime import capability
 
@@ -37,7 +37,10 @@ def build(text: str, entry: Entry, expression: str | None, card: int | None = No
     name = hashlib.sha256(repr((code, expression, card, nvrtc.version())).encode()).hexdigest()
     if kept := _read(cache_folder(), name):
         return kept
-    output = nvrtc.for_a_card(text, expression, card)
+    if expression and supplied.card_of(text) == card and toolchain.selected() is nvrtc:
+        output = toolchain.compile_text(text + probe.TEXT, probe.of_kernel(expression), False)
+    else:
+        output = nvrtc.for_a_card(text, expression, card)
     try:
         return _write(cache_folder(), name, output)
     except OSError:
@@ -58,7 +61,7 @@ def _read(folder: Path, name: str) -> Binary | None:
 
 
 def _write(folder: Path, name: str, output: nvrtc.Output) -> Binary:
-    (code, symbol), mangled = _files(folder, name), "".join(output.symbols)
+    (code, symbol), mangled = _files(folder, name), "".join(output.symbols[:1])
     folder.mkdir(parents=True, exist_ok=True)
     image = output.cubin or f"{output.ptx}\0".encode()
     material.write_together({code: image, symbol: mangled.encode()})

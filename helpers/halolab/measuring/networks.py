@@ -1,5 +1,6 @@
 """Whole networks as contestants: PyTorch eager, torch.compile, and our backend for it."""
 
+import copy
 import importlib.util
 import json
 import os
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -72,12 +74,12 @@ def _typical_layers(work: NetworkWork) -> list[Problem]:
     ]
 
 
-class _NotYet(Exception):
+class _NotYet(BaseException):
     """Leaves a call of a network once it is compiled, before any of it runs."""
 
 
 class NetworkRun:
-    """`compile` runs nothing of the network, so other processes may use the GPU meanwhile.
+    """`compile` keeps nothing that depends on a time, so other processes may use the GPU meanwhile.
 
     cuDNN, Inductor and our library all tune by timing kernels, which happens in `measure`.
     """
@@ -91,26 +93,38 @@ class NetworkRun:
         """The model and its batch. PyTorch's has batch norm folded, which we do in every call."""
         import torch
         from torch._functorch import config as autograd_config
-        from torch._inductor import config as inductor_config
         from torch.fx.experimental.optimization import fuse
 
         if self._ready:
             return self._ready
         model, x = self._work.model_and_batch(self._device)
-        is_fixed = self._work.work == INFERENCE and self._who != OURS
-        model = fuse(model) if is_fixed else model
+        if self._work.work == INFERENCE and self._who != OURS:
+            model = fuse(model)
         dtype = torch.float16 if self._work.precision == "float16" else torch.float32
         model, x = (each.to(dtype=dtype, memory_format=torch.channels_last) for each in (model, x))
-        if self._who != EAGER:
+        if self._who == EAGER:
+            self._load_cudnn(copy.deepcopy(model), x)
+        else:
             model = torch.compile(model, backend=self._backend, dynamic=False, fullgraph=True)
             with (
                 autograd_config.patch(force_non_lazy_backward_lowering=True),
-                inductor_config.patch(freezing=is_fixed),
                 suppress(_NotYet),
             ):
                 self._work.passes(model, x)
         self._ready = model, x
         return self._ready
+
+    def _load_cudnn(self, model: Any, x: Any) -> None:
+        """Its autotuner takes most of its time to load kernels. Its choices end with the thread."""
+        import torch
+
+        def passes() -> None:
+            with torch.autograd.set_multithreading_enabled(False):
+                self._work.passes(model, x)
+
+        with _autotuning(), ThreadPoolExecutor(1) as thread:
+            thread.submit(passes).result()
+        torch.cuda.empty_cache()
 
     def _backend(self, module: Any, inputs: list[Any]) -> Callable[..., Any]:
         from torch import _inductor as inductor
@@ -140,7 +154,7 @@ class NetworkRun:
 
         try:
             self.compile()
-            with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=True):
+            with _autotuning():
                 return self._check_and_time()
         finally:
             self._ready, self._may_run = None, False
@@ -168,6 +182,12 @@ class NetworkRun:
             step()
         times = stopwatch.replay_microseconds(graph.replay, cupy.cuda.Stream.null, 1, _REPLAYS)
         return Measurement.of(times, error=error)
+
+
+def _autotuning() -> Any:
+    import torch
+
+    return torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=True)
 
 
 def _time_a_start(who: str, work: NetworkWork, bench: Workbench) -> Measurement:

@@ -8,7 +8,7 @@ import nbformat
 
 from halolab import draw
 from halolab.measuring import bench
-from halolab.measuring.workloads import FLOAT32_LAYERS
+from halolab.measuring.workloads import FLOAT32_LAYERS, GROUPS
 from tools import project_table
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -17,7 +17,7 @@ DEFAULTS = bench.OURS, bench.CUDNN, "halolab, TF32, NCHW", "cuDNN, TF32, NCHW"
 
 page = DOCS / "benchmarks.md"
 for begin, table in {
-    "<!-- halolab bench --recorded -->": bench.table(bench.race(recorded=True)),
+    "<!-- halolab bench --recorded -->": bench.table(bench.race(list(GROUPS), recorded=True)),
     "<!-- python -m tools.draw_figures -->": project_table.table(project_table.times()),
 }.items():
     before, rest = page.read_text(encoding="utf-8").split(begin)

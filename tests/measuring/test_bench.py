@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from halolab import HalolabError, lab
-from halolab.measuring import bench, peers, recording, timing
+from halolab.course.recording import recorder
+from halolab.measuring import bench, networks, peers, recording, timing, workloads
 from halolab.measuring.recording import Measurement
 
 NAMES = ["mobilenet-14", "mobilenet-down"]
@@ -68,6 +69,42 @@ def test_a_time_of_earlier_kernels_is_shown_as_that_and_counts_as_missing(use, m
     assert "earlier kernels" in bench.table(results)
     assert "earlier kernels" in bench.omissions(results)[0]
     assert ours.key() in timing.found_missing
+
+
+def test_gradients_networks_and_the_first_pass_need_only_a_recording(use):
+    gradients = ["lenet-1-input-gradient", "lenet-1-filter-gradient"]
+    names = [*gradients, "resnet50-inference-tf32", "first-pass"]
+    times = {bench.OURS: 2e6, bench.CUDNN: 3e6, bench.EAGER: 8e6, bench.COMPILED: 5e6}
+    every = bench.contestants(workloads.named(names))
+    figures = {p.key(): (times[who], 1e-3) for who in every for p in every[who].values()}
+    use(figures)
+    results = bench.race(names)
+    fields = [{key for key in row if key.endswith("_us")} for row in bench.rows(results)]
+    assert {"eager_us", "compiled_us"} <= fields[2] and "cudnn_us" in fields[0] - fields[2]
+    lines = [line.replace("|", " ").split() for line in bench.table(results).splitlines()]
+    assert ["both", "2", "1.50x", "1.50x", gradients[0]] in lines
+    assert [names[2], "2,000,000.0", "8,000,000.0", "5,000,000.0", "4.00x", "2.50x"] in lines
+    assert ["resnet18-later-pass", "2.0", "5.0"] in lines
+    assert bench.omissions(results) == [] and not bench.for_a_figure(results).series
+
+    ours = every[bench.OURS][names[2]]
+    figures[replace(ours, code="older").key()] = figures.pop(ours.key())
+    use(figures)
+    assert f"{names[2]} were recorded with earlier" in bench.omissions(bench.race(names))[0]
+    assert f"halolab on {ours.problem}" in recorder.missing([names[2]])
+
+
+def test_without_pytorch_the_networks_are_left_out_and_the_rest_is_timed(monkeypatch):
+    said, blank = [], replace(SHIPPED, entries={}, versions={})
+    monkeypatch.setattr(peers, "pytorch_versions", dict)
+    monkeypatch.setattr(timing, "blank_recording", lambda: blank)
+    monkeypatch.setattr(recorder.on_gpu, "free_bytes", lambda: 4 << 30)
+    monkeypatch.setattr(bench, "race", list)
+    assert recorder.race(said.append, ["first-pass", "stem-1"]) == (["stem-1"], [])
+    assert said == [f"The networks and the first pass are left out: {networks.lack()}."]
+    assert "PyTorch with CUDA" in said[0]
+    with pytest.raises(HalolabError, match="Nothing was measured"):
+        recorder.race(said.append, ["resnet18-inference-tf32"])
 
 
 def test_a_tensor_layer_stands_for_its_precision_and_layout():

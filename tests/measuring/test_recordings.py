@@ -8,7 +8,7 @@ from halolab import HalolabError, draw, lab
 from halolab.course import workspace
 from halolab.course.recording import recorder
 from halolab.measuring import bench, comparison, peers, recording, timing
-from halolab.measuring.workloads import FLOAT32_LAYERS, WORKLOADS
+from halolab.measuring.workloads import FLOAT32_LAYERS, GROUPS, WORKLOADS
 from tools import project_table
 
 IMAGE = lab.Image(8192, 8192, 2)
@@ -168,7 +168,7 @@ def test_damaged_recordings(write, text, message):
 
 @pytest.mark.slow
 def test_the_docs_show_the_recorded_benchmark(require_recorded):
-    results = bench.race(recorded=True)
+    results = bench.race(list(GROUPS), recorded=True)
     is_current = all(timing.entry and not timing.is_outdated for timing in results)
     is_whole = results.series.get("halolab, float16", {}).keys() >= set(FLOAT32_LAYERS)
     require_recorded(is_current and is_whole, "run `halolab record --missing`")

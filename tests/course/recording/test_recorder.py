@@ -67,6 +67,8 @@ def test_parts_are_chosen_by_name():
     assert names() == names("lessons") + names("bench")
     assert {"00_setup", "03_tile, 04_constant"} <= set(names("lessons"))
     assert {"resnet-56", "2d-4x4", "peers"} <= set(names("bench"))
+    assert names("bench") == names("forward") + names("networks", "gradients", "first-pass")
+    assert len(names("networks")) == 16 and names("gradients") == ["gradients"]
     assert names("00", "stem-1", "00") == ["00_setup", "stem-1"]
     with pytest.raises(HalolabError, match=r"no lesson 'stem'.*such as resnet-56"):
         names("stem")

@@ -12,7 +12,7 @@ INFERENCE, TRAINING = "inference", "training"
 FIRST_PASS, LATER_PASS = "first-pass", "later-pass"  # of inference, in a new process
 # Relative errors against float64, of the output or of any one layer's gradients.
 _MOST_ERROR = 5e-3
-_MOST_GRADIENT_ERROR = {"tf32": 0.1, "bfloat16": 0.25}
+_MOST_GRADIENT_ERROR = {"tf32": 0.07, "bfloat16": 0.2}
 _LIFT = 2.5  # standard deviations
 
 

@@ -14,6 +14,29 @@ __device__ inline bool are_finite(const Sums& sums) {
   return isfinite(total[0] + total[1] + total[2] + total[3]);
 }
 
+// A bit for each of a lane's pixels whose first sum is NaN, as all are once it has read one.
+__device__ inline unsigned begin_with_nan(Sums& sums) {
+  unsigned pixels = 0;
+#pragma unroll
+  for (int eight = 0; eight < 2 * TILES; ++eight) pixels |= (unsigned)isnan(lane_sum(sums, eight, 0)) << eight;
+  return pixels;
+}
+
+// The same for those that have a NaN among a step's inputs. The warp reads them all again.
+__device__ inline unsigned read_a_nan(const Readers& readers, const Unit* buffer, int tap) {
+  unsigned pixels = 0;
+#pragma unroll 1
+  for (int slice = 0; slice < STEP_SLICES; ++slice)
+#pragma unroll
+    for (int tile = 0; tile < TILES; ++tile) {
+      const Unit inputs = readers[tile].read(buffer, tap, slice);
+#pragma unroll
+      for (int i = 0; i < 4; ++i) pixels |= (unsigned)isnan(__uint_as_float(inputs.word[i])) << (2 * tile + i % 2);
+    }
+  pixels |= __shfl_xor_sync(~0u, pixels, 1);  // four lanes share a pixel
+  return pixels | __shfl_xor_sync(~0u, pixels, 2);
+}
+
 struct Terms {
   const real *in, *weights;  // as the user gave them
   int first_c, last_c;       // of a group's channels, this block's share
@@ -47,28 +70,25 @@ struct Terms {
   }
 };
 
-// A bit for each of a lane's filters at one of its pixels, set if that sum may be wrong.
-__device__ inline unsigned long long doubts(Sums& sums, const NanWatch& watch, int eight) {
+// A bit for each of a lane's filters at one of its pixels, set if that sum is not finite.
+__device__ inline unsigned long long doubts(Sums& sums, int eight) {
   unsigned long long bits = 0;
-  bool has_nan = false;
 #pragma unroll
   for (int each = 0; each < 2 * TILES; ++each) {
     if (each != eight) continue;
-    has_nan = watch.saw_nan(each);
 #pragma unroll
     for (int i = 0; i < FILTERS / 4; ++i)
       bits |= (unsigned long long)!isfinite(lane_sum(sums, each, i)) << i;
   }
-  const unsigned same_pixel = 15u << threadIdx.x % 32 / 4 * 4;
-  return __ballot_sync(~0u, has_nan) & same_pixel ? 0 : bits;
+  return bits;
 }
 
 // For a whole warp. Registers cannot be indexed, so a new sum is offered to each of them.
-__device__ inline void rescue(Sums& sums, const NanWatch& watch, const Terms& terms, const Destination& to) {
+__device__ inline void rescue(Sums& sums, unsigned nan_pixels, const Terms& terms, const Destination& to) {
   unsigned long long spoilt = 0;  // a lane's filters that hold a NaN
 #pragma unroll 1
   for (int eight = 0; eight < 2 * TILES; ++eight) {
-    const unsigned long long doubted = doubts(sums, watch, eight);
+    const unsigned long long doubted = nan_pixels >> eight & 1 ? 0 : doubts(sums, eight);
 #pragma unroll 1
     for (int i = 0; i < FILTERS / 4 && __any_sync(~0u, (doubted & ~spoilt) >> i != 0); ++i) {
       bool is_due = doubted >> i & 1 && to.has(lane_filter(i));

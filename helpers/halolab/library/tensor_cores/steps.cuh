@@ -31,23 +31,10 @@ __device__ inline void add_rounded(Sums& sums, const Readers& readers, const Uni
   if (!LATE) await_products<0>();
 }
 
-// Whether a lane has read a NaN, for each of its pixels. As an integer, the NaN that lifting leaves
-// is greater than any number.
-struct NanWatch {
-  int greatest[2 * TILES] = {};
-
-  __device__ void see(const Unit& lifted, int tile) {
-#pragma unroll
-    for (int lower = 0; lower < 2; ++lower)
-      greatest[2 * tile + lower] = max(max((int)lifted.word[lower], (int)lifted.word[lower + 2]), greatest[2 * tile + lower]);
-  }
-  __device__ bool saw_nan(int eight) const { return greatest[eight] > 0x7F800000; }
-};
-
 // A tensor core cuts its sum off where it should round, and over a long sum that adds up. So it
 // only ever sums a batch, the small products first, and the batches are added in float32.
 template <typename Job>
-__device__ inline void add_split(Sums& sums, NanWatch& watch, const Readers& readers, const Unit* buffer, const Unit* stage, int tap, Job meanwhile) {
+__device__ inline void add_split(Sums& sums, const Readers& readers, const Unit* buffer, const Unit* stage, int tap, Job meanwhile) {
 #pragma unroll
   for (int first = 0; first < STEP_SLICES; first += BATCH)
 #pragma unroll
@@ -57,7 +44,6 @@ __device__ inline void add_split(Sums& sums, NanWatch& watch, const Readers& rea
 #pragma unroll
       for (int i = 0; i < slices; ++i) {
         const Unit exact = lifted(readers[tile].read(buffer, tap, first + i));
-        watch.see(exact, tile);
         high[i] = round_to_tf32(exact), low[i] = remainder_of(exact, high[i]);
         if (FORMAT == SHORT_SPLIT) low[i] = pair_up(low[i], exact);
       }

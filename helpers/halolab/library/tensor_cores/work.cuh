@@ -11,7 +11,7 @@ struct Work {
   Unit *stages, *buffers;
   int* sources;
   int filter_block, group, part, first_step, steps, first_pixel, first_position;
-  NanWatch watch;
+  unsigned nan_pixels = 0;  // a bit for each of a lane's pixels whose window is known to hold a NaN
 
   __device__ Work(Unit* shared) {
     stages = shared, buffers = stages + STAGES * STAGE_UNITS;
@@ -54,10 +54,12 @@ struct Work {
   template <typename Job>
   __device__ void add(Sums& sums, const Readers& readers, unsigned step, Job meanwhile) {
     const int first_tap = step % CHUNK_STEPS * STEP_TAPS;
-    if constexpr (PIECES == 2)
-      add_split(sums, watch, readers, buffer(step), stage(step), first_tap, meanwhile);
-    else
+    if constexpr (PIECES == 2) {
+      add_split(sums, readers, buffer(step), stage(step), first_tap, meanwhile);
+      if (__any_sync(~0u, begin_with_nan(sums) != nan_pixels)) nan_pixels |= read_a_nan(readers, buffer(step), first_tap);
+    } else {
       add_rounded(sums, readers, buffer(step), stage(step), first_tap, meanwhile);
+    }
   }
 
   __device__ void finish(Sums& sums, const real* in, const real* given_weights, RESULT* out, const real* bias, const real* residual) const {
@@ -69,7 +71,7 @@ struct Work {
     if (PIECES == 2 && __any_sync(~0u, !are_finite(sums))) {
       const int first_c = first_step / CHUNK_STEPS * CHUNK_CHANNELS;
       const int last_c = min(first_c + steps / CHUNK_STEPS * CHUNK_CHANNELS, GROUP_CHANNELS);
-      rescue(sums, watch, {in, given_weights, first_c, last_c}, to);
+      rescue(sums, nan_pixels, {in, given_weights, first_c, last_c}, to);
     }
     if (WITH_BIAS) add_bias(sums, bias, to);
     store(sums, (float*)stages, to);

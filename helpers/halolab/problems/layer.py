@@ -109,6 +109,11 @@ class Layer(Problem):
         return (self.R - 1) * self.dilation[0] + 1, (self.S - 1) * self.dilation[1] + 1
 
     @property
+    def is_pointwise(self) -> bool:
+        """Whether each pixel's outputs come from the same pixel's inputs alone."""
+        return (self.span, self.stride, self.padding) == ((1, 1), (1, 1), (0, 0))
+
+    @property
     def P(self) -> int:
         return (self.H + 2 * self.padding[0] - self.span[0]) // self.stride[0] + 1
 

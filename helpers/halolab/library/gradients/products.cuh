@@ -29,7 +29,7 @@ __device__ inline void multiply(Sums& sums, const Unit (&inputs)[TILES], const U
   for (int tile = 0; tile < TILES; ++tile) {
     const unsigned* a = inputs[tile].value;
     float* sum = sums[tile];
-    asm volatile(PRODUCT : UPDATES : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(descriptor));
+    asm volatile(WGMMA_TEXT : WGMMA_UPDATES : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(descriptor));
   }
   commit_products();
 }
@@ -50,7 +50,9 @@ __device__ inline void multiply(Sums& sums, const Unit (&inputs)[TILES], const U
     for (int i = 0; i < 2 * TILES; ++i) {
       const unsigned* a = inputs[i / 2].value;
       float* sum = &sums[i / 2][first / 2 + i % 2 * 4];
-      asm(PRODUCT : UPDATES : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b.value[i % 2 * 2]), "r"(b.value[i % 2 * 2 + 1]));
+      asm("mma.sync.aligned.m16n8" MMA_TYPES " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+          : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
+          : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b.value[i % 2 * 2]), "r"(b.value[i % 2 * 2 + 1]));
     }
   }
 }

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from halolab.library.accumulators import TYPES, wgmma_defines
 from halolab.library.gradients.parts import Defines, in_parts
 from halolab.loading.modules import load
 from halolab.plans.launch_functions import cover, solves
@@ -16,8 +17,6 @@ from halolab.simulator.values import Array
 
 FILE = "gradients/tensor_filter.cu"
 UNIT_BYTES = 16
-_OPERANDS = {"float32": "k8{}.f32.tf32.tf32", "float16": "k16{}.f32.f16.f16"}
-_OPERANDS["bfloat16"] = "k16{}.f32.bf16.bf16"
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ def flattened(problem: GradientByFilter) -> GradientByFilter:
     In NCHW, two of 16 bits are then moved as one float.
     """
     layer = problem.layer
-    if (layer.span, layer.stride, layer.padding) != ((1, 1), (1, 1), (0, 0)):
+    if not layer.is_pointwise:
         return problem
     images = 1 if problem.channels_last else layer.N
     row = layer.resized(N=images, H=1, W=layer.pixels // images)
@@ -162,23 +161,10 @@ class TiledGradient:
             "GRAD_UNITS": self.grad_units,
         }
 
-    def _product(self, dtype: str) -> Defines:
-        """The instruction names each of a lane's accumulators, which no C macro can list."""
-        filters, operands = self.tiling.FILTERS, _OPERANDS[dtype]
-        count = filters // 2 if self.tiling.WGMMA else 4
-        names = [f"%{number}" for number in range(count + 6)]
-        sums, a, b = (
-            "{" + ", ".join(some) + "}" for some in (names[:count], names[count:-2], names[-2:])
-        )
-        if self.tiling.WGMMA:  # keep the sums, negate nothing, and perhaps transpose `grad`
-            flags = "1, 1, 1" if dtype == "float32" else f"1, 1, 1, {int(not self.patch.floats)}"
-            name = f"wgmma.mma_async.sync.aligned.m64n{filters}{operands.format('')}"
-            text = f"{name} {sums}, {a}, {names[-2]}, {flags};"
-        else:
-            name = f"mma.sync.aligned.m16n8{operands.format('.row.col')}.f32"
-            text = f"{name} {sums}, {a}, {b}, {sums};"
-        updates = ", ".join(f'"+f"(sum[{i}])' for i in range(count))
-        return {"PRODUCT": f'"{text}"', "UPDATES": updates}
+    def _product(self, dtype: str) -> dict[str, str]:
+        if self.tiling.WGMMA:
+            return wgmma_defines(self.tiling.FILTERS, dtype, True, transposed=not self.patch.floats)
+        return {"MMA_TYPES": '"' + TYPES[dtype].replace(".", ".row.col.", 1) + '.f32"'}
 
 
 @solves(GradientByFilter)

@@ -7,7 +7,8 @@ from itertools import product
 
 from halolab.library.candidate import Candidate
 from halolab.library.mapped.launch import FILE
-from halolab.library.mapped.tiling import ROW_BYTES, InputMode, MappedLayer, MappedTiling
+from halolab.library.mapped.maps import ROW_BYTES
+from halolab.library.mapped.tiling import InputMode, MappedLayer, MappedTiling
 from halolab.plans.launch_functions import cover
 from halolab.problems.tensor_layer import TensorLayer
 from halolab.runtime.cards import Card

@@ -80,7 +80,7 @@ struct Multiplier {
       begin_products();
 #pragma unroll
       for (int i = 0; i < min(2, SLICES - first); ++i)
-        asm volatile("wgmma.mma_async.sync.aligned." WGMMA_TEXT
+        asm volatile(WGMMA_TEXT
                      : WGMMA_UPDATES
                      : "r"(a[i][0]), "r"(a[i][1]), "r"(a[i][2]), "r"(a[i][3]),
                        "l"(descriptor_of<8>(shared.weights[(first + i) / 4], (first + i) % 4 * 2)));

@@ -12,7 +12,7 @@ __device__ inline void load_inputs(Shared& shared, int stage, const TensorMap& i
     Barrier& full = shared.full[stage];
     if (MODE == POINTWISE) in.load(to, full, c, first_pixel);
     if (MODE == IM2COL) in.load_windows(to, full, c, col, row, first.n, tap % L.S * L.dilation_w, tap / L.S * L.dilation_h);
-    if (MODE == HALO) in.load(to, full, c, col, row, first.n);
+    if (MODE == HALO) in.load(to, full, c, (col - LEAD) / ROW_PIXELS, row, first.n);
     if (MODE == GATHER) in.load(to, full, col * L.C - LEAD, row, first.n);  // from a multiple of 16 bytes on
   }
 }

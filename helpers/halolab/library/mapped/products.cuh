@@ -14,14 +14,15 @@ struct Multiplier {
 #pragma unroll
     for (int slice = 0; slice < 4 * STEP_TAPS; ++slice) {
       const int tap = slice / 4, unit = slice % 4 * 2;
-      const int first_row = tap / L.S * L.dilation_h * HALO_COLS + tap % L.S * L.dilation_w;
+      const int col = LEAD + tap % L.S * L.dilation_w;
+      const int first_unit = (tap / L.S * L.dilation_h * HALO_COLS + col / ROW_PIXELS) * 8 + col % ROW_PIXELS * L.C / UNIT;
       if (unit * UNIT >= L.C) continue;
 #pragma unroll
       for (int tile = 0; tile < TILES; ++tile) {
         float* sum = sums[tile];
-        asm volatile("wgmma.mma_async.sync.aligned." WGMMA_TEXT
+        asm volatile(WGMMA_TEXT
                      : WGMMA_UPDATES
-                     : "l"(descriptor_of<8, eight_pixels>(inputs, (tile * TEAMS * INPUT_ROWS + first_row) * 8 + unit)),
+                     : "l"(descriptor_of<8, eight_pixels>(inputs, tile * TEAMS * INPUT_ROWS * 8 + first_unit + unit)),
                        "l"(descriptor_of<8>(weights, tap * FILTERS * 8 + unit)));
       }
     }

@@ -16,6 +16,9 @@ constexpr Layer FIXED = {SIZES};
 constexpr int TAPS = FIXED.R * FIXED.S, TERMS = FIXED.C * TAPS;
 __host__ __device__ constexpr int cover(int length, int piece) { return (length + piece - 1) / piece; }
 
+// wgmma's rows must be neighbours. So with a stride, a row of a halo holds that many pixels.
+constexpr int ROW_PIXELS = MODE == HALO ? FIXED.stride_w : 1;
+
 // A team of four warps multiplies TILES times 64 pixels by FILTERS filters.
 constexpr int WARPS = 4 * TEAMS, BLOCK_PIXELS = 64 * TILES * TEAMS, FILTER_BLOCKS = cover(FIXED.K, FILTERS);
 

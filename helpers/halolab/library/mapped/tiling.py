@@ -6,13 +6,13 @@ from enum import IntEnum
 
 import numpy as np
 
+from halolab.library.mapped import maps
+from halolab.library.mapped.maps import ROW_BYTES, UNIT_BYTES
 from halolab.plans.launch_functions import cover
 from halolab.problems.core import MAX_ELEMENTS
 from halolab.problems.tensor_layer import TensorLayer
 
-ROW_BYTES, UNIT_BYTES = 128, 16
 PATCH = 8  # pixels down and across
-_LONGEST_BOX, _FARTHEST_CORNER, _LONGEST_STRIDE = 256, 127, 8  # that a tensor map can hold
 _MOST_GATHERED = 200  # terms, whose places a lane keeps in registers
 _MOST_HALO_TAPS = 25  # are unrolled
 
@@ -74,11 +74,14 @@ class MappedLayer:
         """`box` is what one copy moves, and a tile's inputs fill `input_rows`."""
         layer, unit = self.layer, UNIT_BYTES // self.itemsize
         rows, cols = ((PATCH - 1) * a + b for a, b in zip(layer.stride, layer.span, strict=True))
-        self.lead = -layer.padding[1] * layer.C % unit
+        self.row_pixels = layer.stride[1] if self.mode == InputMode.HALO else 1
         if self.gathers:
+            self.lead = -layer.padding[1] * layer.C % unit
             cols = cover(self.lead + cols * layer.C, unit) * unit
             self.box = [cols, rows, 1]
         else:
+            self.lead = -layer.padding[1] % self.row_pixels
+            cols = cover(self.lead + cols, self.row_pixels)
             self.box = [self.row, *([cols, rows, 1] if self.in_patches else [self.block_pixels])]
         self.halo_cols = cols
         self.input_bytes = self.itemsize * (
@@ -90,15 +93,11 @@ class MappedLayer:
     def is_possible(self) -> bool:
         """Whether tensor maps can describe the arrays, and wgmma take what they hold."""
         layer, tiling = self.layer, self.tiling
-        is_operand = layer.precision == ("tf32" if layer.dtype == "float32" else layer.dtype)
         runs = layer.K, layer.W * layer.C if self.gathers else layer.C
         return (
-            is_operand
-            and layer.channels_last
-            and layer.groups == 1
+            maps.holds_operands(layer, *runs)
             and (layer.weights_last or layer.R == layer.S == 1 or self.gathers)
-            and all(run * self.itemsize % UNIT_BYTES == 0 for run in runs)
-            and max(self.box) <= _LONGEST_BOX
+            and max(self.box) <= maps.LONGEST_BOX
             and self.pixels <= MAX_ELEMENTS
             and tiling.FILTERS % self.row == 0
             and min(tiling.STAGES, tiling.SLOTS) >= 2
@@ -108,16 +107,17 @@ class MappedLayer:
 
     @property
     def _suits_the_mode(self) -> bool:
-        layer = self.layer
-        is_pointwise = (layer.span, layer.stride, layer.padding) == ((1, 1), (1, 1), (0, 0))
+        layer, across = self.layer, self.layer.stride[1]
         match self.mode:
             case InputMode.POINTWISE:
-                return is_pointwise
+                return layer.is_pointwise
             case InputMode.IM2COL:
-                is_near = max(*layer.padding, *layer.span) <= _FARTHEST_CORNER
-                return not is_pointwise and is_near and max(layer.stride) <= _LONGEST_STRIDE
+                return not layer.is_pointwise and maps.can_gather_windows(layer)
             case InputMode.HALO:
-                return layer.stride[1] == 1 and 1 < layer.R * layer.S <= _MOST_HALO_TAPS
+                # An instruction takes two units, and both must be of one pixel.
+                is_whole = layer.C * self.itemsize % (2 * UNIT_BYTES) == layer.W % across == 0
+                fits_rows = across == 1 or (is_whole and across * layer.C <= self.row)
+                return fits_rows and 1 < layer.R * layer.S <= _MOST_HALO_TAPS
             case InputMode.GATHER:
                 is_short = layer.terms <= _MOST_GATHERED and layer.C * self.itemsize <= UNIT_BYTES
                 return is_short and self.tiling.TILES == 1

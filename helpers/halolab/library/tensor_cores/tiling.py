@@ -88,9 +88,8 @@ class TiledTensorLayer:
             self.positions = _positions(layer, self.strip, self.block_pixels)
         self.input_in_units = layer.channels_last and _holds_units(layer)
         self.planar = not layer.has_narrow_operands and not self.input_in_units
-        is_pointwise = (layer.span, layer.stride, layer.padding) == ((1, 1), (1, 1), (0, 0))
         in_rows = self.planar and not layer.channels_last and not tiling.STRIP
-        self.input_in_quads = in_rows and is_pointwise and layer.H * layer.W % 4 == 0
+        self.input_in_quads = in_rows and layer.is_pointwise and layer.H * layer.W % 4 == 0
 
         # An odd multiple of 8 floats, or an odd number of units.
         self.pitch = (cover(self.positions, 8) | 1) * 8 if self.planar else tiling.UNITS | 1

@@ -11,6 +11,7 @@ from halolab.library.candidate import Candidate
 from halolab.library.cuda_cores import launch as cuda_cores
 from halolab.library.direct import any_filter, few_filters, odd_filters
 from halolab.library.gradients import phases, plain, tiling
+from halolab.library.mapped import filter_gradient
 from halolab.library.mapped import launch as mapped
 from halolab.library.tensor_cores import launch as tensor_cores
 from halolab.plans import launch_files
@@ -26,6 +27,7 @@ _GENERAL: dict[str, Run] = {
     family.FILE: family.launch for family in (any_filter, few_filters, mapped, tensor_cores)
 }
 _GRADIENTS: dict[str, Run] = {
+    filter_gradient.FILE: filter_gradient.launch,
     phases.FILE: phases.launch,
     plain.INPUT: plain.launch_input,
     plain.FILTER: plain.launch_filter,

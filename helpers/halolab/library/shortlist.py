@@ -12,6 +12,7 @@ from halolab.library.gradients import choice as filter_choice
 from halolab.library.gradients import phases
 from halolab.library.gradients import plain as plain_gradients
 from halolab.library.mapped import choice as mapped_choice
+from halolab.library.mapped import filter_gradient as mapped_gradient
 from halolab.library.tensor_cores import choice as tensor_choice
 from halolab.problems.core import Image, Problem, Signal
 from halolab.problems.gradients import Gradient, GradientByFilter, GradientByInput
@@ -27,6 +28,7 @@ _ODD_FILTERS = {Signal: odd_filters.SIGNAL, Image: odd_filters.SQUARE}
 _SHORT_SUM = 56  # terms. Up to here a layer waits for memory, whatever does its arithmetic
 _LARGE_FLOPS = 50_000_000
 _MAPPED = 4  # candidates
+_WIDE = 48  # channels or filters. Fewer leave much of the copy engine's boxes empty
 
 
 def card_of(device: int | None) -> Card:
@@ -120,9 +122,12 @@ def _for_filter(problem: Gradient, card: Card) -> list[Candidate]:
     may_round = problem.precision and card.capability >= _FIRST_WITH["tf32"]
     if not (isinstance(problem, GradientByFilter) and may_round and layer.group_filters > 4):
         return plain
+    mapped = mapped_gradient.candidates(problem, card)
+    if mapped and min(layer.C, layer.K) >= _WIDE:
+        return mapped[:3]
     tiled = filter_choice.candidates(problem, card)
     is_thin = layer.terms <= _SHORT_SUM or layer.flops < _LARGE_FLOPS
-    return tiled[:3] + plain[:2] if is_thin else tiled or plain
+    return (tiled[:3] + plain[:2] if is_thin else tiled or plain) + mapped[:2]
 
 
 def _fills_tiles(layer: Layer) -> bool:

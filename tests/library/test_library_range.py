@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from halolab import conv2d, correlate
+from halolab.compiling import nvrtc, toolchain
 from halolab.library import operands
 from halolab.library.candidate import Candidate
 from halolab.library.kernel_files import plan_of
@@ -206,3 +207,11 @@ def test_conversions_and_copies_keep_subnormals(cp, owner, types):
     inputs = sized(x, 0, [1, 1e-41]), sized(weights, 0, [1e-40, 1]), sized(bias, 0, 1e-41)
     x, weights, bias = map(placed, inputs, (*types, types[1]))
     check(operands.on_host(conv2d(x, weights, bias=bias)), *right_and_allowed(layer, inputs))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(toolchain.selected() is not nvrtc, reason="needs NVRTC")
+def test_a_long_unrolled_step_keeps_its_inputs_in_registers():
+    """The assembler puts off whatever only the rescue needs, and spills kilobytes to do so."""
+    layer = Layer(5000, 4, 16, 40, 40, 7, 7)
+    assert plan_of(shortlist(layer, cards.H100)[0], layer).resources().spill_bytes < 200

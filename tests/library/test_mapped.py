@@ -1,4 +1,4 @@
-"""Hopper's kernel for channels-last layers, and the early start of the library's kernels."""
+"""Hopper's kernels for channels-last layers, and the early start of the library's kernels."""
 
 from dataclasses import replace
 
@@ -11,10 +11,11 @@ from halolab.library import recipes
 from halolab.library.candidate import Candidate
 from halolab.library.executable import Executable
 from halolab.library.kernel_files import plan_of
-from halolab.library.mapped import choice
+from halolab.library.mapped import choice, filter_gradient
 from halolab.library.mapped.launch import FILE
 from halolab.library.mapped.tiling import InputMode
 from halolab.library.shortlist import shortlist
+from halolab.problems.gradients import GradientByFilter
 from halolab.problems.layer import Layer
 from halolab.problems.tensor_layer import TensorLayer
 from halolab.runtime import cards
@@ -30,6 +31,12 @@ LAYERS = {
     InputMode.HALO: Layer(3, 72, 40, 23, 19, 3, 2, (2, 1), (1, 2), (1, 2)),
     InputMode.GATHER: Layer(3, 3, 72, 37, 40, 5, 3, (1, 2), (1, 2), (2, 1)),
 }
+STRIDED_HALOS = [
+    ("float16", Layer(3, 16, 40, 23, 36, 3, 4, (1, 2), (1, 3), (1, 2))),
+    ("bfloat16", Layer(3, 16, 72, 23, 39, 2, 5, (2, 3), (1, 1), (2, 1))),
+    ("float32", Layer(3, 8, 40, 23, 36, 3, 3, (2, 4), (0, 2))),
+    ("float16", Layer(2, 32, 64, 30, 34, 3, 3, 2, 1)),
+]
 SMALL_HOPPER = replace(cards.H100, processors=3)  # on which blocks take many turns
 
 
@@ -71,6 +78,50 @@ def test_whole_numbers_are_exact_and_an_infinity_keeps_to_its_windows(cupy, mode
     for tiling in first, worst:
         out = plan_of(tiling, layer).run(*inputs, backend="gpu")
         np.testing.assert_array_equal(out.astype(float), right)
+
+
+def check_exactly(problem, candidates):
+    """On whole numbers, with an infinity and a NaN in x."""
+    rng = np.random.default_rng(0)
+    inputs = [rng.integers(-1, 2, shape).astype(float) for shape in problem.input_shapes]
+    inputs[0][0, 3, 4, 0], inputs[0][-1, -1, -1, -1] = np.nan, np.inf
+    right = problem.reference(*inputs)
+    assert candidates
+    for chosen in candidates:
+        out = plan_of(chosen, problem).run(*inputs, backend="gpu")
+        np.testing.assert_array_equal(out.astype(float), right)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("dtype", "layer"), STRIDED_HALOS, ids=str)
+def test_a_halos_row_holds_a_strides_pixels(cupy, dtype, layer):
+    layer = last(layer, dtype)
+    check_exactly(layer, tilings(layer, InputMode.HALO)[:1])
+
+
+@pytest.mark.parametrize("change", [{"W": 37}, {"C": 8}, {"C": 48}], ids=str)
+def test_a_stride_has_no_halo_if_its_pixels_do_not_fill_rows_evenly(change):
+    layer = last(STRIDED_HALOS[0][1], "float16")
+    assert tilings(layer, InputMode.HALO)
+    assert not tilings(layer.resized(**change), InputMode.HALO)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", PRECISIONS)
+@pytest.mark.parametrize("mode", list(LAYERS)[:3], ids=lambda mode: mode.name)
+def test_every_shape_of_filter_gradient_is_exact(cupy, mode, dtype):
+    problem = GradientByFilter(last(LAYERS[mode], dtype))
+    card = cards.H100 if mode == InputMode.IM2COL else SMALL_HOPPER  # many parts, or few
+    check_exactly(problem, filter_gradient.candidates(problem, card))
+
+
+@needs_nvrtc
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_the_filter_gradient_assembles(dtype):
+    problem = GradientByFilter(last(LAYERS[InputMode.POINTWISE], dtype))
+    chosen = shortlist(problem, cards.H100)[0]
+    assert chosen.file == filter_gradient.FILE
+    assert plan_of(chosen, problem).resources().spill_bytes == 0
 
 
 @pytest.mark.gpu
@@ -164,6 +215,8 @@ def test_layers_that_no_map_can_describe(change):
     layer = last(LAYERS[InputMode.HALO], "float32")
     assert choice.ranked(layer, cards.H100)
     assert not choice.ranked(layer.resized(**change), cards.H100)
+    assert filter_gradient.candidates(GradientByFilter(layer), cards.H100)
+    assert not filter_gradient.candidates(GradientByFilter(layer.resized(**change)), cards.H100)
 
 
 def test_other_cards_do_not_get_it():

@@ -46,7 +46,7 @@ def test_a_folder_that_cannot_be_written_is_no_error(tmp_path):
 
 def test_one_compilation_that_fails_does_not_stop_the_others():
     done = []
-    tuning.compile_side_by_side({"bad": never, "good": lambda: done.append("good")})
+    tuning.compile_side_by_side([never, lambda: done.append("good")])
     assert done == ["good"]
 
 

@@ -1,13 +1,14 @@
 """Compile the candidates of many problems at once, ahead of their first calls.
 
-NVRTC runs without the GIL, but a third of a candidate's time is Python that reads its source and
-its PTX. Threads would take turns at that, so it is done in other processes. They use no GPU.
+NVRTC runs without the GIL, but much of a candidate's time is Python that reads its source and its
+PTX. Threads would take turns at that, so it is done in other processes. They use no GPU.
 """
 
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from functools import partial
-from queue import SimpleQueue
+from itertools import chain, islice
+from queue import Empty, SimpleQueue
 
 from halolab.base import workers
 from halolab.library import recipes, saved, tuning
@@ -19,21 +20,27 @@ from halolab.problems.core import Problem
 _Job = tuple[Problem, Candidate]
 _Compiler = workers.Worker[_Job, recipes.Recipe | None]
 _MOST_WORKERS = 32
-_JOBS_PER_WORKER = 2  # at least, since starting one takes as long as a job
+_FEWEST_JOBS = 4  # since starting a worker takes as long as a job
 _SETTINGS = {"HALOLAB_BACKEND": "sim", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def prepare(problems: Iterable[Problem], device: int) -> None:
     """What fails here is done again by the first call that needs it, and is reported then."""
     distinct = dict.fromkeys(runnable(problem, [device]) for problem in problems)
-    jobs = [(each, chosen) for each in distinct for chosen in tuning.uncompiled(each, device)]
-    count = min(workers.cores(), len(jobs) // _JOBS_PER_WORKER, _MOST_WORKERS)
-    if count < 2:
+    # Naming the candidates takes seconds, so the first are compiled while the others are named.
+    jobs = ((each, chosen) for each in distinct for chosen in tuning.uncompiled(each, device))
+    count, first = min(workers.cores(), _MOST_WORKERS), list(islice(jobs, _FEWEST_JOBS))
+    if count < 2 or len(first) < _FEWEST_JOBS:
         return
+    start = partial(_compiler, card_of(device).capability)
     idle: SimpleQueue[_Compiler] = SimpleQueue()
 
     def compile_one(job: _Job) -> None:
-        worker = idle.get()
+        try:
+            worker = idle.get_nowait()
+        except Empty:
+            worker = workers.Worker(start, settings=_SETTINGS)
+            running.callback(worker.close)
         try:
             recipe = worker.submit(job).result()
         finally:
@@ -42,13 +49,8 @@ def prepare(problems: Iterable[Problem], device: int) -> None:
             path = tuning.recipe_path(*job, device)
             saved.read_or_make(path, lambda: recipe, recipes.has_its_binaries)
 
-    with ExitStack() as stack, suppress(OSError):  # no process may be started
-        for _ in range(count):
-            start = partial(_compiler, card_of(device).capability)
-            worker: _Compiler = workers.Worker(start, settings=_SETTINGS)
-            stack.callback(worker.close)
-            idle.put(worker)
-        tuning.compile_side_by_side({job: partial(compile_one, job) for job in jobs})
+    with ExitStack() as running:
+        tuning.compile_side_by_side((partial(compile_one, j) for j in chain(first, jobs)), count)
 
 
 def _compiler(capability: int) -> Callable[[_Job], recipes.Recipe | None]:

@@ -3,7 +3,7 @@
 import math
 import os
 import statistics
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextvars import copy_context
 from functools import lru_cache, partial
@@ -78,10 +78,10 @@ def compilations(problem: Problem, device: int) -> Compilations:
     return {work: partial(executable, *work) for work in every}
 
 
-def compile_side_by_side(jobs: Compilations) -> None:
+def compile_side_by_side(jobs: Iterable[Callable[[], object]], threads: int | None = None) -> None:
     """What fails here fails again when it is needed, and is reported then."""
-    with ThreadPoolExecutor(os.cpu_count()) as compilers:
-        started = [compilers.submit(copy_context().run, job) for job in jobs.values()]
+    with ThreadPoolExecutor(threads or os.cpu_count()) as compilers:
+        started = [compilers.submit(copy_context().run, job) for job in jobs]
         with simulator.progress_bar("Compiling", len(started), unit=" kernels") as bar:
             for _ in as_completed(started):
                 bar.update()
@@ -98,7 +98,7 @@ def _fastest(problem: Problem, device: int) -> Candidate:
 
     if len(choices := _contenders(problem, device)) == 1:
         return choices[0]
-    compile_side_by_side(compilations(problem, device))
+    compile_side_by_side(compilations(problem, device).values())
     with cupy.cuda.Device(device):
         arrays = [_varied(shape, problem.dtype) for shape in problem.input_shapes]
         arrays.append(cupy.empty(problem.output_shape, problem.dtype))

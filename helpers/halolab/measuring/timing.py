@@ -167,7 +167,7 @@ def prepare(contestants: list[Contestant]) -> None:
             jobs |= _compilations(contestant)
             if isinstance(contestant, Peer):
                 contestant.get_ready()
-    tuning.compile_side_by_side(jobs)
+    tuning.compile_side_by_side(jobs.values())
 
 
 def _compilations(contestant: Contestant) -> tuning.Compilations:

@@ -36,7 +36,7 @@ from halolab.runtime import stopwatch
 
 OURS, EAGER, COMPILED = "halolab", "PyTorch eager", "torch.compile"
 _REPLAYS = 15
-_CACHES = "CUPY_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"
+_CACHES = "CUPY_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUDA_CACHE_PATH"
 _BACKENDS = {OURS: "halolab", COMPILED: "inductor"}
 
 
@@ -204,9 +204,8 @@ def _starts(who: str, work: NetworkWork) -> dict[str, Measurement]:
         settings = {name: os.path.join(folder, name) for name in _CACHES} | {workers.CORES: ""}
         for which in FIRST_PASS, LATER_PASS:
             with children.started(command, settings, stdout=subprocess.PIPE) as child:
-                answer = child.stdout.readline() if child.stdout else b""
-                if child.wait():
-                    raise HalolabError(f"{who}'s process ended with status {child.returncode}.")
+                if not (answer := child.stdout and child.stdout.readline()):
+                    raise HalolabError(f"{who}'s process ended with status {child.wait()}.")
             seconds, error = json.loads(answer)
             error = work.accepted(who, "the output", error)
             found[which] = Measurement.of([1e6 * seconds], error=error)

@@ -28,8 +28,9 @@ from halolab.measuring.network_work import (
 from halolab.measuring.peers import Peer
 from halolab.measuring.recording import Measurement
 from halolab.measuring.workbench import Workbench
-from halolab.measuring.workloads import GRADIENTS, WORKLOADS
+from halolab.measuring.workloads import WORKLOADS
 from halolab.problems.core import Problem
+from halolab.problems.gradients import GradientByFilter, GradientByInput
 from halolab.problems.layer import Layer
 from halolab.problems.tensor_layer import TensorLayer
 from halolab.runtime import stopwatch
@@ -65,13 +66,13 @@ def _typical_layers(work: NetworkWork) -> list[Problem]:
     """Their kernels stand for the network's in its key, which must be found without PyTorch."""
     dtype = "float32" if work.precision == "tf32" else "float16"
     form = {"precision": "tf32" if dtype == "float32" else dtype, "dtype": dtype}
-    layers = {name: each for name, each in WORKLOADS.items() if isinstance(each, Layer)}
-    forward = (each for name, each in layers.items() if name.startswith("resnet"))
-    backward = (each for name, each in GRADIENTS.items() if name.startswith("resnet"))
-    return [
-        *(TensorLayer.of(each, channels_last=True, **form) for each in forward),
-        *(backward if work.work == TRAINING else ()),
+    layers = [
+        TensorLayer.of(each, channels_last=True, **form)
+        for name, each in WORKLOADS.items()
+        if name.startswith("resnet") and isinstance(each, Layer)
     ]
+    kinds = (GradientByInput, GradientByFilter) if work.work == TRAINING else ()
+    return [*layers, *(kind(layer) for kind in kinds for layer in layers)]
 
 
 class _NotYet(BaseException):

@@ -13,6 +13,7 @@ import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ from halolab.compiling.text import (
     tidy,
     without_comments,
     without_dollars,
+    words_in,
 )
 from halolab.simulator.ptx import Location
 
@@ -105,11 +107,15 @@ class Source:
         if supplied.STANDARD in supplied.requested(text):  # the one header of ours that a GPU gets
             text += without_comments(supplied.header(supplied.STANDARD))
         for line in text.replace("\\\n", "").split("\n"):
-            if line.lstrip().startswith("#"):  # in a directive, spaces and the line's end matter
-                tokens += [] if line.startswith("#line ") else [" ".join(line.split()), "\n"]
-            else:
-                tokens += _TOKEN.findall(line)
+            tokens += _tokens_of(line)
         return hashlib.sha256(" ".join(tokens).encode()).hexdigest()
+
+
+@lru_cache(maxsize=1 << 13)
+def _tokens_of(line: str) -> list[str]:
+    if line.lstrip().startswith("#"):  # in a directive, spaces and the line's end matter
+        return [] if line.startswith("#line ") else [" ".join(line.split()), "\n"]
+    return _TOKEN.findall(line)
 
 
 def from_file(
@@ -192,12 +198,12 @@ class _Gatherer:
 
     def gather(self, text: str, path: Path, name: str) -> Source:
         self.folders = includes.resolved(self.folders, path)
-        body = self._expand(tidy(text, name), path, name, ())
+        body = self._expand(tidy(text, name), path, name, (), path.resolve())
         # Whatever still looks like an include is one that the compiler would follow by itself.
         if self.confine_to and may_read_a_file(body):
             raise HalolabError(f"{name} {_UNCHECKED_INCLUDE}")
-        everything = " ".join([*(file.text for file in self.files), *self.defines.values()])
-        for unused in self.defines.keys() - {"NDEBUG", *re.findall(r"\w+", everything)}:
+        everything = [*(file.text for file in self.files), " ".join(self.defines.values())]
+        for unused in set(self.defines).difference(["NDEBUG"], *map(words_in, everything)):
             warnings.warn(f"{name} never uses the define {unused}.", stacklevel=5)
         trust = supplied.UNTRUSTED if self.confine_to else ""
         whole = trust + self._head(body) + without_dollars(body)
@@ -214,8 +220,9 @@ class _Gatherer:
             head += "#define register\n"
         return head + "".join(f"#define {k} {v}\n" for k, v in sorted(self.defines.items()))
 
-    def _expand(self, text: str, path: Path, name: str, parents: tuple[Path, ...]) -> str:
-        identity = path.resolve()
+    def _expand(
+        self, text: str, path: Path, name: str, parents: tuple[Path, ...], identity: Path
+    ) -> str:
         self.size += len(text) + 1000
         self.work += len(text) + 1000
         if self.size > _MAX_BYTES or len(parents) > 50:
@@ -259,11 +266,11 @@ class _Gatherer:
                 return ""
             self.absent.append(AbsentHeader(name, place if is_quoted else None))
             return f"#error {_NO_HEADER} {name}" if is_quoted else ""
-        if header.resolve() in parents:
+        if (identity := header.resolve()) in parents:
             return ""
         known, size, lacked = len(self.files), self.size, len(self.absent)
         try:
-            return self._expand(self._read_header(header, name), header, name, parents)
+            return self._expand(self._read_header(header, name), header, name, parents, identity)
         except _UnusableError as error:
             if self.confine_to or len(parents) > 1 or self.work > 3 * _MAX_BYTES:
                 raise

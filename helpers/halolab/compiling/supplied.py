@@ -7,7 +7,7 @@ own. Clang, for machines that cannot have those, gets the stand-ins in headers/.
 
 import re
 import sys
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from string import Template
 
@@ -89,10 +89,19 @@ def implied_by(code: str) -> list[str]:
     return [name for name, use in _USED_AS.items() if _uses_without_declaring(use, code)]
 
 
-def uses_standard_names(code: str) -> bool:
+@cache
+def _standard_names() -> frozenset[str]:
     defined = re.findall(r"^#define (?!HL)(\w+)|^typedef [a-z ]+ (\w+);", header(STANDARD), re.M)
-    names = {"std::", *map("".join, defined)}
-    return not names.isdisjoint(re.findall(r"\bstd::|\w+", code))
+    return frozenset({"std::", *map("".join, defined)})
+
+
+def uses_standard_names(code: str) -> bool:
+    return any(map(_has_a_standard_name, code.split("\n")))
+
+
+@lru_cache(maxsize=1 << 13)
+def _has_a_standard_name(line: str) -> bool:
+    return not _standard_names().isdisjoint(re.findall(r"\bstd::|\w+", line))
 
 
 def _uses_without_declaring(pattern: str, code: str) -> bool:

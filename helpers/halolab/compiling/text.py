@@ -3,11 +3,13 @@
 import json
 import re
 import unicodedata
+from functools import lru_cache
 from pathlib import Path
 
 from halolab.base.errors import HalolabError
 
 MAX_FILE_BYTES = 1 << 20
+_HEADERS = 128  # that are remembered, since tuning gathers the same ones for every candidate
 Changes = dict[tuple[int, int], str]  # what to put between two positions of a text
 
 # No pattern may fail after a long scan and then begin again inside it, which takes quadratic time.
@@ -40,6 +42,11 @@ _LOOKALIKES = {
 }
 
 
+@lru_cache(maxsize=_HEADERS)
+def words_in(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", text))
+
+
 def read_text(path: Path) -> str:
     text = decode(read_bytes(path, MAX_FILE_BYTES, "a source file"))
     if "\0" in text:
@@ -66,6 +73,7 @@ def decode(data: bytes) -> str:
     return (data and UnicodeDammit(data, user_encodings=encodings).unicode_markup) or ""
 
 
+@lru_cache(maxsize=_HEADERS)
 def tidy(text: str, name: str) -> str:
     """Unify line endings, and turn typographic characters in code into the ones that were meant."""
     text = re.sub(r"(?<!\r)\r++\n|\r", "\n", text).rstrip("\x1a")
@@ -102,6 +110,7 @@ def blank(text: str) -> str:
     return re.sub(r"[^\n]", " ", text)
 
 
+@lru_cache(maxsize=_HEADERS)
 def without_comments(text: str) -> str:
     return _NOT_CODE.sub(lambda match: blank(match[0]) if match["comment"] else match[0], text)
 

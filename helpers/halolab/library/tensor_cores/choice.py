@@ -1,8 +1,7 @@
 """Tilings of layer.cu that could suit a layer, the likeliest first."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from itertools import product
 
 from halolab.base.errors import HalolabError
@@ -32,18 +31,19 @@ def candidates(layer: TensorLayer, card: Card) -> list[Candidate]:
 
 def ranked(layer: TensorLayer, card: Card, shapes: int = _SHAPES_REFINED) -> list[TensorTiling]:
     """Each shape of block is first tried with one likely kind of step, then the best with all."""
+    fit = cache(partial(_fitted, layer, card=card))
 
     def by_cost(tilings: Iterable[TensorTiling]) -> list[TensorTiling]:
-        fitted = filter(None, (_fitted(layer, tiling, card) for tiling in tilings))
+        fitted = filter(None, map(fit, tilings))
         cycles = {tiled.tiling: costs.cycles(tiled, card.processors) for tiled in fitted}
         return sorted(cycles, key=cycles.__getitem__)
 
     def with_steps(shape: TensorTiling) -> Iterator[TensorTiling]:
         for strip, units, taps in _steps(layer, shape):
-            yield replace(shape, STRIP=strip, UNITS=units, STEP_TAPS=taps)
+            yield shape._replace(STRIP=strip, UNITS=units, STEP_TAPS=taps)
 
     def first_that_fits(shape: TensorTiling) -> Iterable[TensorTiling]:
-        likely = next((t for t in with_steps(shape) if _fitted(layer, t, card)), None)
+        likely = next((t for t in with_steps(shape) if fit(t)), None)
         return _parts(layer, likely, card) if likely else ()
 
     roughly = by_cost(t for shape in _shapes(layer, card) for t in first_that_fits(shape))
@@ -59,7 +59,7 @@ def _varied(tilings: list[TensorTiling], count: int) -> list[TensorTiling]:
     by_size: dict[object, dict[TensorTiling, TensorTiling]] = {}
     for tiling in tilings:
         size = tiling.WARPS * tiling.TILES, tiling.FILTERS, tiling.BLOCKS, tiling.PRODUCER
-        by_size.setdefault(size, {}).setdefault(replace(tiling, TRANSPOSES=0), tiling)
+        by_size.setdefault(size, {}).setdefault(tiling._replace(TRANSPOSES=0), tiling)
     ranks = [list(twins.values()) for twins in by_size.values()]
     firsts = [twins[0] for twins in ranks]
     seconds = [second for twins in ranks for second in twins[1:2]]
@@ -82,8 +82,8 @@ def _shapes(layer: TensorLayer, card: Card) -> Iterator[TensorTiling]:
     else:
         teams = [(4, 1, 0), (4, 2, 0), (8, 1, 0)]
     for (warps, blocks, producer), tiles, filters in product(teams, (1, 2, 4), _widths(layer)):
-        yield replace(
-            common, WARPS=warps, BLOCKS=blocks, PRODUCER=producer, TILES=tiles, FILTERS=filters
+        yield common._replace(
+            WARPS=warps, BLOCKS=blocks, PRODUCER=producer, TILES=tiles, FILTERS=filters
         )
 
 
@@ -115,6 +115,7 @@ def _steps(layer: TensorLayer, shape: TensorTiling) -> Iterator[tuple[int, int, 
     yield 0, min(widths[0], 2), 1
 
 
+@lru_cache(maxsize=64)
 def _strips(layer: TensorLayer, block_pixels: int) -> list[int]:
     """Whole rows, or strips narrow enough that a block has several rows and so a small halo."""
     if layer.R == layer.S == 1:
@@ -139,20 +140,20 @@ def _parts(layer: TensorLayer, tiling: TensorTiling, card: Card) -> Iterator[Ten
     most = min(whole.chunks, _MOST_PARTS, _MOST_PARTS_BYTES // (4 * layer.outputs))
     filling = (blocks * card.processors // whole.blocks for blocks in (1, tiling.BLOCKS))
     for parts in sorted({1, *(max(min(parts, most), 1) for parts in filling)}):
-        yield replace(tiling, PARTS=parts)
+        yield tiling._replace(PARTS=parts)
 
 
 def _deliveries(layer: TensorLayer, tiling: TensorTiling) -> Iterator[TensorTiling]:
     """The ways in which weights can reach a block, and sums can leave it."""
     for packed, transposes in product((1, 0), (0,) if layer.channels_last else (0, 1)):
-        tiled = TiledTensorLayer(layer, replace(tiling, PACKED=packed, TRANSPOSES=transposes))
+        tiled = TiledTensorLayer(layer, tiling._replace(PACKED=packed, TRANSPOSES=transposes))
         if tiled.tiling.PACKED or tiled.weights_in_units or tiled.steps == 1:
             yield tiled.tiling
 
 
 def _fitted(layer: TensorLayer, tiling: TensorTiling, card: Card) -> TiledTensorLayer | None:
     """With as many stages as shared memory holds, and batches as long as the registers do."""
-    tiled = TiledTensorLayer(layer, replace(tiling, STAGES=2, LATE=0))
+    tiled = TiledTensorLayer(layer, tiling._replace(STAGES=2, LATE=0))
     room = card.room(tiling.BLOCKS)
     if not (batch := _batch(tiled)) or tiled.shared_bytes > room:
         return None
@@ -160,7 +161,7 @@ def _fitted(layer: TensorLayer, tiling: TensorTiling, card: Card) -> TiledTensor
     # Two batches' inputs take turns in the registers, so a step must end with the second.
     can_overlap = cover(tiled.step_slices, batch) % 2 == 0 and stages >= 3
     late = int(bool(tiling.PRODUCER and layer.precision and can_overlap))
-    fitted = TiledTensorLayer(layer, replace(tiling, STAGES=stages, BATCH=batch, LATE=late))
+    fitted = TiledTensorLayer(layer, tiling._replace(STAGES=stages, BATCH=batch, LATE=late))
     try:
         fitted.check()
     except HalolabError:

@@ -1,8 +1,8 @@
 """How the kernels of this folder cut up a layer. sizes.cuh explains the terms."""
 
 import math
-from dataclasses import asdict, dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,7 @@ _LOADER_REGISTERS = 56
 _FORMATS = {"float16": "FLOAT16", "bfloat16": "BFLOAT16", "tf32": "TF32", None: "SPLIT"}
 
 
-@dataclass(frozen=True)
-class TensorTiling:
+class TensorTiling(NamedTuple):
     WGMMA: int = 0  # 1 for Hopper's instruction, in place of mma.sync
     WARPS: int = 4
     TILES: int = 1  # of 16 pixels, for each warp
@@ -39,8 +38,8 @@ class TensorTiling:
     @property
     def options(self) -> dict[str, int]:
         """The fields that differ from their defaults."""
-        usual = asdict(TensorTiling())
-        return {name: value for name, value in asdict(self).items() if value != usual[name]}
+        usual = self._field_defaults
+        return {name: value for name, value in self._asdict().items() if value != usual[name]}
 
 
 class TiledTensorLayer:
@@ -67,10 +66,11 @@ class TiledTensorLayer:
 
     def _share_out_the_outputs(self) -> None:
         layer, tiling = self.layer, self.tiling
+        P, Q = layer.P, layer.Q
         self.block_pixels = 16 * tiling.TILES * tiling.WARPS
-        self.strip = tiling.STRIP or layer.Q
-        self.strips = layer.N * cover(layer.Q, self.strip)
-        pixel_blocks = cover(self.strips * layer.P * self.strip, self.block_pixels)
+        self.strip = tiling.STRIP or Q
+        self.strips = layer.N * cover(Q, self.strip)
+        pixel_blocks = cover(self.strips * P * self.strip, self.block_pixels)
         self.filter_blocks = layer.groups * cover(layer.group_filters, tiling.FILTERS)
         self.blocks = pixel_blocks * self.filter_blocks * self.parts
 
@@ -78,7 +78,7 @@ class TiledTensorLayer:
         self.result_bytes = 4 if self._result_type == "float" else 2
         self._transposed_filters = math.gcd(tiling.FILTERS, 64) if tiling.TRANSPOSES else 0
         # A tile's eight neighbouring pixels may fill only parts of 32-byte sectors.
-        run = layer.P * layer.Q if self.strip == layer.Q else math.gcd(self.strip, layer.Q)
+        run = P * Q if self.strip == Q else math.gcd(self.strip, Q)
         self.stores_ragged = not layer.channels_last and (run % 8 != 0 or self.result_bytes == 2)
 
     def _lay_out_the_inputs(self) -> None:
@@ -214,7 +214,7 @@ class TiledTensorLayer:
     def defines(self) -> dict[str, object]:
         layer, tiling = self.layer, self.tiling
         return {
-            **{name: value for name, value in asdict(tiling).items() if name != "SHORT"},
+            **{name: value for name, value in tiling._asdict().items() if name != "SHORT"},
             **self.pack_defines,
             **(self._wgmma_defines if tiling.WGMMA else {}),
             "CHANNELS_LAST": layer.channels_last,

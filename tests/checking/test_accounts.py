@@ -276,6 +276,15 @@ def test_an_answer_with_host_code_and_several_launches(tmp_path, exercise, old, 
     assert role in lines_of(account)[line]
 
 
+def test_a_grid_is_not_doubted_for_its_rounding_if_the_kernel_reads_the_wrong_axis(tmp_path):
+    text, line = edited("blockIdx.x", "blockIdx.y", edits.solution("01_filter"))
+    (tmp_path / "mine.cu").write_text(text)
+    verdict = EXERCISES["01_filter"].mark(tmp_path / "mine.cu")
+    assert "It has several along x, and nothing reads blockIdx.x." in verdict.text
+    assert "rounded" not in verdict.text
+    assert line in lines_of(verdict.report.account)
+
+
 NAMES = """#define SIDE 4
 #ifdef WIDE
 #define PAD 2

@@ -179,6 +179,8 @@ def _finding_holds(e, kind, words):
         return not (np.abs(e.seen.output) < 1e30).all()
     if kind == "out-of-bounds" and "of local memory" in words:
         return bool(e.seen.lines("subscript")) or None  # the oracle cannot follow a pointer there
+    if unread := re.search(r"nothing reads (blockIdx\.\w)", words):
+        return unread[1] not in e.mutant.text and unread[1] in e.original
     if kind in OF_HOST_CODE:
         return e.edits_host_code
     seen = e.seen.lines(*ORACLE_KINDS.get(kind, [kind]))

@@ -142,8 +142,14 @@ def _along(axis: _Axis, axes: list[_Axis], counts: frozenset[int]) -> dict[str, 
         return {}
     blocks = "one block" if axis.blocks == 1 else f"{axis.blocks:,} blocks"
     text = f"Its grid has {blocks} along {axis.name}, and a further one would have work to do."
+    read = [each.name for each in axes]
+    unread = [
+        name for name, n in zip("xyz", axis.job.grid, strict=True) if n > 1 and name not in read
+    ]
     if has_test and idle:
         text += f" The last along {idle.name} has none. Are the grid's sides swapped?"
+    elif unread:
+        text += f" It has several along {unread[0]}, and nothing reads blockIdx.{unread[0]}."
     elif is_last or is_rounded:
         text += " Is the grid rounded up?"
     is_certain = has_test and (is_last or idle is not None)

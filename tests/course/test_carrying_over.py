@@ -129,6 +129,19 @@ def test_a_clean_clone_gets_a_folder_that_git_ignores(clone):
     assert git(clone, "status", "--porcelain") == ""
 
 
+@pytest.mark.slow
+def test_a_released_kernel_takes_along_the_headers_that_a_pull_deleted(clone, monkeypatch):
+    kernels = "layers/register_gemm.cu", "nchw/jam.cu", "nchw/flat.cu"
+    for name in kernels:
+        old = git(clone, "show", f"v-{SECOND}:kernels/{name}")
+        files.write(clone, {f"kernels/{name}": f"{old}// my work\n".encode()})
+    folder, _ = start()
+    assert not (folder / "kernels/layers/winograd.cuh").exists()
+    monkeypatch.chdir(folder)
+    for name in kernels:
+        lab.plan(name, lab.Layer(2, 3, 5, 7, 6, 3, 2)).verify()
+
+
 def test_other_commands_make_the_folder_unless_there_is_work_to_carry_over(clone):
     assert set(statuses().values()) == {"not solved yet"}
     shutil.rmtree(clone / "my-course")

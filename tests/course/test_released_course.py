@@ -59,11 +59,11 @@ def test_the_released_recording_has_the_benchmark(released):
 
 
 def test_a_released_kernel_is_planned_only_in_its_own_folder(tmp_path, monkeypatch):
-    """Work that is taken along from a clone comes alone, so the package has its headers."""
     name, layer = "kernels/nchw/jam.cu", lab.Layer(2, 3, 5, 7, 6, 3, 2)
-    old = releases.unpack(releases.SECOND, tmp_path / "old", name)
+    old = releases.unpack(releases.SECOND, tmp_path / "old", name, "kernels/nchw/bias.cuh")
     workspace.lay_out(new := tmp_path / "new")
-    (old / name).replace(new / name)
+    for each in name, "kernels/nchw/bias.cuh":
+        (old / each).replace(new / each)
     with pytest.raises(HalolabError, match="which is another kernel"):
         lab.plan(new / name, layer)
     monkeypatch.chdir(new)

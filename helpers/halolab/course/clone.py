@@ -29,7 +29,8 @@ def take_along(folder: Path, survey: package.Survey, changes: workspace.Changes)
     if not survey.work:
         return
     require_settled(survey)
-    for name, data in (*_stashed(survey.work), *survey.work.items(), *_staged(survey.work)):
+    work = survey.work
+    for name, data in (*_stashed(work), *work.items(), *_staged(work), *_lost_headers(survey)):
         workspace.take(folder, name, data, survey.originals, changes)
     root = material.shipped()
     for path in filter(Path.is_file, (root / recording.FILE_NAME, *root.glob(".halolab/**/*"))):
@@ -50,6 +51,22 @@ def _staged(work: dict[str, bytes]) -> Iterator[tuple[str, bytes]]:
     for name in map(os.fsdecode, listed.split(b"\0")):
         if name in work and (data := package.git("show", f":0:{name}")):
             yield name, data
+
+
+def _lost_headers(survey: package.Survey) -> Iterator[tuple[str, bytes]]:
+    """Those that the work includes and a pull has deleted, as they last were."""
+    deletions = "log", "--no-renames", "--diff-filter=D"
+    listed = package.git(*deletions, "--name-only", "--format=", "-z", "--", "kernels") or b""
+    lost = set(map(os.fsdecode, listed.split(b"\0"))) - {*survey.originals, *survey.work}
+    headers = sorted(name for name in lost if name.endswith(".cuh"))
+    texts = [data for name, data in survey.work.items() if name.startswith("kernels/")]
+    for text in texts:  # which grows, since a header may include others
+        for name in [name for name in headers if os.fsencode(Path(name).name) in text]:
+            headers.remove(name)
+            commit = package.git(*deletions, "-1", "--format=%H", "--", name) or b""
+            if data := package.git("show", f"{commit.decode().strip()}^:{name}"):
+                texts.append(data)
+                yield name, data
 
 
 def put_back(survey: package.Survey, confirm: Confirm) -> Iterator[str]:

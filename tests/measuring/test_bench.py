@@ -94,11 +94,22 @@ def test_gradients_networks_and_the_first_pass_need_only_a_recording(use):
     assert f"halolab on {ours.problem}" in recorder.missing([names[2]])
 
 
+def test_a_recording_from_before_the_gradients_says_only_that_it_lacks_them(use):
+    use({})
+    results = bench.race(["lenet-1-input-gradient"])
+    (note,) = bench.omissions(results)
+    assert "no time for today's kernels on lenet-1-input-gradient" in note
+    assert "|" not in bench.table(results)
+
+
 def test_without_pytorch_the_networks_are_left_out_and_the_rest_is_timed(monkeypatch):
     said, blank = [], replace(SHIPPED, entries={}, versions={})
     monkeypatch.setattr(peers, "pytorch_versions", dict)
     monkeypatch.setattr(timing, "blank_recording", lambda: blank)
     monkeypatch.setattr(recorder.on_gpu, "free_bytes", lambda: 4 << 30)
+    with monkeypatch.context() as on_a_gpu, pytest.raises(HalolabError, match="they need PyTorch"):
+        on_a_gpu.setattr(bench.backend, "choose", lambda: "gpu")
+        bench.race(["networks"])
     monkeypatch.setattr(bench, "race", list)
     assert recorder.race(said.append, ["first-pass", "stem-1"]) == (["stem-1"], [])
     assert said == [f"The networks and the first pass are left out: {networks.lack()}."]

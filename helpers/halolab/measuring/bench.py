@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from halolab.base.errors import HalolabError
 from halolab.measuring import networks, own, peers, tables, workloads
 from halolab.measuring.comparison import Comparison, compare
 from halolab.measuring.network_work import NetworkWork
@@ -15,6 +16,7 @@ from halolab.measuring.workloads import CLIFFS, EVERY, NETWORKS, WORKLOADS
 from halolab.problems.core import Problem
 from halolab.problems.gradients import Gradient
 from halolab.problems.layer import Layer
+from halolab.runtime import backend
 
 OURS, CUDNN, TF32, CUPYX = (
     "halolab",
@@ -97,6 +99,10 @@ def race(names: list[str] | None = None, recorded: bool = False, full: bool = Tr
     `full` adds the cliffs and both sides' other precisions, as far as there are times.
     """
     chosen = workloads.named(names or (name for name in WORKLOADS if full or name not in CLIFFS))
+    is_live = not recorded and backend.choose() == "gpu"
+    has_networks = any(isinstance(EVERY[name], NetworkWork) for name in chosen)
+    if is_live and has_networks and (lack := networks.lack()):
+        raise HalolabError(f"The networks cannot be timed here: {lack}.")
     results = compare(contestants(chosen, full), recorded)
 
     def is_expected(label: str, name: str) -> bool:
@@ -147,7 +153,8 @@ def table(results: Comparison) -> str:
 
 def omissions(results: Comparison) -> list[str]:
     notes = []
-    if CUDNN in results.series and not any(t.entry for t in results.series[CUDNN].values()):
+    cudnns = [t for n, t in results.series.get(CUDNN, {}).items() if results.series[OURS][n].entry]
+    if cudnns and not any(t.entry for t in cudnns):
         notes.append(f"The cuDNN column is missing. {peers.NO_PYTORCH}")
     earlier = (name for row in results.series.values() for name, t in row.items() if t.is_outdated)
     if outdated := workloads.briefly(earlier):

@@ -62,9 +62,9 @@ def markdown(rows: list[Row]) -> str:
         parts.append(_FOOTNOTE)
     parts += _rounded([row for row in rows if "ours_tf32_us" in row])
     parts += _errors([row for row in rows if "ours_error" in row and row["name"] in WORKLOADS])
-    parts += _gradients([row for row in rows if row["name"] in GRADIENTS])
-    parts += _networks([row for row in rows if row["name"] in NETWORKS])
-    parts += _starts([row for row in rows if row["name"] in STARTS])
+    for group, tables in (GRADIENTS, _gradients), (NETWORKS, _networks), (STARTS, _starts):
+        if timed := [row for row in rows if row["name"] in group and row["ours_us"]]:
+            parts += tables(timed)
     return "\n\n".join(parts)
 
 
@@ -125,8 +125,6 @@ def _errors(rows: list[Row]) -> Iterator[str]:
 
 
 def _gradients(rows: list[Row]) -> Iterator[str]:
-    if not rows:
-        return
     cells = [["gradient", "halolab", "cuDNN", "gain", "halolab's error", "cuDNN's error"]]
     for row in rows:
         times = (_time(row.get(f"{side}_us")) for side in ("ours", "cudnn"))
@@ -143,8 +141,6 @@ def _gradients(rows: list[Row]) -> Iterator[str]:
 
 
 def _networks(rows: list[Row]) -> Iterator[str]:
-    if not rows:
-        return
     sides = {"ours": "halolab", "eager": "eager", "compiled": "torch.compile"}
     times = [["network", *sides.values(), "vs eager", "vs torch.compile"]]
     errors = [["error", *sides.values()]]
@@ -160,8 +156,6 @@ def _networks(rows: list[Row]) -> Iterator[str]:
 
 
 def _starts(rows: list[Row]) -> Iterator[str]:
-    if not rows:
-        return
     cells = [["seconds", "halolab", "torch.compile"]]
     for row in rows:
         times = (row.get(f"{side}_us") for side in ("ours", "compiled"))

@@ -251,6 +251,10 @@ def lines_of(account):
         ("[threadIdx.y + r][threadIdx.x + s]", "[threadIdx.x + s][threadIdx.y + r]", "read "),
         ("in_row = blockIdx.y", "in_row = blockIdx.x", "goes into"),
         ("int r = 0", "int r = 1", "ended a loop of the sum"),
+        ("(2 * RADIUS + 1)", "(2 * RADIUS)", "defines TAPS"),
+        ("r * TAPS + s", "r * 3 + s", "multiplies an index of filter by 3"),
+        ("= sum;", "= sum / 25;", "scaled that product"),
+        ("sum +=", "float sum =", "made that product, but it did not reach this output"),
     ],
 )
 def test_the_edited_line_is_named_with_what_it_did(old, new, role):
@@ -265,15 +269,71 @@ def test_the_edited_line_is_named_with_what_it_did(old, new, role):
         ("10_race_gemm", "(length + piece - 1) /", "length /", "never stored", "defines cover"),
         ("02_filter_tile", " * sizeof(float)", "", "crashed filter_signal", "dynamic shared"),
         ("14b_two_passes", "sizeof(float) * ", "", "left out", "allocates partial"),
+        ("14b_block_reduction", "/ (Q * P)", "/ (Q * Q)", "left out", "divides an index"),
+        ("14b_two_passes", "0; tap < R * S; ++tap) s", "1; tap < R * S; ++tap) s", "left", "loop"),
         ("10d_race_transforms", "a.y - b.y", "a.z - b.y", "multiplied", "made from in["),
     ],
 )
 def test_an_answer_with_host_code_and_several_launches(tmp_path, exercise, old, new, words, role):
     text, line = edited(old, new, edits.solution(exercise))
-    (tmp_path / "mine.cu").write_text(text)
-    account = EXERCISES[exercise].mark(tmp_path / "mine.cu").report.account
+    account = marked(tmp_path, exercise, text).account
     assert words in account.difference
     assert role in lines_of(account)[line]
+
+
+PLAIN = """extern "C" __global__ void convolve(const float* in, const float* filter, float* out,
+                                    int n, int radius) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= n) return;
+  float sum = 0.0f;
+  int taps = 2 * radius + 1;
+  for (int t = 0; t < taps; ++t) {
+    int j = i - radius + t;
+    if (j >= 0 && j < n)
+      sum += in[j] * filter[t];
+  }
+  out[i] = sum;
+}"""
+
+
+def marked(tmp_path, exercise, text):
+    (tmp_path / "mine.cu").write_text(text)
+    return EXERCISES[exercise].mark(tmp_path / "mine.cu").report
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "role"),
+    [
+        ("sum +=", "sum = out[i] +=", "read out["),
+        ("    int j", "    sum = 0.0f; int j", "began that thread's part of the sum"),
+        ("sum = 0.0f", "sum = in[i] * filter[radius]", "read "),
+        ("2 * radius + 1", "radius + 1", "goes into a test that ended a loop"),
+    ],
+)
+def test_a_sum_that_starts_or_ends_wrongly(tmp_path, old, new, role):
+    text, line = edited(old, new, PLAIN)
+    lines = lines_of(marked(tmp_path, "01_convolve", text).account)
+    assert role in lines[line]
+    assert min(lines) > 2, "the heading does nothing"
+    assert not any("an index of filter by" in each for each in lines.values())
+
+
+def test_a_halo_that_repeats_a_cell_of_the_window_is_traced_to_its_index(tmp_path):
+    text, line = edited("out_i + TILE", "out_i + TILE - 1", edits.solution("02_tile"))
+    assert line in lines_of(marked(tmp_path, "02_tile", text).account)
+
+
+def test_a_size_that_the_host_works_out_is_named_and_the_steps_are_offered(tmp_path):
+    text, line = edited("1 + (W + 2 * pad", "(1 + W + 2 * pad", edits.solution("05_layer"))
+    report = marked(tmp_path, "05_layer", text)
+    assert "defines Q, which is " in lines_of(report.account)[line]
+    assert ".steps(" in report.offer()
+
+
+def test_swapped_arrays_are_traced_to_the_launch(tmp_path):
+    text, line = edited(">>>(in, filter,", ">>>(filter, in,", edits.solution("01_filter"))
+    account = marked(tmp_path, "01_filter", text).account
+    assert lines_of(account)[line] == "passes the input as filter"
 
 
 def test_a_grid_is_not_doubted_for_its_rounding_if_the_kernel_reads_the_wrong_axis(tmp_path):

@@ -26,7 +26,6 @@ class Ingredient(NamedTuple):
     value: Value
     slopes: frozenset[int]  # by how many bytes the address moves for each 1 that it gains
     distance: int  # in lines of the source
-    is_a_factor: bool = False  # or a divisor
 
 
 def address_of(access: Value, is_load: bool) -> Value | None:
@@ -42,7 +41,7 @@ def ingredients(start: Value | None) -> list[Ingredient]:
     lines = {start: start.location}  # of the latest that worked something out, on the way there
     pending, found = [(-start.time, 0, start)], list[Ingredient]()
     while pending and len(known) < _MOST_INGREDIENTS:
-        value, slopes, distance, is_a_factor = here = known[heapq.heappop(pending)[2]]
+        value, slopes, distance = here = known[heapq.heappop(pending)[2]]
         if _works_out(value):
             found.append(here)
         for source, slope in _sources(value):
@@ -57,9 +56,7 @@ def ingredients(start: Value | None) -> list[Ingredient]:
                 further = min(further, old.distance)
             else:
                 heapq.heappush(pending, (-source.time, len(known), source))
-            opcode = value.entry.instruction.opcode
-            scales = opcode in ("mul", "div", "rem") or (is_a_factor and opcode in _CARRIERS)
-            known[source] = Ingredient(source, scaled, further, scales or bool(old and old[3]))
+            known[source] = Ingredient(source, scaled, further)
     return found
 
 

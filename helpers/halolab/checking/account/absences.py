@@ -15,7 +15,7 @@ from halolab.checking.account.ranking import Lead, Sign, lead, when
 from halolab.checking.account.slices import Hop
 from halolab.debugging import stores
 from halolab.debugging.dependence import bits_of
-from halolab.debugging.history import STORED, Cell, Value
+from halolab.debugging.history import STORED, Cell, Run, Value
 from halolab.debugging.origins import Element
 from halolab.debugging.steering import Decision, decisions, ingredients
 from halolab.debugging.terms import Term
@@ -35,14 +35,18 @@ def left_out(
     terms: list[Term],
     nearest: tuple[Sequence[Operand | None], Value | None],
     pair: Pairing,
-    lost: Value | None,
+    in_vain: Term | None,
 ) -> Iterator[Lead]:
-    """A product never joined the sum. It was made at `lost`, if at all.
+    """A product never joined the sum. It was made `in_vain`, if at all.
 
     `nearest` has the factors of the nearest that did join it, and where they met.
     """
     adding, counters = leads.arithmetic(terms), set[Instruction]()
-    workers = [store, *filter(None, [lost, nearest[1]])]
+    kept = [each.multiplied or each.factors[0].route.value for each in terms if each.factors]
+    earliest = min(kept, key=lambda each: (each.run.number, each.thread), default=None)
+    lost = in_vain.multiplied if in_vain else None
+    workers = [store, *filter(None, [lost, nearest[1] or earliest])]
+    yield from _dropped(in_vain, kept) if in_vain else ()
     for use in filter(None, nearest[0]):
         values, hops = evidence.trial.inputs[use.side], leads.hops(use.factor, nearest[1])
         strides = slices.strides_between(
@@ -54,8 +58,7 @@ def left_out(
     for run, block, thread in dict.fromkeys(
         (each.run, each.block, each.thread) for each in workers
     ):
-        floats = (i for i in slices.instructions(run) if i.opcode in leads.ARITHMETIC)
-        code = adding.keys() or {i for i in floats if is_float(i.modifiers[-1])}
+        code = adding.keys() if nearest[0] and adding else _on_floats(run, leads.ARITHMETIC)
         entered = _branches(decisions(run, code, True, block, thread))
         before = (
             _branches(decisions(run, [lost.entry.instruction], True, block, thread)) if lost else ()
@@ -70,6 +73,11 @@ def left_out(
             yield from slices.test(each, effect, *signs)
 
 
+def _on_floats(run: Run, opcodes: Collection[str]) -> set[Instruction]:
+    named = (each for each in slices.instructions(run) if each.opcode in opcodes)
+    return {each for each in named if is_float(each.modifiers[-1])}
+
+
 def _branches(found: Iterator[Decision]) -> set[Instruction]:
     return {each.branch.entry.instruction for each in found}
 
@@ -78,17 +86,17 @@ def _tested(decision: Decision) -> set[Instruction]:
     return slices.code_of(ingredients(decision.condition))
 
 
-def products_of(numbers: Sequence[float], like: Sequence[Value]) -> Iterator[Value]:
-    """Where any thread multiplied two numbers, by an instruction that made some other products."""
-    first, entries = like[0], like[0].run.tape.entries
-    code = {e.entry.instruction for e in like if e.entry.instruction.opcode in ("mul", "fma")}
+def products_of(numbers: Sequence[float], first: Value) -> Iterator[Value]:
+    """Where two numbers were multiplied, by any thread that ran together with that of `first`."""
+    entries, code = first.run.tape.entries, _on_floats(first.run, ("mul", "fma"))
     rows, blocks = first.entry.rows, list(first.entry.rows.of_block)
     times = (t for t, each in enumerate(entries) if each.instruction in code and each.rows is rows)
     for time in islice(times, _MOST_PRODUCTS):
         left, right = (_holds(entries, each, numbers) for each in entries[time].given[:2])
         if (found := entries[time].mask & left & right).any():
             row, thread = np.argwhere(spread(found, (len(blocks), rows.batch.threads)))[0].tolist()
-            yield first._replace(time=time, block=blocks[row], thread=thread)
+            size = entries[time].results[0].itemsize
+            yield Value(first.run, time, blocks[row], thread, 0, 0, size)
 
 
 def _holds(entries: Sequence[Executed], origins: Array | None, numbers: Sequence[float]) -> Array:
@@ -105,15 +113,15 @@ def _holds(entries: Sequence[Executed], origins: Array | None, numbers: Sequence
     return found
 
 
-def dropped(lost: Term, kept: Sequence[Value]) -> Iterator[Lead]:
-    """A thread made a product that did not reach the output. `kept` are those that did."""
+def _dropped(lost: Term, kept: Sequence[Value]) -> Iterator[Lead]:
+    """A thread made a product that did not reach the output. `kept` are the terms that did."""
     product = lost.multiplied
     assert product
-    own = [each for each in kept if each[2:4] == product[2:4]]
+    own = [each for each in kept if each.run is product.run and each[2:4] == product[2:4]]
     signs = when(Sign.ASIDE, not own)  # then it was lost between threads
     yield lead(product, "made that product, but it did not reach this output", Sign.MAKES, *signs)
     if own and (first := min(own, key=lambda each: each.time)).time > product.time:
-        yield lead(first, "made that thread's first product that did reach it", Sign.MAKES)
+        yield lead(first, "began that thread's part of the sum, after that product", Sign.MAKES)
     for hop in (hop for factor in lost.factors for hop in leads.hops(factor, product)[-1:]):
         yield lead(hop.value, "read a factor of that product", Sign.ACCESSES, *signs)
 
@@ -123,7 +131,7 @@ def unset(evidence: Evidence, cell: Cell, load: Value, is_needed: bool) -> Itera
     region = cell.region
     assert region
     name, run, hop = evidence.cell_name(cell), load.run, Hop.of(load, is_load=True)
-    yield lead(load, f"read {name}", Sign.ACCESSES)
+    yield lead(load, f"read {name}", Sign.MAKES if evidence.is_output(cell) else Sign.ACCESSES)
     yield from slices.access(evidence, hop, f"read {name}", f"the index of {name}", Sign.ASIDE)
     yield from slices.passed(load, f"let {name} be read", *when(Sign.ASIDE, is_needed))
     if region.space == "local" and (declared := stores.declaration(cell, load)):

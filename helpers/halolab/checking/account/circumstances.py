@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 
 from halolab.checking.account import definitions
-from halolab.checking.account.evidence import Evidence
+from halolab.checking.account.evidence import FILTER, INPUT, Evidence
 from halolab.checking.account.ranking import Lead, Sign
 from halolab.checking.own_problems import arrays_of
 from halolab.runtime.launch import Launch
+from halolab.simulator.ptx import Location
+
+_NEAR = 2  # as when a size lacks its `+ 1`, or its padding
 
 
 def leads(evidence: Evidence) -> Iterator[Lead]:
@@ -14,8 +17,7 @@ def leads(evidence: Evidence) -> Iterator[Lead]:
     if trial.host.refused:
         yield from definitions.launch(*trial.host.refused, definitions.GRID, Sign.AT_FAULT)
     for launch, line in zip(trial.started, trial.host.launches, strict=False):
-        for role in _swapped(launch, vars(arrays_of(trial.problem).names)):
-            yield Lead(line, role, frozenset([Sign.INDEXES, Sign.AT_FAULT]))
+        yield from _arguments(evidence, launch, line)
     for finding in trial.findings:
         line, source = finding.fault.location, trial.started[trial.first_faulty].compiled.source
         if finding.kind == "divergent-barrier":
@@ -25,13 +27,21 @@ def leads(evidence: Evidence) -> Iterator[Lead]:
             yield from definitions.array(source, finding.array, line)
 
 
-def _swapped(launch: Launch, sizes: dict[str, object]) -> Iterator[str]:
-    """Parameters that have the name of one of the case's sizes, and the value of another's."""
-    given = {
-        parameter.name: int.from_bytes(argument, "little")
-        for parameter, argument in zip(launch.entry.parameters, launch.arguments, strict=True)
-        if isinstance(argument, bytes) and isinstance(sizes.get(parameter.name), int)
-    }
-    for name, value in given.items():
-        if value != sizes[name] and any(value == sizes[other] for other in given):
-            yield f"passes {value} as {name}, and in this case {name} is {sizes[name]}"
+def _arguments(evidence: Evidence, launch: Launch, line: Location) -> Iterator[Lead]:
+    """Those that are swapped, and those that just miss a side that only the output has."""
+    problem, swapped = evidence.trial.problem, frozenset([Sign.INDEXES, Sign.AT_FAULT])
+    names, sizes = [each.name for each in launch.entry.parameters], vars(arrays_of(problem).names)
+    if (name := evidence.names[INPUT]) in names and name in problem.input_names[FILTER:]:
+        yield Lead(line, f"passes the input as {name}", swapped)
+    scalars = ((i, each) for i, each in enumerate(launch.arguments) if isinstance(each, bytes))
+    given = {position: int.from_bytes(each, "little") for position, each in scalars}
+    right = {i: size for i in given if isinstance(size := sizes.get(names[i]), int)}
+    known = {side for each in evidence.trial.inputs for side in each.shape}
+    for i, value in given.items():
+        if value != right.get(i, value) and value in right.values():
+            role = f"passes {value} as {names[i]}, and in this case {names[i]} is {right[i]}"
+            yield Lead(line, role, swapped)
+        missed = {side for side in {*evidence.shape} - known if 0 < abs(value - side) <= _NEAR}
+        if missed.difference(given.values() if value in (*known, *evidence.shape) else ()):
+            use = f"which is {value} on line {line.line}, for an output of shape {evidence.shape}"
+            yield from definitions.argument(launch.compiled.source, line, i, use)

@@ -36,6 +36,16 @@ class _File:
     def on(self, line: Location) -> list[Token]:
         return [token for token in self.tokens if token.location == line]
 
+    def launch(self, line: Location) -> tuple[list[range], list[range]]:
+        """The sizes between its `<<<` and `>>>`, and its arguments."""
+        tokens = self.tokens
+        for index in (self.indices[each.start] for each in self.on(line)):
+            if tokens.spell(index, "<", "<", "<"):
+                for end in tokens.forwards(index + 3):
+                    if tokens.spell(end, ">", ">", ">", "("):
+                        return tokens.separated(index + 3, end), tokens.items(end + 3)
+        return [], []
+
     def definition(self, use: Token) -> _Definition | None:
         """None for a parameter or a member, and for a macro that has several."""
         if macros := [each for each in self.macros if each[0].text == use.text]:
@@ -89,7 +99,7 @@ def _behind(
 def constants(source: Source, leads: Sequence[Lead]) -> Iterator[Lead]:
     """The macros and constants in the tests and indices of the best lines."""
     for each in best(leads):
-        if kind := each.signs & {Sign.TESTS, Sign.INDEXES, Sign.ACCESSES}:
+        if kind := each.signs & {Sign.TESTS, Sign.INDEXES, Sign.ACCESSES, Sign.ODD_SIZE}:
             words = _file(source, each.location.file).on(each.location)
             signs = kind | {Sign.DEFINES, *(sign for sign in each.signs if sign.points < 0)}
             yield from _behind(source, each._replace(signs=signs), words, True)
@@ -98,16 +108,20 @@ def constants(source: Source, leads: Sequence[Lead]) -> Iterator[Lead]:
 def launch(source: Source, line: Location, part: tuple[int, str], *signs: Sign) -> Iterator[Lead]:
     """The line that works out one of a launch's sizes, and those that go into it."""
     file, (position, what) = _file(source, line.file), part
-    tokens, words = file.tokens, list[Token]()
-    for index in (file.indices[each.start] for each in file.on(line)):
-        if tokens.spell(index, "<", "<", "<"):
-            ends = (i for i in tokens.forwards(index + 3) if tokens.spell(i, ">", ">", ">"))
-            sizes = tokens.separated(index + 3, next(ends, index))
-            words = [tokens[i] for size in sizes[position : position + 1] for i in size]
+    words = [file.tokens[i] for size in file.launch(line)[0][position : position + 1] for i in size]
     if len(words) == 1 and (variable := file.definition(words[0])):
         line, words = variable.name.location, list(variable.words)
     yield (first := Lead(line, f"sets the size of {what}", frozenset([Sign.SIZES, *signs])))
     yield from _behind(source, first, words, False)
+
+
+def argument(source: Source, line: Location, position: int, use: str) -> Iterator[Lead]:
+    """The definition of the host's variable that is one of a launch's arguments."""
+    file = _file(source, line.file)
+    words = [i for each in file.launch(line)[1][position : position + 1] for i in each]
+    if len(words) == 1 and (found := file.definition(file.tokens[words[0]])):
+        signs = frozenset([Sign.SIZES, Sign.ODD_SIZE])
+        yield Lead(found.name.location, f"defines {found.name.text}, {use}", signs)
 
 
 def array(source: Source, name: str, access: Location) -> Iterator[Lead]:

@@ -127,7 +127,7 @@ def _never_stored(evidence: Evidence, unstored: Array) -> Difference:
     assert evidence.trial.output is not None
     if other := _holder(evidence, output):
         words += f" Its sum went to {evidence.output_name(other)}."
-    witness = next((each.value for each in best(found) if each.value), None)
+    witness = next((each.value for each in (*best(found), *found) if each.value), None)
     return Difference(output, words, found, witness)
 
 
@@ -304,8 +304,10 @@ class _Sum:
         if (other := self._rightful_place()) and not is_another_filter:
             is_suspect = [True, False]
         signs = [when(Sign.OTHER_FACTOR, any(is_suspect) and not each) for each in is_suspect]
-        is_surplus = not self.missing  # then the indices agree with each other, and a test is lax
-        signs = [[*each, *when(Sign.ASIDE, is_surplus)] for each in signs]
+        is_surplus = not self.missing
+        # If it reached beyond its window or an array, a lax test is likelier than a wrong index.
+        is_lax = is_surplus and (pair[INPUT] not in right[INPUT] or self._outside())
+        signs = [[*each, *when(Sign.ASIDE, is_lax)] for each in signs]
         found = list(self._ways(pair, instead, signs, other))
         if part.input and (not self.missing or instead[INPUT] is None):
             aside = when(Sign.ASIDE, self.missing)
@@ -390,22 +392,23 @@ class _Sum:
             zero = next((each for each in part.others if abs(each.number) < NOTHING), None)
             if zero and use and use.position == pair[side] and not part.use(1 - side):
                 return f"{words}.", list(leads.zero(self.evidence, zero, part.term))
+        for factor, term in self._outside()[:1]:
+            if not any(map(self.evidence.use, term.factors)):  # so it may stand for any product
+                return f"{words}.", list(leads.stray(self.evidence, factor, term))
         present = [(each, parts[0]) for each, parts in self.pairs.items()]
         nearest = min(present, key=lambda each: self._apart(each[0], pair), default=(pair, None))[1]
         terms = [part.term for part in self.parts]
-        made = [part.term.multiplied for parts in self.pairs.values() for part in parts]
-        kept = [each for each in made if each]
-        lost = self._made_in_vain(kept, pair) if self.window.is_paired and kept else None
+        made = next((each.multiplied for each in terms if each.multiplied), self.store)
+        lost = self._made_in_vain(made, pair) if self.window.is_paired else None
         near = (nearest[1:3], nearest.term.multiplied) if nearest else ((), None)
-        product = lost.multiplied if lost else None
-        found = list(absences.left_out(self.evidence, self.store, terms, near, pair, product))
-        return f"{words}.", [*found, *(absences.dropped(lost, kept) if lost else ())]
+        found = absences.left_out(self.evidence, self.store, terms, near, pair, lost)
+        return f"{words}.", list(found)
 
-    def _made_in_vain(self, kept: list[Value], pair: Pairing) -> Term | None:
-        """That product, if an instruction that made others has made it too, in any thread."""
+    def _made_in_vain(self, beside: Value, pair: Pairing) -> Term | None:
+        """That product, if any thread has made it."""
         numbers = [self.evidence.trial.inputs[side].flat[pair[side] or 0] for side in (0, 1)]
         for term in (
-            t for each in absences.products_of(numbers, kept) for t in expand_product(each)
+            t for each in absences.products_of(numbers, beside) for t in expand_product(each)
         ):
             _, x, weight, _ = self._sorted_out(term)
             if x and weight and (x.position, weight.position) == pair:
@@ -435,6 +438,7 @@ class _Sum:
                 parts = self.pairs[pair]
                 found = list(self._ways(pair, (None, None), ((), ()), None))
                 for part in (parts[0], parts[-1]):
+                    found += leads.scaled(part.term)
                     for factor in part.others:
                         found += leads.stray(self.evidence, factor, part.term)
                     if part.input and len(parts) > 1:

@@ -72,6 +72,11 @@ class Evidence:
         offset = int(np.ravel_multi_index(output, self.shape)) * self.item
         return Cell(self.run, self.region, offset, self.item, State.GIVEN)
 
+    def is_output(self, cell: Cell) -> bool:
+        if cell.region is None or cell.region.space != "global":
+            return False
+        return cell.run.home(cell.region) == self.run.home(self.region)
+
     def store(self, output: Element) -> Value | Cell | None:
         """A cell if no thread stored it."""
         held = self.run.contents(self.cell(output))
@@ -108,8 +113,8 @@ class Evidence:
         cell = factor.source
         if not isinstance(cell, Cell) or cell.state is not State.GIVEN or cell.region is None:
             return False
-        is_output = cell.run.home(cell.region) == self.run.home(self.region)
-        is_output &= cell.run.number == 0  # later, it may hold a copy of what a launch has made
+        # In a later launch, the output may hold a copy of what an earlier one has made.
+        is_output = self.is_output(cell) and cell.run.number == 0
         if is_output or cell.region.space == "param" or not abs(factor.number) > NOTHING:
             return False
         is_bias = any(factor.number in each for each in self.trial.inputs[2:])
@@ -164,7 +169,7 @@ class Evidence:
         shape, item = self.shape, self.item
         if (side := self.side_of(cell.run, region)) is not None:
             shape, item = self.trial.inputs[side].shape, self.trial.inputs[side].itemsize
-        elif region.space != "global" or cell.run.home(region) != self.run.home(self.region):
+        elif not self.is_output(cell):
             return []
         return [(item * math.prod(shape[i + 1 :]), side) for i, side in enumerate(shape)]
 
@@ -177,7 +182,7 @@ class Evidence:
     def cell_name(self, cell: Cell) -> str:
         """A program's arrays are flat, but those of the problem have its shapes."""
         if (region := cell.region) and 0 <= cell.offset < region.size:
-            if region.space == "global" and cell.run.home(region) == self.run.home(self.region):
+            if self.is_output(cell):
                 return self.output_name(element_at(cell.offset // self.item, self.shape))
             if (side := self.side_of(cell.run, region)) is not None:
                 position = cell.offset // self.trial.inputs[side].itemsize

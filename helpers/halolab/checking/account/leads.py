@@ -149,6 +149,13 @@ def stray(evidence: Evidence, factor: Factor, term: Term) -> Iterator[Lead]:
         yield lead(factor.route.value, f"has the {factor.number:.3g}", Sign.MAKES)
 
 
+def scaled(term: Term) -> Iterator[Lead]:
+    """The lines that multiplied or divided a product once it was made."""
+    for value in takewhile(lambda e: e != term.multiplied, [*term.factors[0].route.values()][::-1]):
+        if term.multiplied and value.entry.instruction.opcode in ("mul", "div"):
+            yield lead(value, "scaled that product", Sign.MAKES)
+
+
 def zero(evidence: Evidence, factor: Factor, term: Term) -> Iterator[Lead]:
     """A zero stood in for an input or a weight."""
     if isinstance(factor.source, Cell):

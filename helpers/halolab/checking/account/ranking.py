@@ -43,7 +43,7 @@ class Sign(Enum):
     CROSSED = 12, "it reads an axis of those that is idle or is read twice, while one goes unread"
     STARTS_LATE = 15, "it starts a loop at 1"
     AT_BOUND = 11, "its test passed with both sides equal, or it clamps to just outside an axis"
-    ODD_SIZE = 8, "it gives a factor of an index that fits no side or stride of the array"
+    ODD_SIZE = 8, "it gives a size or a factor of an index that fits no side or stride"
     SKIPS_BARRIER = 9, "it led a thread past a barrier too"
     STORES_AGAIN = 8, "it stores to a cell that is stored more often than most"
     AT_FAULT = 12, "it is wrong in itself, as is a launch with no blocks"
@@ -75,11 +75,18 @@ def when(sign: Sign, holds: object) -> list[Sign]:
     return [sign] if holds else []
 
 
+def _is_a_heading(lead: Lead) -> bool:
+    """A compiler credits a function's heading with its parameters, and with some constants."""
+    function = lead.value.entry.function if lead.value else None
+    code = function.instructions if function and function.parameters else None
+    return bool(code and lead.location == code[0].location != code[-1].location)
+
+
 def best(leads: Iterable[Lead]) -> list[Lead]:
     """The lines with most points, each in its best role."""
     lines: dict[Location, Lead] = {}
     for each in sorted(leads, key=lambda each: (-each.points, each.distance, each.location)):
-        if each.location.line:
+        if each.location.line and not _is_a_heading(each):
             lines.setdefault(each.location, each)
     ranked = list(lines.values())[:MOST_LINES]
     return [each for each in ranked if each.points >= ranked[0].points - _WORTH_NAMING]

@@ -3,12 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from halolab.checking.account.evidence import Evidence
 from halolab.checking.account.ranking import Lead, Sign, lead, when
 from halolab.debugging import steering
-from halolab.debugging.dependence import Source, bits_of, fetched_by, leaves, operand
+from halolab.debugging.dependence import Literal, Source, bits_of, fetched_by, leaves, operand
 from halolab.debugging.history import Cell, Run, Value
 from halolab.debugging.steering import Decision, Ingredient, address_of, decisions, ingredients
 from halolab.simulator.ptx import Instruction
@@ -63,7 +64,7 @@ def access(
     yield lead(hop.value, did, Sign.ACCESSES, *signs)
     along = hop.along(strides) or hop.along(None)  # if the stride is missing, any line may lack it
     crossed, axes = _crossed(hop), evidence.axes_of(hop.cell)
-    for value, slopes, distance, _ in hop.subscript:
+    for value, slopes, distance in hop.subscript:
         code, sides = value.entry.instruction, [side for stride, side in axes if stride in slopes]
         if steering.special_register(value) in crossed:
             own = [Sign.CROSSED]
@@ -122,30 +123,50 @@ def _odd_sizes(evidence: Evidence, hop: Hop, *signs: Sign) -> Iterator[Lead]:
     assert hop.cell.region
     axes, used = evidence.axes_of(hop.cell), {slope for e in hop.subscript for slope in e.slopes}
     strides = {stride for stride, _ in axes}
-    is_one_lacking = any(side > 1 and stride not in used for stride, side in axes)
+    lacking = {stride for stride, side in axes if side > 1 and stride not in used}
+    # If several lack, the index runs over those axes as one, as a GEMM's does in steps of a tile.
+    below_lacking = {lower for (upper, _), (lower, _) in pairwise(axes) if lacking == {upper}}
     odd = frozenset([Sign.INDEXES, Sign.ODD_SIZE, *signs]) - {Sign.CLEARED}
-    for value, slopes, _, _ in {e.value.entry.instruction: e for e in hop.subscript}.values():
-        opcode = value.entry.instruction.opcode
-        given = [operand(value, i) for i in (0, 1) if opcode in ("mul", "mad", "div", "rem")]
-        fixed = list(filter(_is_a_size, given))
-        if len(fixed) != 1 or (number := bits_of(fixed[0]) or 0) < 2:
+    for value, slopes, _ in {e.value.entry.instruction: e for e in hop.subscript}.values():
+        size, number = _scaling(value)
+        if number < 2:
             continue
-        is_odd = number not in evidence.sizes
-        if opcode in ("mul", "mad") and is_one_lacking and not slopes.isdisjoint(strides):
+        divides, line = value.entry.instruction.opcode in ("div", "rem"), value.location
+        is_odd = size is not None and number not in evidence.sizes
+        if not divides and lacking and not slopes.isdisjoint(strides if size else below_lacking):
             is_odd |= strides.isdisjoint(slope * number for slope in slopes)
         if not is_odd:
             continue
-        verb, line = "multiplies" if opcode in ("mul", "mad") else "divides", value.location
-        if is_one_lacking:
+        verb = "divides" if divides else "multiplies"
+        if lacking:
             yield Lead(
                 line, f"{verb} an index of {hop.cell.region.name} by {number}", odd, 0, value
             )
-        assert isinstance(fixed[0], Value)
         role = f"the {number} by which line {line.line} {verb} an index"
-        if worked_out := ingredients(fixed[0]):
+        if worked_out := ingredients(size):
             yield Lead(worked_out[0].value.location, f"works out {role}", odd, 0, value)
-        elif is_one_lacking and (sites := evidence.trial.host.launches):
+        elif size and lacking and (sites := evidence.trial.host.launches):
             yield Lead(sites[value.run.number], f"passes {role}", odd, 1)
+
+
+def _scaling(value: Value) -> tuple[Value | None, int]:
+    """The size by which it multiplies or divides an index, and its number. That is 0 if none.
+
+    A constant counts only beside a loop's counter: beside a thread's place it is a tile's side.
+    """
+    opcode = value.entry.instruction.opcode
+    orders = {"mul": (0, 1), "mad": (0, 1), "div": (1,), "rem": (1,), "shl": (1,)}.get(opcode, ())
+    for index, by in ((operand(value, 1 - i), operand(value, i)) for i in orders):
+        if not isinstance(index, Value) or _is_a_size(index):
+            continue
+        parts, number = [each.value for each in ingredients(index)], bits_of(by) or 0
+        counts = any(map(steering.heads_a_loop, parts))
+        if _is_a_size(by) or (
+            isinstance(by, Literal) and counts and not any(map(steering.special_register, parts))
+        ):
+            number = 1 << number % 64 if opcode == "shl" else number
+            return by if isinstance(by, Value) else None, number
+    return None, 0
 
 
 def _is_a_size(source: Source) -> bool:
@@ -163,7 +184,7 @@ def test(decision: Decision, effect: str, *signs: Sign, further: int = 0) -> Ite
     """The comparisons behind a branch, and what went into them."""
     role = f"has a test that {effect}"
     yield lead(decision.branch, role, Sign.TESTS, *signs, distance=further + 3)
-    for value, _, distance, _ in ingredients(decision.condition):
+    for value, _, distance in ingredients(decision.condition):
         if _compares(value):
             yield lead(value, role, Sign.TESTS, *signs, distance=further)
         else:

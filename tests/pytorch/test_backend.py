@@ -8,10 +8,13 @@ from importlib.metadata import EntryPoint
 import pytest
 import torch
 from torch import nn
+from torch._subclasses import FakeTensorMode
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
+import halolab
 from halolab import HalolabError
 from halolab.library import running
-from halolab.pytorch import preparing
+from halolab.pytorch import graphs, preparing
 from paths import ROOT
 
 POINTS = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["entry-points"]
@@ -316,3 +319,25 @@ def test_replays_of_a_cuda_graph_see_new_weights():
     for _ in range(4):
         model.first.weight.data.normal_()
         assert_right(fast, model, batch("cuda"), 3e-3)
+
+
+def test_a_size_that_was_symbolic_and_is_now_fixed_is_given_as_a_number():
+    """Batch norm's backward pass fixes sizes in this way, and Inductor fails on a node for one."""
+    real = batch("cpu")
+    with FakeTensorMode(shape_env=ShapeEnv()) as mode:
+        x = mode.from_tensor(real, static_shapes=False)
+        torch._check(x.shape[2] == 7)
+        graph = torch.fx.Graph()
+        given = graph.placeholder("x")
+        given.meta["val"] = x
+        images, _, rows, _ = graphs.sizes_before(graph.output(given), given)
+    assert isinstance(x.shape[2], torch.SymInt)
+    assert (type(images), type(rows), rows) == (torch.fx.Node, int, 7)
+
+
+def test_a_traced_call_does_not_depend_on_which_modules_are_imported():
+    """Dynamo would go through them all, and could fail by importing one meanwhile."""
+    x = batch("cpu")
+    explained = torch._dynamo.explain(lambda x: halolab.conv2d(x, x, padding="same"))(x)
+    assert explained.graph_count == 1
+    assert not [guard.name for guard in explained.out_guards if ".modules" in guard.name]

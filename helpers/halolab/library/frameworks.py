@@ -24,8 +24,8 @@ Maker = Callable[[], tuple[Any, int]]  # of a new array, with its address
 
 
 def is_tensor(value: object) -> bool:
-    """Without importing PyTorch, which another thread may be halfway through."""
-    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+    """Without importing PyTorch. Nor may it read `sys.modules`, which Dynamo cannot trace."""
+    return hasattr(value, "untyped_storage") and hasattr(value, "requires_grad")
 
 
 def tensor_of(array: np.ndarray[Any, Any]) -> Any:

@@ -1,8 +1,10 @@
 """Read and add the nodes of an ATen graph, in which each has a fake tensor for its value."""
 
+from functools import partial
 from typing import Any
 
 import torch
+from torch.fx.experimental.symbolic_shapes import is_concrete_int
 
 Node = Any
 
@@ -24,11 +26,10 @@ def add_before(place: Node, target: Any, *args: Any, **kwargs: Any) -> Node:
 
 
 def sizes_before(place: Node, tensor: Node) -> list[Any]:
-    """The tensor's shape, as an argument."""
-    return [
-        size if isinstance(size, int) else add_before(place, torch.ops.aten.sym_size.int, tensor, i)
-        for i, size in enumerate(value(tensor).shape)
-    ]
+    """The tensor's shape, as an argument. A symbol may have been fixed since it was made."""
+    size_of = partial(add_before, place, torch.ops.aten.sym_size.int, tensor)
+    sizes = enumerate(value(tensor).shape)
+    return [int(size) if is_concrete_int(size) else size_of(axis) for axis, size in sizes]
 
 
 def is_channels_last(node: Node) -> bool:

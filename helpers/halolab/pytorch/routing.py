@@ -2,7 +2,6 @@
 kernels, which takes the host less time. PyTorch is not imported here.
 """
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -65,12 +64,15 @@ def _evened(x: Any, weights: Any, stride: Any, dilation: Any) -> tuple[Any, Pair
         return x, "same"
     rows, cols = functions.reach(shape[2:], dilation)
     if rows % 2 or cols % 2:
-        x = sys.modules["torch"].nn.functional.pad(x, (0, int(cols % 2), 0, int(rows % 2)))
+        import torch
+
+        x = torch.nn.functional.pad(x, (0, int(cols % 2), 0, int(rows % 2)))
     return x, (rows // 2, cols // 2)
 
 
 def _needs_the_operator(x: Any, weights: Any, bias: Any, residual: Any, devices: Any) -> bool:
-    torch = sys.modules["torch"]
+    import torch
+
     if torch.compiler.is_compiling() or torch.jit.is_tracing() or x.is_meta or not x.numel():
         return True
     if torch.is_grad_enabled():

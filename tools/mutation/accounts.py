@@ -20,7 +20,7 @@ CHANCE = ("race", "out-of-bounds", "subscript", "misaligned", "unset", "crash", 
 
 class Judged(NamedTuple):
     is_stated: bool
-    is_true: bool | None  # None if it is not stated, or a fault leaves the output to chance
+    is_true: bool | None  # None if it is not stated, or the host build cannot show it
     is_faulty: bool  # the sanitizer or the runtime has reported something too
     edits: int
     edits_named: int
@@ -79,6 +79,13 @@ def _weighted(p, a, *_):
     return not np.isclose(mutant, solution, rtol=1e-3)
 
 
+def _took_in_garbage(p):
+    """An unset local is a huge number here. That leaves no trace if every weight is zero."""
+    if p.seen.lines("unset") or not abs(p.seen.output[p.output]) < 1e30:
+        return True
+    return False if p.seen.output.any() else None
+
+
 ONLY_THE_MUTANT, ONLY_THE_SOLUTION = (True, False), (False, True)
 CLAIMS = {
     r"was never stored": lambda p: not p.seen.written[p.output],
@@ -88,9 +95,7 @@ CLAIMS = {
         p.seen.lines("misaligned", "out-of-bounds", "subscript")
     ),
     r"was then overwritten": lambda p: bool(p.seen.lines("race")),
-    r"before anything was stored there": lambda p: (
-        bool(p.seen.lines("unset")) or not abs(p.seen.output[p.output]) < 1e30
-    ),
+    r"before anything was stored there": _took_in_garbage,
     rf"used {CELL}, which is outside": lambda p, a: p.counts(a) == ONLY_THE_MUTANT,
     rf"never used {CELL}": lambda p, a: p.counts(a) == ONLY_THE_SOLUTION,
     rf"multiplied {CELL} by {CELL}, and not by {CELL}": lambda p, a, b, c: (
@@ -118,7 +123,8 @@ def is_true(oracle, mutant, account):
     results = [test(probe, *match.groups()) for test, match in found if match]
     if results and all(results):
         return True
-    return None if results and probe.seen.lines(*CHANCE) else False
+    is_untested = all(each or each is None for each in results)
+    return None if results and (is_untested or probe.seen.lines(*CHANCE)) else False
 
 
 def judged(oracle, mutant, verdict):

@@ -4,7 +4,7 @@ What did not happen is on no tape. So these start from the nearest thing that di
 """
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -17,7 +17,13 @@ from halolab.debugging import stores
 from halolab.debugging.dependence import bits_of
 from halolab.debugging.history import STORED, Cell, Run, Value
 from halolab.debugging.origins import Element
-from halolab.debugging.steering import Decision, decisions, ingredients
+from halolab.debugging.steering import (
+    Decision,
+    Ingredient,
+    decisions,
+    ingredients,
+    special_register,
+)
 from halolab.debugging.terms import Term
 from halolab.problems.windows import Pairing
 from halolab.simulator.ptx import Instruction
@@ -84,6 +90,11 @@ def _branches(found: Iterator[Decision]) -> set[Instruction]:
 
 def _tested(decision: Decision) -> set[Instruction]:
     return slices.code_of(ingredients(decision.condition))
+
+
+def _sources(found: Iterable[Ingredient]) -> set[Instruction | str]:
+    """A compiler may read `threadIdx.y` once or many times, so such a read goes by its name."""
+    return {special_register(each.value) or each.value.entry.instruction for each in found}
 
 
 def products_of(numbers: Sequence[float], first: Value) -> Iterator[Value]:
@@ -183,7 +194,10 @@ def _unreached(
         yield from slices.access(evidence, hop, role, index, *of_index, strides=strides)
         if leads.is_stored_again(hop):
             yield lead(hop.value, role, Sign.ACCESSES, Sign.STORES_AGAIN, *of_index)
-    counters = set[Instruction]().union(*(hop.along(strides) for hop in hops))
+    along = set[Instruction]().union(*(hop.along(strides) for hop in hops))
+    counters = _sources(
+        e for hop in hops for e in hop.subscript if e.value.entry.instruction in along
+    )
     barriers = {each for each in slices.instructions(run) if each.opcode in ("bar", "barrier")}
     unmet = _branches(decisions(run, barriers, False, block))
     code = [each.entry.instruction for each in near]
@@ -191,7 +205,7 @@ def _unreached(
         if not each.ends_a_loop and each.branch.entry.instruction in unmet:
             own = [Sign.SKIPS_BARRIER]
         else:
-            own = when(Sign.OTHER_AXIS, counters.isdisjoint(_tested(each)))
+            own = when(Sign.OTHER_AXIS, counters.isdisjoint(_sources(ingredients(each.condition))))
         effect = "ended a loop of stores" if each.ends_a_loop else "kept a thread from storing"
         yield from slices.test(each, f"{effect} to {array}", *of_tests, *own)
 
